@@ -1,0 +1,21 @@
+//! The `ManagedFieldsMigration` resource: its types, its CRD and its validation.
+
+mod crd;
+mod manager;
+mod read;
+mod selector;
+mod spec;
+mod status;
+mod validate;
+
+pub use crd::crd;
+pub use manager::{ManagerPattern, OWN_MANAGER, is_shared_name, is_system_name};
+pub use selector::LabelSelector;
+pub use spec::*;
+pub use status::*;
+pub use validate::InvalidSpec;
+
+/// Set to `"true"` on an object to have it left alone.
+pub const SKIP_ANNOTATION: &str = "ssa-migrator.io/skip";
+/// Marks the ConfigMaps that hold a journal.
+pub const JOURNAL_LABEL: &str = "ssa-migrator.io/journal";

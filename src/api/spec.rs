@@ -1,0 +1,209 @@
+//! What users declare. The doc comments are the CRD's descriptions, which `kubectl explain` shows.
+
+use std::fmt;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    LabelSelector, Status,
+    crd::{legacy_manager_rules, spec_rules},
+};
+
+/// Which objects to migrate, from which managers, and to whom.
+#[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "ssa-migrator.io",
+    version = "v1alpha1",
+    kind = "ManagedFieldsMigration",
+    shortname = "mfm",
+    status = "Status",
+    doc = "Moves field ownership (metadata.managedFields) from legacy field managers to a server-side-apply manager. No value changes, but the target's next apply removes every inherited field that it does not send. Start with mode: DryRun."
+)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = spec_rules()))]
+pub struct Spec {
+    /// The kinds to migrate. An object is in scope if any item selects it.
+    #[schemars(length(min = 1, max = 128))]
+    pub targets: Vec<Target>,
+    /// Only these namespaces, for namespaced kinds. Omit it for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024), inner(length(min = 1, max = 63)))]
+    pub namespaces: Option<Vec<String>>,
+    /// Only namespaces with these labels, for namespaced kinds. With `namespaces`, a namespace must satisfy both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<LabelSelector>,
+    /// The managers to take fields from. Where several items match an entry, an exact name wins, then the first.
+    /// May be empty if `staleVersions` is Drop or Relabel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub legacy_managers: Vec<LegacyManager>,
+    /// The server-side-apply manager that receives the fields. Omitted, each legacy manager becomes its own Apply
+    /// entry. With `*`, it is the one Apply manager on the object that matches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128))]
+    pub target_manager: Option<String>,
+    /// Hand over to a different name only where that manager has already applied to the same subresource; other
+    /// objects wait. False migrates ahead of the first apply, with no forecast of what that apply removes.
+    #[serde(default = "yes")]
+    pub require_target_applied: bool,
+    /// Paths that Adopt leaves with the legacy manager until the target applies them, such as
+    /// `.spec.template.spec.containers[name="proxy"]`; `[*]` is any item. A list given here replaces the default.
+    /// `[]` adopts everything.
+    #[serde(default = "default_keep")]
+    #[schemars(length(max = 128), inner(length(min = 2, max = 1024)))]
+    pub keep: Vec<String>,
+    /// Entries written more recently than this wait, such as `30m`, `24h` or `7d`.
+    #[serde(default = "no_age")]
+    #[schemars(length(max = 32), regex(pattern = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"))]
+    pub min_age: String,
+    /// What to do with any manager's entries at an apiVersion that the server can no longer convert. Hold leaves the
+    /// object alone. Drop removes them. Relabel moves them, and entries at older served versions whose paths all
+    /// still exist, to the current version.
+    #[serde(default)]
+    pub stale_versions: StaleVersions,
+    /// Hold reasons to override.
+    #[serde(default)]
+    #[schemars(length(max = 16))]
+    pub accept: Vec<Acceptable>,
+    /// Read each object and try the write as a dry run first. With false, the forecast's holds still apply.
+    #[serde(default = "yes")]
+    pub preflight: bool,
+    /// Migrate writes. DryRun only reports, and is also the way to pause. Revert puts ownership back from the journal.
+    #[serde(default)]
+    pub mode: Mode,
+}
+
+/// A kind, or some objects of it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Target {
+    /// The API group, such as `apps`. Empty or `core` is the core group.
+    #[serde(default)]
+    #[schemars(length(max = 253))]
+    pub group: String,
+    /// If given, this version must be served. Versions are views of the same objects, so it never narrows the set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub version: Option<String>,
+    /// The kind, such as `Deployment`. `*` is every kind in the group that can be listed, watched and patched.
+    #[schemars(length(min = 1, max = 63))]
+    pub kind: String,
+    /// Only objects with these labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_selector: Option<LabelSelector>,
+    /// Only objects with these names. Omit it for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024), inner(length(min = 1, max = 253)))]
+    pub names: Option<Vec<String>>,
+}
+
+/// Entries to take fields from.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = legacy_manager_rules()))]
+pub struct LegacyManager {
+    /// The manager's name, exact and case-sensitive. `*` is a wildcard, which never matches Kubernetes' own managers
+    /// or names that unrelated writers share. `ssa-migrator audit` lists the names in a cluster.
+    #[schemars(length(min = 1, max = 128))]
+    pub name: String,
+    /// Which of its entries. Add Apply to rename a server-side-apply manager.
+    #[serde(default = "default_operations")]
+    #[schemars(length(min = 1, max = 2))]
+    pub operations: Vec<Operation>,
+    /// Which subresources; `main` is the resource itself. Each is handed over separately. `scale` can't be adopted.
+    #[serde(default = "default_subresources")]
+    #[schemars(length(min = 1, max = 16), inner(length(min = 1, max = 63)))]
+    pub subresources: Vec<String>,
+    /// Adopt (the default) moves its fields to the target. Release gives up only the fields that the target already
+    /// applies. Drop removes the entry and leaves its fields unowned. Required for shared names like Go-http-client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+pub enum Operation {
+    Apply,
+    Update,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+pub enum Action {
+    #[default]
+    Adopt,
+    Release,
+    Drop,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum StaleVersions {
+    #[default]
+    Hold,
+    Drop,
+    Relabel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum Acceptable {
+    Contested,
+    DeletesForeignFields,
+    DeletesMostFields,
+    ChangesObject,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Migrate,
+    DryRun,
+    Revert,
+}
+
+/// How `subresources` names the resource itself.
+pub const MAIN: &str = "main";
+pub const SCALE: &str = "scale";
+pub const STATUS: &str = "status";
+
+impl Target {
+    /// The group as the server names it.
+    pub fn api_group(&self) -> &str {
+        if self.group == "core" { "" } else { &self.group }
+    }
+
+    pub fn is_wildcard(&self) -> bool {
+        self.kind == "*"
+    }
+
+    pub fn covers(&self, group: &str, kind: &str) -> bool {
+        self.api_group() == group && (self.is_wildcard() || self.kind == kind)
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn no_age() -> String {
+    "0s".into()
+}
+
+/// Fields whose loss does harm at once, and which a manifest rightly omits.
+pub fn default_keep() -> Vec<String> {
+    let restarted_at = r#".spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]"#;
+    [".metadata.finalizers", ".metadata.ownerReferences", ".spec.replicas", restarted_at].map(String::from).into()
+}
+
+fn default_operations() -> Vec<Operation> {
+    vec![Operation::Update]
+}
+
+fn default_subresources() -> Vec<String> {
+    vec![MAIN.into(), STATUS.into()]
+}

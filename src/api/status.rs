@@ -1,0 +1,209 @@
+//! What the operator reports.
+
+use std::{fmt, iter::Sum};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How far the migration is, and what stands in its way.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Counts of objects, over all kinds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Counts>,
+    /// The same counts for each kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<TargetStatus>,
+    /// At most 20 samples of objects that need attention, covering every reason present.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+    /// In DryRun mode, the commonest paths that the target's next apply would remove or change after the migration.
+    /// Paths that the server would fill in again with the same value are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next_apply: Vec<Removal>,
+    /// Ready, Reconciling and Stalled, by the kstatus rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Counts {
+    /// Objects in scope.
+    #[serde(default)]
+    pub scanned: i64,
+    /// Objects written and not reverted, each counted once. Survives restarts.
+    #[serde(default)]
+    pub migrated: i64,
+    /// Objects still to be written. In DryRun mode, those that would be.
+    #[serde(default)]
+    pub pending: i64,
+    /// Objects that wait for the target's first apply, or for minAge.
+    #[serde(default)]
+    pub waiting: i64,
+    /// Objects on which a legacy manager keeps some fields by design.
+    #[serde(default)]
+    pub retained: i64,
+    /// Objects held back as dangerous.
+    #[serde(default)]
+    pub held: i64,
+    /// Objects whose write failed.
+    #[serde(default)]
+    pub failed: i64,
+}
+
+/// Counts of one kind's objects.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct TargetStatus {
+    /// The API group; empty for the core group.
+    pub group: String,
+    /// The version through which objects are written.
+    pub version: String,
+    /// The kind.
+    pub kind: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// One object that needs attention.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Problem {
+    /// The object's kind.
+    pub kind: String,
+    /// The object's namespace, if it has one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// The object's name.
+    pub name: String,
+    /// One word for the cause.
+    pub reason: String,
+    /// What happened, and what to do.
+    pub message: String,
+}
+
+/// A path that the next apply would take from some objects.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Removal {
+    /// The objects' kind.
+    pub kind: String,
+    /// The path, as `keep` takes it.
+    pub path: String,
+    /// Removed, or Changed where the server would put another value in its place.
+    pub effect: String,
+    /// How many objects.
+    pub objects: i64,
+}
+
+/// Why an object is held or failed, or what is worth knowing about its revert.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum ObjectReason {
+    Unreadable,
+    StaleVersion,
+    AmbiguousTarget,
+    VersionMismatch,
+    ErasesTracking,
+    Contested,
+    DeletesForeignFields,
+    DeletesMostFields,
+    TooLarge,
+    ChangesObject,
+    Forbidden,
+    Denied,
+    RequestFailed,
+    WriteMismatch,
+    KindStopped,
+    FieldsPruned,
+    Relabelled,
+    Skipped,
+    UnreadableRecord,
+}
+
+impl ObjectReason {
+    pub const FAILURES: [Self; 5] =
+        [Self::Denied, Self::RequestFailed, Self::WriteMismatch, Self::KindStopped, Self::UnreadableRecord];
+    pub const HOLDS: [Self; 10] = [
+        Self::Unreadable,
+        Self::StaleVersion,
+        Self::AmbiguousTarget,
+        Self::VersionMismatch,
+        Self::ErasesTracking,
+        Self::Contested,
+        Self::DeletesForeignFields,
+        Self::DeletesMostFields,
+        Self::TooLarge,
+        Self::ChangesObject,
+    ];
+}
+
+/// The reason of the conditions. Those that stall come first, the most pressing at the top.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Reason {
+    InvalidSpec,
+    Forbidden,
+    KindNotFound,
+    StorageVersionNotServed,
+    JournalUnavailable,
+    ObjectsFailed,
+    ObjectsHeld,
+    Progressing,
+    TargetNeverSeen,
+    Migrated,
+    NothingToMigrate,
+    DryRunComplete,
+    Reverted,
+}
+
+impl Reason {
+    pub fn is_ready(self) -> bool {
+        self >= Self::Migrated
+    }
+
+    pub fn is_stalled(self) -> bool {
+        self < Self::Progressing
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl fmt::Display for ObjectReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl Counts {
+    pub fn by_state(&self) -> [(&'static str, i64); 7] {
+        [
+            ("scanned", self.scanned),
+            ("migrated", self.migrated),
+            ("pending", self.pending),
+            ("waiting", self.waiting),
+            ("retained", self.retained),
+            ("held", self.held),
+            ("failed", self.failed),
+        ]
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |a, b| Self {
+            scanned: a.scanned + b.scanned,
+            migrated: a.migrated + b.migrated,
+            pending: a.pending + b.pending,
+            waiting: a.waiting + b.waiting,
+            retained: a.retained + b.retained,
+            held: a.held + b.held,
+            failed: a.failed + b.failed,
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! What a spec must satisfy beyond the types and sizes in its schema.
+
+use std::time::Duration;
+
+use super::{
+    Action, LabelSelector, LegacyManager, MAIN, Operation, SCALE, STATUS, Spec, StaleVersions, is_shared_name,
+    selector::{Operator, VALUES_RULE},
+};
+use crate::{fieldset::Pattern, text};
+
+pub(super) const NO_SOURCE_RULE: &str =
+    "list at least one legacy manager, or set staleVersions to Drop or Relabel to clean up versions only";
+pub(super) const SHARED_NAME_RULE: &str = "unrelated writers share this name, so choose an action: Release gives up \
+    only the fields that the target already applies, and is safe; Adopt takes every field, and the target's next \
+    apply deletes those that it does not send; Drop leaves them unowned";
+pub(super) const SCALE_RULE: &str = "the scale subresource can't be adopted; set action to Release or Drop";
+
+/// The subresources through which an object can be written.
+const SUBRESOURCES: [&str; 8] =
+    [MAIN, STATUS, SCALE, "approval", "binding", "ephemeralcontainers", "finalize", "resize"];
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct InvalidSpec {
+    /// Such as `spec.keep[2]`.
+    pub field: String,
+    pub problem: String,
+}
+
+fn invalid(field: &str, problem: impl ToString) -> InvalidSpec {
+    InvalidSpec::new(&format!("spec.{field}"), problem)
+}
+
+fn require(holds: bool, field: &str, problem: &str) -> Result<(), InvalidSpec> {
+    if holds { Ok(()) } else { Err(invalid(field, problem)) }
+}
+
+impl Spec {
+    pub(super) fn validate(&self) -> Result<(), InvalidSpec> {
+        for (index, target) in self.targets.iter().enumerate() {
+            let (field, problem) =
+                (format!("targets[{index}].group"), "give the group alone, and the version as `version`");
+            require(!target.group.contains('/'), &field, problem)?;
+            validate_selector(target.label_selector.as_ref(), &format!("targets[{index}].labelSelector"))?;
+            for (at, name) in target.names.iter().flatten().enumerate() {
+                let problem = "give an object's exact name, with no namespace or wildcard";
+                require(!name.contains(['/', '*']), &format!("targets[{index}].names[{at}]"), problem)?;
+            }
+        }
+        for (index, namespace) in self.namespaces.iter().flatten().enumerate() {
+            let valid = text::is_object_name(namespace) && !namespace.contains('.');
+            let problem = "not a namespace's name; omit `namespaces` for all, or use `namespaceSelector`";
+            require(valid, &format!("namespaces[{index}]"), problem)?;
+        }
+        validate_selector(self.namespace_selector.as_ref(), "namespaceSelector")?;
+        let has_source = !self.legacy_managers.is_empty() || self.stale_versions != StaleVersions::Hold;
+        require(has_source, "legacyManagers", NO_SOURCE_RULE)?;
+        for (index, legacy) in self.legacy_managers.iter().enumerate() {
+            self.validate_legacy(legacy, &format!("legacyManagers[{index}]"))?;
+        }
+        if let Some(name) = &self.target_manager {
+            validate_manager(name, "targetManager")?;
+        }
+        self.keep_patterns()?;
+        self.min_age().map(drop)
+    }
+
+    pub fn keep_patterns(&self) -> Result<Vec<Pattern>, InvalidSpec> {
+        let parse = |(index, path): (usize, &String)| {
+            let field = format!("keep[{index}]");
+            let pattern: Pattern = path.parse().map_err(|error| invalid(&field, error))?;
+            let problem = r#"quote a key that has dots, like .metadata.annotations["example.io/key"]"#;
+            require(!pattern.splits_a_metadata_key(), &field, problem).map(|()| pattern)
+        };
+        self.keep.iter().enumerate().map(parse).collect()
+    }
+
+    pub fn min_age(&self) -> Result<Duration, InvalidSpec> {
+        let plain = self.min_age.chars().all(|c| matches!(c, '0'..='9' | '.' | 'd' | 'h' | 'm' | 's'));
+        require(plain, "minAge", "write a duration like 90s, 1h30m or 30d")?;
+        text::parse_duration(&self.min_age).map_err(|problem| invalid("minAge", problem))
+    }
+
+    fn validate_legacy(&self, legacy: &LegacyManager, field: &str) -> Result<(), InvalidSpec> {
+        validate_manager(&legacy.name, &format!("{field}.name"))?;
+        require(legacy.action.is_some() || !is_shared_name(&legacy.name), field, SHARED_NAME_RULE)?;
+        let action = legacy.action.unwrap_or_default();
+        for (index, subresource) in legacy.subresources.iter().enumerate() {
+            let field = format!("{field}.subresources[{index}]");
+            require(subresource != SCALE || action != Action::Adopt, &field, SCALE_RULE)?;
+            let problem = format!("{subresource:?} is not a subresource; use {}", SUBRESOURCES.join(", "));
+            require(SUBRESOURCES.contains(&subresource.as_str()), &field, &problem)?;
+        }
+        let own_target = match &self.target_manager {
+            Some(target) => *target == legacy.name,
+            None => action != Action::Drop,
+        };
+        let problem = "the target's own Apply entry is never a source; set targetManager to the new name";
+        require(!own_target || legacy.operations.contains(&Operation::Update), &format!("{field}.operations"), problem)
+    }
+}
+
+/// The server's own rule for a manager's name.
+fn validate_manager(name: &str, field: &str) -> Result<(), InvalidSpec> {
+    let printable = !name.chars().any(|c| text::is_unsafe(c) || (c.is_whitespace() && c != ' '));
+    require(printable && name.len() <= 128, field, "a manager's name has at most 128 bytes, all printable")
+}
+
+fn validate_selector(selector: Option<&LabelSelector>, field: &str) -> Result<(), InvalidSpec> {
+    let Some(selector) = selector else { return Ok(()) };
+    let is_label = |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    let problem = "label keys and values consist of letters, digits, `-`, `_` and `.`, and a key is never empty";
+    let valid = selector.match_labels.iter().all(|(key, value)| !key.is_empty() && is_label(key) && is_label(value));
+    require(valid, &format!("{field}.matchLabels"), problem)?;
+    for (index, requirement) in selector.match_expressions.iter().enumerate() {
+        let field = format!("{field}.matchExpressions[{index}]");
+        let valid =
+            !requirement.key.is_empty() && is_label(&requirement.key) && requirement.values.iter().all(is_label);
+        require(valid, &field, problem)?;
+        let takes_values = matches!(requirement.operator, Operator::In | Operator::NotIn);
+        require(takes_values != requirement.values.is_empty(), &field, VALUES_RULE)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Turns findings into migrations, each in DryRun mode and no wider than its evidence.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::Resource;
+use serde::Serialize;
+
+use super::{Concern, Finding, KindSurvey, tools};
+use crate::{
+    api::{Action, ManagedFieldsMigration, ManagerPattern, Mode, Operation, SCALE, StaleVersions, is_shared_name},
+    cluster::GroupKind,
+    text::{count, printable, some_of},
+};
+
+/// A hot fix that is younger than this may not be in the manifests yet.
+const HAND_EDIT_AGE: &str = "7d";
+
+pub struct Suggestion {
+    /// Lines for a comment.
+    pub evidence: Vec<String>,
+    pub manifest: Manifest,
+}
+
+/// A migration with its defaults left out, for a person to read and edit.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    api_version: String,
+    kind: String,
+    metadata: BTreeMap<&'static str, String>,
+    spec: ShortSpec,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ShortSpec {
+    mode: Mode,
+    targets: BTreeSet<GroupKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespaces: Option<[String; 1]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    legacy_managers: Option<[ShortLegacy; 1]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target_manager: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    min_age: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stale_versions: Option<StaleVersions>,
+}
+
+#[derive(Serialize)]
+struct ShortLegacy {
+    name: String,
+    operations: [Operation; 1],
+    subresources: BTreeSet<String>,
+    action: Action,
+}
+
+type Evidence<'a> = Vec<(&'a GroupKind, &'a Finding)>;
+
+/// `namespace` is the one that was audited, if it was only one.
+pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>) -> Vec<Suggestion> {
+    let mut stale = Evidence::new();
+    let mut pairs: BTreeMap<_, Evidence<'_>> = BTreeMap::new();
+    for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
+        match &finding.concern {
+            Concern::RemovedVersion { .. } => stale.push((kind, finding)),
+            Concern::Shadow { legacy, apply_manager } if legacy.subresource != SCALE => {
+                pairs.entry((&legacy.manager, legacy.operation, apply_manager)).or_default().push((kind, finding));
+            }
+            _ => {}
+        }
+    }
+    let relabel = (!stale.is_empty()).then(|| relabel(&stale));
+    let handovers = pairs
+        .iter()
+        .filter_map(|((legacy, operation, target), evidence)| hand_over(legacy, *operation, target, evidence));
+    let mut names = BTreeSet::new();
+    let finish = |(name, evidence, spec): (String, Vec<String>, ShortSpec)| {
+        let candidates = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}-{number}") });
+        let name = candidates.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
+        let manifest = Manifest {
+            api_version: ManagedFieldsMigration::api_version(&()).into(),
+            kind: ManagedFieldsMigration::kind(&()).into(),
+            metadata: [("name", name)].into(),
+            spec: ShortSpec { mode: Mode::DryRun, namespaces: namespace.map(|name| [name.into()]), ..spec },
+        };
+        Suggestion { evidence: evidence.iter().map(|line| printable(line).into_owned()).collect(), manifest }
+    };
+    relabel.into_iter().chain(handovers).map(finish).collect()
+}
+
+fn relabel(evidence: &Evidence<'_>) -> (String, Vec<String>, ShortSpec) {
+    let lines = vec![
+        format!("Entries name versions that the server no longer has, on {}.", where_seen(evidence)),
+        "Applies to those objects fail or lose entries until the entries are relabelled.".into(),
+    ];
+    let spec =
+        ShortSpec { targets: kinds(evidence), stale_versions: Some(StaleVersions::Relabel), ..Default::default() };
+    ("removed-versions".into(), lines, spec)
+}
+
+/// `None` for a name with a `*` in it, which a spec would take for a wildcard.
+fn hand_over(
+    legacy: &str,
+    operation: Operation,
+    target: &str,
+    evidence: &Evidence<'_>,
+) -> Option<(String, Vec<String>, ShortSpec)> {
+    let tool = tools::known_succession(legacy, operation, target);
+    if legacy.is_empty()
+        || ManagerPattern(legacy).is_wildcard()
+        || (ManagerPattern(target).is_wildcard() && tool.is_none())
+    {
+        return None;
+    }
+    let mut lines = vec![format!("{legacy} ({operation}) shadows {target} (Apply) on {}.", where_seen(evidence))];
+    let stuck: BTreeSet<_> =
+        evidence.iter().flat_map(|(_, finding)| finding.stuck_paths.iter().take(2)).map(|stuck| &stuck.path).collect();
+    lines.extend((!stuck.is_empty()).then(|| format!("Stuck: {}.", some_of(stuck, 4))));
+    lines.extend(tool.map(|tool| format!("These are the old and new names of {}.", tool.name)));
+    let advice = match () {
+        () if is_shared_name(legacy) => {
+            "Unrelated writers share that name, so only the fields that the target applies are released."
+        }
+        () if tools::is_by_hand(legacy) => {
+            "These are edits by hand. Once adopted, the next apply reverts any that the manifests lack."
+        }
+        () if legacy == target => {
+            "One manager writes both ways. This also converts its entries on objects that it has not applied yet."
+        }
+        () => "Make sure that the legacy writer has stopped.",
+    };
+    lines.push(advice.into());
+    let subresources = evidence.iter().filter_map(|(_, finding)| match &finding.concern {
+        Concern::Shadow { legacy, .. } => Some(legacy.subresource.clone()),
+        _ => None,
+    });
+    let action = if is_shared_name(legacy) { Action::Release } else { Action::Adopt };
+    let spec = ShortSpec {
+        targets: kinds(evidence),
+        legacy_managers: Some([ShortLegacy {
+            name: legacy.into(),
+            operations: [operation],
+            subresources: subresources.collect(),
+            action,
+        }]),
+        target_manager: Some(target.into()),
+        min_age: tools::is_by_hand(legacy).then_some(HAND_EDIT_AGE),
+        ..Default::default()
+    };
+    Some((format!("{}-to-{}", slug(legacy), if legacy == target { "apply".into() } else { slug(target) }), lines, spec))
+}
+
+fn kinds(evidence: &Evidence<'_>) -> BTreeSet<GroupKind> {
+    evidence.iter().map(|(kind, _)| (*kind).clone()).collect()
+}
+
+fn where_seen(evidence: &Evidence<'_>) -> String {
+    let objects: u64 = evidence.iter().map(|(_, finding)| finding.objects).sum();
+    let examples =
+        evidence.iter().filter_map(|(kind, finding)| Some(format!("{} {}", kind.kind, finding.examples.first()?)));
+    format!("{}, such as {}", count(objects, "object"), some_of(examples.take(3), 3))
+}
+
+fn slug(manager: &str) -> String {
+    let manager: String = manager.to_ascii_lowercase().chars().take(48).collect();
+    let words: Vec<_> = manager.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "manager".into() } else { words.join("-") }
+}

@@ -1,0 +1,232 @@
+//! Sums up one kind's objects as they stream past.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{shadows, tools};
+use crate::{
+    api::{Operation, is_shared_name},
+    cluster::{GroupKind, Metadata},
+    fieldset::{Element, Path},
+    rewrite::{Entries, KindModel, WireEntry},
+};
+
+/// Past ten Update entries the server starts merging the oldest.
+const MANY_ENTRIES: usize = 10;
+const MANY_BYTES: usize = 32 << 10;
+const EXAMPLES: usize = 3;
+const COMMONEST_PATHS: usize = 5;
+/// Bounds memory where every object has keys of its own.
+const PATHS_COUNTED: usize = 2000;
+
+/// A creator owns what the server filled in for it. Those fields are stuck too, but harmless, so they rank last.
+const USUALLY_DEFAULTED: [&str; 22] = [
+    "dnsPolicy",
+    "imagePullPolicy",
+    "internalTrafficPolicy",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "maxSurge",
+    "maxUnavailable",
+    "partition",
+    "podManagementPolicy",
+    "progressDeadlineSeconds",
+    "protocol",
+    "resources",
+    "restartPolicy",
+    "revisionHistoryLimit",
+    "schedulerName",
+    "securityContext",
+    "sessionAffinity",
+    "terminationGracePeriodSeconds",
+    "terminationMessagePath",
+    "terminationMessagePolicy",
+    "type",
+    "whenDeleted",
+    "whenScaled",
+];
+
+#[derive(Serialize)]
+pub struct KindSurvey {
+    #[serde(flatten)]
+    pub id: GroupKind,
+    pub objects: u64,
+    pub managers: Vec<ManagerUse>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Writer {
+    pub manager: String,
+    pub operation: Operation,
+    pub subresource: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ManagerUse {
+    #[serde(flatten)]
+    pub writer: Writer,
+    pub objects: u64,
+    pub last_write: Option<Timestamp>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+pub enum Concern {
+    RemovedVersion {
+        api_version: String,
+    },
+    Shadow {
+        #[serde(flatten)]
+        legacy: Writer,
+        apply_manager: String,
+    },
+    SharedName {
+        manager: String,
+    },
+    Unreadable,
+    Untracked,
+    Bloat,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    #[serde(flatten)]
+    pub concern: Concern,
+    pub objects: u64,
+    pub examples: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stuck_paths: Vec<PathCount>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shared_paths: Vec<PathCount>,
+}
+
+#[derive(Serialize)]
+pub struct PathCount {
+    pub path: Path,
+    pub objects: u64,
+}
+
+pub struct Surveyor {
+    model: KindModel,
+    objects: u64,
+    managers: BTreeMap<Writer, Tally>,
+    findings: BTreeMap<Concern, Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    objects: u64,
+    /// The number of the object that was counted last, since one can give the same cause twice.
+    latest: u64,
+    last_write: Option<Timestamp>,
+    examples: Vec<String>,
+    stuck: HashMap<Path, u64>,
+    shared: HashMap<Path, u64>,
+}
+
+impl Writer {
+    fn new(manager: &str, operation: Operation, subresource: &str) -> Self {
+        let subresource = if subresource.is_empty() { crate::api::MAIN } else { subresource };
+        Self { manager: manager.into(), operation, subresource: subresource.into() }
+    }
+}
+
+impl Tally {
+    fn count(&mut self, number: u64, object: &Metadata) -> &mut Self {
+        if std::mem::replace(&mut self.latest, number) != number {
+            self.objects += 1;
+            if self.examples.len() < EXAMPLES {
+                self.examples.push(object.key().to_string());
+            }
+        }
+        self
+    }
+}
+
+impl Surveyor {
+    pub fn new(model: KindModel) -> Self {
+        Self { model, objects: 0, managers: BTreeMap::new(), findings: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, object: &Metadata) {
+        self.objects += 1;
+        let entries = &object.managed_fields;
+        for entry in entries {
+            let writer = Writer::new(&entry.manager, entry.operation, &entry.subresource);
+            let tally = self.managers.entry(writer).or_default().count(self.objects, object);
+            tally.last_write = tally.last_write.max(entry.time);
+            if is_shared_name(&entry.manager) {
+                self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
+            }
+            if self.model.is_stale(&entry.api_version) {
+                self.find(Concern::RemovedVersion { api_version: entry.api_version.clone() }, object);
+            }
+        }
+        // The account that Kubernetes puts in each namespace has no field to track.
+        if entries.is_empty() && !(self.model.kind == "ServiceAccount" && object.name == "default") {
+            self.find(Concern::Untracked, object);
+        }
+        if entries.len() >= MANY_ENTRIES || entries.iter().map(WireEntry::size).sum::<usize>() >= MANY_BYTES {
+            self.find(Concern::Bloat, object);
+        }
+        if entries.len() > 1 && entries.iter().any(|entry| entry.operation == Operation::Apply) {
+            self.find_shadows(object);
+        }
+    }
+
+    pub fn finish(self) -> KindSurvey {
+        let managers = self.managers.into_iter();
+        let managers =
+            managers.map(|(writer, Tally { objects, last_write, .. })| ManagerUse { writer, objects, last_write });
+        let findings = self.findings.into_iter().map(|(concern, tally)| Finding {
+            concern,
+            objects: tally.objects,
+            examples: tally.examples,
+            stuck_paths: commonest(tally.stuck),
+            shared_paths: commonest(tally.shared),
+        });
+        let id = GroupKind { group: self.model.group, kind: self.model.kind };
+        KindSurvey { id, objects: self.objects, managers: managers.collect(), findings: findings.collect() }
+    }
+
+    fn find(&mut self, concern: Concern, object: &Metadata) -> &mut Tally {
+        self.findings.entry(concern).or_default().count(self.objects, object)
+    }
+
+    fn find_shadows(&mut self, object: &Metadata) {
+        let Ok(entries) = Entries::parse(&object.managed_fields) else {
+            self.find(Concern::Unreadable, object);
+            return;
+        };
+        for shadow in shadows(&entries) {
+            let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
+            // A tool that applies under a new name for each object counts as one.
+            let tool = tools::known_succession(&legacy.manager, legacy.operation, applier);
+            let apply_manager = tool.map_or(applier.as_str(), |tool| tool.target).into();
+            let legacy = Writer::new(&legacy.manager, legacy.operation, &legacy.subresource);
+            let tally = self.find(Concern::Shadow { legacy, apply_manager }, object);
+            for (counts, paths) in [(&mut tally.stuck, shadow.stuck), (&mut tally.shared, shadow.shared)] {
+                for path in paths {
+                    if counts.len() < PATHS_COUNTED || counts.contains_key(&path) {
+                        *counts.entry(path).or_default() += 1;
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn commonest(counts: HashMap<Path, u64>) -> Vec<PathCount> {
+    let is_default = |path: &Path| matches!(path.elements().last(), Some(Element::Field(name)) if USUALLY_DEFAULTED.contains(&&**name));
+    let mut counts: Vec<_> =
+        counts.into_iter().map(|(path, objects)| (is_default(&path), Reverse(objects), path)).collect();
+    counts.sort();
+    counts.into_iter().take(COMMONEST_PATHS).map(|(_, Reverse(objects), path)| PathCount { path, objects }).collect()
+}

@@ -1,0 +1,283 @@
+//! The command line. The doc comments are its help.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    api::OWN_MANAGER,
+    cluster::{Cluster, Connection},
+    engine::{Duty, Settings},
+    text,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  ssa-migrator audit -A                          Find leftover managers
+  ssa-migrator audit -A --suggest > m.yaml       Write migrations for them
+  ssa-migrator plan -f m.yaml                    See what the next apply would remove
+  ssa-migrator migrate -f m.yaml                 Migrate, once m.yaml says mode: Migrate
+  ssa-migrator revert NAME                       Put ownership back
+
+Exit status: 0 done; 1 error; 2 wrong usage; 3 objects held or failed, or with --exit-code, work remains.";
+
+/// Moves field ownership from legacy field managers to server-side-apply managers, safely.
+#[derive(Parser)]
+#[command(name = "ssa-migrator", version, after_help = EXAMPLES, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show which managers own what, and which of them are in the way
+    #[command(after_help = "Examples:
+  ssa-migrator audit -A
+  ssa-migrator audit deployments,services -n shop
+  ssa-migrator audit deploy/web -n shop
+  ssa-migrator audit -A --suggest > migrations.yaml")]
+    Audit(AuditArgs),
+    /// Show what a migration would do, and what the next apply would then remove. Persists nothing
+    #[command(after_help = "Examples:
+  ssa-migrator plan -f migration.yaml
+  ssa-migrator plan my-operator -o json
+  kubectl get deploy -A -o yaml --show-managed-fields | ssa-migrator plan -f migration.yaml --objects -")]
+    Plan(PlanArgs),
+    /// Carry out migrations from files in one pass, with nothing installed
+    #[command(after_help = "Examples:
+  ssa-migrator migrate -f migration.yaml
+  ssa-migrator migrate -f migrations/ --writes-per-second 200 -o json")]
+    Migrate(MigrateArgs),
+    /// Put ownership back from a migration's journal
+    #[command(after_help = "Example:\n  ssa-migrator revert my-operator")]
+    Revert(RevertArgs),
+    /// Run the operator
+    #[command(after_help = "Example:\n  ssa-migrator run --admin-address 0.0.0.0:8080 --log-format json")]
+    Run(RunArgs),
+    /// Print the CustomResourceDefinition
+    #[command(after_help = "Example:\n  ssa-migrator crd | kubectl apply --server-side -f -")]
+    Crd,
+    /// Print shell completions
+    #[command(alias = "completion", after_help = "Example:\n  source <(ssa-migrator completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// The kubeconfig file [default: KUBECONFIG, else ~/.kube/config, else the pod's ServiceAccount]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// How long to wait for one answer
+    #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = some_time)]
+    request_timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct AuditArgs {
+    /// Kinds as kubectl names them, or one object as KIND/NAME [default: all kinds]
+    #[arg(value_name = "KIND[/NAME]", value_delimiter = ',')]
+    pub kinds: Vec<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long, value_parser = object_name)]
+    pub namespace: Option<String>,
+    /// All namespaces, and the kinds that have none
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub all_namespaces: bool,
+    /// Print migrations in DryRun mode for what was found
+    #[arg(long)]
+    pub suggest: bool,
+    #[command(flatten)]
+    pub results: ResultArgs,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    /// A migration in the cluster
+    #[arg(required_unless_present = "filename", conflicts_with_all = ["filename", "objects"], value_parser = object_name)]
+    pub name: Option<String>,
+    /// A file or folder of migrations; `-` is standard input. Repeatable
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub filename: Vec<PathBuf>,
+    /// Read the objects from a dump made with --show-managed-fields. Needs no cluster, and gives no forecast. Repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub objects: Vec<PathBuf>,
+    /// Fold nothing away: show every object, moved field and default
+    #[arg(short, long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub results: ResultArgs,
+    #[command(flatten)]
+    pub access: AccessArgs,
+}
+
+#[derive(Args)]
+pub struct MigrateArgs {
+    /// A file or folder of migrations; `-` is standard input. Repeatable
+    #[arg(short, long, required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub filename: Vec<PathBuf>,
+    #[command(flatten)]
+    pub results: ResultArgs,
+    #[command(flatten)]
+    pub writing: WritingArgs,
+    #[command(flatten)]
+    pub migrating: MigratingArgs,
+}
+
+#[derive(Args)]
+pub struct RevertArgs {
+    /// The migration's name. It need not exist any more
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    /// Only show what would be put back
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub results: ResultArgs,
+    #[command(flatten)]
+    pub writing: WritingArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
+    pub admin_address: SocketAddr,
+    /// Work at once, with no Lease. Only if no other replica can run
+    #[arg(long)]
+    pub no_leader_election: bool,
+    /// How long a journal outlives its migration
+    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = text::parse_duration)]
+    pub journal_retention: Duration,
+    /// An object is Contested if its legacy entry comes back three times within this time. Also the cool-down
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = some_time)]
+    pub contested_window: Duration,
+    #[command(flatten)]
+    pub writing: WritingArgs,
+    #[command(flatten)]
+    pub migrating: MigratingArgs,
+}
+
+#[derive(Args)]
+pub struct ResultArgs {
+    /// The format of the results
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub output: Format,
+    /// Also exit with 3 if work remains
+    #[arg(long)]
+    pub exit_code: bool,
+}
+
+#[derive(Args)]
+pub struct AccessArgs {
+    /// The namespace of the journal and the Lease; created if missing [default: the pod's own, else ssa-migrator]
+    #[arg(long, value_name = "NAMESPACE", value_parser = object_name)]
+    state_namespace: Option<String>,
+    /// How many objects to work on at once
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    concurrency: u16,
+}
+
+#[derive(Args)]
+pub struct WritingArgs {
+    #[command(flatten)]
+    access: AccessArgs,
+    /// Objects to write each second; 0 is no limit
+    #[arg(long, value_name = "N", default_value = "50", value_parser = rate)]
+    writes_per_second: f64,
+    /// Bytes of whole stored objects to write each second, such as 500000 or 2MiB; 0 is no limit
+    #[arg(long, value_name = "BYTES", default_value = "2MiB", value_parser = bytes)]
+    write_bytes_per_second: u64,
+    /// The format of the log on standard error
+    #[arg(long, value_enum, default_value = "text", value_name = "FORMAT")]
+    pub log_format: LogFormat,
+    /// error, warn, info or debug; debug names each written object [default: info for run, else warn]
+    #[arg(long, value_name = "LEVEL")]
+    pub log_level: Option<LevelFilter>,
+}
+
+#[derive(Args)]
+pub struct MigratingArgs {
+    /// Write with no journal, and so with no way to revert
+    #[arg(long)]
+    pub no_journal: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl ClusterArgs {
+    pub fn connection(self) -> Connection {
+        Connection { kubeconfig: self.kubeconfig, context: self.context, request_timeout: self.request_timeout }
+    }
+}
+
+impl AccessArgs {
+    /// With no rate limit.
+    pub fn settings(&self, duty: Duty, cluster: &Cluster) -> Settings {
+        let default_namespace = if cluster.is_around_us { cluster.default_namespace() } else { OWN_MANAGER };
+        Settings {
+            duty,
+            concurrency: self.concurrency.into(),
+            writes_per_second: 0.0,
+            bytes_per_second: 0,
+            state_namespace: self.state_namespace.as_deref().unwrap_or(default_namespace).into(),
+            keeps_journal: false,
+            contested_window: Duration::ZERO,
+        }
+    }
+}
+
+impl WritingArgs {
+    pub fn settings(&self, duty: Duty, cluster: &Cluster, keeps_journal: bool) -> Settings {
+        let (writes_per_second, bytes_per_second) = (self.writes_per_second, self.write_bytes_per_second);
+        Settings { writes_per_second, bytes_per_second, keeps_journal, ..self.access.settings(duty, cluster) }
+    }
+}
+
+fn some_time(text: &str) -> Result<Duration, String> {
+    let is_sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 365 * 86_400;
+    Some(text::parse_duration(text)?).filter(is_sensible).ok_or_else(|| "must be more than 0s, and at most 365d".into())
+}
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    text::is_object_name(text).then(|| text.into()).ok_or("a name consists of lower-case letters, digits, `-` and `.`")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.0..=1e9).contains(rate)).ok_or("must be a number, 0 or more")
+}
+
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match unit.trim().trim_end_matches('B') {
+        "" => Some(1),
+        "Ki" => Some(1 << 10),
+        "Mi" => Some(1 << 20),
+        "Gi" => Some(1 << 30),
+        _ => None,
+    };
+    unit.and_then(|unit| number.parse::<u64>().ok()?.checked_mul(unit))
+        .ok_or("must be a whole number of bytes, KiB, MiB or GiB")
+}

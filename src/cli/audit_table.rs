@@ -1,0 +1,77 @@
+//! An audit for a person.
+
+use super::{
+    audit::Audit,
+    output::{BOLD, DIM, Page, YELLOW},
+};
+use crate::{
+    api::MAIN,
+    audit::{Concern, Finding},
+    text::{count, some_of},
+};
+
+pub fn render(audit: &Audit) -> Page {
+    let mut page = Page::default();
+    let mut rows = vec![["KIND", "MANAGER", "OPERATION", "SUBRESOURCE", "OBJECTS", "LAST WRITE"].map(String::from)];
+    for (kind, used) in audit.kinds.iter().flat_map(|kind| kind.managers.iter().map(move |used| (kind, used))) {
+        let last_write = used.last_write.map_or("-".into(), |time| time.to_string());
+        let (manager, subresource) = (used.writer.manager.clone(), used.writer.subresource.clone());
+        rows.push([
+            kind.id.to_string(),
+            manager,
+            used.writer.operation.to_string(),
+            subresource,
+            used.objects.to_string(),
+            last_write,
+        ]);
+    }
+    if rows.len() > 1 {
+        page.table(&rows);
+    }
+    let mut findings: Vec<_> =
+        audit.kinds.iter().flat_map(|kind| kind.findings.iter().map(move |finding| (kind, finding))).collect();
+    findings.sort_by_key(|(_, finding)| &finding.concern);
+    for (kind, finding) in &findings {
+        page.gap();
+        page.line(YELLOW.bold(), format!("{}: {}", kind.id, heading(finding)));
+        let more = if finding.objects > finding.examples.len() as u64 { ", ..." } else { "" };
+        page.plain(format!("    {}{more}", some_of(&finding.examples, usize::MAX)));
+        for (label, paths) in [("stuck: ", &finding.stuck_paths), ("shared:", &finding.shared_paths)] {
+            paths.iter().for_each(|found| page.plain(format!("    {label} {} ({})", found.path, found.objects)));
+        }
+    }
+    page.gap();
+    audit
+        .skipped
+        .iter()
+        .for_each(|skipped| page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason)));
+    page.gap();
+    let objects = count(audit.kinds.iter().map(|kind| kind.objects).sum::<u64>(), "object");
+    let place =
+        audit.namespace.as_ref().map_or("all namespaces".into(), |name| format!("namespace {name} (-A audits all)"));
+    page.line(BOLD, format!("{} in {objects}, in {place}.", count(findings.len(), "finding")));
+    if findings
+        .iter()
+        .any(|(_, finding)| matches!(finding.concern, Concern::Shadow { .. } | Concern::RemovedVersion { .. }))
+    {
+        page.plain("`audit KIND/NAME` explains one object, and --suggest writes migrations.");
+    }
+    page
+}
+
+fn heading(finding: &Finding) -> String {
+    let objects = count(finding.objects, "object");
+    match &finding.concern {
+        Concern::Shadow { legacy, apply_manager } => {
+            let part = if legacy.subresource == MAIN { String::new() } else { format!(", {}", legacy.subresource) };
+            format!("{} ({}{part}) shadows {apply_manager} on {objects}", legacy.manager, legacy.operation)
+        }
+        Concern::RemovedVersion { api_version } => format!("entries at the removed version {api_version} on {objects}"),
+        Concern::SharedName { manager } => format!("{manager}, a name that unrelated writers share, on {objects}"),
+        Concern::Unreadable => format!("entries that can't be read on {objects}"),
+        Concern::Untracked => {
+            format!("no tracking on {objects}; a first apply gives their fields, if any, to before-first-apply")
+        }
+        Concern::Bloat => format!("managedFields bloat on {objects}"),
+    }
+}

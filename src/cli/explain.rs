@@ -1,0 +1,115 @@
+//! `audit KIND/NAME`: who owns each field of one object, and why a field won't go away.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{
+    Error,
+    args::Format,
+    output::{self, BOLD, Page, YELLOW},
+};
+use crate::{
+    audit::{Shadow, shadows},
+    cluster::{ApiError, Catalog, Cluster, ObjectKey, Resource, ServedKind},
+    fieldset::Path,
+    rewrite::Entries,
+};
+
+#[derive(Serialize)]
+struct Explanation<'a> {
+    kind: &'a str,
+    namespace: Option<&'a str>,
+    name: &'a str,
+    fields: Vec<Field>,
+    findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+struct Field {
+    path: Path,
+    owners: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    message: String,
+    paths: Vec<Path>,
+}
+
+/// Returns whether anything was found.
+pub async fn explain(
+    cluster: &Cluster,
+    kind: &ServedKind,
+    namespace: Option<&str>,
+    name: &str,
+    format: Format,
+) -> Result<bool, Error> {
+    let key = ObjectKey::new(namespace.unwrap_or_default(), name);
+    let model = Catalog::new(cluster.clone()).versions(kind).await;
+    let resource = Resource { model, plural: kind.plural.clone(), namespaced: kind.namespaced };
+    let object = cluster.read(&resource, &key, false).await.map_err(|error| match error {
+        ApiError::NotFound if kind.namespaced => {
+            Error::Failed(format!("there is no {} {key}; is it in another namespace (-n)?", kind.id))
+        }
+        error => Error::Failed(format!("can't read {} {key}: {error}", kind.id)),
+    })?;
+    let entries =
+        Entries::parse(&object.metadata.managed_fields).map_err(|unreadable| Error::Failed(unreadable.message))?;
+
+    let mut owners: BTreeMap<Path, Vec<String>> = BTreeMap::new();
+    for entry in entries.iter() {
+        entry.fields.leaves().into_iter().for_each(|path| owners.entry(path).or_default().push(entry.to_string()));
+    }
+    let remark = |message| Finding { message, paths: Vec::new() };
+    let stale = entries.iter().filter(|entry| resource.model.is_stale(&entry.api_version));
+    let stale = stale.map(|entry| {
+        remark(format!("{entry} is at the removed version {}; staleVersions: Relabel cures that.", entry.api_version))
+    });
+    let untracked = entries
+        .is_empty()
+        .then(|| remark("No one owns anything. A first apply gives all fields to before-first-apply.".into()));
+    let explanation = Explanation {
+        kind: &kind.id.kind,
+        namespace,
+        name,
+        fields: owners.into_iter().map(|(path, owners)| Field { path, owners }).collect(),
+        findings: stale.chain(untracked).chain(shadows(&entries).flat_map(consequences)).collect(),
+    };
+    output::show(format, &explanation, || render(&explanation))?;
+    Ok(!explanation.findings.is_empty())
+}
+
+fn consequences(Shadow { legacy, applier, stuck, shared }: Shadow<'_>) -> impl Iterator<Item = Finding> {
+    let applier = &applier.manager;
+    let findings = [
+        Finding {
+            message: format!("{applier} does not apply these, but they won't go away while {legacy} owns them:"),
+            paths: stuck,
+        },
+        Finding {
+            message: format!(
+                "{applier} shares these with {legacy}, so changing them conflicts and dropping them does nothing:"
+            ),
+            paths: shared,
+        },
+    ];
+    findings.into_iter().filter(|finding| !finding.paths.is_empty())
+}
+
+fn render(explanation: &Explanation<'_>) -> Page {
+    let mut page = Page::default();
+    let fields = explanation.fields.iter().map(|field| [field.path.to_string(), field.owners.join(", ")]);
+    page.table(&[["FIELD", "OWNERS"].map(String::from)].into_iter().chain(fields).collect::<Vec<_>>());
+    for finding in &explanation.findings {
+        page.gap();
+        page.line(YELLOW.bold(), &finding.message);
+        finding.paths.iter().for_each(|path| page.plain(format!("    {path}")));
+    }
+    page.gap();
+    page.line(BOLD, "An apply removes a field only if its manager owned it, and no other does.");
+    if explanation.findings.iter().any(|finding| !finding.paths.is_empty()) {
+        page.plain(format!("`audit {} --suggest` writes a migration.", explanation.kind.to_lowercase()));
+    }
+    page
+}

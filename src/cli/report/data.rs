@@ -1,0 +1,111 @@
+//! `-o json` and `-o yaml`. A public format: fields may be added, never changed.
+
+use serde::{Serialize, Serializer, ser::Error};
+use serde_json::Value;
+
+use super::{Outcome, Tense};
+use crate::{
+    api::{Counts, ObjectReason},
+    cli::args::Format,
+    engine::Row,
+    rewrite::{Effect, Transfer, WireEntry},
+};
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    summary: Summary,
+    objects: Vec<Object<'a>>,
+    /// If there are any, the rest is incomplete.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    scanned: i64,
+    /// These two are only for a pass that writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    migrated: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    written: Option<i64>,
+    pending: i64,
+    waiting: i64,
+    retained: i64,
+    held: i64,
+    failed: i64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Object<'a> {
+    migration: &'a str,
+    api_version: &'a str,
+    kind: &'a str,
+    namespace: Option<&'a str>,
+    name: &'a str,
+    state: &'static str,
+    reason: Option<ObjectReason>,
+    message: Option<&'a str>,
+    #[serde(flatten)]
+    plan: Option<Plan<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Plan<'a> {
+    transfers: &'a [Transfer],
+    #[serde(serialize_with = "as_plain_values")]
+    managed_fields: &'a [WireEntry],
+    next_apply: Option<&'a [Effect]>,
+    no_forecast: Option<String>,
+    next_apply_rejected: Option<&'a str>,
+    next_apply_rolls_out: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(outcomes: &'a [Outcome], format: Format) -> Self {
+        let Counts { scanned, migrated, pending, waiting, retained, held, failed } =
+            outcomes.iter().map(|outcome| outcome.summary).sum();
+        let wrote = outcomes.iter().any(|outcome| outcome.tense == Tense::Done);
+        let (migrated, written) =
+            (wrote.then_some(migrated), wrote.then(|| outcomes.iter().map(|outcome| outcome.written).sum()));
+        let listed = outcomes.iter().filter(|_| format != Format::Table);
+        Self {
+            summary: Summary { scanned, migrated, written, pending, waiting, retained, held, failed },
+            objects: listed.flat_map(|outcome| outcome.rows.iter().map(move |row| object(outcome, row))).collect(),
+            errors: outcomes.iter().filter_map(|outcome| outcome.error.as_deref()).collect(),
+        }
+    }
+}
+
+fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
+    let preview = row.preview.as_deref();
+    let finding = row.state.finding().or_else(|| preview?.note.as_ref());
+    let plan = || Plan {
+        transfers: preview.map_or(&[], |preview| &preview.transfers),
+        managed_fields: &row.entries,
+        next_apply: preview.and_then(|preview| preview.effects.as_deref()),
+        no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
+        next_apply_rejected: preview.and_then(|preview| preview.rejected.as_deref()),
+        next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout),
+    };
+    Object {
+        migration: &outcome.definition.name,
+        api_version: &row.api_version,
+        kind: &row.kind,
+        namespace: row.key.namespace(),
+        name: row.key.name(),
+        state: row.state.name(),
+        reason: finding.map(|finding| finding.reason),
+        message: finding.map(|finding| finding.message.as_str()).or_else(|| row.state.explanation()),
+        plan: (outcome.tense == Tense::Planned).then(plan),
+    }
+}
+
+/// Raw JSON means nothing to the YAML writer. A field set too deep to read becomes null.
+fn as_plain_values<S: Serializer>(entries: &&[WireEntry], serializer: S) -> Result<S::Ok, S::Error> {
+    let plain = |entry: &WireEntry| {
+        serde_json::to_value(entry).or_else(|_| serde_json::to_value(WireEntry { fields_v1: None, ..entry.clone() }))
+    };
+    entries.iter().map(plain).collect::<Result<Vec<Value>, _>>().map_err(S::Error::custom)?.serialize(serializer)
+}

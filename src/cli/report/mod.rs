@@ -1,0 +1,58 @@
+//! The results of `plan`, `migrate` and `revert`.
+
+mod data;
+mod table;
+
+use std::sync::Arc;
+
+use super::{
+    Error, Exit,
+    args::{Format, ResultArgs},
+    output,
+};
+use crate::{
+    api::Counts,
+    engine::{Definition, Row},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tense {
+    Planned,
+    Done,
+}
+
+/// How one migration ended.
+pub struct Outcome {
+    pub definition: Arc<Definition>,
+    pub tense: Tense,
+    pub summary: Counts,
+    /// Objects written in this pass.
+    pub written: i64,
+    pub rows: Vec<Row>,
+    /// Why there may be less to see than expected.
+    pub hint: Option<String>,
+    /// What kept it from seeing or writing everything.
+    pub error: Option<String>,
+}
+
+pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Exit, Error> {
+    if outcomes.is_empty() {
+        return Err(Error::Failed("interrupted before anything was done".into()));
+    }
+    let report = data::Report::new(outcomes, args.output);
+    output::show(args.output, &report, || table::render(outcomes, verbose))?;
+    let mut exit = Exit::Done;
+    for Outcome { definition, summary, hint, error, .. } in outcomes {
+        if summary.held + summary.failed > 0 || (args.exit_code && summary.pending + summary.waiting > 0) {
+            exit = exit.max(Exit::NeedsAttention);
+        }
+        if let Some(hint) = hint.as_ref().filter(|_| args.output != Format::Table) {
+            output::note(&format!("{}: {hint}", definition.name));
+        }
+        if let Some(error) = error {
+            output::note(&format!("error: {}: {error}", definition.name));
+            exit = Exit::Error;
+        }
+    }
+    Ok(exit)
+}

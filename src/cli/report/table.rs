@@ -1,0 +1,218 @@
+//! The report for a person: alike objects together, danger first, and one closing summary.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::{Outcome, Tense};
+use crate::{
+    api::{Counts, Mode},
+    cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
+    engine::{Preview, Row, State},
+    rewrite::{Effect, EffectKind, Transfer, TransferAction},
+    text::{count, some_of},
+};
+
+/// These keep a plan to about a screen. `--verbose` lifts them.
+const GROUPS_PER_STATE: usize = 8;
+const NAMES_PER_GROUP: usize = 4;
+const PATHS_PER_GROUP: usize = 12;
+
+struct Group<'a> {
+    first: &'a Row,
+    rows: Vec<&'a Row>,
+}
+
+pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
+    let mut page = Page::default();
+    for outcome in outcomes {
+        page.gap();
+        page.line(
+            BOLD,
+            format!("Migration {}: {} scanned", outcome.definition.name, count(outcome.summary.scanned, "object")),
+        );
+        for groups in groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.name() == b.first.state.name()) {
+            // What a revert could not restore is said nowhere else, so none of it is folded away.
+            let is_note = matches!(groups[0].first.state, State::Noted(_));
+            let (shown, folded) =
+                groups.split_at(if verbose || is_note { groups.len() } else { groups.len().min(GROUPS_PER_STATE) });
+            shown.iter().for_each(|group| group.render(&mut page, outcome, verbose || is_note));
+            if let Some(first) = folded.first() {
+                let objects = count(folded.iter().map(|group| group.rows.len()).sum::<usize>(), "more object");
+                page.gap();
+                page.line(
+                    BOLD,
+                    format!(
+                        "... and {objects} {}, in other ways; `plan --verbose` or -o json shows all.",
+                        first.first.state.name()
+                    ),
+                );
+            }
+        }
+        if let Some(hint) = &outcome.hint {
+            page.gap();
+            page.line(YELLOW, hint);
+        }
+    }
+    page.gap();
+    summarise(&mut page, outcomes);
+    page
+}
+
+fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
+    let mut groups = BTreeMap::new();
+    for row in rows {
+        let outcome = row.preview.as_deref().map(|preview| {
+            let transfers = preview.transfers.iter().map(|transfer| {
+                // Which manager a wildcard finds, and how many fields move, makes no other outcome.
+                (&transfer.from, transfer.action, Some(transfer).filter(|_| verbose))
+            });
+            let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
+            let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path)).collect();
+            (transfers.collect::<Vec<_>>(), effects, &preview.gap, &preview.rejected, &preview.note)
+        });
+        groups
+            .entry((&row.state, &row.kind, outcome))
+            .or_insert_with(|| Group { first: row, rows: Vec::new() })
+            .rows
+            .push(row);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    let rank = |state: &State| {
+        ["failed", "held", "pending", "waiting", "retained"].iter().position(|name| *name == state.name())
+    };
+    groups.sort_by_key(|group| {
+        (rank(&group.first.state), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
+    });
+    groups
+}
+
+fn danger(preview: &Preview) -> [bool; 4] {
+    [preview.rejected.is_some(), preview.starts_rollout, preview.removes_fields(), preview.gap.is_some()]
+}
+
+impl Group<'_> {
+    fn render(&self, page: &mut Page, outcome: &Outcome, verbose: bool) {
+        let Row { kind, state, preview, .. } = self.first;
+        let objects = count(self.rows.len(), &format!("{kind} object"));
+        let verb = if outcome.definition.spec.mode == Mode::Revert { "revert" } else { "migrate" };
+        let (style, heading) = match state {
+            State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
+            State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),
+            State::Noted(finding) => (YELLOW, format!("* {objects}: {}", finding.reason)),
+            State::Previewed if preview.as_deref().map(danger) == Some([false; 4]) => {
+                (GREEN, format!("+ {objects} to {verb}"))
+            }
+            State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
+            State::Pending => (YELLOW, format!("? {objects} not reached")),
+            _ => (DIM, format!("= {objects} {}", state.name())),
+        };
+        page.gap();
+        page.line(style.bold(), heading);
+        let names = self.rows.iter().map(|row| &row.key);
+        page.plain(format!("    {}", some_of(names, if verbose { usize::MAX } else { NAMES_PER_GROUP })));
+        let finding = state.finding().or_else(|| preview.as_ref()?.note.as_ref());
+        if let Some(message) = finding.map(|finding| finding.message.as_str()).or_else(|| state.explanation()) {
+            page.plain(format!("    {message}"));
+        }
+        if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
+            preview.transfers.iter().enumerate().for_each(|(at, transfer)| self.transfer(page, at, transfer, verbose));
+            self.forecast(page, preview, verbose);
+        }
+    }
+
+    fn previews(&self) -> impl Iterator<Item = &Preview> {
+        self.rows.iter().filter_map(|row| row.preview.as_deref())
+    }
+
+    fn transfer(&self, page: &mut Page, at: usize, transfer: &Transfer, verbose: bool) {
+        let all = || self.previews().filter_map(|preview| preview.transfers.get(at));
+        let to = transfer
+            .to
+            .as_deref()
+            .filter(|_| all().all(|other| other.to == transfer.to))
+            .unwrap_or("each object's target");
+        let same_size = all().all(|other| other.paths.len() == transfer.paths.len());
+        let fields = if same_size { count(transfer.paths.len(), "field") } else { "its fields".into() };
+        let from = &transfer.from;
+        page.plain(match transfer.action {
+            TransferAction::Adopt => format!("    {from} gives {fields} to {to}"),
+            TransferAction::Release => format!("    {from} releases {fields} that {to} applies"),
+            TransferAction::Drop => format!("    {from} is dropped, and lets go of {fields}"),
+            TransferAction::Relabel => format!("    {from} moves to {to}"),
+        });
+        transfer.paths.iter().filter(|_| verbose).for_each(|path| page.line(DIM, format!("        {path}")));
+    }
+
+    fn forecast(&self, page: &mut Page, preview: &Preview, verbose: bool) {
+        if let Some(gap) = &preview.gap {
+            page.line(YELLOW, format!("    No forecast: {gap}."));
+        }
+        let Some(effects) = &preview.effects else { return };
+        let (harmless, harmful): (Vec<_>, Vec<_>) = effects.iter().partition(|effect| effect.is_harmless());
+        match (harmful.is_empty(), &preview.gap) {
+            (true, None) => page.plain("    The next apply then removes nothing."),
+            (true, Some(_)) => {}
+            (false, _) => page.plain("    The next apply, unless it sends them, then takes:"),
+        }
+        let shown = if verbose { harmful.len() } else { harmful.len().min(PATHS_PER_GROUP) };
+        for (at, effect) in harmful.iter().enumerate().take(shown) {
+            let (style, sign) = if effect.effect == EffectKind::Removed { (RED, '-') } else { (YELLOW, '~') };
+            page.line(style, format!("      {sign} {}{}", effect.path, self.values(at, effect)));
+        }
+        if shown < harmful.len() {
+            page.line(RED, format!("      ... and {}; --verbose shows all", count(harmful.len() - shown, "more path")));
+        }
+        if verbose {
+            harmless.iter().for_each(|effect| page.line(DIM, format!("      = {} (Redefaulted)", effect.path)));
+        } else if !harmless.is_empty() {
+            page.line(DIM, "      (the server fills its defaults in again, unchanged)");
+        }
+        if preview.starts_rollout {
+            page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
+        }
+        if let Some(why) = &preview.rejected {
+            page.line(
+                YELLOW,
+                format!(
+                    "    Warning: an apply without these would be rejected: {why}. Defaults can't be told apart here."
+                ),
+            );
+        }
+    }
+
+    /// Only where every object in the group has the same ones. Harmful effects sort first, so `at` is the same in each.
+    fn values(&self, at: usize, effect: &Effect) -> String {
+        let is_common =
+            self.previews().all(|preview| preview.effects.as_ref().and_then(|effects| effects.get(at)) == Some(effect));
+        match (&effect.old, &effect.new) {
+            (Some(old), Some(new)) if is_common => format!(": {old} -> {new}"),
+            (Some(old), None) if is_common => format!(": {old}"),
+            _ => String::new(),
+        }
+    }
+}
+
+fn summarise(page: &mut Page, outcomes: &[Outcome]) {
+    let Counts { pending, waiting, retained, held, failed, .. } = outcomes.iter().map(|outcome| outcome.summary).sum();
+    let reverts = outcomes.iter().all(|outcome| outcome.definition.spec.mode == Mode::Revert);
+    let incomplete = outcomes.iter().any(|outcome| outcome.error.is_some());
+    let rest = format!("{held} held, {failed} failed, {waiting} waiting, {retained} retained.");
+    let written: i64 = outcomes.iter().map(|outcome| outcome.written).sum();
+    let (verb, past) = if reverts { ("revert", "reverted") } else { ("migrate", "migrated") };
+    let mut line = match outcomes.iter().all(|outcome| outcome.tense == Tense::Planned) {
+        true => format!("{}: {pending} to {verb}, {rest}", if incomplete { "Incomplete plan" } else { "Plan" }),
+        false => {
+            format!("{}: {written} {past}, {pending} pending, {rest}", if incomplete { "Incomplete" } else { "Done" })
+        }
+    };
+    let previews = outcomes.iter().flat_map(|outcome| &outcome.rows).filter(|row| row.state == State::Previewed);
+    let previews = previews.filter_map(|row| row.preview.as_deref());
+    match previews.clone().filter(|preview| preview.removes_fields()).count() {
+        0 => {}
+        objects => line += &format!(" The next apply takes fields from {}.", count(objects, "object")),
+    }
+    match previews.filter(|preview| preview.gap.is_some()).count() {
+        0 => {}
+        objects => line += &format!(" No forecast for {}.", count(objects, "object")),
+    }
+    page.line(BOLD, line);
+}

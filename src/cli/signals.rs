@@ -1,0 +1,27 @@
+//! Ctrl-C and SIGTERM.
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::Error;
+
+/// Cancelled by the first signal. Ctrl-C after that ends the process at once, which the journal makes safe too.
+pub fn interruption() -> Result<CancellationToken, Error> {
+    let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("can't listen for signals: {error}")));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let token = CancellationToken::new();
+    let interrupted = token.clone();
+    tokio::spawn(async move {
+        loop {
+            let is_ctrl_c = tokio::select! {
+                _ = interrupt.recv() => true,
+                _ = terminate.recv() => false,
+            };
+            if is_ctrl_c && interrupted.is_cancelled() {
+                std::process::exit(1);
+            }
+            interrupted.cancel();
+        }
+    });
+    Ok(token)
+}

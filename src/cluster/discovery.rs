@@ -1,0 +1,147 @@
+//! Which kinds the server has, and what a mistyped one was meant to be.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
+
+use super::{ApiError, Call, Cluster, Collection, GroupKind, Obstacle};
+use crate::{
+    api::{Reason, Target},
+    text,
+};
+
+/// Aggregated discovery: two requests, and no failure when one API group is down.
+#[derive(Debug, Default)]
+pub struct Discovery {
+    kinds: BTreeMap<GroupKind, ServedKind>,
+    /// Groups whose own server does not answer.
+    pub unavailable: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ServedKind {
+    pub id: GroupKind,
+    pub plural: String,
+    pub namespaced: bool,
+    /// The preferred one first; never empty.
+    pub api_versions: Vec<String>,
+    short_names: Vec<String>,
+    /// It can be listed, watched and patched.
+    is_migratable: bool,
+}
+
+pub(super) fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.into() } else { format!("{group}/{version}") }
+}
+
+impl Cluster {
+    pub async fn discover(&self) -> Result<Discovery, ApiError> {
+        let fetch = |path| self.fetch::<APIGroupDiscoveryList>(Call::path(path).accept(ACCEPT_AGGREGATED_DISCOVERY_V2));
+        let (core, named) = tokio::try_join!(fetch("/api"), fetch("/apis"))?;
+        if core.items.is_empty() {
+            return Err(ApiError::Server(
+                "the server has no aggregated discovery; Kubernetes 1.29 or later has".into(),
+            ));
+        }
+        let mut discovery = Discovery::default();
+        for served_group in core.items.into_iter().chain(named.items) {
+            let group = served_group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            for version in served_group.versions {
+                if version.freshness.as_deref() == Some("Stale") {
+                    discovery.unavailable.insert(group.clone());
+                }
+                for resource in version.resources {
+                    let kind = resource.response_kind.and_then(|kind| kind.kind).filter(|kind| !kind.is_empty());
+                    let (Some(kind), Some(plural)) = (kind, resource.resource) else { continue };
+                    let id = GroupKind { group: group.clone(), kind };
+                    let can = |verb: &&str| resource.verbs.iter().any(|own| own == verb);
+                    let served = discovery.kinds.entry(id.clone()).or_insert_with(|| ServedKind {
+                        id,
+                        plural,
+                        namespaced: resource.scope.as_deref() == Some("Namespaced"),
+                        api_versions: Vec::new(),
+                        short_names: resource.short_names,
+                        is_migratable: ["list", "watch", "patch"].iter().all(can),
+                    });
+                    served.api_versions.push(api_version(&group, version.version.as_deref().unwrap_or_default()));
+                }
+            }
+        }
+        Ok(discovery)
+    }
+}
+
+impl ServedKind {
+    pub fn collection(&self) -> Collection {
+        Collection::new(self.api_versions.first().map_or("", String::as_str), &self.plural)
+    }
+
+    /// Whether kubectl would take `name` for this kind.
+    fn answers_to(&self, name: &str) -> bool {
+        let (name, group) = name.split_once('.').unwrap_or((name, &self.id.group));
+        let mut names = [&self.id.kind, &self.plural].into_iter().chain(&self.short_names);
+        group == self.id.group && names.any(|own| own.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Discovery {
+    /// The core group's come first.
+    pub fn migratable(&self) -> impl Iterator<Item = &ServedKind> {
+        self.kinds.values().filter(|kind| kind.is_migratable)
+    }
+
+    /// Takes what kubectl takes: `deploy`, `deployments`, `Deployment.apps`.
+    pub fn by_name(&self, name: &str) -> Result<&ServedKind, String> {
+        self.migratable().find(|kind| kind.answers_to(name)).ok_or_else(|| match self.nearest(name, "") {
+            Some(meant) => format!("the server has no kind {name:?}; did you mean {}?", meant.id),
+            None => format!("the server has no kind {name:?}; `kubectl api-resources` lists them"),
+        })
+    }
+
+    pub fn kinds_of(&self, target: &Target) -> Result<Vec<&ServedKind>, Obstacle> {
+        let group = target.api_group();
+        let mut kinds: Vec<_> = self.migratable().filter(|kind| target.covers(&kind.id.group, &kind.id.kind)).collect();
+        let Some(first) = kinds.first().copied() else { return Err(self.explain_absence(target)) };
+        let Some(version) = target.version.as_deref().filter(|version| !version.is_empty()) else { return Ok(kinds) };
+        kinds.retain(|kind| kind.api_versions.contains(&api_version(group, version)));
+        if kinds.is_empty() {
+            let (id, served) = (&first.id, first.api_versions.join(", "));
+            let message = format!(
+                "{id} is not served at version {version}, but at {served}. Use one of those, or omit `version`."
+            );
+            return Err(Obstacle::new(Reason::KindNotFound, message));
+        }
+        Ok(kinds)
+    }
+
+    fn explain_absence(&self, target: &Target) -> Obstacle {
+        let id = GroupKind { group: target.api_group().into(), kind: target.kind.clone() };
+        if self.unavailable.contains(&id.group) {
+            let message = format!("API group {} is unavailable; see `kubectl get apiservices`.", id.group);
+            return Obstacle::new(Reason::Progressing, message);
+        }
+        let shown = |group: &str| if group.is_empty() { "\"\"".into() } else { group.to_owned() };
+        let near_group = || text::near_miss(&id.group, self.kinds.keys().map(|kind| kind.group.as_str()));
+        let advice = match self.nearest(&id.kind, &id.group) {
+            _ if self.kinds.contains_key(&id) => "It can't be listed, watched and patched; remove that target.".into(),
+            Some(meant) => format!("Did you mean {{group: {}, kind: {}}}?", shown(&meant.id.group), meant.id.kind),
+            None => match near_group().filter(|near| *near != id.group) {
+                Some(near) => format!("Did you mean group {}?", shown(near)),
+                None => "Check `kubectl api-resources`; a kind is picked up when its CRD arrives.".into(),
+            },
+        };
+        Obstacle::new(
+            Reason::KindNotFound,
+            format!("No kind {} to migrate in group {}. {advice}", id.kind, shown(&id.group)),
+        )
+    }
+
+    fn nearest(&self, name: &str, group: &str) -> Option<&ServedKind> {
+        let named = |name: &str| {
+            self.migratable().filter(|kind| kind.answers_to(name)).min_by_key(|kind| kind.id.group != group)
+        };
+        named(name).or_else(|| {
+            named(text::near_miss(name, self.migratable().flat_map(|kind| [&*kind.id.kind, &*kind.plural]))?)
+        })
+    }
+}

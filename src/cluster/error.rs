@@ -1,0 +1,164 @@
+//! The server's refusals, sorted by what to do about them.
+//!
+//! A server's or webhook's message can quote an object's values, so none is kept: only the names in it.
+
+use std::time::Duration;
+
+use kube::core::Status;
+
+use crate::{api::Reason, text};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ApiError {
+    #[error("not found")]
+    NotFound,
+    #[error("the server does not serve that resource")]
+    NoSuchResource,
+    #[error("others kept changing it while we read and wrote")]
+    Conflict,
+    #[error("the server's history no longer reaches back far enough")]
+    Expired,
+    #[error("the API server asks us to slow down (HTTP 429)")]
+    Throttled(Duration),
+    #[error("the API server does not accept our credentials (HTTP 401)")]
+    Unauthorized,
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    Server(String),
+    #[error("no answer from the API server: {0}")]
+    Network(String),
+}
+
+/// Something that keeps a migration, or one of its kinds, from going on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Obstacle {
+    /// `Progressing` for trouble that should pass by itself.
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// What a request needs from RBAC.
+pub(super) struct Permission<'a> {
+    pub verb: &'a str,
+    pub group: &'a str,
+    pub resource: &'a str,
+    pub namespace: Option<&'a str>,
+}
+
+impl ApiError {
+    pub(super) fn from_status(code: u16, body: &[u8], retry_after: Option<Duration>, needed: &Permission<'_>) -> Self {
+        let status: Status = serde_json::from_slice(body).unwrap_or_default();
+        let named = |before: &str, quote: char| {
+            let name = status.message.split_once(&format!("{before} {quote}"))?.1.split(quote).next()?;
+            Some(text::clip(&text::printable(name), 253))
+        };
+        // A webhook may deny with any code, even one that means something else.
+        if let Some(webhook) = named("admission webhook", '"') {
+            return Self::Denied(format!("admission webhook {webhook} denied the request (HTTP {code})"));
+        }
+        if let Some(policy) = named("ValidatingAdmissionPolicy", '\'') {
+            return Self::Denied(format!("ValidatingAdmissionPolicy {policy} denied the request"));
+        }
+        let has_name = status.details.as_ref().is_some_and(|details| !details.name.is_empty());
+        match code {
+            401 => Self::Unauthorized,
+            403 if status.message.contains("\" cannot ") => Self::Forbidden(needed.advice()),
+            403 if status.message.contains("quota") => Self::Denied("a ResourceQuota is used up".into()),
+            403 if status.message.contains("terminat") => Self::Denied("its namespace or CRD is being deleted".into()),
+            404 if has_name => Self::NotFound,
+            404 => Self::NoSuchResource,
+            409 if ["Conflict", "AlreadyExists"].contains(&status.reason.as_str()) => Self::Conflict,
+            410 => Self::Expired,
+            504 if status.message.contains("Too large resource version") => Self::Expired,
+            429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
+            422 => Self::Denied(invalid_fields(&status)),
+            400..500 => Self::Denied(format!("the API server refused the request (HTTP {code})")),
+            _ => Self::Server(match named("failed calling webhook", '"') {
+                Some(webhook) => format!("admission webhook {webhook} does not answer"),
+                None if status.message.contains("conversion webhook") => "the CRD's conversion webhook fails".into(),
+                None => format!("the API server failed (HTTP {code})"),
+            }),
+        }
+    }
+
+    /// Whether the same request may well succeed with no one doing anything.
+    pub fn is_transient(&self) -> bool {
+        !matches!(self, Self::Forbidden(_) | Self::Denied(_) | Self::NotFound | Self::NoSuchResource)
+    }
+
+    /// How long the server asked us to wait.
+    pub fn retry_after(&self) -> Duration {
+        if let Self::Throttled(wait) = self { *wait } else { Duration::ZERO }
+    }
+
+    /// `doing` completes "Can't ...".
+    pub fn obstacle(&self, doing: &str) -> Obstacle {
+        let reason = if matches!(self, Self::Forbidden(_)) { Reason::Forbidden } else { Reason::Progressing };
+        Obstacle::new(reason, format!("Can't {doing}: {self}."))
+    }
+}
+
+impl Obstacle {
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: text::printable(message.as_ref()).into_owned() }
+    }
+}
+
+impl Permission<'_> {
+    fn advice(&self) -> String {
+        let Self { verb, group, resource, namespace } = self;
+        if resource.starts_with('/') {
+            return format!("forbidden; add the RBAC rule {{nonResourceURLs: [\"{resource}\"], verbs: [\"get\"]}}");
+        }
+        let verbs = match *verb {
+            "list" | "watch" => r#""get", "list", "watch""#.into(),
+            _ => format!("{verb:?}"),
+        };
+        let role =
+            namespace.map_or("a ClusterRole".into(), |namespace| format!("a ClusterRole, or a Role in {namespace}"));
+        format!(
+            "forbidden to {verb}; add the RBAC rule {{apiGroups: [{group:?}], resources: [{resource:?}], verbs: [{verbs}]}} to {role}"
+        )
+    }
+}
+
+fn invalid_fields(status: &Status) -> String {
+    let causes = status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty());
+    let describe = |cause: &kube::core::response::StatusCause| {
+        let problem = match cause.reason.as_str() {
+            "FieldValueRequired" => "is required",
+            _ if cause.message.ends_with("immutable") => "is immutable",
+            "FieldValueForbidden" => "may not change so",
+            "FieldValueDuplicate" => "is a duplicate",
+            _ => "is invalid",
+        };
+        format!("{} {problem}", text::clip(&cause.field.replace("<nil>", "the object"), 160))
+    };
+    match causes.map(describe).collect::<Vec<_>>() {
+        causes if causes.is_empty() => "the API server finds the object invalid (HTTP 422)".into(),
+        causes => text::some_of(causes, 3),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_message_of_the_server_is_kept() {
+        let needed = Permission { verb: "patch", group: "", resource: "secrets", namespace: None };
+        for code in [400, 403, 404, 409, 422, 500] {
+            for message in ["hunter2", "admission webhook \"w.example\" denied the request: hunter2"] {
+                let cause = json!({"reason": "FieldValueInvalid", "field": "data", "message": "hunter2"});
+                let body = json!({"message": message, "details": {"causes": [cause]}}).to_string();
+                let error = ApiError::from_status(code, body.as_bytes(), None, &needed);
+                assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Our own resource on the server. It is read untyped, so that one malformed migration can't hide the others.
+
+use kube::{
+    Resource as _,
+    api::{DynamicObject, ObjectList},
+};
+use serde_json::json;
+
+use super::{ApiError, Call, Cluster, Collection};
+use crate::api::{ManagedFieldsMigration, Status};
+
+fn migrations() -> Collection {
+    Collection::new(&ManagedFieldsMigration::api_version(&()), &ManagedFieldsMigration::plural(&()))
+}
+
+impl Cluster {
+    pub async fn migration(&self, name: &str) -> Result<DynamicObject, ApiError> {
+        self.fetch(Call::get(&migrations(), name)).await
+    }
+
+    /// `NoSuchResource` means that the CRD is not installed.
+    pub async fn migrations(&self) -> Result<Vec<DynamicObject>, ApiError> {
+        self.fetch::<ObjectList<DynamicObject>>(Call::list(&migrations())).await.map(|list| list.items)
+    }
+
+    /// Sends the status and the identity alone. The UID keeps it off a later migration of the same name.
+    pub async fn apply_status(&self, name: &str, uid: &str, status: &Status) -> Result<(), ApiError> {
+        let (api_version, kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
+        let body =
+            json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": uid}, "status": status});
+        match self.send(Call::apply_status(&migrations(), name, &body)).await {
+            Err(ApiError::Forbidden(advice)) => {
+                Err(ApiError::Forbidden(advice.replace("migrations\"", "migrations/status\"")))
+            }
+            result => result.map(drop),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Kinds, and where their objects are served.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use super::ObjectKey;
+use crate::{rewrite::KindModel, text::printable};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+pub struct GroupKind {
+    pub group: String,
+    pub kind: String,
+}
+
+/// A resource at one version, in one namespace or in all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Collection {
+    pub api_version: String,
+    pub plural: String,
+    pub namespace: Option<String>,
+}
+
+/// A kind with all that is needed to migrate it.
+#[derive(Debug, PartialEq)]
+pub struct Resource {
+    pub model: KindModel,
+    pub plural: String,
+    pub namespaced: bool,
+}
+
+/// RBAC objects' names may hold almost any character.
+pub(super) fn encode(text: &str) -> impl fmt::Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
+}
+
+impl Collection {
+    pub fn new(api_version: &str, plural: &str) -> Self {
+        Self { api_version: api_version.into(), plural: plural.into(), namespace: None }
+    }
+
+    pub fn namespaces() -> Self {
+        Self::new("v1", "namespaces")
+    }
+
+    pub fn crds() -> Self {
+        Self::new("apiextensions.k8s.io/v1", "customresourcedefinitions")
+    }
+
+    pub fn within(self, namespace: Option<&str>) -> Self {
+        Self { namespace: namespace.map(String::from), ..self }
+    }
+
+    pub fn group(&self) -> &str {
+        GroupKind::group_of(&self.api_version)
+    }
+
+    pub(super) fn url(&self) -> String {
+        let root = if self.group().is_empty() { "api" } else { "apis" };
+        match &self.namespace {
+            Some(namespace) => format!("/{root}/{}/namespaces/{}/{}", self.api_version, encode(namespace), self.plural),
+            None => format!("/{root}/{}/{}", self.api_version, self.plural),
+        }
+    }
+
+    pub(super) fn url_of(&self, name: &str) -> String {
+        format!("{}/{}", self.url(), encode(name))
+    }
+}
+
+impl Resource {
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: self.model.group.clone(), kind: self.model.kind.clone() }
+    }
+
+    pub fn collection(&self, namespace: Option<&str>) -> Collection {
+        Collection::new(&self.model.api_version, &self.plural).within(namespace)
+    }
+
+    pub(super) fn collection_of(&self, key: &ObjectKey) -> Collection {
+        self.collection(key.namespace())
+    }
+}
+
+impl GroupKind {
+    pub fn group_of(api_version: &str) -> &str {
+        api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+/// As kubectl qualifies names: "Deployment.apps", "ConfigMap".
+fn qualified(f: &mut fmt::Formatter<'_>, name: &str, group: &str) -> fmt::Result {
+    let separator = if group.is_empty() { "" } else { "." };
+    f.write_str(&printable(&format!("{name}{separator}{group}")))
+}
+
+impl fmt::Display for GroupKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        qualified(f, &self.kind, &self.group)
+    }
+}
+
+impl fmt::Display for Collection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        qualified(f, &self.plural, self.group())
+    }
+}

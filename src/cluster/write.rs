@@ -1,0 +1,88 @@
+//! The guarded write, and the dry runs before it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{ApiError, Call, Cluster, Metadata, Object, ObjectKey, Resource};
+use crate::{fieldset::Location, rewrite::WireEntry};
+
+/// Replaces an object's entries, if it is still at `resource_version`.
+#[derive(Clone, Copy)]
+pub struct Write<'a> {
+    pub resource: &'a Resource,
+    pub key: &'a ObjectKey,
+    pub resource_version: &'a str,
+    pub entries: &'a [WireEntry],
+    /// `replace` needs a list to be there.
+    pub has_entries: bool,
+}
+
+pub enum Probe {
+    Accepted(Value),
+    /// Why the server would refuse such an apply.
+    Rejected(String),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+enum Operation<'a> {
+    Add { path: &'a str, value: Operand<'a> },
+    Replace { path: &'a str, value: Operand<'a> },
+    Remove { path: String },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Operand<'a> {
+    Text(&'a str),
+    Entries(&'a [WireEntry]),
+}
+
+/// Replacing the version gives a plain 409 if it is stale, where a `test` operation gives an opaque 422.
+fn guard(resource_version: &str) -> Result<Operation<'_>, ApiError> {
+    if matches!(resource_version, "" | "0") {
+        return Err(ApiError::Denied("the object has no resourceVersion, so a write could not be guarded".into()));
+    }
+    Ok(Operation::Replace { path: "/metadata/resourceVersion", value: Operand::Text(resource_version) })
+}
+
+impl Cluster {
+    /// Returns the object as stored: `whole`, or only its metadata.
+    pub async fn write(&self, write: Write<'_>, whole: bool) -> Result<Object, ApiError> {
+        self.patch_entries(write, |call| if whole { call } else { call.metadata_only() }, whole).await
+    }
+
+    pub async fn dry_run(&self, write: Write<'_>) -> Result<Object, ApiError> {
+        self.patch_entries(write, |call| call.query("dryRun", "All"), true).await
+    }
+
+    /// Asks what the object would become without these parts.
+    pub async fn probe(
+        &self,
+        resource: &Resource,
+        object: &Metadata,
+        removals: &[Location],
+    ) -> Result<Probe, ApiError> {
+        let mut patch = vec![guard(&object.resource_version)?];
+        patch.extend(removals.iter().map(|location| Operation::Remove { path: location.json_pointer() }));
+        let collection = resource.collection_of(&object.key());
+        match self.send(Call::json_patch(&collection, &object.name, &patch).query("dryRun", "All")).await {
+            Ok(json) => Ok(Probe::Accepted(Object::parse(json, true)?.values())),
+            Err(ApiError::Denied(why)) => Ok(Probe::Rejected(why)),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn patch_entries(
+        &self,
+        write: Write<'_>,
+        adjust: impl FnOnce(Call<'_>) -> Call<'_>,
+        whole: bool,
+    ) -> Result<Object, ApiError> {
+        let (path, value) = ("/metadata/managedFields", Operand::Entries(write.entries));
+        let set = if write.has_entries { Operation::Replace { path, value } } else { Operation::Add { path, value } };
+        let collection = write.resource.collection_of(write.key);
+        let call = Call::json_patch(&collection, write.key.name(), &[set, guard(write.resource_version)?]);
+        Object::parse(self.send(adjust(call)).await?, whole)
+    }
+}

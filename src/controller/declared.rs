@@ -1,0 +1,31 @@
+//! Reads a migration as the cluster stores it.
+
+use kube::api::DynamicObject;
+use serde::Deserialize;
+
+use crate::{
+    api::{InvalidSpec, Spec, Status},
+    cluster::GroupKind,
+    engine::Declared,
+};
+
+pub fn spec_of(object: &DynamicObject) -> Result<Spec, InvalidSpec> {
+    Spec::read(object.data["spec"].clone())
+}
+
+pub(super) fn status_of(object: &DynamicObject) -> Status {
+    Status::deserialize(&object.data["status"]).unwrap_or_default()
+}
+
+/// `None` for one that is being deleted, however long someone's finalizer keeps it around.
+pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
+    let metadata = Some(&object.metadata).filter(|metadata| metadata.deletion_timestamp.is_none())?;
+    let read = || {
+        let counts = status_of(object).targets.into_iter();
+        let migrated =
+            counts.map(|target| (GroupKind { group: target.group, kind: target.kind }, target.counts.migrated));
+        (spec_of(object), migrated.collect())
+    };
+    let (name, uid, generation) = (metadata.name.as_deref()?, metadata.uid.as_deref()?, metadata.generation?);
+    Some(Declared { name, uid, generation, read: Box::new(read) })
+}

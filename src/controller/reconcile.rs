@@ -1,0 +1,137 @@
+//! Writes a migration's status when it has changed, and tells of its transitions.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use kube::{
+    Resource,
+    api::{ApiResource, DynamicObject},
+    runtime::{
+        controller::Action,
+        events::{Event, EventType, Recorder},
+    },
+};
+use tokio::time::{Instant, timeout};
+
+use super::{
+    Operator,
+    declared::{declared, status_of},
+};
+use crate::{
+    api::{ManagedFieldsMigration, OWN_MANAGER, Reason, Status},
+    cluster::ApiError,
+    engine::{Declared, Progress},
+    sync::Lock,
+    text,
+};
+
+const COUNTER_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+const EVENT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The server's limit for an Event's note.
+const LONGEST_NOTE: usize = 1024;
+
+pub struct Reporter {
+    operator: Arc<Operator>,
+    /// By name. The watch's copy of a status trails our own writes.
+    written: Lock<HashMap<String, Written>>,
+}
+
+#[derive(Clone)]
+struct Written {
+    uid: String,
+    status: Status,
+    at: Instant,
+    announced: Option<(i64, Reason)>,
+}
+
+impl Reporter {
+    pub fn new(operator: Arc<Operator>) -> Self {
+        Self { operator, written: Lock::default() }
+    }
+
+    pub async fn reconcile(object: Arc<DynamicObject>, this: Arc<Self>) -> Result<Action, ApiError> {
+        let Some(Declared { name, uid, generation, .. }) = declared(&object) else { return Ok(Action::await_change()) };
+        let Some(migration) = this.operator.supervisor.lock().migration(name, uid, generation) else {
+            return Ok(Action::await_change());
+        };
+        let stored = status_of(&object).own_part();
+        let last = this.written.lock().get(name).filter(|last| last.uid == uid).cloned();
+        let old = last.as_ref().map_or(&stored, |last| &last.status);
+        let (reason, status) = match migration.map(|migration| migration.progress()) {
+            Ok(progress) if says_less_than(&progress, old.reason_at(generation)) => return Ok(Action::await_change()),
+            Ok(progress) => (progress.reason, Status::of(progress, generation, old)),
+            Err(error) => (Reason::InvalidSpec, Status::invalid(&error, generation, old)),
+        };
+        if status == stored && status == *old {
+            return Ok(Action::await_change());
+        }
+        let is_transition = old.reason_at(generation) != status.reason_at(generation);
+        let wait = last.as_ref().map(|last| COUNTER_INTERVAL.saturating_sub(last.at.elapsed()));
+        if let Some(wait) = wait.filter(|wait| !is_transition && !wait.is_zero()) {
+            return Ok(Action::requeue(wait));
+        }
+        match this.operator.cluster.apply_status(name, uid, &status).await {
+            Err(ApiError::NotFound) => return Ok(Action::await_change()),
+            result => result?,
+        }
+
+        // Late objects take a finished migration through Progressing and back, which is no news.
+        let announced = last.as_ref().and_then(|last| last.announced);
+        let is_news =
+            announced.is_none_or(|(at, told)| at != generation || (reason != told && reason != Reason::Progressing));
+        let announce = is_transition && is_news;
+        let message = status.ready().map(|ready| ready.message.clone()).unwrap_or_default();
+        let announced = if announce { Some((generation, reason)) } else { announced };
+        this.remember(name, Written { uid: uid.into(), status, at: Instant::now(), announced });
+        if announce {
+            this.announce(&object, name, reason, &message).await;
+        }
+        Ok(Action::await_change())
+    }
+
+    pub fn retry(object: Arc<DynamicObject>, error: &ApiError, _: Arc<Self>) -> Action {
+        tracing::warn!(migration = object.metadata.name, "can't write the status: {error}");
+        Action::requeue(RETRY_AFTER.max(error.retry_after()))
+    }
+
+    fn remember(&self, name: &str, written: Written) {
+        let supervisor = self.operator.supervisor.lock();
+        let mut all = self.written.lock();
+        if all.insert(name.into(), written).is_none() {
+            all.retain(|name, _| supervisor.all().any(|(declared, _)| declared == name));
+        }
+    }
+
+    async fn announce(&self, object: &DynamicObject, name: &str, reason: Reason, message: &str) {
+        let is_warning = !reason.is_ready() && reason != Reason::Progressing;
+        match is_warning {
+            true => tracing::warn!(migration = name, %reason, "{message}"),
+            false => tracing::info!(migration = name, %reason, "{message}"),
+        }
+        let event = Event {
+            type_: if is_warning { EventType::Warning } else { EventType::Normal },
+            reason: reason.to_string(),
+            note: Some(text::clip(message, LONGEST_NOTE)),
+            action: "Reconcile".into(),
+            secondary: None,
+        };
+        // A recorder that was kept would fold this into an earlier Event of the same reason, old note and all.
+        let recorder = Recorder::new(self.operator.cluster.kube_client(), OWN_MANAGER.into());
+        let reference = object.object_ref(&ApiResource::erase::<ManagedFieldsMigration>(&()));
+        if !matches!(timeout(EVENT_TIMEOUT, recorder.publish(&event, &reference)).await, Ok(Ok(()))) {
+            tracing::warn!(
+                migration = name,
+                "can't record an Event; that needs `create` on events.events.k8s.io in namespace default"
+            );
+        }
+    }
+}
+
+/// Whether the status that stands is the better one: a rescan that has found nothing so far is no reason to
+/// leave Ready, and after a restart a finished revert no longer knows what it found.
+fn says_less_than(progress: &Progress, standing: Option<&str>) -> bool {
+    let stands = |reason: Reason| standing == Some(&reason.to_string());
+    let is_only_looking = progress.reason == Reason::Progressing && progress.backlog == 0 && !progress.is_retrying;
+    (is_only_looking && standing.is_some() && !stands(Reason::Progressing))
+        || (stands(Reason::Reverted) && !progress.reason.is_stalled())
+}

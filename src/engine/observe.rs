@@ -1,0 +1,181 @@
+//! Classifies what a feed shows, with no request.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    Definition, Duty, Migration, Preview, Row,
+    backlog::{ScopeId, Ticket},
+    feed::FeedEvent,
+    kind::Kind,
+    ledger::Seen,
+    state::{Details, Sighting, State, Turn},
+};
+use crate::{
+    api::Operation,
+    cluster::{ApiError, Metadata, Uid},
+    rewrite::{KindModel, NoForecast, Rival, Rules, Verdict, Wait, WireEntry, classify},
+};
+
+/// Enough names to show a typo.
+const NAMES_REMEMBERED: usize = 200;
+/// A far deadline is reached in steps, so that no arithmetic on it can overflow.
+const LONGEST_TIMER: Duration = Duration::from_secs(30 * 86_400);
+
+impl Migration {
+    pub(super) fn hear(&self, scope: ScopeId, kind: &Kind, event: FeedEvent<'_>) {
+        let health = |obstacle: Option<_>| {
+            if let Some(scope) = self.ledger.lock().scopes.get_mut(&scope) {
+                (scope.watching, scope.obstacle) = (obstacle.is_none(), obstacle);
+            }
+        };
+        match event {
+            FeedEvent::Seen(object) => return self.see(scope, kind, object),
+            FeedEvent::Deleted(object) => {
+                self.journal.observe(object);
+                self.journal.forget(Uid::of(&object.uid));
+                self.journal_due.notify_one();
+                return self.lose(scope, object);
+            }
+            FeedEvent::ListStarted => self.ledger.lock().start_list(scope),
+            FeedEvent::ListEnded => {
+                self.ledger.lock().end_list(scope);
+                self.journal_due.notify_one();
+            }
+            FeedEvent::Healthy => health(None),
+            FeedEvent::Failing(error) => {
+                health(Some(error.obstacle(&format!("list and watch {}", kind.id))));
+                if *error == ApiError::NoSuchResource {
+                    self.look_up_again();
+                }
+            }
+        }
+        self.report_now();
+    }
+
+    fn see(&self, scope: ScopeId, kind: &Kind, object: &Metadata) {
+        let model = &kind.resource.model;
+        if self.journal.observe(object) {
+            self.journal_due.notify_one();
+        }
+        if !self.definition.selects(model, object) {
+            return self.lose(scope, object);
+        }
+        let mut sighting = self.sight(model, object, self.judge(model, object));
+        if sighting.state == State::Pending && !self.definition.spec.preflight && !self.previews() {
+            sighting.details = self.engine.cache.lock().keep(object).map(|cached| Details::Cached(cached).into());
+        }
+        let has_turn = sighting.turn != Turn::Idle;
+        let was_written = has_turn && self.journal.has_written(sighting.uid);
+        let mut ledger = self.ledger.lock();
+        ledger.seen.note(&self.definition.rules, object, &sighting.state);
+        if ledger.see(Ticket { scope, key: object.key() }, sighting, was_written) {
+            self.report_soon();
+        }
+        if has_turn {
+            self.work_arrived.notify_one();
+        }
+    }
+
+    fn lose(&self, scope: ScopeId, object: &Metadata) {
+        if self.ledger.lock().remove(Ticket { scope, key: object.key() }, Uid::of(&object.uid)) {
+            self.report_soon();
+        }
+    }
+
+    pub(super) fn judge(&self, kind: &KindModel, object: &Metadata) -> Verdict {
+        judge(&self.definition, &self.engine.writers.borrow(), kind, object)
+    }
+
+    pub(super) fn sight(&self, kind: &KindModel, object: &Metadata, verdict: Verdict) -> Sighting {
+        let rules = &self.definition.rules;
+        let is_legacy =
+            |entry: &&WireEntry| rules.takes(entry) || kind.may_cure(&entry.api_version, rules.stale_versions);
+        let legacy_size: usize = object.managed_fields.iter().filter(is_legacy).map(WireEntry::size).sum();
+        let mut sighting = Sighting::of(object, state_of(&verdict));
+        sighting.legacy_size = legacy_size.try_into().unwrap_or(u32::MAX);
+        if let Verdict::Waiting(Wait::Until(due)) = verdict {
+            let wait: Duration = due.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+            sighting.turn = Turn::At(Instant::now() + wait.min(LONGEST_TIMER));
+        }
+        if !matches!(sighting.state, State::Clean | State::Pending) {
+            sighting.details = self.details(None, &object.managed_fields);
+        }
+        sighting
+    }
+
+    /// What is worth remembering for a report. `entries` is the list as it would be afterwards.
+    pub(super) fn details(&self, preview: Option<Preview>, entries: &[WireEntry]) -> Option<Box<Details>> {
+        let with_entries = self.engine.settings.duty == Duty::Plan { with_entries: true };
+        let entries = if with_entries { entries } else { &[] };
+        let preview = preview.filter(|_| self.previews()).map(Arc::new);
+        (with_entries || preview.is_some()).then(|| Details::Previewed { preview, entries: entries.into() }.into())
+    }
+}
+
+/// What a migration would make of an object in a dump. `None` if it has no matching entry.
+pub fn assess_offline(
+    definition: &Definition,
+    all: &[Arc<Definition>],
+    kind: &KindModel,
+    object: &Metadata,
+) -> Option<Row> {
+    let (state, preview, entries) = match judge(definition, all, kind, object) {
+        Verdict::Untouched => return None,
+        Verdict::Write(change, transfers) => {
+            let preview = Preview { transfers, gap: Some(NoForecast::NoCluster), ..Default::default() };
+            (State::Previewed, Some(Arc::new(preview)), change.after.to_wire())
+        }
+        verdict => (state_of(&verdict), None, object.managed_fields.clone()),
+    };
+    Some(Row {
+        api_version: kind.api_version.clone(),
+        kind: kind.kind.clone(),
+        key: object.key(),
+        state,
+        preview,
+        entries,
+    })
+}
+
+fn judge(definition: &Definition, writers: &[Arc<Definition>], kind: &KindModel, object: &Metadata) -> Verdict {
+    if object.is_skipped() {
+        return Verdict::Untouched;
+    }
+    let rivals = || {
+        let others = writers.iter().filter(|other| other.name != definition.name && other.selects(kind, object));
+        others.map(|other| Rival { name: &other.name, rules: &other.rules }).collect()
+    };
+    classify(&object.managed_fields, &definition.rules, kind, rivals, Timestamp::now())
+}
+
+fn state_of(verdict: &Verdict) -> State {
+    match verdict {
+        Verdict::Untouched => State::Clean,
+        Verdict::Retained => State::Retained,
+        Verdict::Waiting(Wait::ForTarget) => State::WaitingForTarget,
+        Verdict::Waiting(Wait::Until(_)) => State::WaitingForAge,
+        Verdict::Held(hold) => State::Held(hold.clone().into()),
+        Verdict::Write(..) => State::Pending,
+    }
+}
+
+impl Seen {
+    fn note(&mut self, rules: &Rules, object: &Metadata, state: &State) {
+        let remember = |names: &mut BTreeSet<String>, name: &String| {
+            if names.len() < NAMES_REMEMBERED && !names.contains(name) {
+                names.insert(name.clone());
+            }
+        };
+        self.a_match |= *state != State::Clean;
+        for entry in &object.managed_fields {
+            self.the_target |= rules.is_target(entry);
+            remember(
+                if entry.operation == Operation::Apply { &mut self.appliers } else { &mut self.updaters },
+                &entry.manager,
+            );
+        }
+    }
+}

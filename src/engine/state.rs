@@ -1,0 +1,161 @@
+//! What we know about one object.
+
+use std::{num::NonZeroU64, sync::Arc};
+
+use tokio::time::Instant;
+
+use super::cache::Cached;
+use crate::{
+    cluster::{Metadata, Uid},
+    rewrite::{Effect, Finding, NoForecast, Transfer, WireEntry},
+};
+
+/// In the order in which a plan shows them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum State {
+    Failed(Arc<Finding>),
+    Held(Arc<Finding>),
+    Pending,
+    /// Pending, and examined with nothing persisted.
+    Previewed,
+    WaitingForTarget,
+    WaitingForAge,
+    Retained,
+    /// A revert is through with it, and has something to say.
+    Noted(Arc<Finding>),
+    /// Nothing to do, and nothing to remember.
+    Clean,
+}
+
+/// What a write would do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Preview {
+    pub transfers: Vec<Transfer>,
+    /// `None` is no forecast, which is not the same as nothing at risk.
+    pub effects: Option<Vec<Effect>>,
+    pub gap: Option<NoForecast>,
+    /// Why the server would refuse an apply that sends just what the target owns today.
+    pub rejected: Option<String>,
+    pub starts_rollout: bool,
+    /// What a revert could not give back.
+    pub note: Option<Finding>,
+}
+
+/// The result of one look at an object.
+pub struct Sighting {
+    pub uid: Uid,
+    pub revision: Option<NonZeroU64>,
+    /// The size of the entries that the migration takes. If it grows after a write, a legacy writer is alive.
+    pub legacy_size: u32,
+    pub state: State,
+    pub turn: Turn,
+    pub details: Option<Box<Details>>,
+}
+
+/// When an object is looked at next. A change to it always brings a new look.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Turn {
+    Idle,
+    Queued,
+    At(Instant),
+    /// After a delay that grows with each try: the cause lies outside the object, so no event will tell of its end.
+    Retry,
+    Busy,
+    /// Like `Idle`, and the events of our own writes, up to `revision`, don't count.
+    Parked,
+}
+
+pub enum Details {
+    Cached(Cached),
+    Previewed { preview: Option<Arc<Preview>>, entries: Box<[WireEntry]> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WriteOutcome {
+    Written,
+    Reverted,
+    Conflict,
+    Gone,
+    Denied,
+    Error,
+    Mismatch,
+}
+
+impl WriteOutcome {
+    pub const ALL: [Self; 7] =
+        [Self::Written, Self::Reverted, Self::Conflict, Self::Gone, Self::Denied, Self::Error, Self::Mismatch];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Written => "written",
+            Self::Reverted => "reverted",
+            Self::Conflict => "conflict",
+            Self::Gone => "gone",
+            Self::Denied => "denied",
+            Self::Error => "error",
+            Self::Mismatch => "mismatch",
+        }
+    }
+}
+
+impl Preview {
+    pub fn removes_fields(&self) -> bool {
+        self.effects.iter().flatten().any(|effect| !effect.is_harmless())
+    }
+}
+
+impl State {
+    pub fn finding(&self) -> Option<&Finding> {
+        match self {
+            Self::Failed(finding) | Self::Held(finding) | Self::Noted(finding) => Some(finding),
+            _ => None,
+        }
+    }
+
+    /// For the states that have no finding.
+    pub fn explanation(&self) -> Option<&'static str> {
+        match self {
+            Self::WaitingForTarget => {
+                Some("The target has not applied yet. Let it apply, or set spec.requireTargetApplied to false.")
+            }
+            Self::WaitingForAge => Some("The legacy entry is younger than spec.minAge."),
+            Self::Retained => Some("The legacy manager keeps only what spec.keep or action Release leaves with it."),
+            _ => None,
+        }
+    }
+
+    /// The name that the status and a plan give it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Failed(_) => "failed",
+            Self::Held(_) => "held",
+            Self::Pending | Self::Previewed => "pending",
+            Self::WaitingForTarget | Self::WaitingForAge => "waiting",
+            Self::Retained => "retained",
+            Self::Noted(_) | Self::Clean => "done",
+        }
+    }
+}
+
+impl Sighting {
+    pub fn of(object: &Metadata, state: State) -> Self {
+        let turn = if state == State::Pending { Turn::Queued } else { Turn::Idle };
+        Self { uid: Uid::of(&object.uid), revision: object.revision(), legacy_size: 0, state, turn, details: None }
+    }
+
+    /// For an object that we could not, or need not, read.
+    pub fn unread(uid: Uid, state: State, turn: Turn) -> Self {
+        Self { uid, revision: None, legacy_size: 0, state, turn, details: None }
+    }
+
+    pub fn gone() -> Self {
+        Self::unread(Uid::default(), State::Clean, Turn::Idle)
+    }
+
+    pub fn preview(&self) -> Option<&Arc<Preview>> {
+        match self.details.as_deref()? {
+            Details::Previewed { preview, .. } => preview.as_ref(),
+            Details::Cached(_) => None,
+        }
+    }
+}

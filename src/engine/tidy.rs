@@ -1,0 +1,87 @@
+//! Looks after the journal between bouts of work: saves the last marks, and compacts it.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use tokio::time::sleep;
+
+use super::{Migration, pipeline::RECORD_INTERVAL};
+use crate::{
+    backoff::Backoff,
+    cluster::{ApiError, Uid},
+    journal::History,
+};
+
+/// Fewer marks than this can wait a moment for another record to ride on.
+const MARKS_WORTH_A_RECORD: usize = 100;
+
+impl Migration {
+    pub(super) async fn keep_journal_tidy(&self) {
+        let mut backoff = Backoff::default();
+        while !self.previews() {
+            self.journal_due.notified().await;
+            if (1..MARKS_WORTH_A_RECORD).contains(&self.journal.unsaved_marks()) {
+                sleep(RECORD_INTERVAL).await;
+            }
+            if self.journal.unsaved_marks() > 0 {
+                let saved = self.save_marks().await;
+                self.report_now();
+                if !saved {
+                    sleep(backoff.next()).await;
+                    self.journal_due.notify_one();
+                    continue;
+                }
+                backoff = Backoff::default();
+            }
+            self.compact_if_due().await;
+        }
+    }
+
+    /// Marks only spare a later run some work, so a failure here stops nothing.
+    pub(super) async fn save_marks(&self) -> bool {
+        let result = self.journal.save_marks().await;
+        let mut ledger = self.ledger.lock();
+        if let Some(error) = result.as_ref().err().filter(|_| !ledger.marks_failing) {
+            tracing::warn!("can't note finished writes in the journal; a later run will find them by looking: {error}");
+        }
+        ledger.marks_failing = result.is_err();
+        result.is_ok()
+    }
+
+    pub async fn compact_if_due(&self) {
+        let is_scanned = self.ledger.lock().scopes.values().all(|scope| scope.listed_once);
+        let Some(store) =
+            self.journal.store().filter(|_| is_scanned && !self.previews() && self.journal.wants_compaction())
+        else {
+            return;
+        };
+        let result = async {
+            let history = store.history(&self.definition.name).await?;
+            let gone = self.find_gone(&history).await?;
+            store.compact(&self.definition.name, history, &gone).await
+        };
+        let size = result.await.inspect_err(|error| tracing::warn!("can't compact the journal: {error}"));
+        self.journal.compacted(size.ok());
+    }
+
+    /// An object that we don't see may only be out of scope, so its namespace is listed to make sure.
+    async fn find_gone(&self, history: &History) -> Result<HashSet<Uid>, ApiError> {
+        let kinds: BTreeMap<_, _> =
+            self.ledger.lock().scopes.values().map(|scope| (scope.kind.id.clone(), scope.kind.clone())).collect();
+        let mut gone = HashSet::new();
+        for kind in kinds.values() {
+            let is_seen = |uid| self.ledger.lock().scopes.values().any(|scope| scope.members.contains_key(&uid));
+            let unseen = history.open_objects(&kind.id, |uid| !is_seen(uid));
+            for namespace in unseen.iter().map(|(key, _)| key.namespace()).collect::<BTreeSet<_>>() {
+                let mut missing: HashSet<_> =
+                    unseen.iter().filter(|(key, _)| key.namespace() == namespace).map(|(_, uid)| *uid).collect();
+                let collection = kind.resource.collection(namespace);
+                match self.engine.cluster.scan(&collection, |object| _ = missing.remove(&Uid::of(&object.uid))).await {
+                    Ok(_) => gone.extend(missing),
+                    Err(ApiError::Forbidden(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(gone)
+    }
+}

@@ -1,0 +1,114 @@
+//! Paths: how they read, and where they lead in an object.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::Element;
+use crate::text::printable;
+
+/// A path from an object's root. It prints like the server's conflict messages, and is safe to show.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Path(Vec<Element>);
+
+/// A place in one object. Unlike a path it names list items by position, as a JSON patch must.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location(Path);
+
+impl Path {
+    pub fn of_fields(names: &[&str]) -> Self {
+        names.iter().copied().map(Element::field).collect()
+    }
+
+    pub fn elements(&self) -> &[Element] {
+        &self.0
+    }
+
+    pub fn join(&self, element: Element) -> Self {
+        self.0.iter().cloned().chain([element]).collect()
+    }
+
+    pub fn starts_with(&self, prefix: &Path) -> bool {
+        self.0.starts_with(&prefix.0)
+    }
+
+    /// Everything that the path names in an object: nothing, one value or, with duplicate keys, several.
+    pub fn locate<'a>(&self, object: &'a Value) -> Vec<(Location, &'a Value)> {
+        let mut found = vec![(Location::default(), object)];
+        for element in &self.0 {
+            let step = |(Location(at), value): (Location, &'a Value)| match (element, value) {
+                (Element::Field(name), Value::Object(fields)) => {
+                    Vec::from_iter(fields.get(&**name).map(|field| (Location(at.join(element.clone())), field)))
+                }
+                (_, Value::Array(items)) => (element.positions_in(items).into_iter())
+                    .map(|position| (Location(at.join(Element::Index(position))), &items[position]))
+                    .collect(),
+                _ => Vec::new(),
+            };
+            found = found.into_iter().flat_map(step).collect();
+        }
+        found
+    }
+
+    pub fn value_in<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+        self.locate(object).first().map(|(_, value)| *value)
+    }
+}
+
+impl Location {
+    pub fn json_pointer(&self) -> String {
+        let step = |element: &Element| match element {
+            Element::Index(position) => format!("/{position}"),
+            Element::Field(name) | Element::Key(name) | Element::Value(name) => {
+                format!("/{}", name.replace('~', "~0").replace('/', "~1"))
+            }
+        };
+        self.0.elements().iter().map(step).collect()
+    }
+}
+
+impl FromIterator<Element> for Path {
+    fn from_iter<I: IntoIterator<Item = Element>>(elements: I) -> Self {
+        Self(elements.into_iter().collect())
+    }
+}
+
+pub(super) fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '$')
+}
+
+fn needs_quotes(name: &str) -> bool {
+    name.is_empty() || !name.chars().all(is_plain)
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Field(name) if needs_quotes(name) => format!("[{}]", Value::from(&**name)),
+            Self::Field(name) => format!(".{name}"),
+            Self::Key(_) => {
+                let pair = |(name, value): (String, Value)| match needs_quotes(&name) {
+                    true => format!("{}={value}", Value::from(name)),
+                    false => format!("{name}={value}"),
+                };
+                format!("[{}]", self.key_fields().into_iter().map(pair).collect::<Vec<_>>().join(","))
+            }
+            Self::Value(json) => format!("[={}]", serde_json::from_str::<Value>(json).unwrap_or_default()),
+            Self::Index(index) => format!("[{index}]"),
+        };
+        f.write_str(&printable(&text))
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|element| element.fmt(f))
+    }
+}
+
+impl Serialize for Path {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,139 @@
+//! Paths as users write them in `keep`.
+
+use std::str::FromStr;
+
+use serde_json::{Map, Value};
+
+use super::{Element, Path, element::has_fields, path::is_plain};
+
+/// A path in which `[*]` is any item, and an item may be named by some of its key fields.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern(Vec<Step>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Any,
+    WithKeys(Map<String, Value>),
+    Exactly(Element),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error(
+    "expected {expected} at character {position}; paths look like .spec.containers[name=\"app\"].image or .metadata.labels[\"a.b/c\"]"
+)]
+pub struct PatternError {
+    expected: &'static str,
+    position: usize,
+}
+
+impl Pattern {
+    /// Whether `path` is at or under the pattern.
+    pub fn covers(&self, path: &Path) -> bool {
+        let matches = |(step, element): (&Step, &Element)| match step {
+            Step::Any => true,
+            Step::WithKeys(keys) => matches!(element, Element::Key(_)) && has_fields(&element.key_fields(), keys),
+            Step::Exactly(own) => own == element,
+        };
+        path.elements().len() >= self.0.len() && self.0.iter().zip(path.elements()).all(matches)
+    }
+
+    /// Whether a label's or annotation's key was split at its dots, and so could never match.
+    pub fn splits_a_metadata_key(&self) -> bool {
+        let is = |step: &Step, name: &str| *step == Step::Exactly(Element::field(name));
+        self.0
+            .windows(4)
+            .any(|steps| is(&steps[0], "metadata") && (is(&steps[1], "labels") || is(&steps[1], "annotations")))
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = PatternError;
+
+    fn from_str(text: &str) -> Result<Self, PatternError> {
+        let mut parser = Parser { text, rest: text };
+        let mut steps = vec![parser.step()?];
+        while !parser.rest.is_empty() {
+            steps.push(parser.step()?);
+        }
+        Ok(Self(steps))
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+}
+
+impl Parser<'_> {
+    fn step(&mut self) -> Result<Step, PatternError> {
+        if self.take(".") {
+            return Ok(Step::Exactly(Element::field(&self.plain_name()?)));
+        }
+        self.expect("[", "`.` or `[`")?;
+        let step = self.bracketed()?;
+        self.expect("]", "`]`")?;
+        Ok(step)
+    }
+
+    fn bracketed(&mut self) -> Result<Step, PatternError> {
+        if self.take("*") {
+            return Ok(Step::Any);
+        }
+        if self.take("=") {
+            return Ok(Step::Exactly(Element::value(&self.json()?)));
+        }
+        let quoted = self.rest.starts_with('"');
+        let mut name = self.name()?;
+        if self.rest.starts_with(']') {
+            return match name.parse() {
+                _ if quoted => Ok(Step::Exactly(Element::field(&name))),
+                Ok(index) => Ok(Step::Exactly(Element::Index(index))),
+                Err(_) => Err(self.error("`=`")),
+            };
+        }
+        let mut keys = Map::new();
+        loop {
+            self.expect("=", "`=`")?;
+            keys.insert(name, self.json()?);
+            if !self.take(",") {
+                return Ok(Step::WithKeys(keys));
+            }
+            name = self.name()?;
+        }
+    }
+
+    fn name(&mut self) -> Result<String, PatternError> {
+        if !self.rest.starts_with('"') {
+            return self.plain_name();
+        }
+        self.json().map(|name| name.as_str().unwrap_or_default().into())
+    }
+
+    fn plain_name(&mut self) -> Result<String, PatternError> {
+        let (name, rest) = self.rest.split_at(self.rest.find(|c| !is_plain(c)).unwrap_or(self.rest.len()));
+        if name.is_empty() {
+            return Err(self.error("a field name"));
+        }
+        self.rest = rest;
+        Ok(name.into())
+    }
+
+    fn json(&mut self) -> Result<Value, PatternError> {
+        let mut values = serde_json::Deserializer::from_str(self.rest).into_iter();
+        let value = values.next().and_then(Result::ok).ok_or_else(|| self.error("a quoted string or a number"))?;
+        self.rest = self.rest.get(values.byte_offset()..).unwrap_or_default();
+        Ok(value)
+    }
+
+    fn take(&mut self, token: &str) -> bool {
+        self.rest.strip_prefix(token).inspect(|rest| self.rest = rest).is_some()
+    }
+
+    fn expect(&mut self, token: &str, expected: &'static str) -> Result<(), PatternError> {
+        if self.take(token) { Ok(()) } else { Err(self.error(expected)) }
+    }
+
+    fn error(&self, expected: &'static str) -> PatternError {
+        PatternError { expected, position: self.text.chars().count() - self.rest.chars().count() + 1 }
+    }
+}

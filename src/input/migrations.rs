@@ -1,0 +1,216 @@
+//! Reads migrations strictly: a slip in a file must never turn a dry run into a real one.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use kube::Resource;
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
+use serde_saphyr::Spanned;
+
+use super::{
+    InputError,
+    source::{Source, line_at, name_of, sources},
+    yaml,
+};
+use crate::{
+    api::{InvalidSpec, ManagedFieldsMigration, Spec},
+    cluster::GroupKind,
+    engine::Definition,
+    text,
+};
+
+const LIMIT_MIB: u64 = 16;
+const TOP_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+const METADATA_FIELDS: [&str; 15] = [
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// In the order given. Objects of other kinds are passed over, and named to `passed_over`.
+pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> Result<Vec<Definition>, InputError> {
+    let mut definitions: Vec<Definition> = Vec::new();
+    for source in sources(paths, LIMIT_MIB)? {
+        let source = source?;
+        for (first_line, text) in parts(&source) {
+            let documents = yaml::documents::<Spanned<Node>>(&source.name, text, first_line)?;
+            let objects = documents.iter().flat_map(|document| unlisted(document, false));
+            for (object, is_ours) in objects {
+                let refuse = |error: InvalidSpec| {
+                    InputError::new(&source.name, Some(line_of(object, &error.field) + first_line - 1), error)
+                };
+                match define(object.value.to_json(), is_ours).map_err(refuse)? {
+                    Err(kind) => passed_over(&format!("{}: passing over a {kind}", source.name)),
+                    Ok(new) if definitions.iter().any(|known| known.name == new.name) => {
+                        return Err(refuse(InvalidSpec::new(
+                            "metadata.name",
+                            "another migration has this name; rename one",
+                        )));
+                    }
+                    Ok(new) => definitions.push(new),
+                }
+            }
+        }
+    }
+    if definitions.is_empty() {
+        let files = text::some_of(paths.iter().map(|path| name_of(path)), 5);
+        return Err(InputError::new(
+            &files,
+            None,
+            "no ManagedFieldsMigration found; `ssa-migrator audit --suggest` writes some",
+        ));
+    }
+    Ok(definitions)
+}
+
+/// JSON documents can follow each other with no separator, which YAML doesn't allow.
+fn parts(source: &Source) -> Vec<(u64, &str)> {
+    let text = source.text.as_str();
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let (mut parts, mut line, mut counted) = (Vec::new(), 1, 0);
+    while let Some(Ok(value)) = values.next().filter(|_| source.looks_like_json()) {
+        let start = values.byte_offset() - value.get().len();
+        line += line_at(&text.as_bytes()[counted..], start - counted) - 1;
+        counted = start;
+        parts.push((line, value.get()));
+    }
+    if parts.is_empty() || !text[values.byte_offset()..].trim().is_empty() { vec![(1, text)] } else { parts }
+}
+
+/// The objects in a document, each with whether its list says that it is a migration.
+fn unlisted(node: &Spanned<Node>, is_ours: bool) -> Vec<(&Spanned<Node>, bool)> {
+    let kind = node.value.field("kind").map(|(_, kind)| kind.value.to_json());
+    match (&node.value, node.value.field("items")) {
+        (Node::List(items), _) => items.iter().flat_map(|item| unlisted(item, is_ours)).collect(),
+        (_, Some((_, items))) if node.value.field("spec").is_none() => {
+            unlisted(items, kind.is_some_and(|kind| kind == "ManagedFieldsMigrationList"))
+        }
+        (Node::Scalar(Value::Null), _) => Vec::new(),
+        _ => vec![(node, is_ours)],
+    }
+}
+
+/// The inner error is the kind of an object that is something else altogether.
+fn define(mut object: Value, is_ours: bool) -> Result<Result<Definition, String>, InvalidSpec> {
+    let (own_version, own_kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
+    if !object.is_object() {
+        return Err(InvalidSpec::new("document", "must be a Kubernetes object, with apiVersion and kind"));
+    }
+    if let (Some(api_version), Some(kind)) = (object["apiVersion"].as_str(), object["kind"].as_str())
+        && GroupKind::group_of(api_version) != GroupKind::group_of(&own_version)
+        && text::near_miss(kind, [&*own_kind]).is_none()
+    {
+        return Ok(Err(kind.into()));
+    }
+    check_names(&object, "", &TOP_FIELDS)?;
+    check_names(&object["metadata"], "metadata.", &METADATA_FIELDS)?;
+    for (field, expected) in [("apiVersion", &own_version), ("kind", &own_kind)] {
+        if object[field] != **expected && !(is_ours && object[field].is_null()) {
+            return Err(InvalidSpec::new(field, format!("must be {expected}")));
+        }
+    }
+    let spec = object["spec"].take();
+    let problem = "must be given, as up to 253 lower-case letters, digits, `-` and `.`";
+    let name = object["metadata"]["name"].as_str().filter(|name| text::is_object_name(name));
+    Definition::new(name.ok_or_else(|| InvalidSpec::new("metadata.name", problem))?, Spec::read(spec)?).map(Ok)
+}
+
+fn check_names(object: &Value, prefix: &str, known: &[&str]) -> Result<(), InvalidSpec> {
+    match object.as_object().into_iter().flatten().find(|(name, _)| !known.contains(&name.as_str())) {
+        Some((name, _)) => Err(InvalidSpec::unknown_field(&format!("{prefix}{name}"), name, known)),
+        None => Ok(()),
+    }
+}
+
+/// The line of a field such as `spec.keep[2]`, or of as much of it as there is.
+fn line_of(object: &Spanned<Node>, field: &str) -> u64 {
+    let (mut node, mut line) = (object, object.referenced.line());
+    for step in field.split(['.', '[']) {
+        let next = match (&node.value, step.strip_suffix(']').and_then(|index| index.parse::<usize>().ok())) {
+            (Node::List(items), Some(index)) => items.get(index).map(|item| (item.referenced.line(), item)),
+            (fields, _) => fields.field(step),
+        };
+        let Some(next) = next else { break };
+        (line, node) = next;
+    }
+    line
+}
+
+/// A document that knows its lines.
+enum Node {
+    Fields(BTreeMap<String, (u64, Spanned<Node>)>),
+    List(Vec<Spanned<Node>>),
+    Scalar(Value),
+}
+
+impl Node {
+    fn field(&self, name: &str) -> Option<(u64, &Spanned<Node>)> {
+        let Self::Fields(fields) = self else { return None };
+        fields.get(name).map(|(line, value)| (*line, value))
+    }
+
+    fn to_json(&self) -> Value {
+        match self {
+            Self::Fields(fields) => fields.iter().map(|(name, (_, field))| (name, field.value.to_json())).collect(),
+            Self::List(items) => items.iter().map(|item| item.value.to_json()).collect(),
+            Self::Scalar(value) => value.clone(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+struct NodeVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Node, E> {
+            Ok(Node::Scalar(value.into()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a value that JSON can hold")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Scalar(Value::Null))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
+        let mut fields = BTreeMap::new();
+        while let Some((name, value)) = map.next_entry::<Spanned<String>, _>()? {
+            fields.insert(name.value, (name.referenced.line(), value));
+        }
+        Ok(Node::Fields(fields))
+    }
+}

@@ -1,0 +1,19 @@
+//! The undo journal: each object's entries before and after a write, kept in ConfigMaps. See `docs/journal.md`.
+//!
+//! ```text
+//! Recorder ─ steps, then marks ─► Store (append-only records) ─► History ─► revert, counts, compaction
+//! ```
+
+mod compact;
+mod format;
+mod history;
+mod recorder;
+mod retention;
+mod store;
+
+#[cfg(fuzzing)]
+pub use format::Record;
+pub use format::{Step, StepId};
+pub use history::{History, OpenStep};
+pub use recorder::Recorder;
+pub use store::{Size, Store};

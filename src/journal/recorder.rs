@@ -1,0 +1,256 @@
+//! A running migration's end of the journal: steps before each write, marks after it, and the count of objects.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    mem,
+    sync::Arc,
+};
+
+use super::{History, Step, StepId, Store, format::Marks, history::Mark, store::Size};
+use crate::{
+    cluster::{ApiError, GroupKind, Metadata, Uid},
+    rewrite::Entries,
+    sync::Lock,
+};
+
+/// Compaction reads the whole journal, so it waits for at least this much to do.
+const RECORDS_BEFORE_COMPACTION: usize = 32;
+const DELETIONS_BEFORE_COMPACTION: usize = 100;
+
+pub struct Recorder {
+    /// `None` counts objects but stores nothing.
+    store: Option<Store>,
+    migration: String,
+    state: Lock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    next_id: u64,
+    written: HashSet<Uid>,
+    migrated: BTreeMap<GroupKind, i64>,
+    unconfirmed: HashMap<Uid, Vec<Intent>>,
+    unsaved: Marks,
+    saving: usize,
+    size: Size,
+    records_when_compacted: usize,
+    deletions: usize,
+    confirmed: i64,
+}
+
+struct Intent {
+    step: Arc<Step>,
+    /// A write went out, and we never learnt what became of it.
+    in_doubt: bool,
+}
+
+impl Recorder {
+    /// `migrated` is the count to show until a history is loaded.
+    pub fn new(store: Option<Store>, migration: &str, migrated: BTreeMap<GroupKind, i64>) -> Self {
+        // Far enough apart that two processes never meet, and small enough for any JSON reader.
+        let state = State { next_id: fastrand::u64(..1 << 52), migrated, ..Default::default() };
+        Self { store, migration: migration.into(), state: Lock::new(state) }
+    }
+
+    pub fn store(&self) -> Option<&Store> {
+        self.store.as_ref()
+    }
+
+    pub fn load(&self, history: &History) {
+        let mut state = self.state.lock();
+        state.migrated = history.retired.clone();
+        state.size = history.size();
+        for step in history.steps.iter().filter(|step| step.mark == Mark::Written) {
+            state.count(step.uid, &step.kind);
+        }
+        let mut unconfirmed: Vec<_> = history.steps.iter().filter(|step| step.mark == Mark::Unconfirmed).collect();
+        unconfirmed.sort_by_key(|step| step.record);
+        for step in unconfirmed.into_iter().filter_map(|step| history.load(step)) {
+            state.unconfirmed.entry(Uid::of(&step.uid)).or_default().push(Intent { step: step.into(), in_doubt: true });
+        }
+    }
+
+    pub fn new_id(&self) -> StepId {
+        let mut state = self.state.lock();
+        state.next_id += 1;
+        StepId(state.next_id)
+    }
+
+    /// Makes the steps durable. A step that an earlier, unconfirmed one already covers is not stored again,
+    /// so that retries don't grow the journal.
+    pub async fn record(&self, steps: &[Arc<Step>]) -> Result<(), ApiError> {
+        let new: Vec<_> = steps.iter().filter(|step| self.state.lock().covering(step).is_none()).collect();
+        if !new.is_empty() {
+            self.save(&new.iter().map(|step| &***step).collect::<Vec<_>>()).await?;
+        }
+        let mut state = self.state.lock();
+        for step in new {
+            state
+                .unconfirmed
+                .entry(Uid::of(&step.uid))
+                .or_default()
+                .push(Intent { step: step.clone(), in_doubt: false });
+        }
+        Ok(())
+    }
+
+    /// Notes that a recorded step's write may or may not have been stored.
+    pub fn doubt(&self, step: &Step) {
+        if let Some(intent) = self.state.lock().covering(step) {
+            intent.in_doubt = true;
+        }
+    }
+
+    pub fn confirm(&self, step: &Step) {
+        let mut state = self.state.lock();
+        let id = state.covering(step).map_or(step.id, |intent| intent.step.id);
+        state.confirm(Uid::of(&step.uid), id, &step.kind);
+    }
+
+    /// Settles doubt about an object by a look at it. Returns whether a write turned out to have been made.
+    pub fn observe(&self, object: &Metadata) -> bool {
+        let uid = Uid::of(&object.uid);
+        let mut state = self.state.lock();
+        let Some(intents) = state.unconfirmed.get(&uid) else { return false };
+        let took_effect = |intent: &&Intent| {
+            let is_later =
+                object.revision().is_none_or(|now| intent.step.resource_version.parse().is_ok_and(|then| now > then));
+            let shows = || Some(intent.step.change()?.took_effect(&Entries::parse(&object.managed_fields).ok()?));
+            intent.in_doubt && is_later && !object.managed_fields.is_empty() && shows() == Some(true)
+        };
+        let step = intents.iter().rfind(took_effect).map(|intent| intent.step.clone());
+        step.map(|step| state.confirm(uid, step.id, &step.kind)).is_some()
+    }
+
+    pub fn has_written(&self, uid: Uid) -> bool {
+        self.state.lock().written.contains(&uid)
+    }
+
+    /// A deleted object stays counted, but needs no more memory.
+    pub fn forget(&self, uid: Uid) {
+        let mut state = self.state.lock();
+        state.deletions += usize::from(state.written.remove(&uid));
+        state.unconfirmed.remove(&uid);
+    }
+
+    pub fn reverted(&self, uid: Uid, kind: &GroupKind, steps: &[StepId]) {
+        let mut state = self.state.lock();
+        state.unsaved.closed.extend(steps);
+        if state.written.remove(&uid) {
+            *state.migrated.entry(kind.clone()).or_default() -= 1;
+        }
+    }
+
+    /// Closes the steps that were recorded and certainly never written.
+    pub fn abandon_unwritten(&self) {
+        let mut state = self.state.lock();
+        let intents = mem::take(&mut state.unconfirmed).into_values().flatten();
+        state.unsaved.closed.extend(intents.filter(|intent| !intent.in_doubt).map(|intent| intent.step.id));
+    }
+
+    pub fn unsaved_marks(&self) -> usize {
+        let state = self.state.lock();
+        state.unsaved.written.len() + state.unsaved.closed.len()
+    }
+
+    /// Whether every mark is stored, and none still on its way.
+    pub fn is_saved(&self) -> bool {
+        let state = self.state.lock();
+        state.unsaved.is_empty() && state.saving == 0
+    }
+
+    pub async fn save_marks(&self) -> Result<(), ApiError> {
+        self.save(&[]).await
+    }
+
+    pub fn migrated(&self) -> BTreeMap<GroupKind, i64> {
+        self.state.lock().migrated.clone()
+    }
+
+    /// How many writes this recorder has confirmed.
+    pub fn confirmed(&self) -> i64 {
+        self.state.lock().confirmed
+    }
+
+    pub fn size(&self) -> Size {
+        self.state.lock().size
+    }
+
+    /// The thresholds grow with the journal, so that the work stays in proportion to the writes.
+    pub fn wants_compaction(&self) -> bool {
+        let state = self.state.lock();
+        let known = state.records_when_compacted;
+        self.store.is_some()
+            && (state.size.records >= known + RECORDS_BEFORE_COMPACTION.max(known / 2)
+                || state.deletions >= DELETIONS_BEFORE_COMPACTION.max(state.written.len() / 2))
+    }
+
+    /// Also after a failed attempt, which is then not repeated at once.
+    pub fn compacted(&self, size: Option<Size>) {
+        let mut state = self.state.lock();
+        state.size = size.unwrap_or(state.size);
+        state.records_when_compacted = state.size.records;
+        state.deletions = 0;
+    }
+
+    /// Marks ride along with whatever is saved next.
+    async fn save(&self, steps: &[&Step]) -> Result<(), ApiError> {
+        let mut taken = TakenMarks::from(&self.state);
+        if let Some(store) = self.store.as_ref().filter(|_| !steps.is_empty() || !taken.marks.is_empty()) {
+            let added = store.append(&self.migration, steps, taken.marks.clone()).await?;
+            let size = &mut self.state.lock().size;
+            *size = Size { records: size.records + added.records, bytes: size.bytes + added.bytes };
+        }
+        taken.marks = Marks::default();
+        Ok(())
+    }
+}
+
+/// Puts marks back if saving them fails or is cancelled.
+struct TakenMarks<'a> {
+    state: &'a Lock<State>,
+    marks: Marks,
+    count: usize,
+}
+
+impl<'a> From<&'a Lock<State>> for TakenMarks<'a> {
+    fn from(state: &'a Lock<State>) -> Self {
+        let mut locked = state.lock();
+        let marks = mem::take(&mut locked.unsaved);
+        let count = marks.written.len() + marks.closed.len();
+        locked.saving += count;
+        Self { state, marks, count }
+    }
+}
+
+impl Drop for TakenMarks<'_> {
+    fn drop(&mut self) {
+        let mut state = self.state.lock();
+        state.saving -= self.count;
+        state.unsaved.written.append(&mut self.marks.written);
+        state.unsaved.closed.append(&mut self.marks.closed);
+    }
+}
+
+impl State {
+    fn covering(&mut self, step: &Step) -> Option<&mut Intent> {
+        let covers = |recorded: &Step| {
+            recorded.id == step.id || recorded.change().zip(step.change()).is_some_and(|(old, new)| old.same_as(&new))
+        };
+        self.unconfirmed.get_mut(&Uid::of(&step.uid))?.iter_mut().rfind(|intent| covers(&intent.step))
+    }
+
+    fn confirm(&mut self, uid: Uid, id: StepId, kind: &GroupKind) {
+        self.unsaved.written.push(id);
+        self.confirmed += 1;
+        self.count(uid, kind);
+        let others = self.unconfirmed.remove(&uid).into_iter().flatten().filter(|intent| intent.step.id != id);
+        self.unsaved.closed.extend(others.filter(|intent| !intent.in_doubt).map(|intent| intent.step.id));
+    }
+
+    fn count(&mut self, uid: Uid, kind: &GroupKind) {
+        if self.written.insert(uid) {
+            *self.migrated.entry(kind.clone()).or_default() += 1;
+        }
+    }
+}

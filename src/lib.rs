@@ -1,0 +1,25 @@
+//! Moves field ownership in Kubernetes objects from legacy field managers to server-side-apply managers.
+//!
+//! The product is the `ssa-migrator` command and the `ManagedFieldsMigration` resource; the library offers only
+//! the command's entry point. `docs/architecture.md` shows how the modules fit together.
+
+mod admin;
+mod api;
+mod audit;
+mod backoff;
+mod cli;
+mod cluster;
+mod controller;
+mod engine;
+mod fieldset;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+mod input;
+mod journal;
+mod lease;
+mod metrics;
+mod rewrite;
+mod sync;
+mod text;
+
+pub use cli::main;

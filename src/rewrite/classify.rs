@@ -1,0 +1,97 @@
+//! What a migration makes of one object, as far as its entries alone can tell.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{
+    Entries, Entry, Finding, KindModel, Rules, Transfer, Wait, WireEntry, handover::Handover, holds, rules::Route,
+};
+use crate::api::StaleVersions;
+
+#[derive(Debug)]
+pub enum Verdict {
+    /// No entry matches.
+    Untouched,
+    /// Only a by-design remnant is left.
+    Retained,
+    Waiting(Wait),
+    Held(Finding),
+    Write(Change, Vec<Transfer>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub before: Entries,
+    pub after: Entries,
+}
+
+/// Another migration that also writes the object.
+#[derive(Clone, Copy)]
+pub struct Rival<'a> {
+    pub name: &'a str,
+    pub rules: &'a Rules,
+}
+
+pub fn classify<'a>(
+    wire: &[WireEntry],
+    rules: &Rules,
+    kind: &KindModel,
+    rivals: impl FnOnce() -> Vec<Rival<'a>>,
+    now: Timestamp,
+) -> Verdict {
+    let has_legacy = wire.iter().any(|entry| rules.takes(entry));
+    if !has_legacy && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions)) {
+        return Verdict::Untouched;
+    }
+    let before = match Entries::parse(wire) {
+        Ok(before) => before,
+        Err(unreadable) => return Verdict::Held(unreadable),
+    };
+    let Handover { entries: after, transfers, wait, mut holds } = Handover::run(&before, rules, kind, now);
+    if transfers.is_empty() && holds.is_empty() {
+        return wait.map_or(if has_legacy { Verdict::Retained } else { Verdict::Untouched }, Verdict::Waiting);
+    }
+    // Also those that we would merge away: nothing shows what their paths meant in a version that is gone.
+    let stale = before.iter().find(|entry| kind.is_stale(&entry.api_version));
+    holds.extend(stale.filter(|_| rules.stale_versions == StaleVersions::Hold).map(holds::stale_version));
+    let rivals = rivals();
+    holds.extend(before.iter().find_map(|entry| dispute(entry, &before, rules, &rivals, now)));
+    holds.extend(after.is_empty().then(holds::erases_tracking));
+    match holds.into_iter().min_by_key(|hold| hold.reason) {
+        Some(hold) => Verdict::Held(hold),
+        None => Verdict::Write(Change { before, after }, transfers),
+    }
+}
+
+/// Whether the migrations disagree about where an entry goes.
+fn dispute(entry: &Entry, entries: &Entries, rules: &Rules, rivals: &[Rival<'_>], now: Timestamp) -> Option<Finding> {
+    let taking =
+        |rules: &Rules| rules.route(entry, entries, now).filter(|route| matches!(route, Route::Adopt(_) | Route::Drop));
+    let ours = taking(rules)?;
+    if let Some(rival) = rivals.iter().find(|rival| taking(rival.rules).is_some_and(|theirs| theirs != ours)) {
+        return Some(holds::two_destinations(entry, rival.name));
+    }
+    let Route::Adopt(target) = ours else { return None };
+    let everyone: Vec<_> = rivals.iter().map(|rival| rival.rules).chain([rules]).collect();
+    let mut reached = BTreeSet::new();
+    let mut to_follow = vec![target.clone()];
+    while let Some(manager) = to_follow.pop() {
+        let next = everyone.iter().flat_map(|rules| rules.renames(&manager, &entry.subresource, entries));
+        to_follow.extend(next.filter(|next| reached.insert(next.clone())));
+    }
+    let returns = reached.contains(&target) || (target != entry.manager && reached.contains(&entry.manager));
+    returns.then(|| holds::circle(entry, &target, rivals.iter().map(|rival| rival.name)))
+}
+
+impl Change {
+    /// Whether both touch the same entries in the same way, whatever has become of the others.
+    pub fn same_as(&self, other: &Change) -> bool {
+        let same = |own: (&Entries, &Entries), other: (&Entries, &Entries)| {
+            let (own, other): (Vec<_>, Vec<_>) = (own.0.not_in(own.1).collect(), other.0.not_in(other.1).collect());
+            own.len() == other.len() && own.iter().all(|entry| other.contains(entry))
+        };
+        same((&self.before, &self.after), (&other.before, &other.after))
+            && same((&self.after, &self.before), (&other.after, &other.before))
+    }
+}

@@ -1,0 +1,136 @@
+//! What each target's next apply removes after a change, if it sends just what it owns today.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::{Change, Entry, Finding, KindModel, Schema, holds};
+use crate::{
+    api::STATUS,
+    fieldset::{Element, FieldSet, Location, Path},
+    text::printable,
+};
+
+/// Fewer lost fields than this are an ordinary clean-up, however little the target applies.
+const MANY_FIELDS: usize = 10;
+
+#[derive(Debug, Default)]
+pub struct Forecast {
+    pub(super) applies: Vec<NextApply>,
+    /// Why some or all of it is missing.
+    pub gap: Option<NoForecast>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum NoForecast {
+    NoCluster,
+    NoSchema,
+    NotAppliedYet(String),
+}
+
+#[derive(Debug)]
+pub(super) struct NextApply {
+    pub target: Entry,
+    /// Each goes with its whole subtree, whoever owns the rest of it.
+    pub roots: Vec<Path>,
+    applied_leaves: usize,
+    /// A controller that takes over its own status writes all of it afresh anyway.
+    own_status: bool,
+}
+
+impl Forecast {
+    pub fn new(change: &Change, kind: &KindModel) -> Self {
+        let mut forecast = Self::default();
+        for target in change.after.iter().filter(|entry| entry.is_apply()) {
+            match (change.before.like(target), kind.schema(&target.api_version)) {
+                (Some(old), _) if old.fields == target.fields => {}
+                (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(target.manager.clone())),
+                (Some(old), None) => {
+                    forecast.gap = Some(NoForecast::NoSchema);
+                    forecast.applies.push(NextApply::new(target, old, change, &Schema::guess(), kind));
+                }
+                (Some(old), Some(schema)) => forecast.applies.push(NextApply::new(target, old, change, schema, kind)),
+            }
+        }
+        forecast
+    }
+
+    /// Whether there is no forecast at all, which is not the same as nothing at risk.
+    pub fn is_missing(&self, kind: &KindModel) -> bool {
+        self.gap.is_some() && (self.applies.is_empty() || kind.current_schema().is_none())
+    }
+
+    pub fn removes_anything(&self) -> bool {
+        self.applies.iter().any(|apply| !apply.roots.is_empty())
+    }
+
+    pub fn foreign_fields(&self, change: &Change) -> Option<Finding> {
+        let mut roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(|root| (&apply.target, root)));
+        roots.find_map(|(target, root)| {
+            let mut others = change.after.iter().filter(|other| !other.same_identity(target));
+            let owner = others.find(|other| !other.fields.at(root).is_empty())?;
+            Some(holds::deletes_foreign_fields(&target.manager, root, owner))
+        })
+    }
+
+    /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
+    pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Finding> {
+        self.applies.iter().filter(|apply| !apply.own_status).find_map(|apply| {
+            let mut going = apply.target.fields.leaves();
+            going.retain(|leaf| apply.roots.iter().any(|root| leaf.starts_with(root)));
+            going.retain(|leaf| !apply.can_be_probed() || really_goes(leaf));
+            let most = going.len() >= MANY_FIELDS && going.len() > apply.applied_leaves;
+            most.then(|| holds::deletes_most_fields(&apply.target.manager, &going, apply.applied_leaves))
+        })
+    }
+
+    /// What a probe removes from the object, in an order that leaves the positions of list items valid.
+    pub fn probe_removals(&self, object: &Value) -> Vec<Location> {
+        let probed = self.applies.iter().filter(|apply| apply.can_be_probed());
+        let roots: FieldSet = probed.flat_map(|apply| apply.roots.iter().cloned()).collect();
+        let mut locations: Vec<_> =
+            roots.roots().iter().flat_map(|root| root.locate(object)).map(|(at, _)| at).collect();
+        locations.sort_by(|a, b| b.cmp(a));
+        locations
+    }
+}
+
+impl NextApply {
+    fn new(target: &Entry, old: &Entry, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
+        let others = change.after.iter().filter(|other| !other.same_identity(target)).map(|other| &other.fields);
+        // Every apply sends the name, though no entry says so. That keeps `.metadata` from being a root.
+        let mut sent: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
+        if kind.is_secret() {
+            let through_string_data = old.fields.child(&Element::field("stringData")).clone();
+            sent = sent.union(&FieldSet::node(false, [(Element::field("data"), through_string_data)]));
+        }
+        let staying: FieldSet = others.chain([&old.fields, &sent]).sum();
+        let as_pruning_sees = |set: &FieldSet| schema.with_named_ancestors(&schema.fold(set));
+        let mut givers = change.before.not_in(&change.after).filter(|giver| giver.subresource == target.subresource);
+        Self {
+            roots: as_pruning_sees(&target.fields).difference(&as_pruning_sees(&staying)).roots(),
+            applied_leaves: old.fields.leaves().len(),
+            own_status: target.subresource == STATUS && givers.all(|giver| giver.manager == target.manager),
+            target: target.clone(),
+        }
+    }
+
+    /// The main resource ignores a subresource's fields, and we hold no rights on subresources.
+    pub fn can_be_probed(&self) -> bool {
+        self.target.subresource.is_empty()
+    }
+}
+
+impl fmt::Display for NoForecast {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoCluster => f.write_str("that needs a cluster, for its schemas and defaults"),
+            Self::NoSchema => f.write_str("there is no OpenAPI v3 schema for this kind to work from"),
+            Self::NotAppliedYet(manager) => write!(
+                f,
+                "{} has not applied yet; its first apply removes every inherited field that it does not send",
+                printable(manager)
+            ),
+        }
+    }
+}

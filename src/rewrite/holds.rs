@@ -1,0 +1,144 @@
+//! The wording of every hold: what is wrong, and what to do. Paths and names only, never a value.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::Entry;
+use crate::{
+    api::ObjectReason::{self, *},
+    fieldset::{FieldSet, Path},
+    text::{self, count, some_of},
+};
+
+/// Something to tell about an object. It does not name the object, so that alike objects share one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Finding {
+    pub reason: ObjectReason,
+    pub message: String,
+}
+
+/// Twenty of these must fit a status with room to spare.
+const MESSAGE_LIMIT: usize = 900;
+
+impl Finding {
+    pub fn new(reason: ObjectReason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: text::clip(&text::printable(message.as_ref()), MESSAGE_LIMIT) }
+    }
+}
+
+/// A few paths, short enough to leave room for the cure.
+pub fn some_paths(paths: &[Path]) -> String {
+    some_of(paths.iter().map(|path| text::clip(&path.to_string(), 160)), 3)
+}
+
+pub fn unreadable(manager: &str) -> Finding {
+    let message = format!(
+        "the entry of {manager} is nested too deeply or has a form that we don't know, so it can't be written back \
+         unharmed. Repair or remove that entry, or annotate the object ssa-migrator.io/skip=true."
+    );
+    Finding::new(Unreadable, message)
+}
+
+pub fn stale_version(entry: &Entry) -> Finding {
+    let message = format!(
+        "the entry of {entry} is at {}, which the server no longer has, so a write would lose entries. Set \
+         spec.staleVersions to Relabel, or to Drop.",
+        entry.api_version
+    );
+    Finding::new(StaleVersion, message)
+}
+
+pub fn dry_run_loses_entries() -> Finding {
+    let message = "in a dry run the server did not keep the entries that we sent. If a conversion webhook is down, \
+        this lifts when it is back. If entries are at an older version, set spec.staleVersions to Relabel. Otherwise \
+        look for a mutating webhook that strips managedFields, or a stored value that no longer fits the schema.";
+    Finding::new(StaleVersion, message)
+}
+
+pub fn several_targets(targets: &BTreeSet<String>) -> Finding {
+    let message = format!(
+        "spec.targetManager matches several Apply managers: {}. Narrow it, or list the old ones by name in \
+         spec.legacyManagers with operations: [Apply].",
+        some_of(targets, 4)
+    );
+    Finding::new(AmbiguousTarget, message)
+}
+
+pub fn two_destinations(entry: &Entry, rival: &str) -> Finding {
+    let message = format!(
+        "migration {rival} would send the entry of {entry} somewhere else. Narrow or delete one of the two migrations."
+    );
+    Finding::new(AmbiguousTarget, message)
+}
+
+pub fn circle<'a>(entry: &Entry, target: &str, rivals: impl Iterator<Item = &'a str>) -> Finding {
+    let message = format!(
+        "the fields of {entry} would go to {target} and on in a circle, by way of other migrations ({}). Narrow or \
+         delete one of them.",
+        some_of(rivals, 4)
+    );
+    Finding::new(AmbiguousTarget, message)
+}
+
+pub fn version_mismatch(source: &Entry, target: &Entry, unknown: &FieldSet) -> Finding {
+    let message = format!(
+        "{source} wrote at {}, and {}'s version {} is not known to have {}. Add those paths to spec.keep, or use \
+         action Release or Drop.",
+        source.api_version,
+        target.manager,
+        target.api_version,
+        some_paths(&unknown.roots())
+    );
+    Finding::new(VersionMismatch, message)
+}
+
+pub fn erases_tracking() -> Finding {
+    let message = "no entry would be left, and the server would stop tracking ownership. Have the target manager apply \
+        the object first, or use action Adopt.";
+    Finding::new(ErasesTracking, message)
+}
+
+pub fn contested(window: Duration) -> Finding {
+    let message = format!(
+        "the legacy entry came back three times within {}, so its writer is still running. Stop that writer, or \
+         add Contested to spec.accept. The hold lifts by itself after a cool-down.",
+        text::rough_duration(window)
+    );
+    Finding::new(Contested, message)
+}
+
+pub fn deletes_foreign_fields(target: &str, root: &Path, owner: &Entry) -> Finding {
+    let message = format!(
+        "{target}'s next apply would remove {}, in which {} belongs to {}. Apply it as {target}, add its path to \
+         spec.keep, or add DeletesForeignFields to spec.accept.",
+        text::clip(&root.to_string(), 200),
+        some_paths(&owner.fields.at(root).leaves()),
+        owner.manager,
+    );
+    Finding::new(DeletesForeignFields, message)
+}
+
+pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Finding {
+    let message = format!(
+        "{target} applies only {}, and its next apply would remove {}: {}. Apply the whole object as {target}, use \
+         action Release, or add DeletesMostFields to spec.accept.",
+        count(applied, "field"),
+        going.len(),
+        some_paths(going)
+    );
+    Finding::new(DeletesMostFields, message)
+}
+
+pub fn too_large() -> Finding {
+    let message = "the object is close to etcd's limit of 1.5 MiB and the rewrite would make it larger, upon which the \
+        server erases every entry. Make the object smaller, or use a shorter target name.";
+    Finding::new(TooLarge, message)
+}
+
+pub fn changes_object(changed: &[Path]) -> Finding {
+    let message = format!(
+        "in a dry run, admission also changed {}. Exempt the migrator from that mutating webhook or policy, or add \
+         ChangesObject to spec.accept.",
+        some_paths(changed)
+    );
+    Finding::new(ChangesObject, message)
+}

@@ -1,0 +1,94 @@
+//! What the rewrite knows about a kind: its versions and their schemas.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kube::core::Version;
+
+use super::{Entries, Entry, Schema};
+use crate::{
+    api::StaleVersions,
+    fieldset::{FieldSet, Path},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KindModel {
+    pub group: String,
+    pub kind: String,
+    /// The apiVersion that objects are written through: a custom kind's storage version, else the preferred one.
+    pub api_version: String,
+    /// The apiVersions that the server can convert: those in the CRD, else those served. `None` with no cluster to ask.
+    pub versions: Option<Vec<String>>,
+    /// By apiVersion; only those that could be had.
+    pub schemas: BTreeMap<String, Arc<Schema>>,
+}
+
+impl KindModel {
+    pub fn version(&self) -> &str {
+        version_of(&self.api_version)
+    }
+
+    /// For a version with no published schema, the current one's is the best there is.
+    pub fn schema(&self, api_version: &str) -> Option<&Schema> {
+        self.schemas.get(api_version).or_else(|| self.schemas.get(&self.api_version)).map(Arc::as_ref)
+    }
+
+    pub fn current_schema(&self) -> Option<&Schema> {
+        self.schema(&self.api_version)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.group.is_empty() && self.kind == "Secret"
+    }
+
+    /// Whether a change at this path replaces running pods.
+    pub fn rolls_out_on(&self, path: &Path) -> bool {
+        let template = Path::of_fields(&["spec", "template"]);
+        let rolls = self.group == "apps" && ["Deployment", "StatefulSet", "DaemonSet"].contains(&self.kind.as_str());
+        rolls && (path.starts_with(&template) || template.starts_with(path))
+    }
+
+    pub fn is_stale(&self, api_version: &str) -> bool {
+        // One stored Event is served by two groups.
+        let event_alias = self.kind == "Event" && ["v1", "events.k8s.io/v1"].contains(&api_version);
+        !event_alias && self.versions.as_ref().is_some_and(|known| !known.iter().any(|known| known == api_version))
+    }
+
+    /// Whether `staleVersions` may have something to do with an entry at this version.
+    pub fn may_cure(&self, api_version: &str, policy: StaleVersions) -> bool {
+        match policy {
+            StaleVersions::Hold => false,
+            StaleVersions::Drop => self.is_stale(api_version),
+            StaleVersions::Relabel => self.is_stale(api_version) || self.is_older(api_version),
+        }
+    }
+
+    /// The entry as `staleVersions` leaves it, if that is any different.
+    pub fn cure(&self, entry: &Entry, policy: StaleVersions) -> Option<Entry> {
+        if !self.may_cure(&entry.api_version, policy) {
+            return None;
+        }
+        if policy == StaleVersions::Drop {
+            return Some(entry.with_fields(FieldSet::default()));
+        }
+        let fits = || self.current_schema().is_some_and(|schema| schema.unknown(&entry.fields).is_empty());
+        (self.is_stale(&entry.api_version) || fits()).then(|| self.relabel(entry))
+    }
+
+    /// The entries, with the chosen ones moved to the current version.
+    pub fn relabel_where(&self, entries: &Entries, chosen: impl Fn(&Entry) -> bool) -> Entries {
+        entries.iter().map(|entry| if chosen(entry) { self.relabel(entry) } else { entry.clone() }).collect()
+    }
+
+    fn relabel(&self, entry: &Entry) -> Entry {
+        Entry { api_version: self.api_version.clone(), ..entry.clone() }
+    }
+
+    fn is_older(&self, api_version: &str) -> bool {
+        let age = |api_version| Version::parse(version_of(api_version)).generation();
+        api_version != self.api_version && age(api_version) < age(&self.api_version)
+    }
+}
+
+fn version_of(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or(api_version, |(_, version)| version)
+}

@@ -1,0 +1,33 @@
+//! From an object's entries and a migration's rules to new entries, a forecast and holds. Pure.
+//!
+//! ```text
+//! entries ─ versions ─ handover ─► Change ─ forecast ─► what the next apply removes
+//!                                    └───── undo ◄───── the journal
+//! ```
+
+mod classify;
+mod effect;
+mod entry;
+mod forecast;
+mod handover;
+pub mod holds;
+mod kind;
+mod openapi;
+mod rules;
+mod schema;
+#[cfg(test)]
+pub mod tests;
+mod undo;
+mod wire;
+
+pub use classify::{Change, Rival, Verdict, classify};
+pub use effect::{Effect, EffectKind};
+pub use entry::{Entries, Entry};
+pub use forecast::{Forecast, NoForecast};
+pub use handover::{Transfer, TransferAction};
+pub use holds::Finding;
+pub use kind::KindModel;
+pub use openapi::OpenApi;
+pub use rules::{Rules, Wait};
+pub use schema::Schema;
+pub use wire::{FieldsType, RawJson, WireEntry, read_entries};
