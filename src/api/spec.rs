@@ -67,7 +67,8 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(length(max = 16))]
     pub accept: Vec<Acceptable>,
-    /// Read each object and try the write as a dry run first. With false, the forecast's holds still apply.
+    /// Read each object and try the write as a dry run first. With false, the forecast's holds and
+    /// TooLarge still apply.
     #[serde(default = "yes")]
     pub preflight: bool,
     /// Migrate writes. DryRun only reports, and is also the way to pause. Revert puts ownership back from the journal.

@@ -28,7 +28,8 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
         for object in objects.iter().filter(|_| error.is_none()) {
             let (group, kind, api_version) =
                 (object.kind.group.clone(), object.kind.kind.clone(), object.api_version.clone());
-            let model = KindModel { group, kind, api_version, versions: None, schemas: BTreeMap::new() };
+            let model =
+                KindModel { group, kind, is_custom: false, api_version, versions: None, schemas: BTreeMap::new() };
             if definition.selects(&model, &object.metadata) {
                 summary.scanned += 1;
                 managers.extend(object.metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));

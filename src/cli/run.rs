@@ -113,6 +113,7 @@ impl Process {
         };
         let work = async {
             interrupted.run_until_cancelled(deposed.run_until_cancelled(operator.run(self.retention))).await;
+            tracing::info!("stopping; the writes in flight are finished first");
             timeout(SHUTDOWN_GRACE, operator.shut_down()).await.ok();
         };
         // The Lease is renewed until the last write is done, and no write outlasts the Lease.

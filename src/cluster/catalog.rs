@@ -217,5 +217,12 @@ fn model(kind: &ServedKind, crd: Option<&Crd>) -> KindModel {
     let versions =
         crd.map_or_else(|| kind.api_versions.clone(), |crd| crd.spec.versions.iter().map(qualified).collect());
     let api_version = stored.unwrap_or_else(|| kind.collection().api_version);
-    KindModel { group, kind: name, api_version, versions: Some(versions), schemas: BTreeMap::new() }
+    KindModel {
+        group,
+        kind: name,
+        is_custom: crd.is_some(),
+        api_version,
+        versions: Some(versions),
+        schemas: BTreeMap::new(),
+    }
 }

@@ -44,6 +44,7 @@ pub(super) struct Envelope {
 }
 
 /// An object's metadata, and its whole JSON if that was asked for.
+#[derive(Clone)]
 pub struct Object {
     pub metadata: Metadata,
     json: Option<Bytes>,

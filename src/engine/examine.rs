@@ -1,6 +1,6 @@
 //! Everything that comes before a write: read, rewrite, forecast, probe and dry run.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde_json::Value;
 use tokio::time::Instant;
@@ -114,7 +114,7 @@ impl Migration {
             .unwrap_or(0)
     }
 
-    /// Checks the size, and then has the server try the write. Needs the whole object.
+    /// Checks the size, and with `spec.preflight`, for which `object` is whole, has the server try the write.
     pub(super) async fn preflight(
         &self,
         kind: &Kind,
@@ -124,8 +124,9 @@ impl Migration {
         let metadata = &object.metadata;
         let size = |entries: &[WireEntry]| entries.iter().map(WireEntry::size).sum::<usize>();
         let growth = size(after).saturating_sub(size(&metadata.managed_fields));
-        // No dry run shows this: the server finds out when it stores the object, and then drops the entries to make it fit.
-        if growth > 0 && object.size().is_some_and(|size| size + growth + SIZE_MARGIN > LARGEST_OBJECT) {
+        // No dry run shows this: the server finds out when it stores the object, and drops the entries to make it
+        // fit. They may then not fit back in either, so it is worth a read even with no preflight.
+        if growth > 0 && self.whole(kind, object).await?.size().unwrap_or(0) + growth + SIZE_MARGIN > LARGEST_OBJECT {
             return Ok(Some(holds::too_large()));
         }
         if !self.definition.spec.preflight {
@@ -145,6 +146,14 @@ impl Migration {
         let changed = object.changed_paths(&answer);
         let is_held = !changed.is_empty() && !self.definition.rules.accepts(Acceptable::ChangesObject);
         Ok(is_held.then(|| holds::changes_object(&changed)))
+    }
+
+    /// Reads the rest of an object of which we have only the metadata. If it has changed since, a guard will notice.
+    async fn whole<'a>(&self, kind: &Kind, object: &'a Object) -> Result<Cow<'a, Object>, ApiError> {
+        match object.size() {
+            Some(_) => Ok(Cow::Borrowed(object)),
+            None => self.engine.cluster.read(&kind.resource, &object.metadata.key(), true).await.map(Cow::Owned),
+        }
     }
 
     /// Outcomes that need no request.
@@ -209,11 +218,7 @@ impl Case<'_> {
     async fn probe(&mut self) -> Result<(), ApiError> {
         let (cluster, resource, metadata) =
             (&self.migration.engine.cluster, &self.kind.resource, &self.object.metadata);
-        // If the object has changed since, the probe's guard notices.
-        let values = match self.object.size() {
-            Some(_) => self.object.values(),
-            None => cluster.read(resource, &metadata.key(), true).await?.values(),
-        };
+        let values = self.migration.whole(self.kind, self.object).await?.values();
         let probe = match self.forecast.probe_removals(&values).as_slice() {
             [] => Probe::Accepted(values.clone()),
             removals => cluster.probe(resource, metadata, removals).await?,
@@ -225,7 +230,9 @@ impl Case<'_> {
     fn preview(&self, transfers: Vec<Transfer>) -> Preview {
         let kind = &self.kind.resource.model;
         let (mut effects, rejected) = match &self.probed {
-            Some((values, Probe::Accepted(probed))) => (self.forecast.effects(kind, values, Some(probed)), None),
+            Some((values, Probe::Accepted(probed))) => {
+                (self.forecast.effects(kind, values, Some(probed)), self.forecast.leaves_null(kind, values))
+            }
             Some((values, Probe::Rejected(why))) => (self.forecast.effects(kind, values, None), Some(why.clone())),
             None => (self.forecast.effects(kind, &self.object.values(), None), None),
         };

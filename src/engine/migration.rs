@@ -121,9 +121,6 @@ impl Migration {
     pub(super) fn finish(&self, ticket: Ticket, result: Sighting) {
         let mut ledger = self.ledger.lock();
         let changed = ledger.finish(ticket, result);
-        if ledger.is_idle() {
-            self.journal_due.notify_one();
-        }
         match changed {
             true if ledger.is_idle() => self.report_now(),
             true => self.report_soon(),

@@ -80,6 +80,9 @@ impl Migration {
                     None if had_tickets => self.report_soon(),
                     None => {}
                 }
+                if ledger.is_idle() {
+                    self.journal_due.notify_one();
+                }
                 ledger.backlog.next_due()
             };
             tokio::select! {

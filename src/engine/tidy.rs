@@ -1,8 +1,11 @@
 //! Looks after the journal between bouts of work: saves the last marks, and compacts it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::Duration,
+};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{Migration, pipeline::RECORD_INTERVAL};
 use crate::{
@@ -13,12 +16,14 @@ use crate::{
 
 /// Fewer marks than this can wait a moment for another record to ride on.
 const MARKS_WORTH_A_RECORD: usize = 100;
+/// For a migration that is never idle.
+const LONGEST_UNSAVED: Duration = Duration::from_secs(30);
 
 impl Migration {
     pub(super) async fn keep_journal_tidy(&self) {
         let mut backoff = Backoff::default();
         while !self.previews() {
-            self.journal_due.notified().await;
+            timeout(LONGEST_UNSAVED, self.journal_due.notified()).await.ok();
             if (1..MARKS_WORTH_A_RECORD).contains(&self.journal.unsaved_marks()) {
                 sleep(RECORD_INTERVAL).await;
             }

@@ -29,6 +29,10 @@ impl Path {
         self.0.iter().cloned().chain([element]).collect()
     }
 
+    pub fn parent(&self) -> Self {
+        Self(self.0.split_last().map(|(_, rest)| rest.into()).unwrap_or_default())
+    }
+
     pub fn starts_with(&self, prefix: &Path) -> bool {
         self.0.starts_with(&prefix.0)
     }

@@ -1,8 +1,8 @@
 //! What each target's next apply removes after a change, if it sends just what it owns today.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Change, Entry, Finding, KindModel, Schema, holds};
 use crate::{
@@ -82,6 +82,21 @@ impl Forecast {
             let most = going.len() >= MANY_FIELDS && going.len() > apply.applied_leaves;
             most.then(|| holds::deletes_most_fields(&apply.target.manager, &going, apply.applied_leaves))
         })
+    }
+
+    /// Why the apply would be rejected though the probe was not. Where it empties a list or map that someone still
+    /// owns, the server puts null there, and unlike after a patch, validates that against the CRD.
+    pub fn leaves_null(&self, kind: &KindModel, object: &Value) -> Option<String> {
+        let schema = kind.current_schema().filter(|_| kind.is_custom)?;
+        let emptied = self.applies.iter().find_map(|apply| {
+            let mut taken: BTreeMap<Path, usize> = BTreeMap::new();
+            apply.roots.iter().for_each(|root| *taken.entry(root.parent()).or_default() += root.locate(object).len());
+            let size = |value: &Value| value.as_array().map(Vec::len).or_else(|| value.as_object().map(Map::len));
+            let is_emptied =
+                |(path, taken): &(Path, usize)| *taken > 0 && path.value_in(object).and_then(size) == Some(*taken);
+            taken.into_iter().filter(is_emptied).map(|(path, _)| path).find(|path| schema.refuses_null(path))
+        });
+        emptied.map(|path| format!("{path} would be left null"))
     }
 
     /// What a probe removes from the object, in an order that leaves the positions of list items valid.

@@ -14,6 +14,8 @@ use crate::{
 pub struct KindModel {
     pub group: String,
     pub kind: String,
+    /// A CRD defines it.
+    pub is_custom: bool,
     /// The apiVersion that objects are written through: a custom kind's storage version, else the preferred one.
     pub api_version: String,
     /// The apiVersions that the server can convert: those in the CRD, else those served. `None` with no cluster to ask.

@@ -1,6 +1,6 @@
 //! Reduces a group version's OpenAPI v3 document to a `Schema` for each kind.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
@@ -19,6 +19,8 @@ struct Definition {
     all_of: Vec<Definition>,
     r#type: Option<String>,
     one_of: Vec<IgnoredAny>,
+    nullable: bool,
+    default: Option<IgnoredAny>,
     properties: BTreeMap<Box<str>, Definition>,
     additional_properties: Option<Additional>,
     items: Option<Box<Definition>>,
@@ -77,10 +79,14 @@ impl OpenApi {
         self.definitions.values().filter_map(move |definition| {
             let name = definition.kinds.iter().find(|name| name.group == group && name.version == version)?;
             definition.properties.get("metadata").filter(|_| !self.is_list(definition))?;
-            let mut reducer =
-                Reducer { document: self, shapes: vec![Shape::Atomic, Shape::Untyped], known: HashMap::new() };
+            let mut reducer = Reducer {
+                document: self,
+                shapes: vec![Shape::Atomic, Shape::Untyped],
+                known: HashMap::new(),
+                never_null: BTreeSet::new(),
+            };
             let root = reducer.reduce(definition, None)?;
-            Some((name.kind.clone(), Schema { shapes: reducer.shapes, root }))
+            Some((name.kind.clone(), Schema { shapes: reducer.shapes, root, never_null: reducer.never_null }))
         })
     }
 
@@ -102,6 +108,7 @@ struct Reducer<'a> {
     document: &'a OpenApi,
     shapes: Vec<Shape>,
     known: HashMap<(&'a str, Option<&'a str>), ShapeId>,
+    never_null: BTreeSet<ShapeId>,
 }
 
 impl<'a> Reducer<'a> {
@@ -118,9 +125,17 @@ impl<'a> Reducer<'a> {
             Some(name) => {
                 self.known.insert((name, map_type), id);
                 let referred = self.document.definitions.get(name)?;
-                self.shape(referred, map_type.or(referred.map_type.as_deref()))?
+                let shape = self.shape(referred, map_type.or(referred.map_type.as_deref()))?;
+                // What a CRD's schema refers to is object metadata, which is a built-in type.
+                self.never_null.split_off(&id);
+                shape
             }
-            None => self.shape(definition, map_type)?,
+            None => {
+                if definition.r#type.is_some() && !definition.nullable && definition.default.is_none() {
+                    self.never_null.insert(id);
+                }
+                self.shape(definition, map_type)?
+            }
         };
         Some(id)
     }

@@ -1,6 +1,6 @@
 //! A kind's schema, reduced to how the server splits an object into ownable parts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fieldset::{Element, FieldSet, Path};
 
@@ -11,6 +11,8 @@ pub(super) type ShapeId = usize;
 pub struct Schema {
     pub(super) shapes: Vec<Shape>,
     pub(super) root: ShapeId,
+    /// Typed in place, with no default, and not nullable.
+    pub(super) never_null: BTreeSet<ShapeId>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -35,7 +37,7 @@ pub(super) const UNTYPED: ShapeId = 1;
 impl Schema {
     /// Good enough to spot a lost list item or a partial applier, but not to tell anyone what will happen.
     pub(super) fn guess() -> Self {
-        Self { shapes: vec![Shape::Atomic, Shape::Untyped, Shape::Guessed], root: 2 }
+        Self { shapes: vec![Shape::Atomic, Shape::Untyped, Shape::Guessed], root: 2, never_null: BTreeSet::new() }
     }
 
     /// Adds the ancestors that are declared struct fields, as the server does before it prunes. List items,
@@ -67,8 +69,17 @@ impl Schema {
         matches!(self.shape_at(path), Some(Shape::Atomic))
     }
 
+    /// Holds for a custom kind. A built-in one takes null for absent.
+    pub fn refuses_null(&self, path: &Path) -> bool {
+        self.find(path).is_some_and(|at| self.never_null.contains(&at))
+    }
+
     fn shape_at(&self, path: &Path) -> Option<&Shape> {
-        path.elements().iter().try_fold(self.root, |at, element| self.step(at, element)).map(|at| &self.shapes[at])
+        self.find(path).map(|at| &self.shapes[at])
+    }
+
+    fn find(&self, path: &Path) -> Option<ShapeId> {
+        path.elements().iter().try_fold(self.root, |at, element| self.step(at, element))
     }
 
     fn step(&self, from: ShapeId, element: &Element) -> Option<ShapeId> {

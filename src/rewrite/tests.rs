@@ -19,7 +19,14 @@ fn rules(mut spec: Value) -> Rules {
 
 fn kind() -> KindModel {
     let (group, kind, api_version) = (String::new(), "Thing".into(), "v1".into());
-    KindModel { group, kind, api_version, versions: Some(vec!["v1".into()]), schemas: BTreeMap::new() }
+    KindModel {
+        group,
+        kind,
+        is_custom: false,
+        api_version,
+        versions: Some(vec!["v1".into()]),
+        schemas: BTreeMap::new(),
+    }
 }
 
 pub fn entry(manager: &str, operation: Operation, fields: FieldSet) -> Entry {

@@ -1,0 +1,29 @@
+# Each target fetches what it needs into .tools. KUBERNETES_VERSION=1.29.4 picks the older control plane.
+
+.PHONY: demo test test-oldest lint bench generate build
+
+# KEEP=1 leaves the cluster running until you press Enter.
+demo: build
+	@hack/demo.sh target/debug/ssa-migrator
+
+# Most tests wait on a server for much of their time, so more of them run at once than there are cores.
+test:
+	cargo test --locked -- --test-threads 4
+
+test-oldest:
+	KUBERNETES_VERSION=1.29.4 cargo test --locked --test cluster -- --test-threads 4 cures:: harmless:: forecast::
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	"$$(hack/tools.sh shellcheck)/shellcheck" .ci/run hack/*.sh
+
+# ONLY="speed latency" picks sections.
+bench:
+	cargo bench --locked --bench cluster -- $(ONLY)
+
+generate: build
+	hack/generate.sh target/debug/ssa-migrator
+
+build:
+	cargo build --locked

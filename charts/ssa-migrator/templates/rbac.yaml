@@ -1,0 +1,54 @@
+{{- define "ssa-migrator.clusterRules" }}
+- apiGroups: [ssa-migrator.io]
+  resources: [managedfieldsmigrations]
+  verbs: [get, list, watch]
+- apiGroups: [ssa-migrator.io]
+  resources: [managedfieldsmigrations/status]
+  verbs: [patch]
+# For a custom kind's versions, and to notice when they change.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+# For spec.namespaceSelector.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "ssa-migrator.stateRules" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [ssa-migrator]
+  verbs: [get, update]
+# The journal. Without one of its own, a revert can still read an earlier one.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list{{ if .Values.operator.journal }}, create, patch, delete{{ end }}]
+{{- end }}
+
+{{- define "ssa-migrator.eventRules" }}
+# Events of cluster-scoped objects go to this namespace.
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "ssa-migrator.targetRules" }}
+{{- range concat .Values.rbac.targets .Values.rbac.extraTargets }}
+- apiGroups: {{ toJson .apiGroups }}
+  resources: {{ toJson .resources }}
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- include "ssa-migrator.role" (dict "root" . "suffix" "" "rules" (include "ssa-migrator.clusterRules" .)) }}
+{{- include "ssa-migrator.role" (dict "root" . "suffix" "-state" "namespace" .Release.Namespace "rules" (include "ssa-migrator.stateRules" .)) }}
+{{- include "ssa-migrator.role" (dict "root" . "suffix" "-events" "namespace" "default" "rules" (include "ssa-migrator.eventRules" .)) }}
+{{- range .Values.rbac.namespaces | default (list "") }}
+{{- include "ssa-migrator.role" (dict "root" $ "suffix" "-targets" "namespace" . "rules" (include "ssa-migrator.targetRules" $)) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,88 @@
+//! What `audit` finds, and what it leaves alone.
+
+use crate::{cures, harness::*, operator::config_map_rule};
+
+/// With the namespace and the times made the same in every run.
+fn steady(cluster: &Cluster, text: &str) -> String {
+    let is_time = |word: &str| word.trim().parse::<jiff::Timestamp>().is_ok();
+    let words =
+        text.split_inclusive([' ', '\n']).map(|word| if is_time(word) { "2026-01-01T00:00:00Z\n" } else { word });
+    let text = words.collect::<String>();
+    text.replace(&format!("{}/", cluster.namespace), "shop/")
+        .replace(&format!("namespace {} ", cluster.namespace), "namespace shop ")
+}
+
+#[test]
+fn the_tables_and_the_suggestions_read_well() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_maps(4);
+    cluster.create_as("Go-http-client", &config_map("shared", &["keep", "theirs"]));
+    cluster.apply_as("app", &config_map("shared", &["keep"]));
+    let untracked = cluster.create_as("someone", &config_map("untracked", &["a"]));
+    cluster.patch_as("someone", &untracked, json!({"metadata": {"managedFields": [{}]}}));
+    let many: Vec<_> = (0..2000).map(|number| format!("a-long-key-{number:05}")).collect();
+    cluster.apply_as("app", &config_map("bloated", &many.iter().map(String::as_str).collect::<Vec<_>>()));
+    cluster.create_as("app", &with(deployment("web"), json!({"spec": {"minReadySeconds": 3}})));
+    cluster.apply_as("app", &deployment("web"));
+    // None of these is a finding.
+    let fine = cluster.apply_as("app", &service("fine", 80));
+    cluster.patch_as("annotator", &fine, json!({"metadata": {"annotations": {"a": "b"}}}));
+    cluster.patch_as("app", &fine, json!({"metadata": {"finalizers": ["example.io/x"]}}));
+    cluster.patch_as("kube-controller-manager", &fine, json!({"metadata": {"labels": {"a": "b"}}}));
+    cluster.apply_as("app", &with(service("fine", 80), json!({"metadata": {"labels": {"a": "b"}}})));
+    let proxy = cluster.proxy();
+    let audit = |more: &str| cluster.cli(&format!("audit -n {} {} {more}", cluster.namespace, proxy.flag)).ok();
+
+    assert_golden("audit.txt", &steady(&cluster, &audit("")));
+    assert_golden("audit-object.txt", &audit("cm/c00000"));
+    assert_golden(
+        "audit-suggest.yaml",
+        &steady(&cluster, &audit("--suggest")).replace(&format!("- {}\n", cluster.namespace), "- shop\n"),
+    );
+    assert_eq!(proxy.count(|seen| seen.method != "GET"), 0);
+    assert_mentions(cluster.cli("audit deplyoments").exits(1).stderr, &["did you mean Deployment.apps"]);
+}
+
+#[test]
+fn a_removed_version_is_found_and_its_suggestion_cures_it() {
+    let (cluster, fields) = (Cluster::shared(), strings(&["a", "b"]));
+    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
+    cluster.create_as("tool", &widget(&cluster.group(), "v1alpha1", "w", json!({"a": "x"})));
+    let manifest = widget(&cluster.group(), "v1", "w", json!({"b": "x"}));
+    cures::remove_old_version(&cluster, fields, &manifest);
+    let audit = format!("audit widgets.{} -n {}", cluster.group(), cluster.namespace);
+
+    assert_eq!(cluster.cli(&format!("{audit} -o json")).json()["kinds"][0]["findings"][0]["type"], "RemovedVersion");
+    cluster.write_file("m.yaml", cluster.cli(&format!("{audit} --suggest")).ok().replace("DryRun", "Migrate"));
+    cluster.cli("migrate -f m.yaml").ok();
+
+    assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"a": "x", "b": "x"}));
+}
+
+#[test]
+fn a_forbidden_kind_or_an_unavailable_group_is_listed_and_the_rest_goes_on() {
+    let cluster = Cluster::fresh(&[]);
+    cluster.stuck_config_map("web");
+    // The Service does not exist, so there is no address for the server to dial.
+    let down = json!({"group": "down.example.com", "version": "v1", "service": {"namespace": "default", "name": "missing"}, "groupPriorityMinimum": 1, "versionPriority": 1, "insecureSkipTLSVerify": true});
+    cluster.create_as(
+        "test",
+        &object("apiregistration.k8s.io/v1", "APIService", "v1.down.example.com", json!({"spec": down})),
+    );
+    cluster.grant("reader", None, json!([config_map_rule(&["list"])]));
+    let line = format!("audit -A --kubeconfig {}", cluster.kubeconfig_of("reader").display());
+
+    let shown = eventually(|| {
+        Some(cluster.cli(&line).ok()).filter(|shown| shown.contains("down.example.com")).ok_or("the group is listed")
+    });
+
+    assert_mentions(
+        shown,
+        &[
+            "old (Update) shadows app",
+            "Not audited: Secret: forbidden",
+            "down.example.com: the API group is unavailable",
+        ],
+    );
+    cluster.cli_with("migrate", &crate::operator::config_maps(json!({}))).ok();
+}

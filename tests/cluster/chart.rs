@@ -1,0 +1,185 @@
+//! The Helm chart and the kustomize install.
+
+use crate::{harness::*, operator::config_maps, undo::ownership};
+
+pub fn chart() -> String {
+    repository().join("charts/ssa-migrator").display().to_string()
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+fn restricted_cluster() -> Cluster {
+    let cluster = Cluster::fresh(&[]);
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    cluster.patch_as("test", &namespace(&cluster.namespace), json!({"metadata": {"labels": labels}}));
+    cluster
+}
+
+/// There is no kubelet, so this does its part: the pod is admitted, and its container runs with the account's token.
+fn run_pod(cluster: &Cluster) -> Operator {
+    let pod = cluster.get(&deployment("ssa-migrator"))["spec"]["template"]["spec"].take();
+    cluster.try_apply_as("test", &object("v1", "Pod", "admitted", json!({"spec": pod})), "?dryRun=All").unwrap();
+    let container = &pod["containers"][0];
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let mut command = cluster.command(BINARY);
+    command.args(container["args"].as_array().unwrap().iter().map(text));
+    command.envs(
+        container["env"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|variable| (text(&variable["name"]), text(&variable["value"]))),
+    );
+    let operator = Operator::start(command.env("KUBECONFIG", cluster.kubeconfig_of(&text(&pod["serviceAccountName"]))));
+    for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
+        wait_until(probe, || operator.get(&text(&container[probe]["httpGet"]["path"])).0 == 200);
+    }
+    operator
+}
+
+fn install(cluster: &Cluster, major: u8, values: Value) -> String {
+    let values = with(json!({"metrics": {"bindAddress": "127.0.0.1", "port": free_port()}}), values);
+    cluster.write_file("values.json", values.to_string());
+    cluster.helm(major, &format!("upgrade --install ssa-migrator {} -f values.json", chart())).ok()
+}
+
+#[test]
+fn helm_3_and_4_install_upgrade_and_uninstall_with_migrations_in_the_values() {
+    for major in [3, 4] {
+        let cluster = restricted_cluster();
+        let on = json!({"enabled": true});
+        let everything = json!({
+            "serviceMonitor": on, "prometheusRule": on, "dashboard": on, "podDisruptionBudget": on, "networkPolicy": on,
+            "replicaCount": 2, "nodeSelector": {"a": "b"}, "tolerations": [{"operator": "Exists"}], "podLabels": {"a": "b"},
+            "operator": {"writeBytesPerSecond": 20_000_000},
+            "migrations": {"m": config_maps(json!({"mode": "DryRun"})), "other": config_maps(json!({"mode": "DryRun"}))},
+        });
+        cluster.helm(major, &format!("lint --strict {}", chart())).ok();
+        assert_mentions(
+            cluster.helm(major, &format!("template {} --set rbac.extraTarget=x", chart())).exits(1).stderr,
+            &["extraTarget"],
+        );
+
+        assert_mentions(install(&cluster, major, everything.clone()), &["were skipped"]);
+        cluster.stuck_config_map("web");
+        let operator = run_pod(&cluster);
+        let migration = cluster.migration("m");
+        migration.until("DryRunComplete");
+
+        let crd = object(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            "managedfieldsmigrations.ssa-migrator.io",
+            json!({}),
+        );
+        cluster.patch_as("helm", &crd, json!({"spec": {"names": {"shortNames": null}}}));
+        let migrating = with(everything, json!({"migrations": {"m": {"mode": "Migrate"}}}));
+        install(&cluster, major, migrating.clone());
+        migration.until_migrated(1);
+        assert_eq!(cluster.get(&crd)["spec"]["names"]["shortNames"], json!(["mfm"]));
+        install(&cluster, major, with(migrating, json!({"migrations": {"other": null}})));
+        assert_eq!(cluster.list(&migration.manifest).len(), 1);
+
+        drop(operator);
+        cluster.declare_as("not-helms", &config_maps(json!({})));
+        cluster.helm(major, "uninstall ssa-migrator").ok();
+        assert_eq!(cluster.list(&migration.manifest).iter().map(name).collect::<Vec<_>>(), ["not-helms"]);
+        assert!(cluster.list(&deployment("any")).is_empty());
+    }
+}
+
+#[test]
+fn the_charts_account_can_migrate_and_revert_and_nothing_else() {
+    let cluster = restricted_cluster();
+    install(&cluster, 4, json!({}));
+    let manifest = cluster.stuck_config_map("web");
+    cluster.create_as("old", &deployment("shop"));
+    let before = [cluster.get(&manifest), cluster.apply_as("app", &deployment("shop"))];
+    let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
+    let patch = |patch: Value| cluster.kubectl(&format!("{token} patch configmap web --type merge -p {patch}"), "");
+    let mut attempts = 0;
+    wait_until("the policy is in force", || {
+        attempts += 1;
+        cluster.kubectl(&format!("{token} create configmap c{attempts}"), "").stderr.contains("may change nothing but")
+    });
+
+    let journal_label = json!({"metadata": {"labels": {"ssa-migrator.io/journal": "m"}}});
+    for change in [
+        json!({"data": {"keep": "x"}}),
+        json!({"data": null}),
+        json!({"metadata": {"finalizers": ["a.b/c"]}}),
+        journal_label,
+    ] {
+        assert_mentions(patch(change).exits(1).stderr, &["may change nothing but metadata.managedFields"]);
+    }
+    assert_mentions(
+        cluster.kubectl(&format!("{token} delete configmap web"), "").exits(1).stderr,
+        &["may change nothing but"],
+    );
+    for denied in [
+        "get secrets",
+        "list roles",
+        "patch clusterrolebindings",
+        "update deployments",
+        "create deployments",
+        "patch managedfieldsmigrations",
+    ] {
+        cluster.kubectl(&format!("{token} auth can-i {denied}"), "").exits(1);
+    }
+
+    let mut operator = run_pod(&cluster);
+    let targets = json!([{"kind": "ConfigMap"}, {"group": "apps", "kind": "Deployment"}]);
+    let migration = cluster.declare(&config_maps(json!({"targets": targets, "namespaceSelector": {}})));
+    migration.until_migrated(2);
+    migration.edit(json!({"mode": "Revert"})).until("Reverted");
+    assert_eq!(ownership(&[cluster.get(&manifest), cluster.get(&deployment("shop"))]), ownership(&before));
+    migration.delete();
+    wait_until("the journal is dated", || cluster.kubectl("get configmaps -o json", "").ok().contains("orphaned-at"));
+    operator.process.signal("TERM");
+    assert_eq!(operator.process.exit_code(), Some(0));
+    assert!(!operator.process.log().contains("can't"), "{}", operator.process.log());
+}
+
+#[test]
+fn rights_can_be_confined_to_namespaces_and_extended_to_a_custom_kind() {
+    let cluster = restricted_cluster();
+    cluster.create_as("test", &namespace("shop"));
+    cluster.install(&widget_crd("example.com", &[("v1", schemaless())]));
+    let manifest =
+        with(widget("example.com", "v1", "w", json!({"keep": "x"})), json!({"metadata": {"namespace": "shop"}}));
+    cluster.create_as("old", &with(manifest.clone(), json!({"spec": {"stale": "x"}})));
+    cluster.apply_as("app", &manifest);
+    let rbac =
+        json!({"namespaces": ["shop"], "extraTargets": [{"apiGroups": ["example.com"], "resources": ["widgets"]}]});
+    install(&cluster, 3, json!({"rbac": rbac}));
+    let _operator = run_pod(&cluster);
+
+    cluster.declare(&spec(&manifest, json!({"namespaces": ["shop"]}))).until_migrated(1);
+    cluster.declare_as("elsewhere", &spec(&manifest, json!({"namespaces": ["default"]}))).until("Forbidden");
+
+    assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"keep": "x"}));
+}
+
+#[test]
+fn kustomize_gives_an_install_that_works() {
+    let mut cluster = Cluster::fresh(&[]);
+    let manifest = cluster.stuck_config_map("web");
+    cluster
+        .kubectl(&format!("apply -n ssa-migrator --server-side -k {}", repository().join("config").display()), "")
+        .ok();
+    let spec = config_maps(json!({"namespaces": [std::mem::replace(&mut cluster.namespace, "ssa-migrator".into())]}));
+    let arguments = "/spec/template/spec/containers/0/args/1";
+    cluster.patch_as(
+        "test",
+        &deployment("ssa-migrator"),
+        json!([{"op": "replace", "path": arguments, "value": "--admin-address=127.0.0.1:0"}]),
+    );
+    cluster.kubectl("wait --for=condition=Established crd/managedfieldsmigrations.ssa-migrator.io", "").ok();
+    let _operator = run_pod(&cluster);
+
+    cluster.declare(&spec).until_migrated(1);
+
+    assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+}

@@ -1,0 +1,61 @@
+//! Drives `hack/control-plane.sh`, which cleans up when its standard input closes, however we end.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    path::PathBuf,
+    process::{Child, ChildStdout, Command, Stdio},
+    sync::Mutex,
+};
+
+use super::{RUNTIME, repository};
+
+pub struct ControlPlane {
+    script: Mutex<(Child, BufReader<ChildStdout>)>,
+    pub kubeconfig: PathBuf,
+    pub client: kube::Client,
+}
+
+impl ControlPlane {
+    pub fn start(apiserver_arguments: &[&str], environment: &[(&str, &str)]) -> Self {
+        let mut script = Command::new(repository().join("hack/control-plane.sh"));
+        script.args(apiserver_arguments).envs(environment.iter().copied());
+        let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut answers = BufReader::new(script.stdout.take().unwrap());
+        let mut kubeconfig = String::new();
+        answers.read_line(&mut kubeconfig).unwrap();
+        assert!(!kubeconfig.is_empty(), "the control plane did not start");
+        let kubeconfig = PathBuf::from(kubeconfig.trim());
+        let client = RUNTIME.block_on(async {
+            let file = kube::config::Kubeconfig::read_from(&kubeconfig).unwrap();
+            let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();
+            config.default_retry = false;
+            config.proxy_url = None;
+            config.try_into().unwrap()
+        });
+        Self { script: Mutex::new((script, answers)), kubeconfig, client }
+    }
+
+    pub fn command(&self, command: &str) {
+        let (script, answers) = &mut *self.script.lock().unwrap();
+        writeln!(script.stdin.as_mut().unwrap(), "{command}").unwrap();
+        let mut answer = String::new();
+        answers.read_line(&mut answer).unwrap();
+        assert_eq!(answer, "done\n", "{command} failed");
+    }
+
+    pub fn url(&self) -> String {
+        let file = kube::config::Kubeconfig::read_from(&self.kubeconfig).unwrap();
+        file.clusters[0].cluster.as_ref().unwrap().server.clone().unwrap()
+    }
+
+    pub fn certificate(&self) -> PathBuf {
+        self.kubeconfig.with_file_name("apiserver.crt")
+    }
+}
+
+impl Drop for ControlPlane {
+    fn drop(&mut self) {
+        // Waiting closes its standard input first.
+        self.script.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()).0.wait().ok();
+    }
+}

@@ -1,0 +1,17 @@
+//! The binary against a real control plane. One test program, so that control planes can be reused.
+
+mod audit;
+mod chart;
+mod commands;
+mod cures;
+mod failover;
+mod faults;
+mod files;
+mod forecast;
+mod generated;
+mod harmless;
+mod harness;
+mod monitoring;
+mod operator;
+mod samples;
+mod undo;

@@ -1,0 +1,87 @@
+//! Every sample, run on objects written under its names.
+
+use crate::{cures, harness::*};
+
+#[test]
+fn each_sample_cures_objects_written_under_its_names() {
+    let cluster = Cluster::fresh(&[]);
+    cluster.install_our_crd();
+    let samples = repository().join("config/samples");
+    let _operator = cluster.operator("");
+    let hands = ["create", "edit", "patch", "replace", "label", "annotate", "set", "rollout", "run", "expose"]
+        .map(|verb| format!("kubectl-{verb}"));
+    let hands = hands.each_ref().map(String::as_str);
+    let client_side = "kubectl-client-side-apply";
+    let cases: [(&str, &str, &[&str], &str); 11] = [
+        ("kubectl", "kubectl", &[client_side, "kubectl"], "kubectl"),
+        ("kubectl-by-hand", "kubectl-by-hand", &hands, "my-deployer"),
+        ("helm", "helm", &["helm"], "helm"),
+        ("argo-cd", "argo-cd", &["argocd-controller", client_side], "argocd-controller"),
+        ("flux", "flux-kustomize", &["kustomize-controller", client_side], "kustomize-controller"),
+        ("flux", "flux-helm", &["helm-controller"], "helm-controller"),
+        ("cert-manager", "cert-manager", &["cert-manager-certificates-issuing"], "cert-manager-certificates-issuing"),
+        ("trust-manager", "trust-manager", &["trust-manager", "Go-http-client"], "trust-manager"),
+        ("sveltos", "sveltos", &["application/apply-patch"], "kubectl"),
+        ("terraform", "terraform", &["HashiCorp"], "Terraform"),
+        ("pulumi", "pulumi", &["pulumi-kubernetes", "pulumi-resource-kubernetes"], "pulumi-kubernetes-3f9a"),
+    ];
+    cluster.install(&widget_crd("cert-manager.io", &[("v1", schemaless())]));
+    assert_eq!(std::fs::read_dir(&samples).unwrap().count(), 11, "a new sample needs a case here");
+
+    for (file, name, legacy, target) in cases {
+        let manifest = |number: usize| match name {
+            "cert-manager" => widget("cert-manager.io", "v1", name, json!({"a": "x"})),
+            "sveltos" => widget_crd("sveltos.example.com", &[("v1", schemaless())]),
+            _ => with(
+                config_map(&format!("{name}-{number}"), &["keep"]),
+                json!({"metadata": {"labels": {"trust.cert-manager.io/bundle": "b"}}}),
+            ),
+        };
+        let has_stale_label = |object: Value| object["metadata"]["labels"]["stale"].is_string();
+        for (number, legacy) in legacy.iter().enumerate() {
+            let old = with(manifest(number), json!({"metadata": {"labels": {"stale": "x"}}}));
+            let write = if name == "sveltos" { Cluster::apply_as } else { Cluster::create_as };
+            write(&cluster, legacy, &old);
+            backdate(&cluster, &old);
+            assert!(has_stale_label(cluster.apply_as(target, &manifest(number))), "{name}");
+        }
+
+        let path = samples.join(format!("{file}.yaml"));
+        cluster.cli(&format!("plan -f {}", path.display())).ok();
+        cluster.kubectl(&format!("apply -f {}", path.display()), "").ok();
+        let migration = cluster.migration(name);
+        assert_eq!(migration.until("DryRunComplete")["summary"]["pending"], legacy.len(), "{name}");
+        migration.edit(json!({"mode": "Migrate"})).until_migrated(legacy.len());
+        migration.delete();
+
+        assert!(
+            (0..legacy.len()).all(|number| !has_stale_label(cluster.apply_as(target, &manifest(number)))),
+            "{name}"
+        );
+    }
+}
+
+/// The server ignores a change of time alone, so the entries go under another name and back.
+fn backdate(cluster: &Cluster, object: &Value) {
+    let mut aged = entries(&cluster.get(object)).clone();
+    aged.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["time"] = json!("2020-01-01T00:00:00Z"));
+    let mut renamed = aged.clone();
+    renamed[0]["manager"] = json!("for-a-moment");
+    [renamed, aged].map(|entries| cluster.patch_as("test", object, json!({"metadata": {"managedFields": entries}})));
+}
+
+#[test]
+fn the_sample_for_removed_versions_makes_applies_work_again() {
+    let (cluster, fields) = (Cluster::shared(), strings(&["a", "b"]));
+    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
+    cluster.create_as("tool", &widget(&cluster.group(), "v1alpha1", "w", json!({"a": "x"})));
+    let manifest = widget(&cluster.group(), "v1", "w", json!({"b": "x"}));
+    cures::remove_old_version(&cluster, fields, &manifest);
+    let sample = include_str!("../../config/samples/removed-versions.yaml").replace("example.com", &cluster.group());
+    let _operator = cluster.operator("");
+
+    cluster.kubectl("apply -f -", sample).ok();
+    cluster.migration("removed-versions").edit(json!({"mode": "Migrate"})).until_migrated(1);
+
+    assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"a": "x", "b": "x"}));
+}
