@@ -41,27 +41,19 @@ kind: ManagedFieldsMigration
 metadata: {name: web}
 spec:
   targets: [{kind: ConfigMap}]
-  legacyManagers: [{name: kubectl-client-side-apply}]
+  legacyManagers: [{name: old-tool}]
   targetManager: my-operator
 YAML
-# kubectl would migrate the object by itself, which an operator's client does not. So the apply is a raw patch.
-apply() {
-  local server token
-  server=$(kubectl config view -o jsonpath='{.clusters[0].cluster.server}')
-  token=$(kubectl config view --raw -o jsonpath='{.users[0].user.token}')
-  curl --silent --show-error --fail --noproxy '*' --output /dev/null --cacert apiserver.crt --request PATCH \
-    --header "Authorization: Bearer $token" --header 'Content-Type: application/apply-patch+yaml' \
-    --data-binary "@$1" "$server/api/v1/namespaces/default/configmaps/web?fieldManager=my-operator"
-}
+apply="kubectl apply --server-side --field-manager=my-operator -f new.yaml"
 data="kubectl get configmap web -o jsonpath='{.data}{\"\\n\"}'"
 
-say "A ConfigMap is made by client-side apply."
+say "A ConfigMap is made by a tool that knows nothing of server-side apply."
 show "cat old.yaml"
-show "kubectl apply -f old.yaml"
+show "kubectl create --field-manager=old-tool -f old.yaml"
 
 say "Later an operator takes over with server-side apply, and drops the key debug. The key stays."
 show "cat new.yaml"
-show "apply new.yaml  # PATCH ...?fieldManager=my-operator, as an operator's client does"
+show "$apply"
 show "$data"
 [[ $(eval "$data") == *debug* ]]
 
@@ -84,7 +76,7 @@ show "kubectl get mfm"
 
 say "Only ownership has changed. Now the same apply removes the key."
 show "$data"
-show "apply new.yaml"
+show "$apply"
 show "$data"
 [[ $(eval "$data") == '{"colour":"blue"}' ]]
 say "Cured."

@@ -103,6 +103,10 @@ impl Operator {
                         }
                         return Some((Ok(event), (events, start, backoff, health)));
                     }
+                    Err(watcher::Error::WatchError(status)) if status.code == 410 => {
+                        sleep(backoff::delay(0, Duration::MAX)).await;
+                        events = start();
+                    }
                     Err(error) => {
                         let trouble = format!("can't watch migrations: {}", text::clip(&text::root_cause(&error), 500));
                         tracing::warn!("{trouble}");

@@ -15,6 +15,8 @@ use crate::{backoff::Backoff, cluster::ApiError, metrics::METRICS, sync::Lock};
 const SLACK_SECONDS: f64 = 0.05;
 /// Failures in a row that make a blip an outage.
 const OUTAGE: u32 = 4;
+/// Each try at a wider window can cost a pause, so it takes this many successes for each slot in use.
+const SUCCESSES_BEFORE_WIDENING: usize = 25;
 
 pub struct Pace {
     /// How many objects go into one journal record.
@@ -24,7 +26,18 @@ pub struct Pace {
     pub writes: Bucket,
     pub bytes: Bucket,
     slots: Semaphore,
+    window: Lock<Window>,
     pause: Lock<Pause>,
+}
+
+/// How many slots we use. A server that refuses for want of seats would refuse again after any pause if we
+/// came back with as many requests at once.
+struct Window {
+    widest: usize,
+    wanted: usize,
+    /// Slots that exist. Surplus ones are dropped as they come free.
+    open: usize,
+    successes: usize,
 }
 
 struct Pause {
@@ -38,30 +51,55 @@ impl Pace {
         let (rate, bytes) = (settings.writes_per_second, settings.bytes_per_second as f64);
         // A few seconds' worth, so that an examination is still fresh when its write comes.
         let batch = if rate > 0.0 { (rate * 4.0).clamp(200.0, 500.0) } else { 500.0 };
+        let widest = settings.concurrency;
         Self {
             batch: batch as usize,
             examinations: Bucket::new("writes", rate, batch),
             writes: Bucket::new("writes", rate, rate * SLACK_SECONDS),
             bytes: Bucket::new("bytes", bytes, bytes * SLACK_SECONDS),
-            slots: Semaphore::new(settings.concurrency),
+            slots: Semaphore::new(widest),
+            window: Lock::new(Window { widest, wanted: widest, open: widest, successes: 0 }),
             pause: Lock::new(Pause { until: Instant::now(), backoff: Backoff::default(), cause: None }),
         }
     }
 
     /// The right to have one request in flight.
     pub async fn slot(&self) -> Option<SemaphorePermit<'_>> {
-        let slot = self.slots.acquire().await.ok();
         loop {
-            let until = self.pause.lock().until;
-            if until <= Instant::now() {
-                return slot;
+            let slot = self.slots.acquire().await.ok()?;
+            while let Some(until) = self.paused_until() {
+                sleep_until(until).await;
             }
-            sleep_until(until).await;
+            let mut window = self.window.lock();
+            if window.open <= window.wanted {
+                return Some(slot);
+            }
+            window.open -= 1;
+            slot.forget();
+        }
+    }
+
+    fn paused_until(&self) -> Option<Instant> {
+        Some(self.pause.lock().until).filter(|until| *until > Instant::now())
+    }
+
+    fn resize_window(&self, error: Option<&ApiError>) {
+        let mut window = self.window.lock();
+        match error {
+            Some(ApiError::Throttled(_)) => (window.wanted, window.successes) = (window.wanted.div_ceil(2), 0),
+            Some(_) => {}
+            None if window.successes < SUCCESSES_BEFORE_WIDENING * window.wanted => window.successes += 1,
+            None => (window.wanted, window.successes) = (window.widest.min(window.wanted + 1), 0),
+        }
+        if window.open < window.wanted {
+            self.slots.add_permits(window.wanted - window.open);
+            window.open = window.wanted;
         }
     }
 
     /// Slows everyone down when the trouble is the server's and not one object's.
     pub fn note(&self, error: Option<&ApiError>) {
+        self.resize_window(error);
         let mut pause = self.pause.lock();
         let now = Instant::now();
         match error {

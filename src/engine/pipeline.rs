@@ -52,7 +52,13 @@ impl Migration {
             let examined = self.examine_through_conflicts(&mut work).await;
             drop(slot);
             match examined {
-                Ok(Examined::Cleared(job)) => drop(to_journal.send((work, job)).await),
+                Ok(Examined::Cleared(job)) => {
+                    // Without a read there was no request to learn from.
+                    if job.size.is_some() {
+                        pace.note(None);
+                    }
+                    to_journal.send((work, job)).await.ok();
+                }
                 Ok(Examined::Settled(sighting)) => self.conclude(work, Ok(sighting)),
                 Err(error) => self.conclude(work, Err(error)),
             }

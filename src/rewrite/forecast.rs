@@ -121,11 +121,12 @@ impl NextApply {
         }
         let staying: FieldSet = others.chain([&old.fields, &sent]).sum();
         let as_pruning_sees = |set: &FieldSet| schema.with_named_ancestors(&schema.fold(set));
-        let mut givers = change.before.not_in(&change.after).filter(|giver| giver.subresource == target.subresource);
+        let namesakes = change.before.iter().filter(|entry| entry.manager == target.manager);
+        let had_anyway: FieldSet = namesakes.map(|entry| &entry.fields).sum();
         Self {
             roots: as_pruning_sees(&target.fields).difference(&as_pruning_sees(&staying)).roots(),
             applied_leaves: old.fields.leaves().len(),
-            own_status: target.subresource == STATUS && givers.all(|giver| giver.manager == target.manager),
+            own_status: target.subresource == STATUS && target.fields.is_subset(&had_anyway),
             target: target.clone(),
         }
     }

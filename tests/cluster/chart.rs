@@ -54,7 +54,7 @@ fn helm_3_and_4_install_upgrade_and_uninstall_with_migrations_in_the_values() {
             "serviceMonitor": on, "prometheusRule": on, "dashboard": on, "podDisruptionBudget": on, "networkPolicy": on,
             "replicaCount": 2, "nodeSelector": {"a": "b"}, "tolerations": [{"operator": "Exists"}], "podLabels": {"a": "b"},
             "operator": {"writeBytesPerSecond": 20_000_000},
-            "migrations": {"m": config_maps(json!({"mode": "DryRun"})), "other": config_maps(json!({"mode": "DryRun"}))},
+            "migrations": {"m": config_maps(json!({"mode": "DryRun"})), "early": config_maps(json!({"mode": "DryRun"})), "other": config_maps(json!({"mode": "DryRun"}))},
         });
         cluster.helm(major, &format!("lint --strict {}", chart())).ok();
         assert_mentions(
@@ -75,7 +75,7 @@ fn helm_3_and_4_install_upgrade_and_uninstall_with_migrations_in_the_values() {
             json!({}),
         );
         cluster.patch_as("helm", &crd, json!({"spec": {"names": {"shortNames": null}}}));
-        let migrating = with(everything, json!({"migrations": {"m": {"mode": "Migrate"}}}));
+        let migrating = with(everything, json!({"migrations": {"m": {"mode": "Migrate"}, "early": null}}));
         install(&cluster, major, migrating.clone());
         migration.until_migrated(1);
         assert_eq!(cluster.get(&crd)["spec"]["names"]["shortNames"], json!(["mfm"]));
@@ -166,9 +166,7 @@ fn rights_can_be_confined_to_namespaces_and_extended_to_a_custom_kind() {
 fn kustomize_gives_an_install_that_works() {
     let mut cluster = Cluster::fresh(&[]);
     let manifest = cluster.stuck_config_map("web");
-    cluster
-        .kubectl(&format!("apply -n ssa-migrator --server-side -k {}", repository().join("config").display()), "")
-        .ok();
+    cluster.kubectl(&format!("apply --namespace= --server-side -k {}", repository().join("config").display()), "").ok();
     let spec = config_maps(json!({"namespaces": [std::mem::replace(&mut cluster.namespace, "ssa-migrator".into())]}));
     let arguments = "/spec/template/spec/containers/0/args/1";
     cluster.patch_as(

@@ -52,7 +52,9 @@ fn a_plan_groups_alike_objects_and_puts_danger_first() {
     let debug = with(container("app"), json!({"env": [{"name": "DEBUG", "value": "1"}], "imagePullPolicy": "Always"}));
     cluster.create_as("old", &with_pod(deployment("api"), json!({"containers": [debug]})));
     cluster.create_as("old", &deployment("plain"));
-    ["api", "plain"].map(|name| cluster.apply_as("app", &deployment(name)));
+    for name in ["api", "plain"] {
+        cluster.apply_as("app", &deployment(name));
+    }
     cluster.create_as("old", &config_map("not-yet-applied", &["a"]));
     let spec = config_maps(json!({"targets": [{"kind": "ConfigMap"}, {"group": "apps", "kind": "Deployment"}]}));
     let before = cluster.config_maps();
@@ -136,7 +138,8 @@ fn control_characters_in_the_cluster_never_reach_the_terminal() {
     let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
     cluster.create_as("old: #'\"", &with(manifest.clone(), json!({"spec": {nasty: nasty}})));
     cluster.create_as("old: #'\"", &role(json!({"keep": "x", "stale": "x"})));
-    [manifest, role(json!({"keep": "x"}))].map(|manifest| cluster.apply_as("yes", &manifest));
+    cluster.apply_as("yes", &manifest);
+    cluster.apply_as("yes", &role(json!({"keep": "x"})));
     let audit = format!("audit roles,widgets.{} -n {}", cluster.group(), cluster.namespace);
     cluster.write_file("m.yaml", cluster.cli(&format!("{audit} --suggest")).ok());
 

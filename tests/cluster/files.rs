@@ -113,7 +113,7 @@ fn a_slip_is_refused_with_its_file_line_and_near_miss() {
         ("- kind: ConfigMap", "- kind: ConfigMap\n      labelSelector: {app: web}", &["m.yaml:9", "matchLabels"]),
         ("ManagedFieldsMigration", "ManagedFieldMigration", &["m.yaml:2: kind: must be ManagedFieldsMigration"]),
         ("name: m", "name: My_Migration", &["m.yaml:4: metadata.name"]),
-        ("  targets:", "\ttargets:", &["m.yaml:7"]),
+        ("  targets:", "\ttargets:", &["m.yaml:6", "a tab"]),
         ("app\n", "app\n---\nkind: [\n", &["m.yaml:1"]),
     ] {
         assert_mentions(plan("table", MIGRATION.replace(right, wrong), yaml(&dumped("a"))).exits(1).stderr, told);

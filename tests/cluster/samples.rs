@@ -67,7 +67,9 @@ fn backdate(cluster: &Cluster, object: &Value) {
     aged.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["time"] = json!("2020-01-01T00:00:00Z"));
     let mut renamed = aged.clone();
     renamed[0]["manager"] = json!("for-a-moment");
-    [renamed, aged].map(|entries| cluster.patch_as("test", object, json!({"metadata": {"managedFields": entries}})));
+    for entries in [renamed, aged] {
+        cluster.patch_as("test", object, json!({"metadata": {"managedFields": entries}}));
+    }
 }
 
 #[test]

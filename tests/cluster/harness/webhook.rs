@@ -50,9 +50,8 @@ impl Webhook {
     fn serve(answer: impl Fn(&Value) -> Value + Send + Sync + 'static) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = rustls::pki_types::PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
+        #[expect(deprecated, reason = "it picks the provider that kube brings, and a test needs no other")]
+        let config = rustls::ServerConfig::builder()
             .with_no_client_auth()
             .with_single_cert(vec![identity.cert.der().clone()], key);
         let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));

@@ -1,0 +1,28 @@
+//! `make bench`: the release binary on a local control plane, beside its baselines. Prints one line for each figure.
+
+#[allow(dead_code, unused_imports, reason = "the tests use more of it")]
+#[path = "../cluster/harness/mod.rs"]
+mod harness;
+mod measure;
+mod scale;
+mod speed;
+mod steady;
+
+fn main() {
+    let sections: [(&str, fn()); 6] = [
+        ("speed", speed::config_maps),
+        ("deployments", speed::deployments),
+        ("latency", steady::latency_and_idling),
+        ("fairness", steady::fairness),
+        ("annotations", scale::large_annotations),
+        ("scale", scale::many_objects),
+    ];
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names = sections.map(|(name, _)| name);
+    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the sections are {names:?}");
+    for (name, section) in sections.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|own| own == name))
+    {
+        println!("\n## {name}");
+        section();
+    }
+}

@@ -1,0 +1,82 @@
+//! Clocks, counters and seeds.
+
+use std::time::{Duration, Instant};
+
+use crate::harness::*;
+
+pub const ROUNDS: usize = 3;
+pub const LEGACY: &str = "kubectl-client-side-apply";
+pub const UNLIMITED: &str = "--writes-per-second 0 --write-bytes-per-second 0 --concurrency 16";
+
+/// With fsync on, as in a real cluster.
+pub fn durable_cluster() -> Cluster {
+    let cluster = Cluster::on(ControlPlane::start(&[], &[("ETCD_FSYNC", "1")]), false);
+    cluster.install_our_crd();
+    cluster
+}
+
+/// Prints the median and the range, and returns the median.
+pub fn report(what: &str, unit: &str, mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    let median = samples[samples.len() / 2];
+    println!("{what}: {median:.3} {unit} ({:.3} to {:.3})", samples[0], samples[samples.len() - 1]);
+    median
+}
+
+pub fn seconds(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64()
+}
+
+pub fn one_kilobyte(name: &str) -> Value {
+    object("v1", "ConfigMap", name, json!({"data": {"a": "x".repeat(500), "b": "y".repeat(500)}}))
+}
+
+/// What client-side apply sends for a new object.
+pub fn client_side(manifest: &Value) -> Value {
+    let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": manifest.to_string()});
+    with(manifest.clone(), json!({"metadata": {"annotations": annotations}}))
+}
+
+pub fn from_client_side(like: &Value, extra: Value) -> Value {
+    with(spec(like, json!({"legacyManagers": [{"name": LEGACY}]})), extra)
+}
+
+/// Waits for the log line that follows the status write, since polling the server would add to its load.
+pub fn until_logged(operator: &Operator, migration: &str, reason: &str) {
+    let (line, deadline) =
+        (format!(r#""migration":"{migration}","reason":"{reason}""#), Instant::now() + Duration::from_secs(1800));
+    while !operator.process.log().contains(&line) {
+        assert!(Instant::now() < deadline, "never {reason}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub fn leader(cluster: &Cluster, flags: &str) -> Operator {
+    let operator = cluster.candidate(flags);
+    wait_until("it leads", || operator.metric("ssa_migrator_leader", &[]) == 1.0 && operator.get("/readyz").0 == 200);
+    operator
+}
+
+/// Hands the Lease back, so that the next need not wait. Returns the peak resident memory in MiB.
+pub fn stop(mut operator: Operator) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", operator.process.id())).unwrap();
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+    operator.process.signal("TERM");
+    operator.process.exit_code();
+    peak.unwrap() / 1024.0
+}
+
+/// The sum of one of the server's own metrics, over the series that pass the test.
+pub fn server_count(cluster: &Cluster, metric: &str, test: impl Fn(&str) -> bool) -> f64 {
+    let text = cluster.request_text("GET", "/metrics", None).unwrap();
+    let lines = text.lines().filter(|line| line.starts_with(&format!("{metric}{{")) && test(line));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+/// Every request but those for Leases, of which the server makes some itself.
+pub fn requests(cluster: &Cluster) -> f64 {
+    server_count(cluster, "apiserver_request_total", |line| !line.contains("\"leases\""))
+}

@@ -1,0 +1,69 @@
+---
+# Go-http-client (Update) shadows app (Apply) on 1 object, such as ConfigMap shop/shared.
+# Stuck: .data.theirs.
+# Unrelated writers share that name, so only the fields that the target applies are released.
+apiVersion: ssa-migrator.io/v1alpha1
+kind: ManagedFieldsMigration
+metadata:
+  name: go-http-client-to-app
+spec:
+  mode: DryRun
+  targets:
+  - group: ""
+    kind: ConfigMap
+  namespaces:
+  - shop
+  legacyManagers:
+  - name: Go-http-client
+    operations:
+    - Update
+    subresources:
+    - main
+    action: Release
+  targetManager: app
+---
+# app (Update) shadows app (Apply) on 1 object, such as Deployment shop/web.
+# Stuck: .spec.minReadySeconds, .spec.progressDeadlineSeconds.
+# One manager writes both ways. This also converts its entries on objects that it has not applied yet.
+apiVersion: ssa-migrator.io/v1alpha1
+kind: ManagedFieldsMigration
+metadata:
+  name: app-to-apply
+spec:
+  mode: DryRun
+  targets:
+  - group: apps
+    kind: Deployment
+  namespaces:
+  - shop
+  legacyManagers:
+  - name: app
+    operations:
+    - Update
+    subresources:
+    - main
+    action: Adopt
+  targetManager: app
+---
+# old (Update) shadows app (Apply) on 4 objects, such as ConfigMap shop/c00000.
+# Stuck: .data.stale.
+# Make sure that the legacy writer has stopped.
+apiVersion: ssa-migrator.io/v1alpha1
+kind: ManagedFieldsMigration
+metadata:
+  name: old-to-app
+spec:
+  mode: DryRun
+  targets:
+  - group: ""
+    kind: ConfigMap
+  namespaces:
+  - shop
+  legacyManagers:
+  - name: old
+    operations:
+    - Update
+    subresources:
+    - main
+    action: Adopt
+  targetManager: app
