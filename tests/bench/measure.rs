@@ -69,6 +69,12 @@ pub fn stop(mut operator: Operator) -> f64 {
     peak.unwrap() / 1024.0
 }
 
+pub fn cpu_seconds(operator: &Operator) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", operator.process.id())).unwrap();
+    stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+}
+
 /// The sum of one of the server's own metrics, over the series that pass the test.
 pub fn server_count(cluster: &Cluster, metric: &str, test: impl Fn(&str) -> bool) -> f64 {
     let text = cluster.request_text("GET", "/metrics", None).unwrap();

@@ -5,18 +5,19 @@ use futures::{StreamExt, stream};
 use crate::{harness::*, measure::*};
 
 pub fn config_maps() {
-    race(2000, one_kilobyte);
+    race(2000, one_kilobyte, false);
 }
 
+/// Their target has applied, so they also get a forecast and a probe.
 pub fn deployments() {
-    race(500, deployment);
+    race(500, deployment, true);
 }
 
-fn race(objects: usize, manifest: fn(&str) -> Value) {
+fn race(objects: usize, manifest: fn(&str) -> Value, target_has_applied: bool) {
     let mut cluster = durable_cluster();
     let contenders = ["kubectl", "preflight", "no-preflight", "bare-loop"];
     let manifests: Vec<_> = (0..objects).map(|number| manifest(&format!("o{number}"))).collect();
-    let (mut times, mut costs) = (contenders.map(|_| Vec::new()), contenders.map(|_| Vec::new()));
+    let [mut times, mut costs, mut own_cpu] = [(); 3].map(|()| contenders.map(|_| Vec::new()));
     // The server builds its OpenAPI documents on first use, which on a real cluster was long ago.
     cluster.plan(&from_client_side(&manifests[0], json!({})));
     for round in 0..ROUNDS {
@@ -25,10 +26,15 @@ fn race(objects: usize, manifest: fn(&str) -> Value) {
             cluster.create_as("test", &namespace(&cluster.namespace));
             in_parallel(objects, |number| {
                 cluster.create_as(LEGACY, &client_side(&manifests[number]));
-                cluster.apply_as("app", &manifests[number]);
+                if target_has_applied {
+                    cluster.apply_as("app", &manifests[number]);
+                }
             });
             let operator = contenders[index].contains("preflight").then(|| leader(&cluster, UNLIMITED));
-            let spec = from_client_side(&manifests[0], json!({"preflight": contenders[index] == "preflight"}));
+            let spec = from_client_side(
+                &manifests[0],
+                json!({"preflight": contenders[index] == "preflight", "requireTargetApplied": target_has_applied}),
+            );
             let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests}).to_string();
             let before = requests(&cluster);
             times[index].push(seconds(|| match &operator {
@@ -42,12 +48,16 @@ fn race(objects: usize, manifest: fn(&str) -> Value) {
             costs[index].push((requests(&cluster) - before) / objects as f64);
             assert!(cluster.list(&manifests[0]).iter().all(|object| managers(object) == ["app/Apply"]));
             if let Some(operator) = operator {
+                own_cpu[index].push(cpu_seconds(&operator));
                 stop(operator);
                 cluster.migration("m").delete();
             }
         }
     }
     let [kubectl, preflight, without, bare] = std::array::from_fn(|index| {
+        if !own_cpu[index].is_empty() {
+            report(&format!("{}, the operator's own CPU", contenders[index]), "s", own_cpu[index].clone());
+        }
         report(&format!("{}, requests", contenders[index]), "an object", costs[index].clone());
         report(&format!("{}, {objects} objects", contenders[index]), "s", times[index].clone())
     });
@@ -66,7 +76,10 @@ fn bare_loop(cluster: &Cluster, like: &Value) {
     let list =
         http::Request::get(&url).header("accept", only_metadata("PartialObjectMetadataList")).body(Vec::new()).unwrap();
     let patch = async |item: &Value| {
-        let entry = with(entries(item)[1].clone(), json!({"manager": "app", "operation": "Apply"}));
+        let entry = with(
+            entries(item).as_array().unwrap().last().unwrap().clone(),
+            json!({"manager": "app", "operation": "Apply"}),
+        );
         let patch = json!([
             {"op": "replace", "path": "/metadata/managedFields", "value": [entry]},
             {"op": "replace", "path": "/metadata/resourceVersion", "value": item["metadata"]["resourceVersion"]},
