@@ -21,7 +21,7 @@ stop_servers() {
   for pid in $(jobs -p); do kill -9 "$pid" || true; done
   wait
 } 2>/dev/null
-trap 'trap "" INT TERM HUP; stop_servers; rm -rf "$dir"' EXIT
+trap 'trap "" INT TERM HUP; exec 2>/dev/null; stop_servers; rm -rf "$dir"' EXIT
 trap 'exit 1' INT TERM HUP PIPE
 
 # Below the range that the kernel hands to outgoing connections.

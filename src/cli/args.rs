@@ -142,6 +142,9 @@ pub struct RevertArgs {
     /// Only show what would be put back
     #[arg(long)]
     pub dry_run: bool,
+    /// A hold to override
+    #[arg(long, value_name = "REASON", value_parser = ["ChangesObject"])]
+    pub accept: Vec<String>,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]

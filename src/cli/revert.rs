@@ -39,7 +39,9 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
         )));
     }
     // A revert takes its objects from the journal, so the targets and managers are only there to make a valid spec.
-    let spec = Spec::read(json!({"mode": Mode::Revert, "targets": [{"kind": "*"}], "legacyManagers": [{"name": "*"}]}));
+    let spec = Spec::read(
+        json!({"mode": Mode::Revert, "accept": args.accept, "targets": [{"kind": "*"}], "legacyManagers": [{"name": "*"}]}),
+    );
     let definition =
         spec.and_then(|spec| Definition::new(name, spec)).map_err(|error| Error::Failed(error.to_string()))?;
     let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![definition]).await;

@@ -91,8 +91,8 @@ impl Catalog {
         !group.contains('.') || BUILT_IN_GROUPS.contains(&group)
     }
 
-    /// One target's trouble never keeps another from being resolved.
-    pub async fn resolve(&self, targets: &[Target]) -> Resolution {
+    /// One target's trouble never keeps another from being resolved. With `needs_crds`, no custom kind's versions are guessed.
+    pub async fn resolve(&self, targets: &[Target], needs_crds: bool) -> Resolution {
         let mut resolution = Resolution::default();
         let discovery = match self.cluster.discover().await {
             Ok(discovery) => discovery,
@@ -108,7 +108,7 @@ impl Catalog {
             }
         }
         for kind in kinds.into_values() {
-            if let Err(obstacle) = self.add(kind, &mut resolution).await {
+            if let Err(obstacle) = self.add(kind, needs_crds, &mut resolution).await {
                 resolution.obstacles.push(obstacle);
             }
         }
@@ -117,14 +117,14 @@ impl Catalog {
 
     /// For reading only: the kind at its preferred version, with no schemas, and the versions if they are certain.
     pub async fn versions(&self, kind: &ServedKind) -> KindModel {
-        let crd = self.crd(kind).await.ok().flatten();
+        let crd = self.crd(kind, true).await.ok().flatten();
         let model = model(kind, crd.as_ref());
         let versions = model.versions.filter(|_| crd.is_some() || Self::is_built_in(&kind.id.group));
         KindModel { versions, api_version: kind.collection().api_version, ..model }
     }
 
-    async fn add(&self, kind: &ServedKind, resolution: &mut Resolution) -> Result<(), Obstacle> {
-        let crd = self.crd(kind).await?;
+    async fn add(&self, kind: &ServedKind, needs_crd: bool, resolution: &mut Resolution) -> Result<(), Obstacle> {
+        let crd = self.crd(kind, needs_crd).await?;
         let mut model = model(kind, crd.as_ref());
         if !kind.api_versions.contains(&model.api_version) {
             let message = format!(
@@ -150,7 +150,7 @@ impl Catalog {
         Ok(())
     }
 
-    async fn crd(&self, kind: &ServedKind) -> Result<Option<Crd>, Obstacle> {
+    async fn crd(&self, kind: &ServedKind, is_needed: bool) -> Result<Option<Crd>, Obstacle> {
         if Self::is_built_in(&kind.id.group) {
             return Ok(None);
         }
@@ -158,8 +158,8 @@ impl Catalog {
             Ok(crd) => Ok(Some(crd)),
             Err(ApiError::NotFound) => Ok(None),
             // With one version served there is no choice to get wrong.
-            Err(ApiError::Forbidden(_)) if kind.api_versions.len() == 1 => Ok(None),
-            Err(error) => Err(error.obstacle(&format!("find the storage version of {}", kind.id))),
+            Err(ApiError::Forbidden(_)) if kind.api_versions.len() == 1 && !is_needed => Ok(None),
+            Err(error) => Err(error.obstacle(&format!("read the versions of {}", kind.id))),
         }
     }
 

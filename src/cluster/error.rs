@@ -26,6 +26,9 @@ pub enum ApiError {
     Forbidden(String),
     #[error("{0}")]
     Denied(String),
+    /// Validation refuses the object itself.
+    #[error("{0}")]
+    Invalid(String),
     #[error("{0}")]
     Server(String),
     #[error("no answer from the API server: {0}")]
@@ -74,7 +77,7 @@ impl ApiError {
             410 => Self::Expired,
             504 if status.message.contains("Too large resource version") => Self::Expired,
             429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
-            422 => Self::Denied(invalid_fields(&status)),
+            422 => Self::Invalid(invalid_fields(&status)),
             400..500 => Self::Denied(format!("the API server refused the request (HTTP {code})")),
             _ => Self::Server(match named("failed calling webhook", '"') {
                 Some(webhook) => format!("admission webhook {webhook} does not answer"),
@@ -86,7 +89,7 @@ impl ApiError {
 
     /// Whether the same request may well succeed with no one doing anything.
     pub fn is_transient(&self) -> bool {
-        !matches!(self, Self::Forbidden(_) | Self::Denied(_) | Self::NotFound | Self::NoSuchResource)
+        !matches!(self, Self::Forbidden(_) | Self::Denied(_) | Self::Invalid(_) | Self::NotFound | Self::NoSuchResource)
     }
 
     /// How long the server asked us to wait.

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     hash::{DefaultHasher, Hash, Hasher},
+    num::NonZeroU64,
     sync::Arc,
 };
 
@@ -96,7 +97,7 @@ impl Metadata {
     }
 
     /// The resourceVersion as a number that grows with each write, on servers where it is one.
-    pub fn revision(&self) -> Option<std::num::NonZeroU64> {
+    pub fn revision(&self) -> Option<NonZeroU64> {
         self.resource_version.parse().ok()
     }
 }
@@ -173,8 +174,22 @@ fn differences(a: &Value, b: &Value, path: &Path, found: &mut Vec<Path>) {
 
 impl Cluster {
     pub async fn read(&self, resource: &Resource, key: &ObjectKey, whole: bool) -> Result<Object, ApiError> {
+        self.read_since(resource, key, whole, None).await
+    }
+
+    /// With a revision, any state from then on will do, which the server gives from its cache without asking etcd.
+    pub async fn read_since(
+        &self,
+        resource: &Resource,
+        key: &ObjectKey,
+        whole: bool,
+        revision: Option<NonZeroU64>,
+    ) -> Result<Object, ApiError> {
         let collection = resource.collection_of(key);
-        let call = Call::get(&collection, key.name());
+        let mut call = Call::get(&collection, key.name());
+        if let Some(revision) = revision {
+            call = call.query("resourceVersion", &revision.to_string());
+        }
         Object::parse(self.send(if whole { call } else { call.metadata_only() }).await?, whole)
     }
 }

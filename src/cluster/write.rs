@@ -20,7 +20,7 @@ pub struct Write<'a> {
 pub enum Probe {
     Accepted(Value),
     /// Why the server would refuse such an apply.
-    Rejected(String),
+    Rejected(ApiError),
 }
 
 #[derive(Serialize)]
@@ -68,7 +68,7 @@ impl Cluster {
         let collection = resource.collection_of(&object.key());
         match self.send(Call::json_patch(&collection, &object.name, &patch).query("dryRun", "All")).await {
             Ok(json) => Ok(Probe::Accepted(Object::parse(json, true)?.values())),
-            Err(ApiError::Denied(why)) => Ok(Probe::Rejected(why)),
+            Err(why @ (ApiError::Denied(_) | ApiError::Invalid(_))) => Ok(Probe::Rejected(why)),
             Err(error) => Err(error),
         }
     }

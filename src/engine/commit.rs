@@ -6,6 +6,7 @@ use super::{
     Migration,
     examine::{Examined, Job, same_ownership, stopped},
     ledger::Work,
+    pace::Charge,
     pipeline::CONFLICT_TRIES,
     state::{Sighting, State, Turn, WriteOutcome},
 };
@@ -27,13 +28,11 @@ impl Migration {
         let Some(permit) = self.stop.run_until_cancelled(kind.permit()).await? else {
             return Some(Ok(stopped(work.uid)));
         };
-        let charged = job.size.unwrap_or_else(|| kind.likely_size());
         let turn = async {
             pace.writes.spend(1).await;
-            pace.bytes.spend(charged).await;
-            pace.slot().await
+            (pace.bytes.charge(job.size.unwrap_or_else(|| kind.likely_size())).await, pace.slot().await)
         };
-        let _slot = self.stop.run_until_cancelled(turn).await?;
+        let (mut charge, _slot) = self.stop.run_until_cancelled(turn).await?;
 
         for _ in 0..CONFLICT_TRIES {
             self.stop
@@ -44,7 +43,7 @@ impl Migration {
                 return Some(Ok(stopped(work.uid)));
             }
             if self.is_still_valid(work, &job) {
-                match self.write(work, &job, charged).await {
+                match self.write(work, &job, &mut charge).await {
                     Ok(stored) if same_ownership(&stored.managed_fields, &job.step.after, &kind.resource.model) => {
                         kind.verified();
                         return Some(Ok(self.note_written(work, job, &stored)));
@@ -85,7 +84,7 @@ impl Migration {
         Ok(examined)
     }
 
-    async fn write(&self, work: &Work, job: &Job, charged: usize) -> Result<Metadata, ApiError> {
+    async fn write(&self, work: &Work, job: &Job, charge: &mut Charge<'_>) -> Result<Metadata, ApiError> {
         let (step, bytes) = (&job.step, &self.engine.pace.bytes);
         let write = Write {
             resource: &work.kind.resource,
@@ -94,24 +93,28 @@ impl Migration {
             entries: &step.after,
             has_entries: !step.before.is_empty(),
         };
+        let was_in_doubt = self.journal.set_doubt(step, true);
         // With no read before it, only the whole answer tells what the write cost etcd.
-        let answer = self.engine.cluster.write(write, job.size.is_none() && bytes.is_limited()).await;
-        if let Some(size) = answer.as_ref().ok().and_then(|answer| answer.size()) {
-            bytes.settle(charged, size);
-            work.kind.saw_size(size);
-        }
-        let outcome = match &answer {
-            Ok(_) => return answer.map(|answer| answer.metadata),
-            Err(ApiError::Conflict) => WriteOutcome::Conflict,
-            Err(ApiError::NotFound) => WriteOutcome::Gone,
-            Err(ApiError::Denied(_) | ApiError::Forbidden(_)) => WriteOutcome::Denied,
-            Err(_) => {
-                self.journal.doubt(step);
-                WriteOutcome::Error
+        let error = match self.engine.cluster.write(write, job.size.is_none() && bytes.is_limited()).await {
+            Ok(answer) => {
+                answer.size().inspect(|size| work.kind.saw_size(*size));
+                charge.used(answer.size());
+                return Ok(answer.metadata);
             }
+            Err(error) => error,
         };
-        self.count(outcome);
-        answer.map(|answer| answer.metadata)
+        self.count(match error {
+            ApiError::Conflict => WriteOutcome::Conflict,
+            ApiError::NotFound => WriteOutcome::Gone,
+            ApiError::Denied(_) | ApiError::Invalid(_) | ApiError::Forbidden(_) => WriteOutcome::Denied,
+            _ => WriteOutcome::Error,
+        });
+        match error {
+            ApiError::Network(_) => charge.used(None),
+            ApiError::Server(_) => {}
+            _ => _ = self.journal.set_doubt(step, was_in_doubt),
+        }
+        Err(error)
     }
 
     fn note_written(&self, work: &Work, job: Job, stored: &Metadata) -> Sighting {
@@ -132,6 +135,8 @@ impl Migration {
     /// The object is parked afterwards: another try would only do the same again.
     async fn repair(&self, work: &Work, job: &Job, mut stored: Metadata) -> Sighting {
         self.count(WriteOutcome::Mismatch);
+        // The events of the repair must not pass for the write's.
+        self.journal.set_doubt(&job.step, false);
         let (kind, before) = (&work.kind.resource.model, &job.step.before);
         // Where entries at an old version caused the wipe, the server won't take them back as they were.
         let relabelled = Entries::parse(before).map(|before| kind.relabel_where(&before, |_| true).to_wire());
@@ -144,9 +149,9 @@ impl Migration {
         {
             "the server did not store the entries as sent, so the previous ones were put back, at the current version"
         } else {
-            self.journal.doubt(&job.step);
             "the server did not store the entries as sent, nor take the previous ones back; a revert restores them"
         };
+        self.journal.set_doubt(&job.step, stored.managed_fields.is_empty());
         let cure = "Look for a mutating or conversion webhook at fault, entries at an old version or an object near 1.5 MiB, and keep spec.preflight on";
         let finding = Finding::new(ObjectReason::WriteMismatch, format!("{what_happened}. {cure}."));
         tracing::error!(kind = %work.kind.id, object = %work.ticket.key, "{}", finding.message);

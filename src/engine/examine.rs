@@ -56,8 +56,8 @@ impl Migration {
         let object = match cached {
             Some(metadata) if self.definition.reaches(kind, &metadata.namespace) => Object::from(metadata),
             _ => {
-                let object =
-                    self.engine.cluster.read(resource, key, self.definition.spec.preflight || self.previews()).await?;
+                let whole = self.definition.spec.preflight || self.previews();
+                let object = self.engine.cluster.read_since(resource, key, whole, work.seen_at.take()).await?;
                 self.journal.observe(&object.metadata);
                 if !self.definition.selects(kind, &object.metadata) {
                     return Ok(Examined::Settled(Sighting::gone()));
@@ -92,7 +92,7 @@ impl Migration {
         let entries = if state == State::Previewed { &after } else { &metadata.managed_fields };
         let details = self.details(self.previews().then(|| case.preview(transfers)), entries);
         let sighting = self.sight(kind, metadata, Verdict::Retained);
-        Ok(Examined::Settled(Sighting { turn: turn_for(&state), state, details, ..sighting }))
+        Ok(Examined::Settled(Sighting { turn: case.turn_for(&state), state, details, ..sighting }))
     }
 
     pub(super) fn job(&self, work: &Work, object: &Object, after: Vec<WireEntry>) -> Job {
@@ -172,14 +172,6 @@ pub(super) fn stopped(uid: Uid) -> Sighting {
     Sighting::unread(uid, State::Failed(Kind::stopped().into()), Turn::Idle)
 }
 
-/// What a dry run found can end with no change to the object.
-pub(super) fn turn_for(state: &State) -> Turn {
-    match state.finding().map(|hold| hold.reason) {
-        Some(ObjectReason::StaleVersion | ObjectReason::ChangesObject) => Turn::Retry,
-        _ => Turn::Idle,
-    }
-}
-
 pub(super) fn same_ownership(a: &[WireEntry], b: &[WireEntry], kind: &KindModel) -> bool {
     a == b
         || matches!((Entries::parse(a), Entries::parse(b)), (Ok(a), Ok(b)) if a.same_ownership(&b, kind.current_schema()))
@@ -227,13 +219,23 @@ impl Case<'_> {
         Ok(())
     }
 
+    /// What admission or conversion caused can end with no change to the object.
+    fn turn_for(&self, state: &State) -> Turn {
+        let probe_was_denied = matches!(self.probed, Some((_, Probe::Rejected(ApiError::Denied(_)))));
+        match state.finding().map(|hold| hold.reason) {
+            Some(ObjectReason::StaleVersion | ObjectReason::ChangesObject) => Turn::Retry,
+            Some(ObjectReason::DeletesMostFields) if probe_was_denied => Turn::Retry,
+            _ => Turn::Idle,
+        }
+    }
+
     fn preview(&self, transfers: Vec<Transfer>) -> Preview {
         let kind = &self.kind.resource.model;
         let (mut effects, rejected) = match &self.probed {
             Some((values, Probe::Accepted(probed))) => {
                 (self.forecast.effects(kind, values, Some(probed)), self.forecast.leaves_null(kind, values))
             }
-            Some((values, Probe::Rejected(why))) => (self.forecast.effects(kind, values, None), Some(why.clone())),
+            Some((values, Probe::Rejected(why))) => (self.forecast.effects(kind, values, None), Some(why.to_string())),
             None => (self.forecast.effects(kind, &self.object.values(), None), None),
         };
         let is_probed = matches!(self.probed, Some((_, Probe::Accepted(_))));

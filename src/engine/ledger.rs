@@ -1,7 +1,8 @@
 //! One migration's view of its objects: a hash for each in scope, and a state for each with a matching entry.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    num::NonZeroU64,
     sync::Arc,
     time::Duration,
 };
@@ -38,7 +39,7 @@ pub struct Ledger {
     pub unreadable_records: Vec<(String, Finding)>,
     pub seen: Seen,
     pub writes: BTreeMap<WriteOutcome, u64>,
-    pub reverted: i64,
+    pub reverted: HashSet<Uid>,
     pub comebacks: u64,
     /// Objects that a worker has.
     pub busy: usize,
@@ -89,6 +90,8 @@ pub struct Work {
     pub tries: u8,
     pub came_back: bool,
     pub cached: Option<Cached>,
+    /// For the first read. One after a conflict or an error must be current.
+    pub seen_at: Option<NonZeroU64>,
 }
 
 impl Ledger {
@@ -163,7 +166,16 @@ impl Ledger {
             self.busy += 1;
             self.stint.get_or_insert((now, 0));
             let Tracked { tries, came_back, .. } = *tracked;
-            return Some(Work { ticket, kind: scope.kind.clone(), uid: tracked.last.uid, tries, came_back, cached });
+            let seen_at = tracked.last.revision.filter(|_| tries == 0 && cached.is_none());
+            return Some(Work {
+                seen_at,
+                ticket,
+                kind: scope.kind.clone(),
+                uid: tracked.last.uid,
+                tries,
+                came_back,
+                cached,
+            });
         }
     }
 

@@ -168,6 +168,15 @@ impl Migration {
             },
             None => return,
         };
+        if self.reverts() && history.is_empty() && self.journal.migrated().values().any(|objects| *objects > 0) {
+            let message = format!(
+                "Namespace {} has no journal to revert from. If the objects were migrated under another \
+                 --state-namespace, run `ssa-migrator revert` with that; after --no-journal there is no undo.",
+                self.engine.store.namespace()
+            );
+            self.ledger.lock().journal_obstacle = Some(Obstacle::new(Reason::JournalUnavailable, message));
+            return;
+        }
         self.journal.load(&history);
         for (name, error) in &history.unreadable {
             let finding = Finding::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));

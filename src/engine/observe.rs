@@ -70,8 +70,8 @@ impl Migration {
         let has_turn = sighting.turn != Turn::Idle;
         let was_written = has_turn && self.journal.has_written(sighting.uid);
         let mut ledger = self.ledger.lock();
-        ledger.seen.note(&self.definition.rules, object, &sighting.state);
-        if ledger.see(Ticket { scope, key: object.key() }, sighting, was_written) {
+        let is_news = ledger.seen.note(&self.definition.rules, object, &sighting.state);
+        if ledger.see(Ticket { scope, key: object.key() }, sighting, was_written) || is_news {
             self.report_soon();
         }
         if has_turn {
@@ -163,7 +163,10 @@ fn state_of(verdict: &Verdict) -> State {
 }
 
 impl Seen {
-    fn note(&mut self, rules: &Rules, object: &Metadata, state: &State) {
+    /// Returns whether that taught us anything.
+    fn note(&mut self, rules: &Rules, object: &Metadata, state: &State) -> bool {
+        let known = |seen: &Self| (seen.a_match, seen.the_target, seen.appliers.len(), seen.updaters.len());
+        let before = known(self);
         let remember = |names: &mut BTreeSet<String>, name: &String| {
             if names.len() < NAMES_REMEMBERED && !names.contains(name) {
                 names.insert(name.clone());
@@ -177,5 +180,6 @@ impl Seen {
                 &entry.manager,
             );
         }
+        known(self) != before
     }
 }

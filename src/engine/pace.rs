@@ -170,10 +170,10 @@ impl Bucket {
         METRICS.throttled_seconds.with_label_values(&[self.cause]).inc_by(waited.as_secs_f64());
     }
 
-    /// Corrects an amount that was a guess.
-    pub fn settle(&self, taken: usize, actual: usize) {
-        self.add(taken as f64 - actual as f64);
-        self.refunded.notify_one();
+    /// Like `spend`, for an amount that is a guess, or may not be needed after all.
+    pub async fn charge(&self, amount: usize) -> Charge<'_> {
+        self.spend(amount).await;
+        Charge { bucket: self, taken: amount, used: 0 }
     }
 
     fn add(&self, amount: f64) -> f64 {
@@ -185,15 +185,36 @@ impl Bucket {
     }
 }
 
+/// Settles the difference when it is dropped.
+pub struct Charge<'a> {
+    bucket: &'a Bucket,
+    taken: usize,
+    used: usize,
+}
+
+impl Charge<'_> {
+    /// `None` is as much as was taken.
+    pub fn used(&mut self, amount: Option<usize>) {
+        self.used = amount.unwrap_or(self.taken);
+    }
+}
+
+impl Drop for Charge<'_> {
+    fn drop(&mut self) {
+        self.bucket.add(self.taken as f64 - self.used as f64);
+        self.bucket.refunded.notify_one();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_large_amount_goes_at_once_and_is_paid_off_before_the_next() {
+    async fn only_what_was_used_is_paid_off_before_the_next() {
         let bucket = Bucket::new("bytes", 100.0, 0.0);
-        assert_eq!(bucket.take(1000).await, Duration::ZERO);
-        bucket.settle(1000, 300);
+        drop(bucket.charge(5000).await);
+        bucket.charge(1000).await.used(Some(300));
         assert_eq!(bucket.take(1).await.as_secs(), 3);
     }
 }

@@ -26,8 +26,10 @@ pub(super) const CONFLICT_TRIES: usize = 5;
 const QUIET_TRIES: u8 = 4;
 /// A trickle of objects makes at most one record in this time.
 pub(super) const RECORD_INTERVAL: Duration = Duration::from_millis(200);
-/// A batch is stored when it has waited this long, full or not.
-const LONGEST_GATHERING: Duration = Duration::from_secs(5);
+/// A batch is stored, full or not, when nothing has joined it for this long.
+const LONGEST_LULL: Duration = Duration::from_secs(2);
+/// Or when it is this old.
+const LONGEST_GATHERING: Duration = Duration::from_secs(30);
 /// Bounds the memory of a batch whose objects have very many fields.
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -119,13 +121,15 @@ impl Migration {
     async fn gather(&self, batch: &mut Vec<Cleared>, examined: &mut mpsc::Receiver<Cleared>, not_before: Instant) {
         const BREATH: Duration = Duration::from_millis(10);
         let started = Instant::now();
-        let mut bytes = 0;
+        let (mut bytes, mut last_joined) = (0, started);
         while batch.len() < self.engine.pace.batch && bytes < BATCH_BYTES && started.elapsed() < LONGEST_GATHERING {
             if let Ok(Some((work, job))) = timeout(BREATH, examined.recv()).await {
                 bytes += job.step.before.iter().map(WireEntry::size).sum::<usize>();
                 batch.push((work, job));
+                last_joined = Instant::now();
             }
-            if Instant::now() >= not_before.max(started + BREATH) && !self.is_more_coming() {
+            let is_complete = Instant::now() >= not_before.max(started + BREATH) && !self.is_more_coming();
+            if is_complete || last_joined.elapsed() > LONGEST_LULL {
                 break;
             }
         }
@@ -166,7 +170,7 @@ impl Migration {
 pub(super) fn failure(error: &ApiError) -> Finding {
     match error {
         ApiError::Forbidden(advice) => Finding::new(ObjectReason::Forbidden, format!("{advice}.")),
-        ApiError::Denied(why) => Finding::new(
+        ApiError::Denied(why) | ApiError::Invalid(why) => Finding::new(
             ObjectReason::Denied,
             format!("{why}. Let the migrator's update through, or annotate the object ssa-migrator.io/skip=true."),
         ),

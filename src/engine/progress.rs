@@ -119,7 +119,7 @@ impl Migration {
         Progress {
             hint,
             done,
-            written: if self.reverts() { ledger.reverted } else { self.journal.confirmed() },
+            written: if self.reverts() { ledger.reverted.len() as i64 } else { self.journal.confirmed() },
             is_obstructed: !obstacles.is_empty(),
             reason,
             message,

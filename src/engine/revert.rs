@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Migration, Preview,
     backlog::{ScopeId, Ticket},
-    examine::{Examined, Job, turn_for},
+    examine::{Examined, Job},
     kind::Kind,
     ledger::Work,
     state::{Sighting, State, Turn},
@@ -30,7 +30,13 @@ impl Migration {
         let mut ledger = self.ledger.lock();
         let scope = ledger.add_scope(kind);
         for (key, uid) in objects {
-            ledger.see(Ticket { scope, key }, Sighting::unread(uid, State::Pending, Turn::Queued), false);
+            // A kind is attached anew when its CRD changes. Undoing again could undo another migration's work.
+            let (state, turn) = if ledger.reverted.contains(&uid) {
+                (State::Clean, Turn::Idle)
+            } else {
+                (State::Pending, Turn::Queued)
+            };
+            ledger.see(Ticket { scope, key }, Sighting::unread(uid, state, turn), false);
         }
         ledger.end_list(scope);
         ledger.scopes.entry(scope).and_modify(|scope| scope.watching = true);
@@ -42,7 +48,9 @@ impl Migration {
         let object = self.engine.cluster.read(&work.kind.resource, &work.ticket.key, true).await?;
         let metadata = &object.metadata;
         let settled = |state, preview, entries| {
-            let (turn, details) = (turn_for(&state), self.details(preview, entries));
+            // A revert has no watch to tell it that an object was mended.
+            let turn = if matches!(state, State::Held(_)) { Turn::Retry } else { Turn::Idle };
+            let details = self.details(preview, entries);
             Ok(Examined::Settled(Sighting { turn, details, ..Sighting::of(metadata, state) }))
         };
         // An object that was made anew under the same name has none.
@@ -85,7 +93,7 @@ impl Migration {
         note: Option<Finding>,
     ) -> Sighting {
         self.journal.reverted(Uid::of(&object.uid), &work.kind.id, steps);
-        self.ledger.lock().reverted += 1;
+        self.ledger.lock().reverted.insert(Uid::of(&object.uid));
         // A revert records no steps for its marks to ride on.
         if self.journal.unsaved_marks() >= self.engine.pace.batch {
             self.journal_due.notify_one();

@@ -21,7 +21,7 @@ use super::{
     kind::Kind,
 };
 use crate::{
-    api::{Reason, Target},
+    api::{Reason, StaleVersions, Target},
     backoff,
     cluster::{Catalog, Collection, GroupKind, Resolution, Resource},
 };
@@ -59,12 +59,13 @@ impl Migration {
         let (_crds, mut crds_watched) = self.follow_crds(&targets);
         crds_watched.wait_for(Option::is_some).await.ok();
 
+        let needs_crds = self.definition.spec.stale_versions != StaleVersions::Hold;
         let mut attached = BTreeMap::new();
         let mut lookups = self.lookups.subscribe();
         let mut polls = 0;
         loop {
             let wanted = lookups.borrow().wanted;
-            let is_complete = self.reattach(self.engine.catalog.resolve(&targets).await, &mut attached);
+            let is_complete = self.reattach(self.engine.catalog.resolve(&targets, needs_crds).await, &mut attached);
             self.lookups.send_modify(|lookups| lookups.done = wanted);
             self.report_now();
 

@@ -80,7 +80,7 @@ impl Situation<'_> {
     pub fn done(&self, migration: &Migration) -> i64 {
         match () {
             () if migration.previews() => self.summary.pending - self.tally.backlog,
-            () if migration.reverts() => self.ledger.reverted,
+            () if migration.reverts() => self.ledger.reverted.len() as i64,
             () => self.summary.migrated,
         }
     }
@@ -97,7 +97,8 @@ impl Situation<'_> {
     }
 
     fn skipped(&self) -> Option<String> {
-        let skipped = self.summary.scanned - self.ledger.reverted - self.summary.held - self.summary.failed;
+        let skipped =
+            self.summary.scanned - self.ledger.reverted.len() as i64 - self.summary.held - self.summary.failed;
         (skipped > 0).then(|| format!("{} skipped: deleted, recreated or annotated since.", count(skipped, "object")))
     }
 
@@ -163,7 +164,7 @@ impl Situation<'_> {
     }
 
     fn reverted(&self) -> String {
-        let reverted = self.ledger.reverted;
+        let reverted = self.ledger.reverted.len() as i64;
         let mut message = format!("{} reverted.", count(reverted, "object"));
         if let Some(skipped) = self.skipped() {
             message += &format!(" {skipped}");

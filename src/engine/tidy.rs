@@ -72,10 +72,10 @@ impl Migration {
     async fn find_gone(&self, history: &History) -> Result<HashSet<Uid>, ApiError> {
         let kinds: BTreeMap<_, _> =
             self.ledger.lock().scopes.values().map(|scope| (scope.kind.id.clone(), scope.kind.clone())).collect();
-        let mut gone = HashSet::new();
+        let (mut gone, unmarked) = (HashSet::new(), self.journal.unmarked_in(history));
         for kind in kinds.values() {
             let is_seen = |uid| self.ledger.lock().scopes.values().any(|scope| scope.members.contains_key(&uid));
-            let unseen = history.open_objects(&kind.id, |uid| !is_seen(uid));
+            let unseen = history.open_objects(&kind.id, |uid| !is_seen(uid) && !unmarked.contains(&uid));
             for namespace in unseen.iter().map(|(key, _)| key.namespace()).collect::<BTreeSet<_>>() {
                 let mut missing: HashSet<_> =
                     unseen.iter().filter(|(key, _)| key.namespace() == namespace).map(|(_, uid)| *uid).collect();

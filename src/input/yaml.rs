@@ -7,7 +7,7 @@ use super::InputError;
 /// Well beyond any real object.
 const DEEPEST: usize = 500;
 /// Aliases may add this many nodes, or one for every four bytes of the file if that is more.
-const ALIAS_NODES: usize = 1_000_000;
+const ALIAS_NODES: usize = 100_000;
 /// Parsing recurses, with large frames.
 const STACK: usize = 256 << 20;
 

@@ -87,7 +87,8 @@ impl History {
                 step.mark = Mark::Written;
             }
         }
-        history.steps.sort_unstable_by_key(|step| (step.uid, step.revision, step.id));
+        // Of two steps from one revision only one was written. Last, it is undone first, which shows the other unwritten.
+        history.steps.sort_unstable_by_key(|step| (step.uid, step.revision, step.mark == Mark::Written, step.id));
         history
     }
 
@@ -140,6 +141,18 @@ impl History {
         open.dedup_by_key(|step| step.id);
         let load = |step: &StepRef| Some(OpenStep { step: self.load(step)?, confirmed: step.mark == Mark::Written });
         open.into_iter().filter_map(load).filter(|open| open.step.uid == uid).collect()
+    }
+
+    /// Steps with no mark, unless a later write has been confirmed anyway.
+    pub(super) fn unconfirmed(&self) -> impl Iterator<Item = &StepRef> {
+        self.by_object().flat_map(|steps| {
+            let written = steps.iter().filter(|step| step.mark == Mark::Written).map(|step| step.revision).max();
+            steps.iter().filter(move |step| step.mark == Mark::Unconfirmed && Some(step.revision) > written)
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.size().records == 0
     }
 
     pub(super) fn by_object(&self) -> impl Iterator<Item = &[StepRef]> {

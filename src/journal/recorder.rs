@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     mem,
+    ops::Range,
     sync::Arc,
 };
 
@@ -26,7 +27,7 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct State {
-    next_id: u64,
+    own_ids: Range<u64>,
     written: HashSet<Uid>,
     migrated: BTreeMap<GroupKind, i64>,
     unconfirmed: HashMap<Uid, Vec<Intent>>,
@@ -40,7 +41,7 @@ struct State {
 
 struct Intent {
     step: Arc<Step>,
-    /// A write went out, and we never learnt what became of it.
+    /// A write may have gone out, and we don't know what became of it.
     in_doubt: bool,
 }
 
@@ -48,7 +49,8 @@ impl Recorder {
     /// `migrated` is the count to show until a history is loaded.
     pub fn new(store: Option<Store>, migration: &str, migrated: BTreeMap<GroupKind, i64>) -> Self {
         // Far enough apart that two processes never meet, and small enough for any JSON reader.
-        let state = State { next_id: fastrand::u64(..1 << 52), migrated, ..Default::default() };
+        let first_id = fastrand::u64(..1 << 52);
+        let state = State { own_ids: first_id..first_id, migrated, ..Default::default() };
         Self { store, migration: migration.into(), state: Lock::new(state) }
     }
 
@@ -63,7 +65,7 @@ impl Recorder {
         for step in history.steps.iter().filter(|step| step.mark == Mark::Written) {
             state.count(step.uid, &step.kind);
         }
-        let mut unconfirmed: Vec<_> = history.steps.iter().filter(|step| step.mark == Mark::Unconfirmed).collect();
+        let mut unconfirmed: Vec<_> = history.unconfirmed().collect();
         unconfirmed.sort_by_key(|step| step.record);
         for step in unconfirmed.into_iter().filter_map(|step| history.load(step)) {
             state.unconfirmed.entry(Uid::of(&step.uid)).or_default().push(Intent { step: step.into(), in_doubt: true });
@@ -72,11 +74,11 @@ impl Recorder {
 
     pub fn new_id(&self) -> StepId {
         let mut state = self.state.lock();
-        state.next_id += 1;
-        StepId(state.next_id)
+        state.own_ids.end += 1;
+        StepId(state.own_ids.end - 1)
     }
 
-    /// Makes the steps durable. A step that an earlier, unconfirmed one already covers is not stored again,
+    /// Makes the steps durable. A step that an earlier, unconfirmed one of ours already covers is not stored again,
     /// so that retries don't grow the journal.
     pub async fn record(&self, steps: &[Arc<Step>]) -> Result<(), ApiError> {
         let new: Vec<_> = steps.iter().filter(|step| self.state.lock().covering(step).is_none()).collect();
@@ -94,17 +96,23 @@ impl Recorder {
         Ok(())
     }
 
-    /// Notes that a recorded step's write may or may not have been stored.
-    pub fn doubt(&self, step: &Step) {
-        if let Some(intent) = self.state.lock().covering(step) {
-            intent.in_doubt = true;
+    /// Notes whether a recorded step's write may have been stored. Returns what was noted before.
+    pub fn set_doubt(&self, step: &Step, in_doubt: bool) -> bool {
+        self.state.lock().covering(step).is_some_and(|intent| mem::replace(&mut intent.in_doubt, in_doubt))
+    }
+
+    /// Does nothing if the write's own event has come first, and confirmed it.
+    pub fn confirm(&self, step: &Step) {
+        let mut state = self.state.lock();
+        if let Some(id) = state.covering(step).map(|intent| intent.step.id) {
+            state.confirm(Uid::of(&step.uid), id, &step.kind);
         }
     }
 
-    pub fn confirm(&self, step: &Step) {
-        let mut state = self.state.lock();
-        let id = state.covering(step).map_or(step.id, |intent| intent.step.id);
-        state.confirm(Uid::of(&step.uid), id, &step.kind);
+    /// The objects for which a history lacks a mark that we have yet to store.
+    pub fn unmarked_in(&self, history: &History) -> HashSet<Uid> {
+        let own_ids = self.state.lock().own_ids.clone();
+        history.unconfirmed().filter(|step| own_ids.contains(&step.id.0)).map(|step| step.uid).collect()
     }
 
     /// Settles doubt about an object by a look at it. Returns whether a write turned out to have been made.
@@ -130,7 +138,7 @@ impl Recorder {
     pub fn forget(&self, uid: Uid) {
         let mut state = self.state.lock();
         state.deletions += usize::from(state.written.remove(&uid));
-        state.unconfirmed.remove(&uid);
+        state.close_intents(uid, |_| true);
     }
 
     pub fn reverted(&self, uid: Uid, kind: &GroupKind, steps: &[StepId]) {
@@ -237,15 +245,22 @@ impl State {
         let covers = |recorded: &Step| {
             recorded.id == step.id || recorded.change().zip(step.change()).is_some_and(|(old, new)| old.same_as(&new))
         };
-        self.unconfirmed.get_mut(&Uid::of(&step.uid))?.iter_mut().rfind(|intent| covers(&intent.step))
+        // Never another process's step, which that process may close when it stops.
+        let intents = self.unconfirmed.get_mut(&Uid::of(&step.uid))?;
+        intents.iter_mut().rfind(|intent| self.own_ids.contains(&intent.step.id.0) && covers(&intent.step))
     }
 
     fn confirm(&mut self, uid: Uid, id: StepId, kind: &GroupKind) {
         self.unsaved.written.push(id);
         self.confirmed += 1;
         self.count(uid, kind);
-        let others = self.unconfirmed.remove(&uid).into_iter().flatten().filter(|intent| intent.step.id != id);
-        self.unsaved.closed.extend(others.filter(|intent| !intent.in_doubt).map(|intent| intent.step.id));
+        self.close_intents(uid, |intent| intent.step.id != id && !intent.in_doubt);
+    }
+
+    /// Forgets an object's intents, and closes the chosen ones among our own.
+    fn close_intents(&mut self, uid: Uid, chosen: impl Fn(&Intent) -> bool) {
+        let intents = self.unconfirmed.remove(&uid).into_iter().flatten().filter(chosen);
+        self.unsaved.closed.extend(intents.map(|intent| intent.step.id).filter(|id| self.own_ids.contains(&id.0)));
     }
 
     fn count(&mut self, uid: Uid, kind: &GroupKind) {

@@ -137,7 +137,7 @@ pub fn too_large() -> Finding {
 pub fn changes_object(changed: &[Path]) -> Finding {
     let message = format!(
         "in a dry run, admission also changed {}. Exempt the migrator from that mutating webhook or policy, or add \
-         ChangesObject to spec.accept.",
+         ChangesObject to spec.accept (`revert` takes --accept).",
         some_paths(changed)
     );
     Finding::new(ChangesObject, message)

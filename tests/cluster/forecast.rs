@@ -55,7 +55,8 @@ fn part(rng: &mut Rng, whole: &Value, share: f64, variant: &str) -> Value {
             chosen.into()
         }
         Value::Array(items) => {
-            items.iter().filter_map(|item| (rng.f64() < share).then(|| part(rng, item, share, variant))).collect()
+            let chosen: Vec<_> = items.iter().filter(|_| rng.f64() < share).collect();
+            chosen.into_iter().map(|item| part(rng, item, share, variant)).collect()
         }
         Value::String(text) if text == "x" && rng.f64() < 0.3 => variant.into(),
         other => other.clone(),

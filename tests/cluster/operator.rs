@@ -256,6 +256,37 @@ fn a_missing_permission_names_the_rule_and_roles_in_the_namespace_suffice() {
 }
 
 #[test]
+fn with_no_right_to_read_the_crd_no_entry_is_dropped_on_a_guess() {
+    let cluster = Cluster::shared();
+    cluster.install(&widget_crd(&cluster.group(), &[("v1", schemaless())]));
+    let widget = cluster.create_as("old", &widget(&cluster.group(), "v1", "w", json!({"a": "x"})));
+    cluster.grant(
+        "tenant",
+        Some(&cluster.namespace),
+        json!([{"apiGroups": [cluster.group()], "resources": ["widgets"], "verbs": ["*"]}]),
+    );
+    let line = format!("migrate --no-journal --kubeconfig {}", cluster.kubeconfig_of("tenant").display());
+
+    let dropping = spec(&widget, json!({"staleVersions": "Drop"}));
+    assert_mentions(cluster.cli_with(&line, &dropping).exits(1).stderr, &["customresourcedefinitions"]);
+    assert_mentions(cluster.cli_with(&line, &spec(&widget, json!({"targetManager": null}))).ok(), &["1 migrated"]);
+}
+
+#[test]
+fn the_first_sight_of_the_target_ends_target_never_seen() {
+    let cluster = Cluster::shared();
+    cluster.create_as("old", &config_map("waits", &["a"]));
+    cluster.create_as("other", &config_map("clean", &["a"]));
+    let _operator = cluster.operator("");
+    let migration = cluster.declare(&config_maps(json!({})));
+    migration.until("TargetNeverSeen");
+
+    cluster.apply_as("app", &config_map("clean", &["a"]));
+
+    assert_eq!(migration.until("Migrated")["summary"]["waiting"], 1);
+}
+
+#[test]
 fn two_migrations_that_disagree_hold_until_one_goes() {
     let cluster = Cluster::shared();
     let manifest = cluster.stuck_config_map("web");
@@ -299,6 +330,7 @@ fn an_object_costs_few_requests_and_a_converged_migration_none() {
     for (preflight, each) in [(true, 3), (false, 1)] {
         let cluster = Cluster::shared();
         cluster.stuck_config_maps(400);
+        cluster.create_as("test", &namespace(&cluster.state_namespace()));
         let proxy = cluster.proxy();
         let _operator = cluster.operator(&format!("--writes-per-second 0 {}", proxy.flag));
         let migration = cluster.declare(&config_maps(json!({"preflight": preflight})));

@@ -191,6 +191,61 @@ fn two_processes_at_once_lose_nothing_and_the_journal_is_small() {
 }
 
 #[test]
+fn a_process_that_stops_takes_nothing_from_one_that_started_later() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_maps(40);
+    let (before, proxy) = (cluster.config_maps(), cluster.proxy());
+    cluster.write_file("m.json", cluster.scoped(manifest("m", &config_maps(json!({})))).to_string());
+    let mut slow =
+        Process::start(&mut cluster.binary(&format!("migrate -f m.json --writes-per-second 1 {}", proxy.flag)));
+    wait_until("its batch is in the journal", || proxy.writes() > 0);
+
+    cluster.cli("migrate -f m.json --writes-per-second 0").ok();
+    slow.signal("TERM");
+    slow.exit_code();
+
+    assert_eq!(cluster.cli("migrate -f m.json -o json").json()["summary"]["migrated"], 40);
+    cluster.cli("revert m").ok();
+    assert_eq!(ownership(&cluster.config_maps()), ownership(&before));
+}
+
+#[test]
+fn a_finished_revert_leaves_a_later_migration_alone_when_the_crd_changes() {
+    let cluster = Cluster::shared();
+    cluster.install(&widget_crd(&cluster.group(), &[("v1", strings(&["keep", "stale"]))]));
+    let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
+    cluster.create_as("old", &with(manifest.clone(), json!({"spec": {"stale": "x"}})));
+    cluster.apply_as("app", &manifest);
+    let proxy = cluster.proxy();
+    let _operator = cluster.operator(&proxy.flag);
+    let first = cluster.declare(&spec(&manifest, json!({})));
+    first.until_migrated(1);
+    first.edit(json!({"mode": "Revert"})).until("Reverted");
+    let second = cluster.declare_as("second", &spec(&manifest, json!({})));
+    second.until_migrated(1);
+
+    let wider = strings(&["keep", "stale", "more"]);
+    cluster.install(&widget_crd(&cluster.group(), &[("v1", wider.clone()), ("v2", wider)]));
+    second.until_status(|status| status["targets"][0]["version"] == "v2");
+    cluster.apply_as("app", &widget(&cluster.group(), "v2", "last", json!({})));
+    second.until_count("scanned", 2);
+
+    assert_eq!(proxy.writes(), 3);
+}
+
+#[test]
+fn a_hold_in_a_revert_can_be_accepted() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_map("web");
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    let _webhook =
+        cluster.admission("Mutating", |_| Verdict::Patch(json!([{"op": "add", "path": "/data/stamp", "value": "x"}])));
+
+    assert_mentions(cluster.cli("revert m").exits(3).stdout, &["ChangesObject", "--accept"]);
+    assert_mentions(cluster.cli("revert m --accept ChangesObject").ok(), &["1 reverted"]);
+}
+
+#[test]
 fn nothing_is_written_while_the_journal_cannot_be() {
     let cluster = Cluster::shared();
     let manifest = cluster.stuck_config_map("web");
@@ -237,6 +292,7 @@ fn with_no_journal_nothing_is_stored_and_the_count_still_survives_a_restart() {
     let _operator = cluster.operator("--no-journal");
     migration.until_migrated(2);
     assert_eq!(cluster.journal(), Vec::<Value>::new());
+    assert_eq!(migration.edit(json!({"mode": "Revert"})).until("JournalUnavailable")["summary"]["migrated"], 2);
 }
 
 #[test]
