@@ -111,7 +111,7 @@ async fn survey(
     let mut backoff = Backoff::default();
     loop {
         let mut surveyor = Surveyor::new(model.clone());
-        match cluster.scan(&collection, |object| surveyor.add(&object)).await {
+        match cluster.scan_quickly(&collection, |object| surveyor.add(&object)).await {
             Err(error) if error.is_transient() && backoff.failures() + 1 < TRIES => {
                 tokio::time::sleep(backoff.next().max(error.retry_after())).await;
             }

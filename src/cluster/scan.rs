@@ -1,6 +1,10 @@
 //! Listing and watching by metadata alone.
 
-use std::{io, pin::Pin, time::Duration};
+use std::{
+    io::{self, Read},
+    pin::Pin,
+    time::Duration,
+};
 
 use futures::{Stream, StreamExt, TryStreamExt};
 use serde::Deserialize;
@@ -18,7 +22,10 @@ use super::{
 };
 use crate::text;
 
-const PAGE_SIZE: &str = "500";
+const PAGE_SIZE: usize = 500;
+const LARGEST_PAGE: usize = 4000;
+/// What a page may grow to, going by the size of the objects so far.
+const PAGE_BYTES: usize = 4 << 20;
 /// The server ends a watch after this long. One that stays silent for longer is dead.
 const WATCH_LENGTH: Duration = Duration::from_secs(290);
 /// Well above what etcd stores, also as JSON.
@@ -36,6 +43,8 @@ pub type Watch = Pin<Box<dyn Stream<Item = Result<WatchEvent, ApiError>> + Send>
 struct Page {
     metadata: PageMetadata,
     items: Option<Vec<Envelope>>,
+    #[serde(skip)]
+    bytes: usize,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,10 +57,26 @@ struct PageMetadata {
 impl Cluster {
     /// Shows every object to `visit`, and returns the resourceVersion to watch from. After `Expired`, list
     /// afresh: the token that the server offers instead misses objects created meanwhile.
-    pub async fn scan(&self, collection: &Collection, mut visit: impl FnMut(Metadata)) -> Result<String, ApiError> {
-        let mut token = String::new();
+    pub async fn scan(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<String, ApiError> {
+        self.scan_pages(collection, PAGE_SIZE, visit).await
+    }
+
+    /// Like `scan`, for some more memory. Each page costs the server time in proportion to the objects still to
+    /// come, which shows where nothing else is done with them.
+    pub async fn scan_quickly(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<String, ApiError> {
+        self.scan_pages(collection, LARGEST_PAGE, visit).await
+    }
+
+    async fn scan_pages(
+        &self,
+        collection: &Collection,
+        largest: usize,
+        mut visit: impl FnMut(Metadata),
+    ) -> Result<String, ApiError> {
+        let (mut token, mut size) = (String::new(), PAGE_SIZE);
         loop {
-            let page = self.page(collection, &token).await?;
+            let page = self.page(collection, &token, size).await?;
+            size = (size.saturating_mul(PAGE_BYTES) / page.bytes.max(1)).clamp(PAGE_SIZE, largest);
             page.items.into_iter().flatten().for_each(|item| visit(item.metadata));
             token = page.metadata.r#continue;
             if token.is_empty() {
@@ -61,26 +86,29 @@ impl Cluster {
     }
 
     /// One bad moment should not cost all the pages before it.
-    async fn page(&self, collection: &Collection, token: &str) -> Result<Page, ApiError> {
+    async fn page(&self, collection: &Collection, token: &str, size: usize) -> Result<Page, ApiError> {
         const RETRIES: usize = 3;
         let mut backoff = crate::backoff::Backoff::default();
         for _ in 0..if token.is_empty() { 0 } else { RETRIES } {
-            match self.try_page(collection, token).await {
+            match self.try_page(collection, token, size).await {
                 Err(error) if error.is_transient() && error != ApiError::Expired => {
                     tokio::time::sleep(backoff.next().max(error.retry_after())).await;
                 }
                 result => return result,
             }
         }
-        self.try_page(collection, token).await
+        self.try_page(collection, token, size).await
     }
 
-    async fn try_page(&self, collection: &Collection, token: &str) -> Result<Page, ApiError> {
-        let call = Call::list(collection).metadata_only().query("limit", PAGE_SIZE).query("continue", token);
+    async fn try_page(&self, collection: &Collection, token: &str, size: usize) -> Result<Page, ApiError> {
+        let call = Call::list(collection).metadata_only().query("limit", &size.to_string()).query("continue", token);
         let body = SyncIoBridge::new(StreamReader::new(chunks(self.open(call).await?, self.request_timeout)));
         // Parsed as it arrives: with large annotations a page can be 100 MB, of which we keep almost nothing.
-        let parsed =
-            tokio::task::spawn_blocking(|| serde_json::from_reader(io::BufReader::with_capacity(1 << 16, body)));
+        let parsed = tokio::task::spawn_blocking(|| {
+            let mut counted = body.take(u64::MAX);
+            let page: Page = serde_json::from_reader(io::BufReader::with_capacity(1 << 16, &mut counted))?;
+            Ok(Page { bytes: (u64::MAX - counted.limit()) as usize, ..page })
+        });
         parsed.await.map_err(|_| ApiError::Network("interrupted".into()))?.map_err(unreadable_answer)
     }
 

@@ -93,7 +93,9 @@ impl Migration {
             entries: &step.after,
             has_entries: !step.before.is_empty(),
         };
-        let was_in_doubt = self.journal.set_doubt(step, true);
+        // A step is closed early only if its object has moved on, so this is a conflict without the request.
+        let was_in_doubt = self.journal.set_doubt(step, true).or(self.reverts().then_some(false));
+        let was_in_doubt = was_in_doubt.ok_or(ApiError::Conflict)?;
         // With no read before it, only the whole answer tells what the write cost etcd.
         let error = match self.engine.cluster.write(write, job.size.is_none() && bytes.is_limited()).await {
             Ok(answer) => {

@@ -96,9 +96,10 @@ impl Recorder {
         Ok(())
     }
 
-    /// Notes whether a recorded step's write may have been stored. Returns what was noted before.
-    pub fn set_doubt(&self, step: &Step, in_doubt: bool) -> bool {
-        self.state.lock().covering(step).is_some_and(|intent| mem::replace(&mut intent.in_doubt, in_doubt))
+    /// Notes whether a recorded step's write may have been stored. Returns what was noted before, or `None` if the
+    /// journal has no open step for it.
+    pub fn set_doubt(&self, step: &Step, in_doubt: bool) -> Option<bool> {
+        self.state.lock().covering(step).map(|intent| mem::replace(&mut intent.in_doubt, in_doubt))
     }
 
     /// Does nothing if the write's own event has come first, and confirmed it.

@@ -9,12 +9,13 @@ mod speed;
 mod steady;
 
 fn main() {
-    let sections: [(&str, fn()); 6] = [
+    let sections: [(&str, fn()); 7] = [
         ("speed", speed::config_maps),
         ("deployments", speed::deployments),
         ("latency", steady::latency_and_idling),
         ("fairness", steady::fairness),
         ("annotations", scale::large_annotations),
+        ("audit", scale::audit),
         ("scale", scale::many_objects),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

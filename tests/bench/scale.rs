@@ -23,16 +23,43 @@ pub fn large_annotations() {
     report("1000 objects with 200 KB last-applied annotations, being migrated", "MiB", peaks.collect());
 }
 
-pub fn many_objects() {
-    const SIZES: [usize; 2] = [10_000, 100_000];
+const SIZES: [usize; 2] = [10_000, 100_000];
+
+/// With a namespace of each size, and the larger one current.
+fn crowded_cluster() -> Cluster {
     let mut cluster = Cluster::fresh(&[]);
     cluster.install_our_crd();
-    let any = config_map("any", &[]);
     for objects in SIZES {
         cluster.namespace = format!("n{objects}");
         cluster.create_as("test", &namespace(&cluster.namespace));
         in_parallel(objects, |number| drop(cluster.create_as("m0", &config_map(&format!("o{number}"), &["a", "b"]))));
     }
+    cluster
+}
+
+/// Each size in turn, round after round.
+fn turns() -> impl Iterator<Item = (usize, usize, usize)> {
+    (0..ROUNDS).flat_map(|round| SIZES.into_iter().enumerate().map(move |(size, objects)| (round, size, objects)))
+}
+
+fn report_growth(verb: &str, times: [Vec<f64>; 2]) {
+    let [small, large] = [0, 1].map(|size| {
+        let micros = times[size].iter().map(|time| time * 1e6 / SIZES[size] as f64);
+        report(&format!("{verb}, {} objects", SIZES[size]), "µs an object", micros.collect())
+    });
+    println!("{verb}: {:.2} times the time per object", large / small);
+}
+
+pub fn audit() {
+    let (cluster, mut times) = (crowded_cluster(), SIZES.map(|_| Vec::new()));
+    for (_, size, objects) in turns() {
+        times[size].push(seconds(|| drop(cluster.cli(&format!("audit configmaps -n n{objects}")).ok())));
+    }
+    report_growth("audit", times);
+}
+
+pub fn many_objects() {
+    let (mut cluster, any) = (crowded_cluster(), config_map("any", &[]));
     // Each round renames the manager once more, so that every object needs a write again.
     let rename = |round: usize, preflight: bool| {
         let legacy = json!([{"name": "m*", "operations": ["Update", "Apply"]}]);
@@ -51,14 +78,11 @@ pub fn many_objects() {
         report(&format!("100000 objects {what}"), "MiB", peaks.collect());
     }
 
-    let mut micros = ["audit", "plan", "run"].map(|verb| (verb, SIZES.map(|_| Vec::new())));
+    let [mut plans, mut runs] = [(); 2].map(|()| SIZES.map(|_| Vec::new()));
     let mut peaks = Vec::new();
-    for (round, (size, objects)) in
-        (0..ROUNDS).flat_map(|round| SIZES.into_iter().enumerate().map(move |size| (round, size)))
-    {
+    for (round, size, objects) in turns() {
         cluster.namespace = format!("n{objects}");
         let (name, spec) = (format!("round{round}"), rename(round, false));
-        let audit = seconds(|| drop(cluster.cli(&format!("audit configmaps -n {}", cluster.namespace)).ok()));
         let plan = seconds(|| drop(cluster.cli_with("plan --concurrency 16", &spec).ok()));
         let operator = leader(&cluster, UNLIMITED);
         let run = seconds(|| {
@@ -69,10 +93,8 @@ pub fn many_objects() {
         peaks.extend(Some((stop(operator), journal)).filter(|_| size == 1));
         cluster.migration(&name).delete();
         cluster.plane().command("compact");
-        micros
-            .iter_mut()
-            .zip([audit, plan, run])
-            .for_each(|((_, samples), time)| samples[size].push(time * 1e6 / objects as f64));
+        plans[size].push(plan);
+        runs[size].push(run);
     }
     report(
         "100000 objects migrated to the end, no preflight",
@@ -80,9 +102,6 @@ pub fn many_objects() {
         peaks.iter().map(|(memory, _)| *memory).collect(),
     );
     report("their journal", "bytes an object", peaks.iter().map(|(_, journal)| *journal).collect());
-    for (verb, samples) in micros {
-        let [small, large] = [0, 1]
-            .map(|size| report(&format!("{verb}, {} objects", SIZES[size]), "µs an object", samples[size].clone()));
-        println!("{verb}: {:.2} times the time per object", large / small);
-    }
+    report_growth("plan", plans);
+    report_growth("run", runs);
 }

@@ -33,7 +33,7 @@ fn race(objects: usize, manifest: fn(&str) -> Value, target_has_applied: bool) {
             let operator = contenders[index].contains("preflight").then(|| leader(&cluster, UNLIMITED));
             let spec = from_client_side(
                 &manifests[0],
-                json!({"preflight": contenders[index] == "preflight", "requireTargetApplied": target_has_applied}),
+                json!({"preflight": contenders[index] == "preflight", "requireTargetApplied": target_has_applied, "keep": []}),
             );
             let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests}).to_string();
             let before = requests(&cluster);
