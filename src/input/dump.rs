@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, marker::PhantomData, path::PathBuf};
 use serde::{
     Deserialize, Deserializer,
     de::{
-        MapAccess, SeqAccess, Visitor,
+        self, MapAccess, SeqAccess, Visitor,
         value::{MapAccessDeserializer, SeqAccessDeserializer},
     },
 };
@@ -74,6 +74,11 @@ impl<'de, Json: Deserialize<'de> + fmt::Display> Visitor<'de> for Document<Json>
         formatter.write_str("Kubernetes objects, as `kubectl get -o yaml` prints them")
     }
 
+    /// The default would quote the text, which can be the whole file.
+    fn visit_str<E: de::Error>(self, _: &str) -> Result<Self, E> {
+        Err(E::invalid_type(de::Unexpected::Other("plain text"), &self))
+    }
+
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
         Item::deserialize(MapAccessDeserializer::new(map)).map(|item| Self(vec![item]))
     }
@@ -99,6 +104,9 @@ pub fn read_dumps(paths: &[PathBuf]) -> Result<Vec<DumpedObject>, InputError> {
 }
 
 fn read_dump(source: &Source, objects: &mut Vec<DumpedObject>) -> Result<(), InputError> {
+    if source.text.trim().is_empty() {
+        return Err(InputError::new(&source.name, None, "is empty; did the command that made the dump fail?"));
+    }
     // Whatever is wrong with JSON, the YAML reader says it better, and may even make sense of it.
     let json = serde_json::Deserializer::from_str(&source.text).into_iter::<Document<Box<RawValue>>>();
     let collected = match source.looks_like_json().then(|| json.collect::<Result<Vec<_>, _>>()) {

@@ -126,6 +126,13 @@ fn a_slip_is_refused_with_its_file_line_and_near_miss() {
 }
 
 #[test]
+fn a_failed_export_is_an_error_that_quotes_nothing() {
+    assert_mentions(plan("table", MIGRATION, "").exits(1).stderr, &["standard input: is empty"]);
+    assert!(!plan("table", MIGRATION, "hunter2").exits(1).stderr.contains("hunter2"));
+    assert_mentions(plan("table", MIGRATION, list(&[]).to_string()).ok(), &["No object in the dump"]);
+}
+
+#[test]
 fn files_past_the_limits_are_refused() {
     let laughs: String =
         (1..12).map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(10))).collect();
