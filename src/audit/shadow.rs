@@ -37,5 +37,13 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry) -> Option<Shadow<'a>> {
     stuck.retain(|path| applier.fields.at(path).is_empty() && !KEPT.iter().any(|kept| kept.covers(path)));
     // Two tools that each mind their own fields are no problem. Overlap, or a name, shows that one replaced the other.
     let is_predecessor = is_known || legacy.manager == applier.manager || tools::is_always_legacy(&legacy.manager);
-    (!shared.is_empty() || (is_predecessor && !stuck.is_empty())).then_some(Shadow { legacy, applier, stuck, shared })
+    // A hot fix takes its field from the applier, so it leaves no overlap, and yet the next apply conflicts.
+    let metadata = Path::of_fields(&["metadata"]);
+    let is_hot_fix = tools::is_by_hand(&legacy.manager) && stuck.iter().any(|path| !path.starts_with(&metadata));
+    (!shared.is_empty() || is_hot_fix || (is_predecessor && !stuck.is_empty())).then_some(Shadow {
+        legacy,
+        applier,
+        stuck,
+        shared,
+    })
 }

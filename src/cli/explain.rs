@@ -84,7 +84,9 @@ fn consequences(Shadow { legacy, applier, stuck, shared }: Shadow<'_>) -> impl I
     let applier = &applier.manager;
     let findings = [
         Finding {
-            message: format!("{applier} does not apply these, but they won't go away while {legacy} owns them:"),
+            message: format!(
+                "{legacy} owns these, so {applier} can't remove them, and conflicts if it applies another value:"
+            ),
             paths: stuck,
         },
         Finding {

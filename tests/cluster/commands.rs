@@ -9,9 +9,7 @@ fn audit_suggest_plan_migrate_apply_and_revert_on_a_cluster_with_history() {
     let cluster = Cluster::fresh(&[]);
     cures::write_chart(&cluster);
     cluster.helm(3, "install web ./chart --set image=app:1").ok();
-    cluster.helm(4, "upgrade web ./chart --server-side=true --set image=app:1").ok();
     cluster.kubectl("set image deployment/web app=app:2", "").ok();
-    cluster.helm(4, "upgrade web ./chart --server-side=true --set image=app:2").ok();
     let upgrade = "upgrade web ./chart --server-side=true --set image=app:3";
     assert_mentions(cluster.helm(4, upgrade).exits(1).stderr, &["conflict", "kubectl-set"]);
     let [settings, untouched] = ["settings", "untouched"].map(|name| {
