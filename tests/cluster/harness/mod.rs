@@ -96,7 +96,8 @@ impl Drop for Cluster {
 /// Polls until `check` gives something. Its last complaint is the failure's message.
 #[track_caller]
 pub fn eventually<T, E: std::fmt::Display>(mut check: impl FnMut() -> Result<T, E>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(90);
+    // The longest honest wait is for a rotated token, which the client rereads once a minute.
+    let deadline = Instant::now() + Duration::from_secs(150);
     loop {
         match check() {
             Ok(value) => return value,
