@@ -36,13 +36,13 @@ impl Migration {
             FeedEvent::Deleted(object) => {
                 self.journal.observe(object);
                 self.journal.forget(Uid::of(&object.uid));
-                self.journal_due.notify_one();
+                self.tidy_when_idle();
                 return self.lose(scope, object);
             }
             FeedEvent::ListStarted => self.ledger.lock().start_list(scope),
             FeedEvent::ListEnded => {
                 self.ledger.lock().end_list(scope);
-                self.journal_due.notify_one();
+                self.tidy_when_idle();
             }
             FeedEvent::Healthy => health(None),
             FeedEvent::Failing(error) => {
@@ -58,7 +58,7 @@ impl Migration {
     fn see(&self, scope: ScopeId, kind: &Kind, object: &Metadata) {
         let model = &kind.resource.model;
         if self.journal.observe(object) {
-            self.journal_due.notify_one();
+            self.tidy_when_idle();
         }
         if !self.definition.selects(model, object) {
             return self.lose(scope, object);

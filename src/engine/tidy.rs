@@ -20,6 +20,11 @@ const MARKS_WORTH_A_RECORD: usize = 100;
 const LONGEST_UNSAVED: Duration = Duration::from_secs(30);
 
 impl Migration {
+    /// In a bulk run marks ride on the next record instead. The backlog's reader tells when the work runs out.
+    pub(super) fn tidy_when_idle(&self) {
+        self.work_arrived.notify_one();
+    }
+
     pub(super) async fn keep_journal_tidy(&self) {
         let mut backoff = Backoff::default();
         while !self.previews() {
