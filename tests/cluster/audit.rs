@@ -33,7 +33,8 @@ fn the_tables_and_the_suggestions_read_well() {
     let proxy = cluster.proxy();
     let audit = |more: &str| cluster.cli(&format!("audit -n {} {} {more}", cluster.namespace, proxy.flag)).ok();
 
-    assert_golden("audit.txt", &steady(&cluster, &audit("")));
+    // Not all kinds: a server that has just started may record an Event about the Service.
+    assert_golden("audit.txt", &steady(&cluster, &audit("cm,svc,deploy")));
     assert_golden("audit-object.txt", &audit("cm/c00000"));
     assert_golden(
         "audit-suggest.yaml",
