@@ -18,6 +18,7 @@ mod input;
 mod journal;
 mod lease;
 mod metrics;
+mod object;
 mod rewrite;
 mod sync;
 mod text;

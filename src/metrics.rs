@@ -1,19 +1,29 @@
 //! Metrics of the process as a whole. Each migration's are made at scrape time, in `controller::gauges`.
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use prometheus::{
     CounterVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, core::Collector,
     proto::MetricFamily,
 };
+use strum::IntoStaticStr;
 
 pub struct Metrics {
     registry: Registry,
     pub api_requests: IntCounterVec,
     pub api_latency: HistogramVec,
-    pub throttled_seconds: CounterVec,
+    throttled_seconds: CounterVec,
     pub watch_restarts: IntCounterVec,
     pub leader: IntGauge,
+}
+
+/// What held work back.
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Throttle {
+    Writes,
+    Bytes,
+    Server,
 }
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the metrics' names are constants"));
@@ -48,6 +58,10 @@ impl Metrics {
             leader: register(&registry, IntGauge::with_opts(leader)?)?,
             registry,
         })
+    }
+
+    pub fn note_throttling(&self, cause: Throttle, time: Duration) {
+        self.throttled_seconds.with_label_values(&[<&str>::from(cause)]).inc_by(time.as_secs_f64());
     }
 
     pub fn gather(&self) -> Vec<MetricFamily> {

@@ -3,6 +3,7 @@
 mod crd;
 mod manager;
 mod read;
+mod reason;
 mod selector;
 mod spec;
 mod status;
@@ -10,10 +11,14 @@ mod validate;
 
 pub use crd::crd;
 pub use manager::{ManagerPattern, OWN_MANAGER, is_shared_name, is_system_name};
+pub use reason::{ObjectReason, Reason};
 pub use selector::LabelSelector;
-pub use spec::*;
-pub use status::*;
-pub use validate::InvalidSpec;
+pub use spec::{
+    Acceptable, Action, LegacyManager, MAIN, ManagedFieldsMigration, Mode, Operation, SCALE, STATUS, Spec,
+    StaleVersions, Target, default_keep,
+};
+pub use status::{Counts, Problem, Removal, Status, TargetStatus};
+pub use validate::{InvalidSpec, is_object_name};
 
 /// Set to `"true"` on an object to have it left alone.
 pub const SKIP_ANNOTATION: &str = "ssa-migrator.io/skip";

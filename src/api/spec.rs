@@ -1,10 +1,9 @@
 //! What users declare. The doc comments are the CRD's descriptions, which `kubectl explain` shows.
 
-use std::fmt;
-
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::{
     LabelSelector, Status,
@@ -123,7 +122,7 @@ pub struct LegacyManager {
     pub action: Option<Action>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Deserialize, Serialize, JsonSchema)]
 pub enum Operation {
     Apply,
     Update,
@@ -153,7 +152,7 @@ pub enum Acceptable {
     ChangesObject,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Display, Deserialize, Serialize, JsonSchema)]
 pub enum Mode {
     #[default]
     Migrate,
@@ -165,6 +164,26 @@ pub enum Mode {
 pub const MAIN: &str = "main";
 pub const SCALE: &str = "scale";
 pub const STATUS: &str = "status";
+
+impl Spec {
+    /// A revert takes its objects from the journal, so it needs no target and no manager.
+    pub fn revert(accept: Vec<Acceptable>) -> Self {
+        Self {
+            targets: Vec::new(),
+            namespaces: None,
+            namespace_selector: None,
+            legacy_managers: Vec::new(),
+            target_manager: None,
+            require_target_applied: true,
+            keep: Vec::new(),
+            min_age: no_age(),
+            stale_versions: StaleVersions::Hold,
+            accept,
+            preflight: true,
+            mode: Mode::Revert,
+        }
+    }
+}
 
 impl Target {
     /// The group as the server names it.
@@ -178,12 +197,6 @@ impl Target {
 
     pub fn covers(&self, group: &str, kind: &str) -> bool {
         self.api_group() == group && (self.is_wildcard() || self.kind == kind)
-    }
-}
-
-impl fmt::Display for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }
 

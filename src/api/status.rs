@@ -1,6 +1,6 @@
 //! What the operator reports.
 
-use std::{fmt, iter::Sum};
+use std::iter::Sum;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
@@ -97,87 +97,6 @@ pub struct Removal {
     pub effect: String,
     /// How many objects.
     pub objects: i64,
-}
-
-/// Why an object is held or failed, or what is worth knowing about its revert.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub enum ObjectReason {
-    Unreadable,
-    StaleVersion,
-    AmbiguousTarget,
-    VersionMismatch,
-    ErasesTracking,
-    Contested,
-    DeletesForeignFields,
-    DeletesMostFields,
-    TooLarge,
-    ChangesObject,
-    Forbidden,
-    Denied,
-    RequestFailed,
-    WriteMismatch,
-    KindStopped,
-    FieldsPruned,
-    Relabelled,
-    Skipped,
-    UnreadableRecord,
-}
-
-impl ObjectReason {
-    pub const FAILURES: [Self; 5] =
-        [Self::Denied, Self::RequestFailed, Self::WriteMismatch, Self::KindStopped, Self::UnreadableRecord];
-    pub const HOLDS: [Self; 10] = [
-        Self::Unreadable,
-        Self::StaleVersion,
-        Self::AmbiguousTarget,
-        Self::VersionMismatch,
-        Self::ErasesTracking,
-        Self::Contested,
-        Self::DeletesForeignFields,
-        Self::DeletesMostFields,
-        Self::TooLarge,
-        Self::ChangesObject,
-    ];
-}
-
-/// The reason of the conditions. Those that stall come first, the most pressing at the top.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub enum Reason {
-    InvalidSpec,
-    Forbidden,
-    KindNotFound,
-    StorageVersionNotServed,
-    JournalUnavailable,
-    ObjectsFailed,
-    ObjectsHeld,
-    Progressing,
-    TargetNeverSeen,
-    Migrated,
-    NothingToMigrate,
-    DryRunComplete,
-    Reverted,
-}
-
-impl Reason {
-    pub fn is_ready(self) -> bool {
-        self >= Self::Migrated
-    }
-
-    pub fn is_stalled(self) -> bool {
-        self < Self::Progressing
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl fmt::Display for ObjectReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 impl Counts {

@@ -48,7 +48,7 @@ impl Spec {
             }
         }
         for (index, namespace) in self.namespaces.iter().flatten().enumerate() {
-            let valid = text::is_object_name(namespace) && !namespace.contains('.');
+            let valid = is_object_name(namespace) && !namespace.contains('.');
             let problem = "not a namespace's name; omit `namespaces` for all, or use `namespaceSelector`";
             require(valid, &format!("namespaces[{index}]"), problem)?;
         }
@@ -121,4 +121,13 @@ fn validate_selector(selector: Option<&LabelSelector>, field: &str) -> Result<()
         require(takes_values != requirement.values.is_empty(), &field, VALUES_RULE)?;
     }
     Ok(())
+}
+
+/// Whether the server would take this as the name of a migration: a DNS subdomain.
+pub fn is_object_name(name: &str) -> bool {
+    let is_label = |label: &str| {
+        let is_plain = label.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+        is_plain && !label.is_empty() && !label.starts_with('-') && !label.ends_with('-')
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Concern, Finding, KindSurvey, tools};
 use crate::{
     api::{Action, ManagedFieldsMigration, ManagerPattern, Mode, Operation, SCALE, StaleVersions, is_shared_name},
-    cluster::GroupKind,
+    object::GroupKind,
     text::{count, printable, some_of},
 };
 

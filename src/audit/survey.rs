@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::{shadows, tools};
 use crate::{
-    api::{Operation, is_shared_name},
-    cluster::{GroupKind, Metadata},
+    api::{MAIN, Operation, is_shared_name},
     fieldset::{Element, Path},
+    object::{GroupKind, Metadata},
     rewrite::{Entries, KindModel, WireEntry},
 };
 
@@ -133,7 +133,7 @@ struct Tally {
 
 impl Writer {
     fn new(manager: &str, operation: Operation, subresource: &str) -> Self {
-        let subresource = if subresource.is_empty() { crate::api::MAIN } else { subresource };
+        let subresource = if subresource.is_empty() { MAIN } else { subresource };
         Self { manager: manager.into(), operation, subresource: subresource.into() }
     }
 }

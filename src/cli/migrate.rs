@@ -2,7 +2,9 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{Error, Exit, args::MigrateArgs, logging, output, pass::Pass, plan::read_files, report, revert, signals};
+use super::{
+    Error, Exit, args::MigrateArgs, definitions::read_files, logging, output, pass::Pass, report, revert, signals,
+};
 use crate::{
     api::Mode,
     cluster::{Cluster, Connection},

@@ -2,8 +2,8 @@
 
 mod args;
 mod audit;
-mod audit_table;
-mod explain;
+mod definitions;
+mod error;
 mod logging;
 mod migrate;
 mod offline;
@@ -15,12 +15,15 @@ mod revert;
 mod run;
 mod signals;
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use self::args::{Cli, Command};
-use crate::{api, cluster::ConnectError, input::InputError};
+use self::{
+    args::{Cli, Command},
+    error::Error,
+};
+use crate::api;
 
 /// The server is the bottleneck, so more threads would only take memory.
 const THREADS: usize = 2;
@@ -34,20 +37,6 @@ enum Exit {
     WrongUsage,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error(transparent)]
-    Input(#[from] InputError),
-    #[error("can't write the results: {0}")]
-    Output(#[from] io::Error),
-    #[error("{0}")]
-    Failed(String),
-    #[error("{0}")]
-    Usage(&'static str),
-}
-
 /// Runs the command with the process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
@@ -58,7 +47,7 @@ pub fn main() -> ExitCode {
         std::process::exit(1);
     }));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(THREADS).enable_all().build();
-    let result = runtime.map_err(|error| Error::Failed(format!("can't start: {error}"))).and_then(|runtime| {
+    let result = runtime.map_err(Error::Start).and_then(|runtime| {
         let result = runtime.block_on(dispatch(cli));
         runtime.shutdown_background();
         result

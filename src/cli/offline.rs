@@ -8,7 +8,7 @@ use std::{
 use super::report::{Outcome, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
-    engine::{Definition, assess_offline},
+    engine::{Definition, Row},
     input::DumpedObject,
     rewrite::KindModel,
     text::some_of,
@@ -26,17 +26,14 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
         let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
         let error = obstacle(definition, objects, |name| namespaces.contains_key(name));
         for object in objects.iter().filter(|_| error.is_none()) {
-            let (group, kind, api_version) =
-                (object.kind.group.clone(), object.kind.kind.clone(), object.api_version.clone());
-            let model =
-                KindModel { group, kind, is_custom: false, api_version, versions: None, schemas: BTreeMap::new() };
+            let model = KindModel::by_name(&object.kind.group, &object.kind.kind, &object.api_version);
             if definition.selects(&model, &object.metadata) {
                 summary.scanned += 1;
                 managers.extend(object.metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
-                rows.extend(assess_offline(definition, &writers, &model, &object.metadata));
+                rows.extend(Row::offline(definition, &writers, &model, &object.metadata));
             }
         }
-        rows.iter().for_each(|row| summary.add(&row.state));
+        rows.iter().for_each(|row| row.state.count_in(&mut summary));
         let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
         let hint = match () {
             () if error.is_some() => None,

@@ -10,7 +10,7 @@ use super::{
     report::{Outcome, Tense},
 };
 use crate::{
-    api::{Mode, Reason},
+    api::{Counts, Mode, Reason},
     cluster::{Cluster, Collection},
     controller::spec_of,
     engine::{Definition, Duty, Engine, Migration, Progress, Settings},
@@ -92,8 +92,7 @@ impl Pass {
             reason if reason.is_ready() || !progress.is_obstructed => None,
             _ => Some(progress.message.clone()),
         };
-        let (summary, written) =
-            (crate::api::Counts { migrated: after.summary.migrated, ..progress.summary }, after.written);
+        let (summary, written) = (Counts { migrated: after.summary.migrated, ..progress.summary }, after.written);
         Outcome { definition: migration.definition.clone(), tense, summary, written, rows, hint: progress.hint, error }
     }
 }

@@ -1,19 +1,19 @@
 //! `plan`: what a migration would do, with nothing persisted.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{
     Error, Exit,
     args::{Format, PlanArgs},
-    offline, output,
+    definitions::{fetch, read_files},
+    offline,
     pass::Pass,
     report, signals,
 };
 use crate::{
-    cluster::{ApiError, Cluster, Connection},
-    controller::spec_of,
-    engine::{Definition, Duty},
-    input, text,
+    cluster::{Cluster, Connection},
+    engine::Duty,
+    input,
 };
 
 pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error> {
@@ -35,30 +35,4 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
         offline::plan(definitions, &input::read_dumps(&args.objects)?)
     };
     report::show(&outcomes, &args.results, args.verbose)
-}
-
-pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Definition>, Error> {
-    Ok(input::read_migrations(paths, output::note)?)
-}
-
-async fn fetch(cluster: &Cluster, name: &str) -> Result<Definition, Error> {
-    let problem = match cluster.migration(name).await {
-        Ok(object) => match spec_of(&object).and_then(|spec| Definition::new(name, spec)) {
-            Ok(definition) => return Ok(definition),
-            Err(error) => format!("migration {name} is invalid: {error}"),
-        },
-        Err(ApiError::NotFound) => {
-            let others =
-                cluster.migrations().await.unwrap_or_default().into_iter().filter_map(|other| other.metadata.name);
-            format!(
-                "there is no migration {name}; the cluster has: {}. To plan a file, use -f",
-                text::some_of(others, 10)
-            )
-        }
-        Err(ApiError::NoSuchResource) => {
-            "the ManagedFieldsMigration CRD is not installed; to plan a file, use -f".into()
-        }
-        Err(error) => format!("can't read migration {name}: {error}"),
-    };
-    Err(Error::Failed(problem))
 }

@@ -1,11 +1,11 @@
 //! `revert`: puts ownership back from a journal, whether or not its migration still exists.
 
-use serde_json::json;
 use tracing::level_filters::LevelFilter;
 
 use super::{
     Error, Exit,
     args::{Format, RevertArgs},
+    definitions::define,
     logging,
     pass::Pass,
     report, signals,
@@ -14,9 +14,8 @@ use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
     controller::spec_of,
-    engine::{Definition, Duty},
+    engine::Duty,
     journal::Store,
-    text,
 };
 
 pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, Error> {
@@ -30,20 +29,12 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
     }
     let namespace = &settings.state_namespace;
     let journals = Store::new(cluster.clone(), namespace).journals().await;
-    let journals =
-        journals.map_err(|error| Error::Failed(format!("can't read the journal in namespace {namespace}: {error}")))?;
+    let journals = journals.map_err(|error| Error::ReadJournal(namespace.clone(), error))?;
     if !journals.contains_key(name) {
-        return Err(Error::Failed(format!(
-            "namespace {namespace} has no journal of a migration {name}; it has: {}. If the operator runs elsewhere, pass --state-namespace",
-            text::some_of(journals.keys(), 10)
-        )));
+        let (namespace, name) = (namespace.clone(), name.clone());
+        return Err(Error::FindJournal { namespace, name, others: journals.into_keys().collect() });
     }
-    // A revert takes its objects from the journal, so the targets and managers are only there to make a valid spec.
-    let spec = Spec::read(
-        json!({"mode": Mode::Revert, "accept": args.accept, "targets": [{"kind": "*"}], "legacyManagers": [{"name": "*"}]}),
-    );
-    let definition =
-        spec.and_then(|spec| Definition::new(name, spec)).map_err(|error| Error::Failed(error.to_string()))?;
+    let definition = define(name, Ok(Spec::revert(args.accept)))?;
     let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![definition]).await;
     report::show(&outcomes, &args.results, false)
 }
@@ -54,13 +45,9 @@ pub async fn refuse_if_it_would_migrate_again(cluster: &Cluster, name: &str) -> 
             if object.metadata.deletion_timestamp.is_none()
                 && spec_of(&object).is_ok_and(|spec| spec.mode == Mode::Migrate) =>
         {
-            Err(Error::Failed(format!(
-                "migration {name} is in Migrate mode, and would migrate the objects again; set its spec.mode to Revert or DryRun, or delete it"
-            )))
+            Err(Error::RevertWhileMigrating(name.into()))
         }
         Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(()),
-        Err(error) => Err(Error::Failed(format!(
-            "can't make sure that migration {name} would not migrate the objects again: {error}"
-        ))),
+        Err(error) => Err(Error::CheckMode(name.into(), error)),
     }
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 
-use super::{ApiError, Call, Cluster, Collection, GroupKind, Obstacle};
+use super::{ApiError, Call, Cluster, Collection, Obstacle};
 use crate::{
     api::{Reason, Target},
+    object::GroupKind,
     text,
 };
 
@@ -28,6 +29,14 @@ pub struct ServedKind {
     short_names: Vec<String>,
     /// It can be listed, watched and patched.
     is_migratable: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum UnknownKind {
+    #[error("the server has no kind {0:?}; did you mean {1}?")]
+    NearMiss(String, GroupKind),
+    #[error("the server has no kind {0:?}; `kubectl api-resources` lists them")]
+    Unheard(String),
 }
 
 pub(super) fn api_version(group: &str, version: &str) -> String {
@@ -91,10 +100,10 @@ impl Discovery {
     }
 
     /// Takes what kubectl takes: `deploy`, `deployments`, `Deployment.apps`.
-    pub fn by_name(&self, name: &str) -> Result<&ServedKind, String> {
+    pub fn by_name(&self, name: &str) -> Result<&ServedKind, UnknownKind> {
         self.migratable().find(|kind| kind.answers_to(name)).ok_or_else(|| match self.nearest(name, "") {
-            Some(meant) => format!("the server has no kind {name:?}; did you mean {}?", meant.id),
-            None => format!("the server has no kind {name:?}; `kubectl api-resources` lists them"),
+            Some(meant) => UnknownKind::NearMiss(name.into(), meant.id.clone()),
+            None => UnknownKind::Unheard(name.into()),
         })
     }
 

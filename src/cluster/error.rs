@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use kube::core::Status;
 
+use super::permission::Permission;
 use crate::{api::Reason, text};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -41,14 +42,6 @@ pub struct Obstacle {
     /// `Progressing` for trouble that should pass by itself.
     pub reason: Reason,
     pub message: String,
-}
-
-/// What a request needs from RBAC.
-pub(super) struct Permission<'a> {
-    pub verb: &'a str,
-    pub group: &'a str,
-    pub resource: &'a str,
-    pub namespace: Option<&'a str>,
 }
 
 impl ApiError {
@@ -110,24 +103,6 @@ impl Obstacle {
     }
 }
 
-impl Permission<'_> {
-    fn advice(&self) -> String {
-        let Self { verb, group, resource, namespace } = self;
-        if resource.starts_with('/') {
-            return format!("forbidden; add the RBAC rule {{nonResourceURLs: [\"{resource}\"], verbs: [\"get\"]}}");
-        }
-        let verbs = match *verb {
-            "list" | "watch" => r#""get", "list", "watch""#.into(),
-            _ => format!("{verb:?}"),
-        };
-        let role =
-            namespace.map_or("a ClusterRole".into(), |namespace| format!("a ClusterRole, or a Role in {namespace}"));
-        format!(
-            "forbidden to {verb}; add the RBAC rule {{apiGroups: [{group:?}], resources: [{resource:?}], verbs: [{verbs}]}} to {role}"
-        )
-    }
-}
-
 fn invalid_fields(status: &Status) -> String {
     let causes = status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty());
     let describe = |cause: &kube::core::response::StatusCause| {
@@ -151,10 +126,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::cluster::Collection;
 
     #[test]
     fn no_message_of_the_server_is_kept() {
-        let needed = Permission { verb: "patch", group: "", resource: "secrets", namespace: None };
+        let secrets = Collection::new("v1", "secrets");
+        let needed = Permission::on(&secrets, "patch");
         for code in [400, 403, 404, 409, 422, 500] {
             for message in ["hunter2", "admission webhook \"w.example\" denied the request: hunter2"] {
                 let cause = json!({"reason": "FieldValueInvalid", "field": "data", "message": "hunter2"});

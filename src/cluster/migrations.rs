@@ -28,11 +28,6 @@ impl Cluster {
         let (api_version, kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
         let body =
             json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": uid}, "status": status});
-        match self.send(Call::apply_status(&migrations(), name, &body)).await {
-            Err(ApiError::Forbidden(advice)) => {
-                Err(ApiError::Forbidden(advice.replace("migrations\"", "migrations/status\"")))
-            }
-            result => result.map(drop),
-        }
+        self.send(Call::apply_status(&migrations(), name, &body)).await.map(drop)
     }
 }

@@ -1,20 +1,30 @@
 //! Talking to the API server: the client, discovery, schemas, scanning and the guarded write.
 
+mod call;
 mod catalog;
 mod client;
+mod connect;
 mod discovery;
 mod error;
+mod groups;
 mod migrations;
-mod object;
+mod permission;
+mod read;
 mod resource;
+mod retry;
 mod scan;
+mod schemas;
+mod watch;
 mod write;
 
+pub use call::Call;
 pub use catalog::{Catalog, Resolution};
-pub use client::{Call, Cluster, ConnectError, Connection};
-pub use discovery::{Discovery, ServedKind};
+pub use client::Cluster;
+pub use connect::{ConnectError, Connection};
+pub use discovery::{Discovery, ServedKind, UnknownKind};
 pub use error::{ApiError, Obstacle};
-pub use object::{Metadata, Object, ObjectKey, OwnAnnotations, Uid};
-pub use resource::{Collection, GroupKind, Resource};
-pub use scan::{Watch, WatchEvent};
+pub use groups::is_built_in;
+pub use resource::{Collection, Resource};
+pub use retry::with_retries;
+pub use watch::{Watch, WatchEvent};
 pub use write::{Probe, Write};

@@ -3,16 +3,11 @@
 use std::fmt;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, Serialize};
 
-use super::ObjectKey;
-use crate::{rewrite::KindModel, text::printable};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-pub struct GroupKind {
-    pub group: String,
-    pub kind: String,
-}
+use crate::{
+    object::{GroupKind, ObjectKey, write_qualified},
+    rewrite::KindModel,
+};
 
 /// A resource at one version, in one namespace or in all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +29,11 @@ pub struct Resource {
 pub(super) fn encode(text: &str) -> impl fmt::Display {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, RESERVED)
+}
+
+pub(super) fn api_root(api_version: &str) -> String {
+    let prefix = if GroupKind::group_of(api_version).is_empty() { "api" } else { "apis" };
+    format!("/{prefix}/{api_version}")
 }
 
 impl Collection {
@@ -58,10 +58,10 @@ impl Collection {
     }
 
     pub(super) fn url(&self) -> String {
-        let root = if self.group().is_empty() { "api" } else { "apis" };
+        let root = api_root(&self.api_version);
         match &self.namespace {
-            Some(namespace) => format!("/{root}/{}/namespaces/{}/{}", self.api_version, encode(namespace), self.plural),
-            None => format!("/{root}/{}/{}", self.api_version, self.plural),
+            Some(namespace) => format!("{root}/namespaces/{}/{}", encode(namespace), self.plural),
+            None => format!("{root}/{}", self.plural),
         }
     }
 
@@ -84,26 +84,8 @@ impl Resource {
     }
 }
 
-impl GroupKind {
-    pub fn group_of(api_version: &str) -> &str {
-        api_version.split_once('/').map_or("", |(group, _)| group)
-    }
-}
-
-/// As kubectl qualifies names: "Deployment.apps", "ConfigMap".
-fn qualified(f: &mut fmt::Formatter<'_>, name: &str, group: &str) -> fmt::Result {
-    let separator = if group.is_empty() { "" } else { "." };
-    f.write_str(&printable(&format!("{name}{separator}{group}")))
-}
-
-impl fmt::Display for GroupKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        qualified(f, &self.kind, &self.group)
-    }
-}
-
 impl fmt::Display for Collection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        qualified(f, &self.plural, self.group())
+        write_qualified(f, &self.plural, self.group())
     }
 }

@@ -1,43 +1,23 @@
-//! Listing and watching by metadata alone.
+//! Listing by metadata alone.
 
-use std::{
-    io::{self, Read},
-    pin::Pin,
-    time::Duration,
-};
+use std::io::{self, Read};
 
-use futures::{Stream, StreamExt, TryStreamExt};
 use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio_util::{
-    codec::{FramedRead, LinesCodec},
-    io::{StreamReader, SyncIoBridge},
-};
+use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::{
-    ApiError, Call, Cluster, Collection, Metadata,
+    ApiError, Call, Cluster, Collection,
     client::{chunks, unreadable_answer},
-    error::Permission,
-    object::Envelope,
+    with_retries,
 };
-use crate::text;
+use crate::object::{Envelope, Metadata};
 
 const PAGE_SIZE: usize = 500;
 const LARGEST_PAGE: usize = 4000;
 /// What a page may grow to, going by the size of the objects so far.
 const PAGE_BYTES: usize = 4 << 20;
-/// The server ends a watch after this long. One that stays silent for longer is dead.
-const WATCH_LENGTH: Duration = Duration::from_secs(290);
-/// Well above what etcd stores, also as JSON.
-const LONGEST_EVENT: usize = 32 << 20;
-
-pub enum WatchEvent {
-    Changed(Metadata),
-    Deleted(Metadata),
-    Bookmark(Metadata),
-}
-
-pub type Watch = Pin<Box<dyn Stream<Item = Result<WatchEvent, ApiError>> + Send>>;
+/// One bad moment should not cost all the pages before it.
+const PAGE_RETRIES: usize = 3;
 
 #[derive(Deserialize)]
 struct Page {
@@ -75,7 +55,9 @@ impl Cluster {
     ) -> Result<String, ApiError> {
         let (mut token, mut size) = (String::new(), PAGE_SIZE);
         loop {
-            let page = self.page(collection, &token, size).await?;
+            let retries = if token.is_empty() { 0 } else { PAGE_RETRIES };
+            let may_pass = |error: &ApiError| error.is_transient() && *error != ApiError::Expired;
+            let page = with_retries(retries, may_pass, || self.page(collection, &token, size)).await?;
             size = (size.saturating_mul(PAGE_BYTES) / page.bytes.max(1)).clamp(PAGE_SIZE, largest);
             page.items.into_iter().flatten().for_each(|item| visit(item.metadata));
             token = page.metadata.r#continue;
@@ -85,22 +67,7 @@ impl Cluster {
         }
     }
 
-    /// One bad moment should not cost all the pages before it.
     async fn page(&self, collection: &Collection, token: &str, size: usize) -> Result<Page, ApiError> {
-        const RETRIES: usize = 3;
-        let mut backoff = crate::backoff::Backoff::default();
-        for _ in 0..if token.is_empty() { 0 } else { RETRIES } {
-            match self.try_page(collection, token, size).await {
-                Err(error) if error.is_transient() && error != ApiError::Expired => {
-                    tokio::time::sleep(backoff.next().max(error.retry_after())).await;
-                }
-                result => return result,
-            }
-        }
-        self.try_page(collection, token, size).await
-    }
-
-    async fn try_page(&self, collection: &Collection, token: &str, size: usize) -> Result<Page, ApiError> {
         let call = Call::list(collection).metadata_only().query("limit", &size.to_string()).query("continue", token);
         let body = SyncIoBridge::new(StreamReader::new(chunks(self.open(call).await?, self.request_timeout)));
         // Parsed as it arrives: with large annotations a page can be 100 MB, of which we keep almost nothing.
@@ -111,46 +78,4 @@ impl Cluster {
         });
         parsed.await.map_err(|_| ApiError::Network("interrupted".into()))?.map_err(unreadable_answer)
     }
-
-    pub async fn watch(&self, collection: &Collection, from: &str) -> Result<Watch, ApiError> {
-        let call = Call::watch(collection).metadata_only().query("resourceVersion", from);
-        let call =
-            call.query("allowWatchBookmarks", "true").query("timeoutSeconds", &WATCH_LENGTH.as_secs().to_string());
-        let body = StreamReader::new(chunks(self.open(call).await?, WATCH_LENGTH + self.request_timeout));
-        let lines = FramedRead::new(body, LinesCodec::new_with_max_length(LONGEST_EVENT));
-        let lines = lines.map_err(|error| ApiError::Network(text::root_cause(&error)));
-        let collection = collection.clone();
-        Ok(Box::pin(lines.map(move |line| read_event(&line?, &collection))))
-    }
-}
-
-fn read_event(line: &str, collection: &Collection) -> Result<WatchEvent, ApiError> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "UPPERCASE")]
-    enum Type {
-        Added,
-        Modified,
-        Deleted,
-        Bookmark,
-        Error,
-    }
-    #[derive(Deserialize)]
-    struct Line<'a> {
-        r#type: Type,
-        #[serde(borrow)]
-        object: &'a RawValue,
-    }
-    let Line { r#type, object } = serde_json::from_str(line).map_err(unreadable_answer)?;
-    let event = match r#type {
-        Type::Added | Type::Modified => WatchEvent::Changed,
-        Type::Deleted => WatchEvent::Deleted,
-        Type::Bookmark => WatchEvent::Bookmark,
-        Type::Error => {
-            let status: kube::core::Status = serde_json::from_str(object.get()).map_err(unreadable_answer)?;
-            let needs =
-                Permission { verb: "watch", group: collection.group(), resource: &collection.plural, namespace: None };
-            return Err(ApiError::from_status(status.code, object.get().as_bytes(), None, &needs));
-        }
-    };
-    serde_json::from_str(object.get()).map(|Envelope { metadata }| event(metadata)).map_err(unreadable_answer)
 }

@@ -3,8 +3,12 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{ApiError, Call, Cluster, Metadata, Object, ObjectKey, Resource};
-use crate::{fieldset::Location, rewrite::WireEntry};
+use super::{ApiError, Call, Cluster, Resource, client::unreadable_answer};
+use crate::{
+    fieldset::Location,
+    object::{Metadata, Object, ObjectKey},
+    rewrite::WireEntry,
+};
 
 /// Replaces an object's entries, if it is still at `resource_version`.
 #[derive(Clone, Copy)]
@@ -67,7 +71,7 @@ impl Cluster {
         patch.extend(removals.iter().map(|location| Operation::Remove { path: location.json_pointer() }));
         let collection = resource.collection_of(&object.key());
         match self.send(Call::json_patch(&collection, &object.name, &patch).query("dryRun", "All")).await {
-            Ok(json) => Ok(Probe::Accepted(Object::parse(json, true)?.values())),
+            Ok(json) => Ok(Probe::Accepted(Object::parse(json, true).map_err(unreadable_answer)?.values())),
             Err(why @ (ApiError::Denied(_) | ApiError::Invalid(_))) => Ok(Probe::Rejected(why)),
             Err(error) => Err(error),
         }
@@ -83,6 +87,6 @@ impl Cluster {
         let set = if write.has_entries { Operation::Replace { path, value } } else { Operation::Add { path, value } };
         let collection = write.resource.collection_of(write.key);
         let call = Call::json_patch(&collection, write.key.name(), &[set, guard(write.resource_version)?]);
-        Object::parse(self.send(adjust(call)).await?, whole)
+        Object::parse(self.send(adjust(call)).await?, whole).map_err(unreadable_answer)
     }
 }

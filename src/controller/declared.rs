@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use crate::{
     api::{InvalidSpec, Spec, Status},
-    cluster::GroupKind,
     engine::Declared,
+    object::GroupKind,
 };
 
 pub fn spec_of(object: &DynamicObject) -> Result<Spec, InvalidSpec> {

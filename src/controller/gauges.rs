@@ -1,6 +1,7 @@
 //! Each migration's metrics. They are made anew for each scrape, so a deleted migration leaves no series behind.
 
 use prometheus::{IntCounterVec, IntGaugeVec, Registry, proto::MetricFamily};
+use strum::VariantArray;
 
 use super::{
     Operator,
@@ -41,7 +42,7 @@ impl Operator {
                 condition.with_label_values(&[name, type_, truth(holds), &reason.to_string()]).set(1);
             }
             let Some((migration, progress)) = migration.as_ref().zip(progress) else { continue };
-            info.with_label_values(&[name, &format!("{:?}", migration.definition.spec.mode)]).set(1);
+            info.with_label_values(&[name, &migration.definition.spec.mode.to_string()]).set(1);
             for target in &progress.targets {
                 for (state, count) in target.counts.by_state() {
                     objects.with_label_values(&[name, &target.group, &target.kind, state]).set(count);
@@ -51,10 +52,10 @@ impl Operator {
                 held.with_label_values(&[name, &reason.to_string()])
                     .set(progress.reasons.get(&reason).copied().unwrap_or(0));
             }
-            for outcome in WriteOutcome::ALL {
+            for outcome in WriteOutcome::VARIANTS {
                 writes
-                    .with_label_values(&[name, outcome.name()])
-                    .inc_by(progress.writes.get(&outcome).copied().unwrap_or(0));
+                    .with_label_values(&[name, &outcome.to_string()])
+                    .inc_by(progress.writes.get(outcome).copied().unwrap_or(0));
             }
             comebacks.with_label_values(&[name]).inc_by(progress.comebacks);
             backlog.with_label_values(&[name]).set(progress.backlog);

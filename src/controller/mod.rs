@@ -1,4 +1,4 @@
-//! The operator while it leads: follows the migrations in the cluster, and is the only writer of their status.
+//! The operator. While it leads, it follows the migrations in the cluster, and is the only writer of their status.
 //!
 //! ```text
 //! watch ─► supervisor (starts and stops migrations) ─ progress ─┐
@@ -6,15 +6,17 @@
 //! ```
 
 mod declared;
+mod expiry;
 mod gauges;
+mod process;
 mod reconcile;
 mod status;
+mod watch;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use futures::{Stream, StreamExt, stream};
+use futures::{StreamExt, stream};
 use kube::{
-    Api,
     api::{ApiResource, DynamicObject},
     runtime::{
         Controller, WatchStreamExt,
@@ -22,25 +24,17 @@ use kube::{
         watcher,
     },
 };
-use tokio::{
-    sync::{Notify, mpsc},
-    time::sleep,
-};
+use tokio::sync::{Notify, mpsc};
 
-pub use self::declared::spec_of;
 use self::reconcile::Reporter;
+pub use self::{declared::spec_of, process::Process};
 use crate::{
     admin::Health,
     api::ManagedFieldsMigration,
-    backoff::{self, Backoff},
     cluster::Cluster,
     engine::{Engine, Supervisor},
     sync::Lock,
-    text,
 };
-
-/// Journals that `migrate` leaves appear with no event, so they are looked for this often.
-const SWEEP_EVERY: Duration = Duration::from_secs(6 * 3600);
 
 /// One term as leader.
 pub struct Operator {
@@ -85,40 +79,6 @@ impl Operator {
         self.supervisor.lock().shut_down()
     }
 
-    /// Lists afresh after any error, since kube's watcher would otherwise retry a dead resourceVersion for ever.
-    fn watch(
-        &self,
-        resource: &ApiResource,
-    ) -> impl Stream<Item = watcher::Result<watcher::Event<DynamicObject>>> + use<> {
-        let api = Api::<DynamicObject>::all_with(self.cluster.kube_client(), resource);
-        let start = move || watcher(api.clone(), watcher::Config::default()).boxed();
-        let state = (start(), start, Backoff::default(), self.health.clone());
-        self.health.watch_trouble(Some("listing migrations".into()));
-        stream::unfold(state, async |(mut events, start, mut backoff, health)| {
-            loop {
-                match events.next().await? {
-                    Ok(event) => {
-                        if matches!(event, watcher::Event::Apply(_)) {
-                            backoff = Backoff::default();
-                        }
-                        return Some((Ok(event), (events, start, backoff, health)));
-                    }
-                    Err(watcher::Error::WatchError(status)) if status.code == 410 => {
-                        sleep(backoff::delay(0, Duration::MAX)).await;
-                        events = start();
-                    }
-                    Err(error) => {
-                        let trouble = format!("can't watch migrations: {}", text::clip(&text::root_cause(&error), 500));
-                        tracing::warn!("{trouble}");
-                        health.watch_trouble(Some(trouble));
-                        sleep(backoff.next()).await;
-                        events = start();
-                    }
-                }
-            }
-        })
-    }
-
     fn declare(&self, store: &Store<DynamicObject>, is_full_list: bool) {
         let objects = store.state();
         if self.supervisor.lock().declare(objects.iter().filter_map(|object| declared::declared(object)).collect())
@@ -127,24 +87,5 @@ impl Operator {
             self.declarations_changed.notify_one();
         }
         self.health.watch_trouble(None);
-    }
-
-    async fn expire_journals(&self, retention: Option<Duration>) {
-        let Some(retention) = retention else { return };
-        self.declarations_changed.notified().await;
-        let mut failures = 0;
-        loop {
-            let declared: HashSet<_> = self.supervisor.lock().all().map(|(name, _)| name.clone()).collect();
-            let result = self.engine.store().expire(&declared, retention).await;
-            failures = if result.is_ok() { 0 } else { failures + 1 };
-            let next = result.unwrap_or_else(|error| {
-                tracing::warn!("can't look for expired journals: {error}");
-                Some(backoff::delay(failures + 3, SWEEP_EVERY))
-            });
-            tokio::select! {
-                () = self.declarations_changed.notified() => {}
-                () = sleep(next.unwrap_or(SWEEP_EVERY).min(SWEEP_EVERY)) => {}
-            }
-        }
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::{
-    api::{InvalidSpec, Reason, Status},
+    api::{Counts, InvalidSpec, Reason, Status},
     engine::Progress,
 };
 
@@ -37,7 +37,7 @@ impl Status {
     pub(super) fn invalid(error: &InvalidSpec, generation: i64, old: &Status) -> Self {
         let mut targets = old.targets.clone();
         for target in &mut targets {
-            target.counts = crate::api::Counts { migrated: target.counts.migrated, ..Default::default() };
+            target.counts = Counts { migrated: target.counts.migrated, ..Default::default() };
         }
         Self {
             observed_generation: Some(generation),

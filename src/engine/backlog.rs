@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use tokio::time::Instant;
 
 use super::state::Turn;
-use crate::cluster::ObjectKey;
+use crate::object::ObjectKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ScopeId(pub u32);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::intern::Interner;
 use crate::{
-    cluster::{Metadata, ObjectKey},
+    object::{Metadata, ObjectKey},
     rewrite::WireEntry,
 };
 

@@ -1,32 +1,31 @@
-//! The write, its verification, and the repair if the server stored something else.
+//! The write and its verification.
 
 use std::time::Duration;
 
 use super::{
     Migration,
-    examine::{Examined, Job, same_ownership, stopped},
+    bucket::Charge,
+    examine::{Examined, Job},
+    kind::Kind,
     ledger::Work,
-    pace::Charge,
     pipeline::CONFLICT_TRIES,
-    state::{Sighting, State, Turn, WriteOutcome},
+    state::{Sighting, WriteOutcome},
 };
 use crate::{
-    api::ObjectReason,
-    backoff::Backoff,
-    cluster::{ApiError, Metadata, Uid, Write},
-    rewrite::{Entries, Finding, WireEntry},
+    cluster::{ApiError, Write},
+    journal::Attempt,
+    object::{Metadata, Uid},
 };
 
 /// Behind a slow rate an examination can grow old, and a webhook may have come since.
 const EXAMINATION_LIFE: Duration = Duration::from_secs(60);
-const REPAIR_TRIES: usize = 4;
 
 impl Migration {
     /// `None` if the migration or the kind's attachment ended before the write went out.
     pub(super) async fn commit(&self, work: &mut Work, mut job: Job) -> Option<Result<Sighting, ApiError>> {
         let (kind, pace) = (work.kind.clone(), &self.engine.pace);
         let Some(permit) = self.stop.run_until_cancelled(kind.permit()).await? else {
-            return Some(Ok(stopped(work.uid)));
+            return Some(Ok(Kind::stopped(work.uid)));
         };
         let turn = async {
             pace.writes.spend(1).await;
@@ -40,20 +39,28 @@ impl Migration {
                 .await?;
             self.ledger.lock().scopes.get(&work.ticket.scope)?;
             if kind.is_stopped() {
-                return Some(Ok(stopped(work.uid)));
+                return Some(Ok(Kind::stopped(work.uid)));
             }
-            if self.is_still_valid(work, &job) {
+            // A revert has no step of its own. A migration's is closed early only if its object has moved on.
+            let is_valid = self.is_still_valid(work, &job);
+            let attempt = is_valid.then(|| self.journal.attempt(&job.step)).flatten();
+            if is_valid && (attempt.is_some() || self.reverts()) {
                 match self.write(work, &job, &mut charge).await {
-                    Ok(stored) if same_ownership(&stored.managed_fields, &job.step.after, &kind.resource.model) => {
+                    Ok(stored) if kind.resource.model.same_ownership(&stored.managed_fields, &job.step.after) => {
                         kind.verified();
                         return Some(Ok(self.note_written(work, job, &stored)));
                     }
                     Ok(stored) => {
                         kind.mismatched(permit);
-                        return Some(Ok(self.repair(work, &job, stored).await));
+                        return Some(Ok(self.repair(work, &job.step.before, stored, attempt).await));
                     }
-                    Err(ApiError::Conflict) => {}
-                    Err(error) => return Some(Err(error)),
+                    Err(error @ (ApiError::Network(_) | ApiError::Server(_))) => return Some(Err(error)),
+                    Err(refusal) => {
+                        attempt.into_iter().for_each(Attempt::refused);
+                        if refusal != ApiError::Conflict {
+                            return Some(Err(refusal));
+                        }
+                    }
                 }
             }
             match self.stop.run_until_cancelled(self.examine_again(work)).await? {
@@ -93,9 +100,6 @@ impl Migration {
             entries: &step.after,
             has_entries: !step.before.is_empty(),
         };
-        // A step is closed early only if its object has moved on, so this is a conflict without the request.
-        let was_in_doubt = self.journal.set_doubt(step, true).or(self.reverts().then_some(false));
-        let was_in_doubt = was_in_doubt.ok_or(ApiError::Conflict)?;
         // With no read before it, only the whole answer tells what the write cost etcd.
         let error = match self.engine.cluster.write(write, job.size.is_none() && bytes.is_limited()).await {
             Ok(answer) => {
@@ -111,10 +115,8 @@ impl Migration {
             ApiError::Denied(_) | ApiError::Invalid(_) | ApiError::Forbidden(_) => WriteOutcome::Denied,
             _ => WriteOutcome::Error,
         });
-        match error {
-            ApiError::Network(_) => charge.used(None),
-            ApiError::Server(_) => {}
-            _ => _ = self.journal.set_doubt(step, was_in_doubt),
+        if matches!(error, ApiError::Network(_)) {
+            charge.used(None);
         }
         Err(error)
     }
@@ -128,63 +130,13 @@ impl Migration {
         self.count(WriteOutcome::Written);
         self.journal.confirm(&job.step);
         if work.came_back {
-            self.ledger.lock().note_comeback(Uid::of(&stored.uid), self.engine.settings.contested_window);
+            self.ledger.lock().comebacks.note(Uid::of(&stored.uid), self.engine.settings.contested_window);
         }
         let kind = &work.kind.resource.model;
         self.sight(kind, stored, self.judge(kind, stored))
     }
 
-    /// The object is parked afterwards: another try would only do the same again.
-    async fn repair(&self, work: &Work, job: &Job, mut stored: Metadata) -> Sighting {
-        self.count(WriteOutcome::Mismatch);
-        // The events of the repair must not pass for the write's.
-        self.journal.set_doubt(&job.step, false);
-        let (kind, before) = (&work.kind.resource.model, &job.step.before);
-        // Where entries at an old version caused the wipe, the server won't take them back as they were.
-        let relabelled = Entries::parse(before).map(|before| kind.relabel_where(&before, |_| true).to_wire());
-        let what_happened = if same_ownership(&stored.managed_fields, before, kind) {
-            "the server ignored the new entries, and nothing changed"
-        } else if self.put_back(work, &mut stored, before).await {
-            "the server did not store the entries as sent, so the previous ones were put back"
-        } else if let Some(relabelled) = relabelled.ok().filter(|relabelled| !same_ownership(relabelled, before, kind))
-            && self.put_back(work, &mut stored, &relabelled).await
-        {
-            "the server did not store the entries as sent, so the previous ones were put back, at the current version"
-        } else {
-            "the server did not store the entries as sent, nor take the previous ones back; a revert restores them"
-        };
-        self.journal.set_doubt(&job.step, stored.managed_fields.is_empty());
-        let cure = "Look for a mutating or conversion webhook at fault, entries at an old version or an object near 1.5 MiB, and keep spec.preflight on";
-        let finding = Finding::new(ObjectReason::WriteMismatch, format!("{what_happened}. {cure}."));
-        tracing::error!(kind = %work.kind.id, object = %work.ticket.key, "{}", finding.message);
-        Sighting { turn: Turn::Parked, ..Sighting::of(&stored, State::Failed(finding.into())) }
-    }
-
-    async fn put_back(&self, work: &Work, stored: &mut Metadata, entries: &[WireEntry]) -> bool {
-        let (cluster, resource, key) = (&self.engine.cluster, &*work.kind.resource, &work.ticket.key);
-        let mut backoff = Backoff::default();
-        for _ in 0..REPAIR_TRIES {
-            let has_entries = !stored.managed_fields.is_empty();
-            let write = Write { resource, key, resource_version: &stored.resource_version, entries, has_entries };
-            match cluster.write(write, false).await {
-                Ok(answer) => {
-                    *stored = answer.metadata;
-                    return same_ownership(&stored.managed_fields, entries, &resource.model);
-                }
-                // Go on only if the other writer left no claim that we would overwrite.
-                Err(ApiError::Conflict) => match cluster.read(resource, key, false).await.map(|object| object.metadata)
-                {
-                    Ok(now) if now.uid == stored.uid && now.managed_fields == stored.managed_fields => *stored = now,
-                    _ => return false,
-                },
-                Err(error) if error.is_transient() => tokio::time::sleep(backoff.next()).await,
-                Err(_) => return false,
-            }
-        }
-        false
-    }
-
-    fn count(&self, outcome: WriteOutcome) {
+    pub(super) fn count(&self, outcome: WriteOutcome) {
         *self.ledger.lock().writes.entry(outcome).or_default() += 1;
     }
 }

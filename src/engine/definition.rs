@@ -1,14 +1,19 @@
-//! A valid migration, and which objects it selects.
+//! A valid migration, which objects it selects, and what it makes of them.
 
 use std::{
     collections::HashSet,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
+
+use jiff::Timestamp;
 
 use crate::{
     api::{InvalidSpec, JOURNAL_LABEL, Spec},
-    cluster::Metadata,
-    rewrite::{KindModel, Rules},
+    object::Metadata,
+    rewrite::{KindModel, Rival, Rules, Verdict, classify},
     sync::Lock,
 };
 
@@ -45,6 +50,18 @@ impl Definition {
                 target.names.as_ref().is_none_or(|names| names.contains(&object.name))
                     && target.label_selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
             })
+    }
+
+    /// `writers` are the migrations that may disagree.
+    pub(super) fn judge(&self, writers: &[Arc<Self>], kind: &KindModel, object: &Metadata) -> Verdict {
+        if object.is_skipped() {
+            return Verdict::Untouched;
+        }
+        let rivals = || {
+            let others = writers.iter().filter(|other| other.name != self.name && other.selects(kind, object));
+            others.map(|other| Rival { name: &other.name, rules: &other.rules }).collect()
+        };
+        classify(&object.managed_fields, &self.rules, kind, rivals, Timestamp::now())
     }
 
     /// Whether it may select objects of this kind in this namespace. While the namespaces are unknown, it may.

@@ -1,26 +1,23 @@
 //! Everything that comes before a write: read, rewrite, forecast, probe and dry run.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    Migration, Preview,
-    kind::{Kind, LARGEST_OBJECT},
+    Migration,
+    case::Case,
+    kind::Kind,
     ledger::Work,
     state::{Sighting, State, Turn},
 };
 use crate::{
-    api::{Acceptable, ObjectReason},
-    cluster::{ApiError, Metadata, Object, Probe, Uid, Write},
-    fieldset::Path,
+    api::Acceptable,
+    cluster::ApiError,
     journal::{Step, StepId},
-    rewrite::{Change, Effect, Entries, Finding, Forecast, KindModel, Transfer, Verdict, WireEntry, holds},
+    object::{Metadata, Object},
+    rewrite::{Finding, Verdict, WireEntry, holds},
 };
-
-/// Room for etcd's own framing, and for encryption at rest.
-const SIZE_MARGIN: usize = 16 << 10;
 
 pub enum Examined {
     Settled(Sighting),
@@ -72,21 +69,13 @@ impl Migration {
         };
 
         let after = change.after.to_wire();
-        let mut case = Case {
-            migration: self,
-            kind: &work.kind,
-            forecast: Forecast::new(&change, kind),
-            object: &object,
-            probed: None,
-        };
+        let mut case = Case::new(self, &work.kind, &object, &change);
         let state = match case.find_hold(&change, &after).await {
             Ok(Some(hold)) => State::Held(hold.into()),
             Ok(None) if self.previews() => State::Previewed,
             Ok(None) => return Ok(Examined::Cleared(Job { latest_rival, ..self.job(work, &object, after) })),
             // Someone who may only read still gets the forecast.
-            Err(error @ ApiError::Forbidden(_)) if self.is_planned() => {
-                State::Failed(super::pipeline::failure(&error).into())
-            }
+            Err(error @ ApiError::Forbidden(_)) if self.is_planned() => State::failed_by(&error),
             Err(error) => return Err(error),
         };
         let entries = if state == State::Previewed { &after } else { &metadata.managed_fields };
@@ -114,145 +103,14 @@ impl Migration {
             .unwrap_or(0)
     }
 
-    /// Checks the size, and with `spec.preflight`, for which `object` is whole, has the server try the write.
-    pub(super) async fn preflight(
-        &self,
-        kind: &Kind,
-        object: &Object,
-        after: &[WireEntry],
-    ) -> Result<Option<Finding>, ApiError> {
-        let metadata = &object.metadata;
-        let size = |entries: &[WireEntry]| entries.iter().map(WireEntry::size).sum::<usize>();
-        let growth = size(after).saturating_sub(size(&metadata.managed_fields));
-        // No dry run shows this: the server finds out when it stores the object, and drops the entries to make it
-        // fit. They may then not fit back in either, so it is worth a read even with no preflight.
-        if growth > 0 && self.whole(kind, object).await?.size().unwrap_or(0) + growth + SIZE_MARGIN > LARGEST_OBJECT {
-            return Ok(Some(holds::too_large()));
-        }
-        if !self.definition.spec.preflight {
-            return Ok(None);
-        }
-        let write = Write {
-            resource: &kind.resource,
-            key: &metadata.key(),
-            resource_version: &metadata.resource_version,
-            entries: after,
-            has_entries: !metadata.managed_fields.is_empty(),
-        };
-        let answer = self.engine.cluster.dry_run(write).await?;
-        if !same_ownership(&answer.metadata.managed_fields, after, &kind.resource.model) {
-            return Ok(Some(holds::dry_run_loses_entries()));
-        }
-        let changed = object.changed_paths(&answer);
-        let is_held = !changed.is_empty() && !self.definition.rules.accepts(Acceptable::ChangesObject);
-        Ok(is_held.then(|| holds::changes_object(&changed)))
-    }
-
-    /// Reads the rest of an object of which we have only the metadata. If it has changed since, a guard will notice.
-    async fn whole<'a>(&self, kind: &Kind, object: &'a Object) -> Result<Cow<'a, Object>, ApiError> {
-        match object.size() {
-            Some(_) => Ok(Cow::Borrowed(object)),
-            None => self.engine.cluster.read(&kind.resource, &object.metadata.key(), true).await.map(Cow::Owned),
-        }
-    }
-
     /// Outcomes that need no request.
     fn refuse_unread(&self, work: &Work) -> Option<Sighting> {
         if work.kind.is_stopped() {
-            return Some(stopped(work.uid));
+            return Some(Kind::stopped(work.uid));
         }
         let window = self.engine.settings.contested_window;
         let matters = work.came_back && !self.definition.rules.accepts(Acceptable::Contested);
-        let until = self.ledger.lock().contested_until(work.uid, window).filter(|_| matters)?;
+        let until = self.ledger.lock().comebacks.contested_until(work.uid, window).filter(|_| matters)?;
         Some(Sighting::unread(work.uid, State::Held(holds::contested(window).into()), Turn::At(until)))
-    }
-}
-
-pub(super) fn stopped(uid: Uid) -> Sighting {
-    Sighting::unread(uid, State::Failed(Kind::stopped().into()), Turn::Idle)
-}
-
-pub(super) fn same_ownership(a: &[WireEntry], b: &[WireEntry], kind: &KindModel) -> bool {
-    a == b
-        || matches!((Entries::parse(a), Entries::parse(b)), (Ok(a), Ok(b)) if a.same_ownership(&b, kind.current_schema()))
-}
-
-/// One object under examination.
-struct Case<'a> {
-    migration: &'a Migration,
-    kind: &'a Kind,
-    object: &'a Object,
-    forecast: Forecast,
-    /// The object's values, and the server's answer.
-    probed: Option<(Value, Probe)>,
-}
-
-impl Case<'_> {
-    async fn find_hold(&mut self, change: &Change, after: &[WireEntry]) -> Result<Option<Finding>, ApiError> {
-        let rules = &self.migration.definition.rules;
-        let foreign = self.forecast.foreign_fields(change).filter(|_| !rules.accepts(Acceptable::DeletesForeignFields));
-        let may_delete_most = foreign.is_none()
-            && !rules.accepts(Acceptable::DeletesMostFields)
-            && self.forecast.most_fields(|_| true).is_some();
-        if may_delete_most || (self.migration.previews() && self.forecast.removes_anything()) {
-            self.probe().await?;
-        }
-        let really_goes = |path: &Path| match &self.probed {
-            Some((values, Probe::Accepted(probed))) => path.value_in(values) != path.value_in(probed),
-            _ => true,
-        };
-        match foreign.or_else(|| may_delete_most.then(|| self.forecast.most_fields(really_goes))?) {
-            Some(hold) => Ok(Some(hold)),
-            None => self.migration.preflight(self.kind, self.object, after).await,
-        }
-    }
-
-    async fn probe(&mut self) -> Result<(), ApiError> {
-        let (cluster, resource, metadata) =
-            (&self.migration.engine.cluster, &self.kind.resource, &self.object.metadata);
-        let values = self.migration.whole(self.kind, self.object).await?.values();
-        let probe = match self.forecast.probe_removals(&values).as_slice() {
-            [] => Probe::Accepted(values.clone()),
-            removals => cluster.probe(resource, metadata, removals).await?,
-        };
-        self.probed = Some((values, probe));
-        Ok(())
-    }
-
-    /// What admission or conversion caused can end with no change to the object.
-    fn turn_for(&self, state: &State) -> Turn {
-        let probe_was_denied = matches!(self.probed, Some((_, Probe::Rejected(ApiError::Denied(_)))));
-        match state.finding().map(|hold| hold.reason) {
-            Some(ObjectReason::StaleVersion | ObjectReason::ChangesObject) => Turn::Retry,
-            Some(ObjectReason::DeletesMostFields) if probe_was_denied => Turn::Retry,
-            _ => Turn::Idle,
-        }
-    }
-
-    fn preview(&self, transfers: Vec<Transfer>) -> Preview {
-        let kind = &self.kind.resource.model;
-        let (mut effects, rejected) = match &self.probed {
-            Some((values, Probe::Accepted(probed))) => {
-                (self.forecast.effects(kind, values, Some(probed)), self.forecast.leaves_null(kind, values))
-            }
-            Some((values, Probe::Rejected(why))) => (self.forecast.effects(kind, values, None), Some(why.to_string())),
-            None => (self.forecast.effects(kind, &self.object.values(), None), None),
-        };
-        let is_probed = matches!(self.probed, Some((_, Probe::Accepted(_))));
-        let starts_rollout =
-            is_probed && effects.iter().any(|effect| !effect.is_harmless() && kind.rolls_out_on(&effect.path));
-        // The operator remembers only what a status can show.
-        let is_planned = self.migration.is_planned();
-        if !is_planned {
-            effects = effects.iter().filter(|effect| !effect.is_harmless()).map(Effect::without_values).collect();
-        }
-        Preview {
-            transfers: if is_planned { transfers } else { Vec::new() },
-            effects: (!self.forecast.is_missing(kind)).then_some(effects),
-            gap: self.forecast.gap.clone(),
-            rejected,
-            starts_rollout,
-            note: None,
-        }
     }
 }

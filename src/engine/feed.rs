@@ -16,8 +16,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     backoff::Backoff,
-    cluster::{ApiError, Cluster, Collection, Metadata, Watch, WatchEvent},
+    cluster::{ApiError, Cluster, Collection, Watch, WatchEvent},
     metrics::METRICS,
+    object::Metadata,
     sync::Lock,
 };
 
@@ -141,7 +142,7 @@ impl Pump {
             if error != ApiError::Expired {
                 tell(self.listeners.iter().chain(&self.newcomers), FeedEvent::Failing(&error));
             }
-            sleep(self.backoff.next().max(error.retry_after())).await;
+            sleep(error.delay(&mut self.backoff)).await;
         }
     }
 

@@ -7,9 +7,11 @@ use std::sync::{
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::state::{Sighting, State, Turn};
 use crate::{
     api::ObjectReason,
-    cluster::{GroupKind, Resource},
+    cluster::Resource,
+    object::{GroupKind, Uid},
     rewrite::Finding,
 };
 
@@ -56,10 +58,11 @@ impl Kind {
         self.trust.is_closed()
     }
 
-    pub fn stopped() -> Finding {
+    /// What becomes of an object once its kind is stopped.
+    pub fn stopped(uid: Uid) -> Sighting {
         let message = "writes to this kind are stopped, since the server did not store several of them as sent. See \
             the WriteMismatch objects, cure the cause, then edit the migration or run it again.";
-        Finding::new(ObjectReason::KindStopped, message)
+        Sighting::unread(uid, State::Failed(Finding::new(ObjectReason::KindStopped, message).into()), Turn::Idle)
     }
 
     /// For the byte limit, where no read has told us. It errs on the large side.

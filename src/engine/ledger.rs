@@ -1,7 +1,7 @@
 //! One migration's view of its objects: a hash for each in scope, and a state for each with a matching entry.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     num::NonZeroU64,
     sync::Arc,
     time::Duration,
@@ -12,14 +12,17 @@ use tokio::time::Instant;
 use super::{
     backlog::{Backlog, ScopeId, Ticket},
     cache::Cached,
+    comebacks::Comebacks,
     intern::Interner,
     kind::Kind,
+    seen::Seen,
     state::{Details, Preview, Sighting, State, Turn, WriteOutcome},
 };
 use crate::{
     api::ObjectReason,
     backoff,
-    cluster::{ObjectKey, Obstacle, Uid},
+    cluster::Obstacle,
+    object::{ObjectKey, Uid},
     rewrite::Finding,
 };
 
@@ -40,7 +43,7 @@ pub struct Ledger {
     pub seen: Seen,
     pub writes: BTreeMap<WriteOutcome, u64>,
     pub reverted: HashSet<Uid>,
-    pub comebacks: u64,
+    pub comebacks: Comebacks,
     /// Objects that a worker has.
     pub busy: usize,
     /// When the present run of work began, and how many objects it has finished.
@@ -48,19 +51,8 @@ pub struct Ledger {
     next_scope: u32,
     /// The latest news of each busy object, to be applied when its worker is done.
     deferred: HashMap<Ticket, (Sighting, bool)>,
-    /// When we last wrote objects whose legacy entry had come back.
-    rewrites: HashMap<Uid, Vec<Instant>>,
     findings: Interner<Finding>,
     previews: Interner<Preview>,
-}
-
-/// Clues for a migration that finds nothing to do.
-#[derive(Default)]
-pub struct Seen {
-    pub updaters: BTreeSet<String>,
-    pub appliers: BTreeSet<String>,
-    pub a_match: bool,
-    pub the_target: bool,
 }
 
 /// One kind, in one namespace or in all.
@@ -139,7 +131,7 @@ impl Ledger {
 
     /// Lets go of an object that is deleted or out of scope. Returns whether it was known.
     pub fn remove(&mut self, ticket: Ticket, uid: Uid) -> bool {
-        self.rewrites.remove(&uid);
+        self.comebacks.forget(uid);
         let known = self.scopes.get_mut(&ticket.scope).is_some_and(|scope| scope.members.remove(&uid).is_some());
         self.update(ticket, Sighting::gone(), false) || known
     }
@@ -154,15 +146,7 @@ impl Ledger {
             }
             self.backlog.reschedule(&ticket, tracked.last.turn, Turn::Busy);
             tracked.last.turn = Turn::Busy;
-            let cached = match tracked
-                .last
-                .details
-                .take_if(|details| matches!(**details, Details::Cached(_)))
-                .map(|details| *details)
-            {
-                Some(Details::Cached(cached)) => Some(cached),
-                _ => None,
-            };
+            let cached = tracked.last.take_cached();
             self.busy += 1;
             self.stint.get_or_insert((now, 0));
             let Tracked { tries, came_back, .. } = *tracked;
@@ -208,22 +192,6 @@ impl Ledger {
                 }
             }
         }
-    }
-
-    pub fn note_comeback(&mut self, uid: Uid, window: Duration) {
-        self.comebacks += 1;
-        if self.rewrites.len().is_power_of_two() {
-            self.rewrites.retain(|_, times| times.iter().any(|time| time.elapsed() < window));
-        }
-        let times = self.rewrites.entry(uid).or_default();
-        times.push(Instant::now());
-        times.drain(..times.len().saturating_sub(2));
-    }
-
-    /// If one more comeback is the third within the window: until when that is so.
-    pub fn contested_until(&self, uid: Uid, window: Duration) -> Option<Instant> {
-        let [first, _] = self.rewrites.get(&uid)?.as_slice() else { return None };
-        first.checked_add(window).filter(|until| *until > Instant::now())
     }
 
     pub fn is_idle(&self) -> bool {

@@ -11,12 +11,16 @@
 //! ```
 
 mod backlog;
+mod bucket;
 mod cache;
+mod case;
+mod comebacks;
 mod commit;
 mod definition;
 mod examine;
 mod feed;
 mod intern;
+mod journalling;
 mod kind;
 mod ledger;
 mod migration;
@@ -24,21 +28,26 @@ mod namespaces;
 mod observe;
 mod pace;
 mod pipeline;
+mod preflight;
 mod progress;
+mod repair;
 mod revert;
+mod rows;
 mod scopes;
+mod seen;
 mod state;
 mod summary;
 mod supervisor;
+mod tally;
 mod tidy;
 
 use std::{sync::Arc, time::Duration};
 
 pub use definition::Definition;
 pub use migration::Migration;
-pub use observe::assess_offline;
-pub use progress::{Progress, Row};
-pub use state::{Preview, State, WriteOutcome};
+pub use progress::Progress;
+pub use rows::Row;
+pub use state::{Preview, Standing, State, WriteOutcome};
 pub use supervisor::{Declared, Supervisor};
 use tokio::{sync::watch, time::Instant};
 
@@ -108,6 +117,11 @@ impl Engine {
 
     pub fn set_writers(&self, writers: Vec<Arc<Definition>>) {
         self.writers.send_replace(writers);
+    }
+
+    /// A migration's namespaces have changed, which can end its dispute with another.
+    fn announce_new_reach(&self) {
+        self.writers.send_modify(|_| {});
     }
 
     /// A process that was frozen wakes with all its timers overdue, and its writers may come first.

@@ -8,7 +8,10 @@ use super::{
     Migration,
     feed::{FeedEvent, Subscription},
 };
-use crate::{cluster::Collection, sync::Lock};
+use crate::{
+    cluster::{Collection, Obstacle},
+    sync::Lock,
+};
 
 impl Migration {
     /// Returns once the namespaces are known. Each that later comes into or goes out of scope is sent to `moved`.
@@ -37,7 +40,7 @@ impl Migration {
                 FeedEvent::ListEnded => {
                     let now = being_listed.lock().take().unwrap_or_default();
                     changed.extend(selected.lock().replace(now.clone()).iter().flat_map(|before| before ^ &now));
-                    migration.engine.writers.send_modify(|_| {});
+                    migration.engine.announce_new_reach();
                     tell_known.notify_one();
                 }
                 FeedEvent::Healthy => migration.set_namespace_obstacle(None),
@@ -47,7 +50,7 @@ impl Migration {
                 }
             }
             for name in changed {
-                migration.engine.writers.send_modify(|_| {});
+                migration.engine.announce_new_reach();
                 moved.send(name).ok();
             }
         });
@@ -55,7 +58,7 @@ impl Migration {
         Some(subscription)
     }
 
-    fn set_namespace_obstacle(&self, obstacle: Option<crate::cluster::Obstacle>) {
+    fn set_namespace_obstacle(&self, obstacle: Option<Obstacle>) {
         self.ledger.lock().namespace_obstacle = obstacle;
         self.report_now();
     }

@@ -1,26 +1,23 @@
 //! Classifies what a feed shows, with no request.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    Definition, Duty, Migration, Preview, Row,
+    Duty, Migration, Preview,
     backlog::{ScopeId, Ticket},
     feed::FeedEvent,
     kind::Kind,
-    ledger::Seen,
     state::{Details, Sighting, State, Turn},
 };
 use crate::{
-    api::Operation,
-    cluster::{ApiError, Metadata, Uid},
-    rewrite::{KindModel, NoForecast, Rival, Rules, Verdict, Wait, WireEntry, classify},
+    cluster::ApiError,
+    object::{Metadata, Uid},
+    rewrite::{KindModel, Verdict, Wait, WireEntry},
 };
 
-/// Enough names to show a typo.
-const NAMES_REMEMBERED: usize = 200;
 /// A far deadline is reached in steps, so that no arithmetic on it can overflow.
 const LONGEST_TIMER: Duration = Duration::from_secs(30 * 86_400);
 
@@ -36,13 +33,14 @@ impl Migration {
             FeedEvent::Deleted(object) => {
                 self.journal.observe(object);
                 self.journal.forget(Uid::of(&object.uid));
-                self.tidy_when_idle();
+                self.tidy_if_idle(&self.ledger.lock());
                 return self.lose(scope, object);
             }
             FeedEvent::ListStarted => self.ledger.lock().start_list(scope),
             FeedEvent::ListEnded => {
-                self.ledger.lock().end_list(scope);
-                self.tidy_when_idle();
+                let mut ledger = self.ledger.lock();
+                ledger.end_list(scope);
+                self.tidy_if_idle(&ledger);
             }
             FeedEvent::Healthy => health(None),
             FeedEvent::Failing(error) => {
@@ -58,7 +56,7 @@ impl Migration {
     fn see(&self, scope: ScopeId, kind: &Kind, object: &Metadata) {
         let model = &kind.resource.model;
         if self.journal.observe(object) {
-            self.tidy_when_idle();
+            self.tidy_if_idle(&self.ledger.lock());
         }
         if !self.definition.selects(model, object) {
             return self.lose(scope, object);
@@ -86,7 +84,7 @@ impl Migration {
     }
 
     pub(super) fn judge(&self, kind: &KindModel, object: &Metadata) -> Verdict {
-        judge(&self.definition, &self.engine.writers.borrow(), kind, object)
+        self.definition.judge(&self.engine.writers.borrow(), kind, object)
     }
 
     pub(super) fn sight(&self, kind: &KindModel, object: &Metadata, verdict: Verdict) -> Sighting {
@@ -94,7 +92,7 @@ impl Migration {
         let is_legacy =
             |entry: &&WireEntry| rules.takes(entry) || kind.may_cure(&entry.api_version, rules.stale_versions);
         let legacy_size: usize = object.managed_fields.iter().filter(is_legacy).map(WireEntry::size).sum();
-        let mut sighting = Sighting::of(object, state_of(&verdict));
+        let mut sighting = Sighting::of(object, State::from(&verdict));
         sighting.legacy_size = legacy_size.try_into().unwrap_or(u32::MAX);
         if let Verdict::Waiting(Wait::Until(due)) = verdict {
             let wait: Duration = due.duration_since(Timestamp::now()).try_into().unwrap_or_default();
@@ -112,74 +110,5 @@ impl Migration {
         let entries = if with_entries { entries } else { &[] };
         let preview = preview.filter(|_| self.previews()).map(Arc::new);
         (with_entries || preview.is_some()).then(|| Details::Previewed { preview, entries: entries.into() }.into())
-    }
-}
-
-/// What a migration would make of an object in a dump. `None` if it has no matching entry.
-pub fn assess_offline(
-    definition: &Definition,
-    all: &[Arc<Definition>],
-    kind: &KindModel,
-    object: &Metadata,
-) -> Option<Row> {
-    let (state, preview, entries) = match judge(definition, all, kind, object) {
-        Verdict::Untouched => return None,
-        Verdict::Write(change, transfers) => {
-            let preview = Preview { transfers, gap: Some(NoForecast::NoCluster), ..Default::default() };
-            (State::Previewed, Some(Arc::new(preview)), change.after.to_wire())
-        }
-        verdict => (state_of(&verdict), None, object.managed_fields.clone()),
-    };
-    Some(Row {
-        api_version: kind.api_version.clone(),
-        kind: kind.kind.clone(),
-        key: object.key(),
-        state,
-        preview,
-        entries,
-    })
-}
-
-fn judge(definition: &Definition, writers: &[Arc<Definition>], kind: &KindModel, object: &Metadata) -> Verdict {
-    if object.is_skipped() {
-        return Verdict::Untouched;
-    }
-    let rivals = || {
-        let others = writers.iter().filter(|other| other.name != definition.name && other.selects(kind, object));
-        others.map(|other| Rival { name: &other.name, rules: &other.rules }).collect()
-    };
-    classify(&object.managed_fields, &definition.rules, kind, rivals, Timestamp::now())
-}
-
-fn state_of(verdict: &Verdict) -> State {
-    match verdict {
-        Verdict::Untouched => State::Clean,
-        Verdict::Retained => State::Retained,
-        Verdict::Waiting(Wait::ForTarget) => State::WaitingForTarget,
-        Verdict::Waiting(Wait::Until(_)) => State::WaitingForAge,
-        Verdict::Held(hold) => State::Held(hold.clone().into()),
-        Verdict::Write(..) => State::Pending,
-    }
-}
-
-impl Seen {
-    /// Returns whether that taught us anything.
-    fn note(&mut self, rules: &Rules, object: &Metadata, state: &State) -> bool {
-        let known = |seen: &Self| (seen.a_match, seen.the_target, seen.appliers.len(), seen.updaters.len());
-        let before = known(self);
-        let remember = |names: &mut BTreeSet<String>, name: &String| {
-            if names.len() < NAMES_REMEMBERED && !names.contains(name) {
-                names.insert(name.clone());
-            }
-        };
-        self.a_match |= *state != State::Clean;
-        for entry in &object.managed_fields {
-            self.the_target |= rules.is_target(entry);
-            remember(
-                if entry.operation == Operation::Apply { &mut self.appliers } else { &mut self.updaters },
-                &entry.manager,
-            );
-        }
-        known(self) != before
     }
 }

@@ -1,15 +1,18 @@
 //! How hard all migrations together may press the API server. Every wait here is first come, first served,
 //! and each migration has only a few waiters, so migrations take turns.
 
-use std::time::Duration;
-
 use tokio::{
-    sync::{Mutex, Notify, Semaphore, SemaphorePermit},
-    time::{Instant, sleep, sleep_until},
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, sleep_until},
 };
 
-use super::Settings;
-use crate::{backoff::Backoff, cluster::ApiError, metrics::METRICS, sync::Lock};
+use super::{Settings, bucket::Bucket};
+use crate::{
+    backoff::Backoff,
+    cluster::ApiError,
+    metrics::{METRICS, Throttle},
+    sync::Lock,
+};
 
 /// Just enough credit to make up for timers that fire late.
 const SLACK_SECONDS: f64 = 0.05;
@@ -54,9 +57,9 @@ impl Pace {
         let widest = settings.concurrency;
         Self {
             batch: batch as usize,
-            examinations: Bucket::new("writes", rate, batch),
-            writes: Bucket::new("writes", rate, rate * SLACK_SECONDS),
-            bytes: Bucket::new("bytes", bytes, bytes * SLACK_SECONDS),
+            examinations: Bucket::new(Throttle::Writes, rate, batch),
+            writes: Bucket::new(Throttle::Writes, rate, rate * SLACK_SECONDS),
+            bytes: Bucket::new(Throttle::Bytes, bytes, bytes * SLACK_SECONDS),
             slots: Semaphore::new(widest),
             window: Lock::new(Window { widest, wanted: widest, open: widest, successes: 0 }),
             pause: Lock::new(Pause { until: Instant::now(), backoff: Backoff::default(), cause: None }),
@@ -106,8 +109,8 @@ impl Pace {
             // Requests that were in flight together fail together, and count once.
             _ if pause.until > now => {}
             Some(error @ (ApiError::Throttled(_) | ApiError::Network(_) | ApiError::Unauthorized)) => {
-                let wait = pause.backoff.next().max(error.retry_after());
-                METRICS.throttled_seconds.with_label_values(&["server"]).inc_by(wait.as_secs_f64());
+                let wait = error.delay(&mut pause.backoff);
+                METRICS.note_throttling(Throttle::Server, wait);
                 pause.until = now + wait;
                 pause.cause = Some(error.clone());
             }
@@ -118,103 +121,5 @@ impl Pace {
     pub fn outage(&self) -> Option<ApiError> {
         let pause = self.pause.lock();
         pause.cause.clone().filter(|_| pause.backoff.failures() >= OUTAGE)
-    }
-}
-
-/// A rate limit that can go into debt, since one object may be larger than a second's allowance.
-pub struct Bucket {
-    cause: &'static str,
-    rate: f64,
-    burst: f64,
-    balance: Lock<(f64, Instant)>,
-    turn: Mutex<()>,
-    refunded: Notify,
-}
-
-impl Bucket {
-    fn new(cause: &'static str, rate: f64, burst: f64) -> Self {
-        Self {
-            cause,
-            rate,
-            burst,
-            balance: Lock::new((burst, Instant::now())),
-            turn: Mutex::new(()),
-            refunded: Notify::new(),
-        }
-    }
-
-    pub fn is_limited(&self) -> bool {
-        self.rate > 0.0
-    }
-
-    /// Returns how long it held up the queue.
-    pub async fn take(&self, amount: usize) -> Duration {
-        if !self.is_limited() {
-            return Duration::ZERO;
-        }
-        let _turn = self.turn.lock().await;
-        let started = Instant::now();
-        while let debt @ 1e-9.. = -self.add(0.0) {
-            tokio::select! {
-                () = sleep(Duration::from_secs_f64((debt / self.rate).min(60.0))) => {}
-                () = self.refunded.notified() => {}
-            }
-        }
-        self.add(-(amount as f64));
-        started.elapsed()
-    }
-
-    /// Like `take`, and counts the wait as throttling.
-    pub async fn spend(&self, amount: usize) {
-        let waited = self.take(amount).await;
-        METRICS.throttled_seconds.with_label_values(&[self.cause]).inc_by(waited.as_secs_f64());
-    }
-
-    /// Like `spend`, for an amount that is a guess, or may not be needed after all.
-    pub async fn charge(&self, amount: usize) -> Charge<'_> {
-        self.spend(amount).await;
-        Charge { bucket: self, taken: amount, used: 0 }
-    }
-
-    fn add(&self, amount: f64) -> f64 {
-        let mut balance = self.balance.lock();
-        let now = Instant::now();
-        let refilled = (balance.0 + (now - balance.1).as_secs_f64() * self.rate).min(self.burst);
-        *balance = ((refilled + amount).min(self.burst), now);
-        balance.0
-    }
-}
-
-/// Settles the difference when it is dropped.
-pub struct Charge<'a> {
-    bucket: &'a Bucket,
-    taken: usize,
-    used: usize,
-}
-
-impl Charge<'_> {
-    /// `None` is as much as was taken.
-    pub fn used(&mut self, amount: Option<usize>) {
-        self.used = amount.unwrap_or(self.taken);
-    }
-}
-
-impl Drop for Charge<'_> {
-    fn drop(&mut self) {
-        self.bucket.add(self.taken as f64 - self.used as f64);
-        self.bucket.refunded.notify_one();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn only_what_was_used_is_paid_off_before_the_next() {
-        let bucket = Bucket::new("bytes", 100.0, 0.0);
-        drop(bucket.charge(5000).await);
-        bucket.charge(1000).await.used(Some(300));
-        assert_eq!(bucket.take(1).await.as_secs(), 3);
     }
 }

@@ -14,11 +14,7 @@ use super::{
     ledger::Work,
     state::{Sighting, State, Turn},
 };
-use crate::{
-    api::ObjectReason,
-    cluster::ApiError,
-    rewrite::{Finding, WireEntry},
-};
+use crate::{cluster::ApiError, rewrite::WireEntry};
 
 /// How often an object is read again at once when someone else wrote first. After that it backs off.
 pub(super) const CONFLICT_TRIES: usize = 5;
@@ -88,9 +84,7 @@ impl Migration {
                     None if had_tickets => self.report_soon(),
                     None => {}
                 }
-                if ledger.is_idle() {
-                    self.journal_due.notify_one();
-                }
+                self.tidy_if_idle(&ledger);
                 ledger.backlog.next_due()
             };
             tokio::select! {
@@ -158,22 +152,11 @@ impl Migration {
                 ApiError::NotFound => return Sighting::gone(),
                 ApiError::Throttled(_) => State::Pending,
                 _ if may_pass && work.tries < QUIET_TRIES => State::Pending,
-                _ => State::Failed(failure(&error).into()),
+                _ => State::failed_by(&error),
             };
             tracing::debug!(kind = %work.kind.id, object = %work.ticket.key, "will try again: {error}");
             Sighting::unread(work.uid, state, Turn::Retry)
         });
         self.finish(work.ticket, sighting);
-    }
-}
-
-pub(super) fn failure(error: &ApiError) -> Finding {
-    match error {
-        ApiError::Forbidden(advice) => Finding::new(ObjectReason::Forbidden, format!("{advice}.")),
-        ApiError::Denied(why) | ApiError::Invalid(why) => Finding::new(
-            ObjectReason::Denied,
-            format!("{why}. Let the migrator's update through, or annotate the object ssa-migrator.io/skip=true."),
-        ),
-        _ => Finding::new(ObjectReason::RequestFailed, format!("{error}. Cure that; the operator keeps trying.")),
     }
 }

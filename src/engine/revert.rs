@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     api::{ObjectReason, SKIP_ANNOTATION, Target},
-    cluster::{ApiError, Metadata, Object, Uid},
+    cluster::ApiError,
     fieldset::{FieldSet, Path},
     journal::{History, OpenStep, StepId},
+    object::{Metadata, Object, Uid},
     rewrite::{Entries, Finding, KindModel, holds},
     text,
 };

@@ -23,7 +23,8 @@ use super::{
 use crate::{
     api::{Reason, StaleVersions, Target},
     backoff,
-    cluster::{Catalog, Collection, GroupKind, Resolution, Resource},
+    cluster::{Collection, Resolution, Resource, is_built_in},
+    object::GroupKind,
 };
 
 /// How often targets are looked up while one is missing, or while we may not watch CRDs.
@@ -84,7 +85,7 @@ impl Migration {
 
     /// Also tells whether the watch works, once that is known.
     fn follow_crds(self: &Arc<Self>, targets: &[Target]) -> (Option<Subscription>, watch::Receiver<Option<bool>>) {
-        let custom = targets.iter().map(Target::api_group).filter(|group| !Catalog::is_built_in(group));
+        let custom = targets.iter().map(Target::api_group).filter(|group| !is_built_in(group));
         let groups: Vec<String> = custom.map(String::from).collect();
         if groups.is_empty() || self.engine.settings.duty != Duty::Operate {
             return (None, watch::channel(Some(true)).1);
@@ -125,7 +126,7 @@ impl Migration {
         }
         let is_outdated = |kind: &GroupKind, old: &mut Attachment| match resources.get(kind) {
             Some(resource) => *resource != old.resource,
-            None => !(is_passing && Catalog::is_built_in(&kind.group)),
+            None => !(is_passing && is_built_in(&kind.group)),
         };
         let outdated: Vec<_> = attached.extract_if(.., is_outdated).collect();
         let is_complete = obstacles.is_empty() && has_all_schemas;

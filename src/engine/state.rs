@@ -2,15 +2,18 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
+use serde::Serialize;
+use strum::{Display, VariantArray};
 use tokio::time::Instant;
 
 use super::cache::Cached;
 use crate::{
-    cluster::{Metadata, Uid},
-    rewrite::{Effect, Finding, NoForecast, Transfer, WireEntry},
+    api::{Counts, ObjectReason, SKIP_ANNOTATION},
+    cluster::ApiError,
+    object::{Metadata, Uid},
+    rewrite::{Effect, Finding, NoForecast, Transfer, Verdict, Wait, WireEntry},
 };
 
-/// In the order in which a plan shows them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum State {
     Failed(Arc<Finding>),
@@ -25,6 +28,19 @@ pub enum State {
     Noted(Arc<Finding>),
     /// Nothing to do, and nothing to remember.
     Clean,
+}
+
+/// A state as users know it, in the order in which a report shows them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Standing {
+    Failed,
+    Held,
+    Done,
+    Pending,
+    Waiting,
+    Retained,
 }
 
 /// What a write would do.
@@ -70,7 +86,8 @@ pub enum Details {
     Previewed { preview: Option<Arc<Preview>>, entries: Box<[WireEntry]> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum WriteOutcome {
     Written,
     Reverted,
@@ -81,23 +98,6 @@ pub enum WriteOutcome {
     Mismatch,
 }
 
-impl WriteOutcome {
-    pub const ALL: [Self; 7] =
-        [Self::Written, Self::Reverted, Self::Conflict, Self::Gone, Self::Denied, Self::Error, Self::Mismatch];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Written => "written",
-            Self::Reverted => "reverted",
-            Self::Conflict => "conflict",
-            Self::Gone => "gone",
-            Self::Denied => "denied",
-            Self::Error => "error",
-            Self::Mismatch => "mismatch",
-        }
-    }
-}
-
 impl Preview {
     pub fn removes_fields(&self) -> bool {
         self.effects.iter().flatten().any(|effect| !effect.is_harmless())
@@ -105,10 +105,44 @@ impl Preview {
 }
 
 impl State {
+    pub fn failed_by(error: &ApiError) -> Self {
+        let (reason, message) = match error {
+            ApiError::Forbidden(advice) => (ObjectReason::Forbidden, format!("{advice}.")),
+            ApiError::Denied(why) | ApiError::Invalid(why) => (
+                ObjectReason::Denied,
+                format!("{why}. Let the migrator's update through, or annotate the object {SKIP_ANNOTATION}=true."),
+            ),
+            _ => (ObjectReason::RequestFailed, format!("{error}. Cure that; the operator keeps trying.")),
+        };
+        Self::Failed(Finding::new(reason, message).into())
+    }
+
     pub fn finding(&self) -> Option<&Finding> {
         match self {
             Self::Failed(finding) | Self::Held(finding) | Self::Noted(finding) => Some(finding),
             _ => None,
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        match self {
+            Self::Failed(_) => Standing::Failed,
+            Self::Held(_) => Standing::Held,
+            Self::Noted(_) | Self::Clean => Standing::Done,
+            Self::Pending | Self::Previewed => Standing::Pending,
+            Self::WaitingForTarget | Self::WaitingForAge => Standing::Waiting,
+            Self::Retained => Standing::Retained,
+        }
+    }
+
+    pub fn count_in(&self, counts: &mut Counts) {
+        match self.standing() {
+            Standing::Failed => counts.failed += 1,
+            Standing::Held => counts.held += 1,
+            Standing::Done => {}
+            Standing::Pending => counts.pending += 1,
+            Standing::Waiting => counts.waiting += 1,
+            Standing::Retained => counts.retained += 1,
         }
     }
 
@@ -123,16 +157,17 @@ impl State {
             _ => None,
         }
     }
+}
 
-    /// The name that the status and a plan give it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Failed(_) => "failed",
-            Self::Held(_) => "held",
-            Self::Pending | Self::Previewed => "pending",
-            Self::WaitingForTarget | Self::WaitingForAge => "waiting",
-            Self::Retained => "retained",
-            Self::Noted(_) | Self::Clean => "done",
+impl From<&Verdict> for State {
+    fn from(verdict: &Verdict) -> Self {
+        match verdict {
+            Verdict::Untouched => Self::Clean,
+            Verdict::Retained => Self::Retained,
+            Verdict::Waiting(Wait::ForTarget) => Self::WaitingForTarget,
+            Verdict::Waiting(Wait::Until(_)) => Self::WaitingForAge,
+            Verdict::Held(hold) => Self::Held(hold.clone().into()),
+            Verdict::Write(..) => Self::Pending,
         }
     }
 }
@@ -150,6 +185,13 @@ impl Sighting {
 
     pub fn gone() -> Self {
         Self::unread(Uid::default(), State::Clean, Turn::Idle)
+    }
+
+    pub fn take_cached(&mut self) -> Option<Cached> {
+        match *self.details.take_if(|details| matches!(**details, Details::Cached(_)))? {
+            Details::Cached(cached) => Some(cached),
+            Details::Previewed { .. } => None,
+        }
     }
 
     pub fn preview(&self) -> Option<&Arc<Preview>> {

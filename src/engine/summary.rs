@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Migration, Preview, ledger::Ledger, progress::Tally};
+use super::{Migration, Preview, ledger::Ledger, tally::Tally};
 use crate::{
     api::{Counts, ObjectReason, Problem, Reason},
     cluster::Obstacle,

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Definition, Engine, Migration};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
-    cluster::GroupKind,
+    object::GroupKind,
 };
 
 /// A migration as the cluster declares it.

@@ -7,12 +7,8 @@ use std::{
 
 use tokio::time::{sleep, timeout};
 
-use super::{Migration, pipeline::RECORD_INTERVAL};
-use crate::{
-    backoff::Backoff,
-    cluster::{ApiError, Uid},
-    journal::History,
-};
+use super::{Migration, ledger::Ledger, pipeline::RECORD_INTERVAL};
+use crate::{backoff::Backoff, cluster::ApiError, journal::History, object::Uid};
 
 /// Fewer marks than this can wait a moment for another record to ride on.
 const MARKS_WORTH_A_RECORD: usize = 100;
@@ -20,9 +16,11 @@ const MARKS_WORTH_A_RECORD: usize = 100;
 const LONGEST_UNSAVED: Duration = Duration::from_secs(30);
 
 impl Migration {
-    /// In a bulk run marks ride on the next record instead. The backlog's reader tells when the work runs out.
-    pub(super) fn tidy_when_idle(&self) {
-        self.work_arrived.notify_one();
+    /// In a bulk run marks ride on the next record instead, and the backlog's reader calls this when it runs out.
+    pub(super) fn tidy_if_idle(&self, ledger: &Ledger) {
+        if ledger.is_idle() {
+            self.journal_due.notify_one();
+        }
     }
 
     pub(super) async fn keep_journal_tidy(&self) {

@@ -17,7 +17,7 @@ use super::{
     yaml,
 };
 use crate::{
-    cluster::{GroupKind, Metadata, OwnAnnotations},
+    object::{GroupKind, Metadata, OwnAnnotations},
     rewrite::WireEntry,
     text,
 };

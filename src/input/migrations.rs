@@ -1,24 +1,20 @@
 //! Reads migrations strictly: a slip in a file must never turn a dry run into a real one.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::path::PathBuf;
 
 use kube::Resource;
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, SeqAccess, Visitor},
-};
 use serde_json::{Value, value::RawValue};
 use serde_saphyr::Spanned;
 
 use super::{
     InputError,
+    node::{Node, line_of},
     source::{Source, line_at, name_of, sources},
     yaml,
 };
 use crate::{
-    api::{InvalidSpec, ManagedFieldsMigration, Spec},
-    cluster::GroupKind,
-    engine::Definition,
+    api::{InvalidSpec, ManagedFieldsMigration, Spec, is_object_name},
+    object::GroupKind,
     text,
 };
 
@@ -42,9 +38,19 @@ const METADATA_FIELDS: [&str; 15] = [
     "uid",
 ];
 
+pub struct NamedSpec {
+    pub name: String,
+    pub spec: Spec,
+}
+
+enum Document {
+    Migration(Box<NamedSpec>),
+    OtherKind(String),
+}
+
 /// In the order given. Objects of other kinds are passed over, and named to `passed_over`.
-pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> Result<Vec<Definition>, InputError> {
-    let mut definitions: Vec<Definition> = Vec::new();
+pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> Result<Vec<NamedSpec>, InputError> {
+    let mut migrations: Vec<NamedSpec> = Vec::new();
     for source in sources(paths, LIMIT_MIB)? {
         let source = source?;
         for (first_line, text) in parts(&source) {
@@ -54,20 +60,20 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
                 let refuse = |error: InvalidSpec| {
                     InputError::new(&source.name, Some(line_of(object, &error.field) + first_line - 1), error)
                 };
-                match define(object.value.to_json(), is_ours).map_err(refuse)? {
-                    Err(kind) => passed_over(&format!("{}: passing over a {kind}", source.name)),
-                    Ok(new) if definitions.iter().any(|known| known.name == new.name) => {
+                match read_document(object.value.to_json(), is_ours).map_err(refuse)? {
+                    Document::OtherKind(kind) => passed_over(&format!("{}: passing over a {kind}", source.name)),
+                    Document::Migration(new) if migrations.iter().any(|known| known.name == new.name) => {
                         return Err(refuse(InvalidSpec::new(
                             "metadata.name",
                             "another migration has this name; rename one",
                         )));
                     }
-                    Ok(new) => definitions.push(new),
+                    Document::Migration(new) => migrations.push(*new),
                 }
             }
         }
     }
-    if definitions.is_empty() {
+    if migrations.is_empty() {
         let files = text::some_of(paths.iter().map(|path| name_of(path)), 5);
         return Err(InputError::new(
             &files,
@@ -75,7 +81,7 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
             "no ManagedFieldsMigration found; `ssa-migrator audit --suggest` writes some",
         ));
     }
-    Ok(definitions)
+    Ok(migrations)
 }
 
 /// JSON documents can follow each other with no separator, which YAML doesn't allow.
@@ -105,8 +111,7 @@ fn unlisted(node: &Spanned<Node>, is_ours: bool) -> Vec<(&Spanned<Node>, bool)> 
     }
 }
 
-/// The inner error is the kind of an object that is something else altogether.
-fn define(mut object: Value, is_ours: bool) -> Result<Result<Definition, String>, InvalidSpec> {
+fn read_document(mut object: Value, is_ours: bool) -> Result<Document, InvalidSpec> {
     let (own_version, own_kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
     if !object.is_object() {
         return Err(InvalidSpec::new("document", "must be a Kubernetes object, with apiVersion and kind"));
@@ -115,7 +120,7 @@ fn define(mut object: Value, is_ours: bool) -> Result<Result<Definition, String>
         && GroupKind::group_of(api_version) != GroupKind::group_of(&own_version)
         && text::near_miss(kind, [&*own_kind]).is_none()
     {
-        return Ok(Err(kind.into()));
+        return Ok(Document::OtherKind(kind.into()));
     }
     check_names(&object, "", &TOP_FIELDS)?;
     check_names(&object["metadata"], "metadata.", &METADATA_FIELDS)?;
@@ -126,91 +131,14 @@ fn define(mut object: Value, is_ours: bool) -> Result<Result<Definition, String>
     }
     let spec = object["spec"].take();
     let problem = "must be given, as up to 253 lower-case letters, digits, `-` and `.`";
-    let name = object["metadata"]["name"].as_str().filter(|name| text::is_object_name(name));
-    Definition::new(name.ok_or_else(|| InvalidSpec::new("metadata.name", problem))?, Spec::read(spec)?).map(Ok)
+    let name = object["metadata"]["name"].as_str().filter(|name| is_object_name(name));
+    let name = name.ok_or_else(|| InvalidSpec::new("metadata.name", problem))?.into();
+    Ok(Document::Migration(NamedSpec { name, spec: Spec::read(spec)? }.into()))
 }
 
 fn check_names(object: &Value, prefix: &str, known: &[&str]) -> Result<(), InvalidSpec> {
     match object.as_object().into_iter().flatten().find(|(name, _)| !known.contains(&name.as_str())) {
         Some((name, _)) => Err(InvalidSpec::unknown_field(&format!("{prefix}{name}"), name, known)),
         None => Ok(()),
-    }
-}
-
-/// The line of a field such as `spec.keep[2]`, or of as much of it as there is.
-fn line_of(object: &Spanned<Node>, field: &str) -> u64 {
-    let (mut node, mut line) = (object, object.referenced.line());
-    for step in field.split(['.', '[']) {
-        let next = match (&node.value, step.strip_suffix(']').and_then(|index| index.parse::<usize>().ok())) {
-            (Node::List(items), Some(index)) => items.get(index).map(|item| (item.referenced.line(), item)),
-            (fields, _) => fields.field(step),
-        };
-        let Some(next) = next else { break };
-        (line, node) = next;
-    }
-    line
-}
-
-/// A document that knows its lines.
-enum Node {
-    Fields(BTreeMap<String, (u64, Spanned<Node>)>),
-    List(Vec<Spanned<Node>>),
-    Scalar(Value),
-}
-
-impl Node {
-    fn field(&self, name: &str) -> Option<(u64, &Spanned<Node>)> {
-        let Self::Fields(fields) = self else { return None };
-        fields.get(name).map(|(line, value)| (*line, value))
-    }
-
-    fn to_json(&self) -> Value {
-        match self {
-            Self::Fields(fields) => fields.iter().map(|(name, (_, field))| (name, field.value.to_json())).collect(),
-            Self::List(items) => items.iter().map(|item| item.value.to_json()).collect(),
-            Self::Scalar(value) => value.clone(),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NodeVisitor)
-    }
-}
-
-struct NodeVisitor;
-
-macro_rules! visit_scalars {
-    ($($method:ident: $type:ty),*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Node, E> {
-            Ok(Node::Scalar(value.into()))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for NodeVisitor {
-    type Value = Node;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a value that JSON can hold")
-    }
-
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-
-    fn visit_unit<E>(self) -> Result<Node, E> {
-        Ok(Node::Scalar(Value::Null))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
-        let mut fields = BTreeMap::new();
-        while let Some((name, value)) = map.next_entry::<Spanned<String>, _>()? {
-            fields.insert(name.value, (name.referenced.line(), value));
-        }
-        Ok(Node::Fields(fields))
     }
 }

@@ -2,6 +2,7 @@
 
 mod dump;
 mod migrations;
+mod node;
 mod source;
 mod yaml;
 

@@ -9,7 +9,7 @@ use super::{
     history::{Mark, StepRef},
     store::Size,
 };
-use crate::cluster::{ApiError, Uid};
+use crate::{cluster::ApiError, object::Uid};
 
 /// An object whose legacy writer never stops would otherwise gather steps for ever. The first and last halves stay.
 const STEPS_PER_OBJECT: usize = 16;

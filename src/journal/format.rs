@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Operation,
-    cluster::{GroupKind, ObjectKey},
+    object::{GroupKind, ObjectKey},
     rewrite::{Change, Entries, FieldsType, RawJson, WireEntry},
 };
 

@@ -11,7 +11,8 @@ use super::{
     store::{Size, Stored},
 };
 use crate::{
-    cluster::{ApiError, GroupKind, ObjectKey, Uid},
+    cluster::ApiError,
+    object::{GroupKind, ObjectKey, Uid},
     sync::Lock,
 };
 

@@ -10,10 +10,12 @@ mod history;
 mod recorder;
 mod retention;
 mod store;
+#[cfg(test)]
+mod tests;
 
 #[cfg(fuzzing)]
 pub use format::Record;
 pub use format::{Step, StepId};
 pub use history::{History, OpenStep};
-pub use recorder::Recorder;
+pub use recorder::{Attempt, Recorder};
 pub use store::{Size, Store};

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use strum::Display;
 
 use super::{Forecast, KindModel, Schema};
 use crate::{
@@ -20,7 +21,7 @@ pub struct Effect {
     pub new: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
 pub enum EffectKind {
     Removed,
     /// The server puts another value in its place.

@@ -2,38 +2,22 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::Entry;
+use super::{Entry, Finding};
 use crate::{
-    api::ObjectReason::{self, *},
+    api::{ObjectReason::*, SKIP_ANNOTATION},
     fieldset::{FieldSet, Path},
     text::{self, count, some_of},
 };
 
-/// Something to tell about an object. It does not name the object, so that alike objects share one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Finding {
-    pub reason: ObjectReason,
-    pub message: String,
-}
-
-/// Twenty of these must fit a status with room to spare.
-const MESSAGE_LIMIT: usize = 900;
-
-impl Finding {
-    pub fn new(reason: ObjectReason, message: impl AsRef<str>) -> Self {
-        Self { reason, message: text::clip(&text::printable(message.as_ref()), MESSAGE_LIMIT) }
-    }
-}
-
 /// A few paths, short enough to leave room for the cure.
-pub fn some_paths(paths: &[Path]) -> String {
+fn some_paths(paths: &[Path]) -> String {
     some_of(paths.iter().map(|path| text::clip(&path.to_string(), 160)), 3)
 }
 
 pub fn unreadable(manager: &str) -> Finding {
     let message = format!(
         "the entry of {manager} is nested too deeply or has a form that we don't know, so it can't be written back \
-         unharmed. Repair or remove that entry, or annotate the object ssa-migrator.io/skip=true."
+         unharmed. Repair or remove that entry, or annotate the object {SKIP_ANNOTATION}=true."
     );
     Finding::new(Unreadable, message)
 }

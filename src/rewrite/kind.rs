@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::core::Version;
 
-use super::{Entries, Entry, Schema};
+use super::{Entries, Entry, Schema, WireEntry};
 use crate::{
     api::StaleVersions,
     fieldset::{FieldSet, Path},
@@ -25,6 +25,12 @@ pub struct KindModel {
 }
 
 impl KindModel {
+    /// With no cluster to ask for its versions and schemas.
+    pub fn by_name(group: &str, kind: &str, api_version: &str) -> Self {
+        let (group, kind, api_version) = (group.into(), kind.into(), api_version.into());
+        Self { group, kind, is_custom: false, api_version, versions: None, schemas: BTreeMap::new() }
+    }
+
     pub fn version(&self) -> &str {
         version_of(&self.api_version)
     }
@@ -76,6 +82,12 @@ impl KindModel {
         (self.is_stale(&entry.api_version) || fits()).then(|| self.relabel(entry))
     }
 
+    /// Whether two lists of entries say the same about who owns what.
+    pub fn same_ownership(&self, a: &[WireEntry], b: &[WireEntry]) -> bool {
+        let parsed = || Entries::parse(a).ok().zip(Entries::parse(b).ok());
+        a == b || parsed().is_some_and(|(a, b)| a.same_ownership(&b, self.current_schema()))
+    }
+
     /// The entries, with the chosen ones moved to the current version.
     pub fn relabel_where(&self, entries: &Entries, chosen: impl Fn(&Entry) -> bool) -> Entries {
         entries.iter().map(|entry| if chosen(entry) { self.relabel(entry) } else { entry.clone() }).collect()
@@ -91,6 +103,6 @@ impl KindModel {
     }
 }
 
-fn version_of(api_version: &str) -> &str {
+pub fn version_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or(api_version, |(_, version)| version)
 }

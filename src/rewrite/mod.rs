@@ -8,6 +8,7 @@
 mod classify;
 mod effect;
 mod entry;
+mod finding;
 mod forecast;
 mod handover;
 pub mod holds;
@@ -16,17 +17,17 @@ mod openapi;
 mod rules;
 mod schema;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod undo;
 mod wire;
 
 pub use classify::{Change, Rival, Verdict, classify};
 pub use effect::{Effect, EffectKind};
 pub use entry::{Entries, Entry};
+pub use finding::Finding;
 pub use forecast::{Forecast, NoForecast};
 pub use handover::{Transfer, TransferAction};
-pub use holds::Finding;
-pub use kind::KindModel;
+pub use kind::{KindModel, version_of};
 pub use openapi::OpenApi;
 pub use rules::{Rules, Wait};
 pub use schema::Schema;

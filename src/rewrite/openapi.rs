@@ -78,7 +78,7 @@ impl OpenApi {
     pub fn schemas(&self, group: &str, version: &str) -> impl Iterator<Item = (String, Schema)> {
         self.definitions.values().filter_map(move |definition| {
             let name = definition.kinds.iter().find(|name| name.group == group && name.version == version)?;
-            definition.properties.get("metadata").filter(|_| !self.is_list(definition))?;
+            definition.properties.get("metadata").filter(|_| !definition.is_list())?;
             let mut reducer = Reducer {
                 document: self,
                 shapes: vec![Shape::Atomic, Shape::Untyped],
@@ -89,14 +89,13 @@ impl OpenApi {
             Some((name.kind.clone(), Schema { shapes: reducer.shapes, root, never_null: reducer.never_null }))
         })
     }
-
-    fn is_list(&self, definition: &Definition) -> bool {
-        let metadata = definition.properties.get("metadata").and_then(Definition::referent);
-        metadata.is_some_and(|name| name.ends_with(".ListMeta"))
-    }
 }
 
 impl Definition {
+    fn is_list(&self) -> bool {
+        self.properties.get("metadata").and_then(Self::referent).is_some_and(|name| name.ends_with(".ListMeta"))
+    }
+
     /// A reference that needs a description or default beside it comes wrapped in `allOf`.
     fn referent(&self) -> Option<&str> {
         let reference = self.reference.as_deref().or_else(|| self.all_of.first()?.reference.as_deref())?;

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -18,18 +16,10 @@ fn rules(mut spec: Value) -> Rules {
 }
 
 fn kind() -> KindModel {
-    let (group, kind, api_version) = (String::new(), "Thing".into(), "v1".into());
-    KindModel {
-        group,
-        kind,
-        is_custom: false,
-        api_version,
-        versions: Some(vec!["v1".into()]),
-        schemas: BTreeMap::new(),
-    }
+    KindModel { versions: Some(vec!["v1".into()]), ..KindModel::by_name("", "Thing", "v1") }
 }
 
-pub fn entry(manager: &str, operation: Operation, fields: FieldSet) -> Entry {
+fn entry(manager: &str, operation: Operation, fields: FieldSet) -> Entry {
     let time = Some(Timestamp::from_second(1_700_000_000).unwrap());
     Entry { manager: manager.into(), operation, api_version: "v1".into(), subresource: String::new(), time, fields }
 }

@@ -7,7 +7,7 @@ use super::{Outcome, Tense};
 use crate::{
     api::{Counts, ObjectReason},
     cli::args::Format,
-    engine::Row,
+    engine::{Row, Standing},
     rewrite::{Effect, Transfer, WireEntry},
 };
 
@@ -43,7 +43,7 @@ struct Object<'a> {
     kind: &'a str,
     namespace: Option<&'a str>,
     name: &'a str,
-    state: &'static str,
+    state: Standing,
     reason: Option<ObjectReason>,
     message: Option<&'a str>,
     #[serde(flatten)]
@@ -95,7 +95,7 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         kind: &row.kind,
         namespace: row.key.namespace(),
         name: row.key.name(),
-        state: row.state.name(),
+        state: row.state.standing(),
         reason: finding.map(|finding| finding.reason),
         message: finding.map(|finding| finding.message.as_str()).or_else(|| row.state.explanation()),
         plan: (outcome.tense == Tense::Planned).then(plan),

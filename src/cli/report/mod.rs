@@ -37,7 +37,7 @@ pub struct Outcome {
 
 pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Exit, Error> {
     if outcomes.is_empty() {
-        return Err(Error::Failed("interrupted before anything was done".into()));
+        return Err(Error::Interrupted);
     }
     let report = data::Report::new(outcomes, args.output);
     output::show(args.output, &report, || table::render(outcomes, verbose))?;

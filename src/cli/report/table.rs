@@ -29,7 +29,9 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
             BOLD,
             format!("Migration {}: {} scanned", outcome.definition.name, count(outcome.summary.scanned, "object")),
         );
-        for groups in groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.name() == b.first.state.name()) {
+        for groups in
+            groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.standing() == b.first.state.standing())
+        {
             // What a revert could not restore is said nowhere else, so none of it is folded away.
             let is_note = matches!(groups[0].first.state, State::Noted(_));
             let (shown, folded) =
@@ -42,7 +44,7 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
                     BOLD,
                     format!(
                         "... and {objects} {}, in other ways; `plan --verbose` or -o json shows all.",
-                        first.first.state.name()
+                        first.first.state.standing()
                     ),
                 );
             }
@@ -76,11 +78,8 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             .push(row);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    let rank = |state: &State| {
-        ["failed", "held", "pending", "waiting", "retained"].iter().position(|name| *name == state.name())
-    };
     groups.sort_by_key(|group| {
-        (rank(&group.first.state), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
+        (group.first.state.standing(), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
     });
     groups
 }
@@ -103,7 +102,7 @@ impl Group<'_> {
             }
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
             State::Pending => (YELLOW, format!("? {objects} not reached")),
-            _ => (DIM, format!("= {objects} {}", state.name())),
+            _ => (DIM, format!("= {objects} {}", state.standing())),
         };
         page.gap();
         page.line(style.bold(), heading);

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{
-    Error,
-    args::Format,
-    output::{self, BOLD, Page, YELLOW},
-};
 use crate::{
     audit::{Shadow, shadows},
-    cluster::{ApiError, Catalog, Cluster, ObjectKey, Resource, ServedKind},
+    cli::{
+        Error,
+        args::Format,
+        output::{self, BOLD, Page, YELLOW},
+    },
+    cluster::{ApiError, Catalog, Cluster, Resource, ServedKind},
     fieldset::Path,
+    object::ObjectKey,
     rewrite::Entries,
 };
 
@@ -49,13 +50,10 @@ pub async fn explain(
     let model = Catalog::new(cluster.clone()).versions(kind).await;
     let resource = Resource { model, plural: kind.plural.clone(), namespaced: kind.namespaced };
     let object = cluster.read(&resource, &key, false).await.map_err(|error| match error {
-        ApiError::NotFound if kind.namespaced => {
-            Error::Failed(format!("there is no {} {key}; is it in another namespace (-n)?", kind.id))
-        }
-        error => Error::Failed(format!("can't read {} {key}: {error}", kind.id)),
+        ApiError::NotFound if kind.namespaced => Error::FindObject(kind.id.clone(), key.clone()),
+        error => Error::ReadObject(kind.id.clone(), key.clone(), error),
     })?;
-    let entries =
-        Entries::parse(&object.metadata.managed_fields).map_err(|unreadable| Error::Failed(unreadable.message))?;
+    let entries = Entries::parse(&object.metadata.managed_fields).map_err(Error::ReadEntries)?;
 
     let mut owners: BTreeMap<Path, Vec<String>> = BTreeMap::new();
     for entry in entries.iter() {

@@ -1,12 +1,10 @@
 //! An audit for a person.
 
-use super::{
-    audit::Audit,
-    output::{BOLD, DIM, Page, YELLOW},
-};
+use super::Audit;
 use crate::{
     api::MAIN,
     audit::{Concern, Finding},
+    cli::output::{BOLD, DIM, Page, YELLOW},
     text::{count, some_of},
 };
 

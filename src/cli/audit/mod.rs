@@ -1,5 +1,8 @@
 //! `audit`: scans kinds by metadata, and shows the findings or the migrations that they suggest.
 
+mod explain;
+mod table;
+
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
@@ -7,16 +10,15 @@ use serde_json::json;
 use super::{
     Error, Exit,
     args::{AuditArgs, Format},
-    audit_table, explain, output,
+    output,
 };
 use crate::{
     audit::{self, KindSurvey, Suggestion, Surveyor},
-    backoff::Backoff,
-    cluster::{ApiError, Catalog, Cluster, Connection, Discovery, ServedKind},
+    cluster::{ApiError, Catalog, Cluster, Connection, Discovery, ServedKind, with_retries},
 };
 
 const KINDS_AT_ONCE: usize = 4;
-const TRIES: u32 = 3;
+const RETRIES: usize = 2;
 
 #[derive(Serialize)]
 pub struct Audit {
@@ -39,14 +41,11 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
         return Err(Error::Usage("KIND/NAME explains one object, so it goes with no other kind, -A or --suggest"));
     }
     let cluster = Cluster::connect(connection).await?;
-    let discovery = cluster
-        .discover()
-        .await
-        .map_err(|error| Error::Failed(format!("can't discover the server's kinds: {error}")))?;
+    let discovery = cluster.discover().await.map_err(Error::Discover)?;
     let namespace =
         (!args.all_namespaces).then(|| args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into()));
     let has_findings = if let Some((kind, name)) = object {
-        let kind = discovery.by_name(kind).map_err(Error::Failed)?;
+        let kind = discovery.by_name(kind)?;
         explain::explain(&cluster, kind, namespace.as_deref().filter(|_| kind.namespaced), name, args.results.output)
             .await?
     } else {
@@ -58,7 +57,7 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
                 .for_each(|skipped| output::note(&format!("not audited: {}: {}", skipped.name, skipped.reason)));
             print_suggestions(&audit::suggest(&audit.kinds, audit.namespace.as_deref()), args.results.output)?;
         } else {
-            output::show(args.results.output, &audit, || audit_table::render(&audit))?;
+            output::show(args.results.output, &audit, || table::render(&audit))?;
         }
         audit.kinds.iter().any(|kind| !kind.findings.is_empty())
     };
@@ -71,8 +70,7 @@ async fn survey_all(
     names: &[String],
     namespace: Option<String>,
 ) -> Result<Audit, Error> {
-    let mut kinds =
-        names.iter().map(|name| discovery.by_name(name)).collect::<Result<Vec<_>, _>>().map_err(Error::Failed)?;
+    let mut kinds = names.iter().map(|name| discovery.by_name(name)).collect::<Result<Vec<_>, _>>()?;
     let mut audit = Audit { namespace, kinds: Vec::new(), skipped: Vec::new() };
     if names.is_empty() {
         // That group serves the core group's Events a second time.
@@ -108,16 +106,11 @@ async fn survey(
 ) -> Result<KindSurvey, ApiError> {
     let model = catalog.versions(kind).await;
     let collection = kind.collection().within(namespace.filter(|_| kind.namespaced));
-    let mut backoff = Backoff::default();
-    loop {
+    let attempt = async || {
         let mut surveyor = Surveyor::new(model.clone());
-        match cluster.scan_quickly(&collection, |object| surveyor.add(&object)).await {
-            Err(error) if error.is_transient() && backoff.failures() + 1 < TRIES => {
-                tokio::time::sleep(backoff.next().max(error.retry_after())).await;
-            }
-            result => return result.map(|_| surveyor.finish()),
-        }
-    }
+        cluster.scan_quickly(&collection, |object| surveyor.add(&object)).await.map(|_| surveyor.finish())
+    };
+    with_retries(RETRIES, ApiError::is_transient, &attempt).await
 }
 
 fn print_suggestions(suggestions: &[Suggestion], format: Format) -> Result<(), Error> {

@@ -1,16 +1,15 @@
 //! The command line. The doc comments are its help.
 
+mod settings;
+mod values;
+
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use tracing::level_filters::LevelFilter;
 
-use crate::{
-    api::OWN_MANAGER,
-    cluster::{Cluster, Connection},
-    engine::{Duty, Settings},
-    text,
-};
+use self::values::{bytes, object_name, rate, revert_hold, some_time};
+use crate::{api::Acceptable, text};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -143,8 +142,8 @@ pub struct RevertArgs {
     #[arg(long)]
     pub dry_run: bool,
     /// A hold to override
-    #[arg(long, value_name = "REASON", value_parser = ["ChangesObject"])]
-    pub accept: Vec<String>,
+    #[arg(long, value_name = "REASON", value_parser = revert_hold())]
+    pub accept: Vec<Acceptable>,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]
@@ -228,59 +227,4 @@ pub enum Format {
 pub enum LogFormat {
     Text,
     Json,
-}
-
-impl ClusterArgs {
-    pub fn connection(self) -> Connection {
-        Connection { kubeconfig: self.kubeconfig, context: self.context, request_timeout: self.request_timeout }
-    }
-}
-
-impl AccessArgs {
-    /// With no rate limit.
-    pub fn settings(&self, duty: Duty, cluster: &Cluster) -> Settings {
-        let default_namespace = if cluster.is_around_us { cluster.default_namespace() } else { OWN_MANAGER };
-        Settings {
-            duty,
-            concurrency: self.concurrency.into(),
-            writes_per_second: 0.0,
-            bytes_per_second: 0,
-            state_namespace: self.state_namespace.as_deref().unwrap_or(default_namespace).into(),
-            keeps_journal: false,
-            contested_window: Duration::ZERO,
-        }
-    }
-}
-
-impl WritingArgs {
-    pub fn settings(&self, duty: Duty, cluster: &Cluster, keeps_journal: bool) -> Settings {
-        let (writes_per_second, bytes_per_second) = (self.writes_per_second, self.write_bytes_per_second);
-        Settings { writes_per_second, bytes_per_second, keeps_journal, ..self.access.settings(duty, cluster) }
-    }
-}
-
-fn some_time(text: &str) -> Result<Duration, String> {
-    let is_sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 365 * 86_400;
-    Some(text::parse_duration(text)?).filter(is_sensible).ok_or_else(|| "must be more than 0s, and at most 365d".into())
-}
-
-fn object_name(text: &str) -> Result<String, &'static str> {
-    text::is_object_name(text).then(|| text.into()).ok_or("a name consists of lower-case letters, digits, `-` and `.`")
-}
-
-fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate| (0.0..=1e9).contains(rate)).ok_or("must be a number, 0 or more")
-}
-
-fn bytes(text: &str) -> Result<u64, &'static str> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = match unit.trim().trim_end_matches('B') {
-        "" => Some(1),
-        "Ki" => Some(1 << 10),
-        "Mi" => Some(1 << 20),
-        "Gi" => Some(1 << 30),
-        _ => None,
-    };
-    unit.and_then(|unit| number.parse::<u64>().ok()?.checked_mul(unit))
-        .ok_or("must be a whole number of bytes, KiB, MiB or GiB")
 }

@@ -1,0 +1,41 @@
+//! Reads and checks the values of flags.
+
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::{
+    api::{Acceptable, is_object_name},
+    text,
+};
+
+pub fn some_time(text: &str) -> Result<Duration, String> {
+    let is_sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 365 * 86_400;
+    Some(text::parse_duration(text)?).filter(is_sensible).ok_or_else(|| "must be more than 0s, and at most 365d".into())
+}
+
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    is_object_name(text).then(|| text.into()).ok_or("a name consists of lower-case letters, digits, `-` and `.`")
+}
+
+pub fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.0..=1e9).contains(rate)).ok_or("must be a number, 0 or more")
+}
+
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match unit.trim().trim_end_matches('B') {
+        "" => Some(1),
+        "Ki" => Some(1 << 10),
+        "Mi" => Some(1 << 20),
+        "Gi" => Some(1 << 30),
+        _ => None,
+    };
+    unit.and_then(|unit| number.parse::<u64>().ok()?.checked_mul(unit))
+        .ok_or("must be a whole number of bytes, KiB, MiB or GiB")
+}
+
+/// The other holds that can be accepted never stop a revert.
+pub fn revert_hold() -> impl TypedValueParser<Value = Acceptable> {
+    PossibleValuesParser::new(["ChangesObject"]).map(|_| Acceptable::ChangesObject)
+}

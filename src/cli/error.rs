@@ -1,0 +1,73 @@
+//! What ends a command early. Each message names the cause, and the cure where there is one.
+
+use std::{io, net::SocketAddr};
+
+use crate::{
+    api::InvalidSpec,
+    cluster::{ApiError, ConnectError, UnknownKind},
+    input::InputError,
+    object::{GroupKind, ObjectKey},
+    rewrite::Finding,
+    text::some_of,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Usage(&'static str),
+    #[error("can't start: {0}")]
+    Start(io::Error),
+    #[error("can't listen for signals: {0}")]
+    ListenForSignals(io::Error),
+    #[error("interrupted before anything was done")]
+    Interrupted,
+    #[error(transparent)]
+    ReadFiles(#[from] InputError),
+    #[error("can't write the results: {0}")]
+    WriteResults(#[from] io::Error),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+
+    #[error("can't discover the server's kinds: {0}")]
+    Discover(ApiError),
+    #[error(transparent)]
+    FindKind(#[from] UnknownKind),
+    #[error("there is no {0} {1}; is it in another namespace (-n)?")]
+    FindObject(GroupKind, ObjectKey),
+    #[error("can't read {0} {1}: {2}")]
+    ReadObject(GroupKind, ObjectKey, ApiError),
+    #[error("{}", .0.message)]
+    ReadEntries(Finding),
+
+    #[error("the ManagedFieldsMigration CRD is not installed; {0}")]
+    FindCrd(&'static str),
+    #[error("can't list migrations: {0}")]
+    ListMigrations(ApiError),
+    #[error("there is no migration {name}; the cluster has: {}. To plan a file, use -f", some_of(.others, 10))]
+    FindMigration { name: String, others: Vec<String> },
+    #[error("can't read migration {0}: {1}")]
+    ReadMigration(String, ApiError),
+    #[error("migration {0} is invalid: {1}")]
+    ValidateMigration(String, InvalidSpec),
+
+    #[error("can't read the journal in namespace {0}: {1}")]
+    ReadJournal(String, ApiError),
+    #[error(
+        "namespace {namespace} has no journal of a migration {name}; it has: {}. If the operator runs elsewhere, pass \
+         --state-namespace",
+        some_of(.others, 10)
+    )]
+    FindJournal { namespace: String, name: String, others: Vec<String> },
+    #[error(
+        "migration {0} is in Migrate mode, and would migrate the objects again; set its spec.mode to Revert or DryRun, \
+         or delete it"
+    )]
+    RevertWhileMigrating(String),
+    #[error("can't make sure that migration {0} would not migrate the objects again: {1}")]
+    CheckMode(String, ApiError),
+
+    #[error("can't listen on {0}: {1}; choose another --admin-address")]
+    BindAdmin(SocketAddr, io::Error),
+    #[error("the admin server failed: {0}")]
+    ServeAdmin(io::Error),
+}

@@ -1,0 +1,29 @@
+//! Reading one object.
+
+use std::num::NonZeroU64;
+
+use super::{ApiError, Call, Cluster, Resource, client::unreadable_answer};
+use crate::object::{Object, ObjectKey};
+
+impl Cluster {
+    pub async fn read(&self, resource: &Resource, key: &ObjectKey, whole: bool) -> Result<Object, ApiError> {
+        self.read_since(resource, key, whole, None).await
+    }
+
+    /// With a revision, any state from then on will do, which the server gives from its cache without asking etcd.
+    pub async fn read_since(
+        &self,
+        resource: &Resource,
+        key: &ObjectKey,
+        whole: bool,
+        revision: Option<NonZeroU64>,
+    ) -> Result<Object, ApiError> {
+        let collection = resource.collection_of(key);
+        let mut call = Call::get(&collection, key.name());
+        if let Some(revision) = revision {
+            call = call.query("resourceVersion", &revision.to_string());
+        }
+        Object::parse(self.send(if whole { call } else { call.metadata_only() }).await?, whole)
+            .map_err(unreadable_answer)
+    }
+}

@@ -1,0 +1,77 @@
+//! Watching by metadata alone.
+
+use std::{pin::Pin, time::Duration};
+
+use futures::{Stream, StreamExt, TryStreamExt};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
+
+use super::{
+    ApiError, Call, Cluster, Collection,
+    client::{chunks, unreadable_answer},
+    permission::Permission,
+};
+use crate::{
+    object::{Envelope, Metadata},
+    text,
+};
+
+/// The server ends a watch after this long. One that stays silent for longer is dead.
+const WATCH_LENGTH: Duration = Duration::from_secs(290);
+/// Well above what etcd stores, also as JSON.
+const LONGEST_EVENT: usize = 32 << 20;
+
+pub enum WatchEvent {
+    Changed(Metadata),
+    Deleted(Metadata),
+    Bookmark(Metadata),
+}
+
+pub type Watch = Pin<Box<dyn Stream<Item = Result<WatchEvent, ApiError>> + Send>>;
+
+impl Cluster {
+    pub async fn watch(&self, collection: &Collection, from: &str) -> Result<Watch, ApiError> {
+        let call = Call::watch(collection).metadata_only().query("resourceVersion", from);
+        let call =
+            call.query("allowWatchBookmarks", "true").query("timeoutSeconds", &WATCH_LENGTH.as_secs().to_string());
+        let body = StreamReader::new(chunks(self.open(call).await?, WATCH_LENGTH + self.request_timeout));
+        let lines = FramedRead::new(body, LinesCodec::new_with_max_length(LONGEST_EVENT));
+        let lines = lines.map_err(|error| ApiError::Network(text::root_cause(&error)));
+        let collection = collection.clone();
+        Ok(Box::pin(lines.map(move |line| read_event(&line?, &collection))))
+    }
+}
+
+fn read_event(line: &str, collection: &Collection) -> Result<WatchEvent, ApiError> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "UPPERCASE")]
+    enum Type {
+        Added,
+        Modified,
+        Deleted,
+        Bookmark,
+        Error,
+    }
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        r#type: Type,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    let Line { r#type, object } = serde_json::from_str(line).map_err(unreadable_answer)?;
+    let event = match r#type {
+        Type::Added | Type::Modified => WatchEvent::Changed,
+        Type::Deleted => WatchEvent::Deleted,
+        Type::Bookmark => WatchEvent::Bookmark,
+        Type::Error => {
+            let status: kube::core::Status = serde_json::from_str(object.get()).map_err(unreadable_answer)?;
+            let needs = Permission::on(collection, "watch");
+            return Err(ApiError::from_status(status.code, object.get().as_bytes(), None, &needs));
+        }
+    };
+    serde_json::from_str(object.get()).map(|Envelope { metadata }| event(metadata)).map_err(unreadable_answer)
+}

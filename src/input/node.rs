@@ -1,0 +1,87 @@
+//! A document that knows its lines.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, SeqAccess, Visitor},
+};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+pub enum Node {
+    Fields(BTreeMap<String, (u64, Spanned<Node>)>),
+    List(Vec<Spanned<Node>>),
+    Scalar(Value),
+}
+
+/// The line of a field such as `spec.keep[2]`, or of as much of it as there is.
+pub fn line_of(object: &Spanned<Node>, field: &str) -> u64 {
+    let (mut node, mut line) = (object, object.referenced.line());
+    for step in field.split(['.', '[']) {
+        let next = match (&node.value, step.strip_suffix(']').and_then(|index| index.parse::<usize>().ok())) {
+            (Node::List(items), Some(index)) => items.get(index).map(|item| (item.referenced.line(), item)),
+            (fields, _) => fields.field(step),
+        };
+        let Some(next) = next else { break };
+        (line, node) = next;
+    }
+    line
+}
+
+impl Node {
+    pub fn field(&self, name: &str) -> Option<(u64, &Spanned<Node>)> {
+        let Self::Fields(fields) = self else { return None };
+        fields.get(name).map(|(line, value)| (*line, value))
+    }
+
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Fields(fields) => fields.iter().map(|(name, (_, field))| (name, field.value.to_json())).collect(),
+            Self::List(items) => items.iter().map(|item| item.value.to_json()).collect(),
+            Self::Scalar(value) => value.clone(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+struct NodeVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Node, E> {
+            Ok(Node::Scalar(value.into()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a value that JSON can hold")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Scalar(Value::Null))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
+        let mut fields = BTreeMap::new();
+        while let Some((name, value)) = map.next_entry::<Spanned<String>, _>()? {
+            fields.insert(name.value, (name.referenced.line(), value));
+        }
+        Ok(Node::Fields(fields))
+    }
+}

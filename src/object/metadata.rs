@@ -1,0 +1,57 @@
+//! The little that we read of every object.
+
+use std::{collections::BTreeMap, num::NonZeroU64};
+
+use serde::Deserialize;
+
+use super::ObjectKey;
+use crate::rewrite::{WireEntry, read_entries};
+
+/// Annotations, which can be large and can hold a Secret's data, are skipped while reading.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: OwnAnnotations,
+    #[serde(deserialize_with = "read_entries")]
+    pub managed_fields: Vec<WireEntry>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct OwnAnnotations {
+    #[serde(rename = "ssa-migrator.io/skip")]
+    skip: Option<String>,
+}
+
+impl Metadata {
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(&self.namespace, &self.name)
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.annotations.skip.as_deref() == Some("true")
+    }
+
+    /// The resourceVersion as a number that grows with each write, on servers where it is one.
+    pub fn revision(&self) -> Option<NonZeroU64> {
+        self.resource_version.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::SKIP_ANNOTATION;
+
+    #[test]
+    fn the_annotation_that_messages_name_is_the_one_that_is_read() {
+        let metadata = json!({"annotations": {SKIP_ANNOTATION: "true"}}).to_string();
+        assert!(serde_json::from_str::<Metadata>(&metadata).unwrap().is_skipped());
+    }
+}

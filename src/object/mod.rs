@@ -1,0 +1,9 @@
+//! Kubernetes objects, whether they come from a server or a file. Pure.
+
+mod key;
+mod metadata;
+mod whole;
+
+pub use key::{GroupKind, ObjectKey, Uid, write_qualified};
+pub use metadata::{Metadata, OwnAnnotations};
+pub use whole::{Envelope, Object};

@@ -1,0 +1,92 @@
+//! An object as the server sent it, and how two states of one differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::Metadata;
+use crate::fieldset::{Element, Path};
+
+#[derive(Deserialize)]
+pub struct Envelope {
+    pub metadata: Metadata,
+}
+
+/// An object's metadata, and its whole JSON if that was asked for.
+#[derive(Clone)]
+pub struct Object {
+    pub metadata: Metadata,
+    json: Option<Bytes>,
+}
+
+impl From<Metadata> for Object {
+    fn from(metadata: Metadata) -> Self {
+        Self { metadata, json: None }
+    }
+}
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+impl Object {
+    pub fn parse(json: Bytes, whole: bool) -> serde_json::Result<Self> {
+        let Envelope { metadata } = serde_json::from_slice(&json)?;
+        Ok(Self { metadata, json: whole.then_some(json) })
+    }
+
+    /// The size of its JSON, if we have that. A built-in kind takes less in storage, a custom one as much.
+    pub fn size(&self) -> Option<usize> {
+        self.json.as_ref().map(Bytes::len)
+    }
+
+    /// Its values. Any part that is nested too deeply to read is left out.
+    pub fn values(&self) -> Value {
+        let readable =
+            |(name, json): (String, &RawValue)| Some((name, serde_json::from_str::<Value>(json.get()).ok()?));
+        let (body, metadata) = self.parts();
+        let mut values: Value = body.into_iter().filter_map(readable).collect();
+        values["metadata"] = metadata.into_iter().filter_map(readable).collect();
+        values
+    }
+
+    /// Where two states of an object differ in anything but ownership.
+    pub fn changed_paths(&self, other: &Object) -> Vec<Path> {
+        let same = |a: &Fields<'_>, b: &Fields<'_>| {
+            a.iter().map(|(name, json)| (name, json.get())).eq(b.iter().map(|(name, json)| (name, json.get())))
+        };
+        let (own, others) = (self.parts(), other.parts());
+        let mut changed = Vec::new();
+        if !same(&own.0, &others.0) || !same(&own.1, &others.1) {
+            differences(&self.values(), &other.values(), &Path::default(), &mut changed);
+        }
+        // The generation only follows another change, which is the one to name.
+        if changed.len() > 1 {
+            changed.retain(|path| *path != Path::of_fields(&["metadata", "generation"]));
+        }
+        changed
+    }
+
+    /// The top-level fields and those of the metadata, less the two that our write changes.
+    fn parts(&self) -> (Fields<'_>, Fields<'_>) {
+        let fields = |json| serde_json::from_slice::<Fields<'_>>(json).unwrap_or_default();
+        let mut body = fields(self.json.as_deref().unwrap_or_default());
+        let mut metadata = body.remove("metadata").map(|json| fields(json.get().as_bytes())).unwrap_or_default();
+        metadata.retain(|name, _| name != "managedFields" && name != "resourceVersion");
+        (body, metadata)
+    }
+}
+
+fn differences(a: &Value, b: &Value, path: &Path, found: &mut Vec<Path>) {
+    match (a, b) {
+        _ if a == b => {}
+        (Value::Object(_), Value::Object(_) | Value::Null) | (Value::Null, Value::Object(_)) => {
+            let names: BTreeSet<_> =
+                [a, b].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
+            names.into_iter().for_each(|name| differences(&a[name], &b[name], &path.join(Element::field(name)), found));
+        }
+        (Value::Array(a), Value::Array(b)) if a.len() == b.len() => (a.iter().zip(b).enumerate())
+            .for_each(|(at, (a, b))| differences(a, b, &path.join(Element::Index(at)), found)),
+        _ => found.push(path.clone()),
+    }
+}

@@ -1,0 +1,9 @@
+//! Text for people. Pure.
+
+mod duration;
+mod safe;
+mod wording;
+
+pub use duration::{parse_duration, rough_duration};
+pub use safe::{clip, escape, is_unsafe, printable, root_cause};
+pub use wording::{count, near_miss, some_of};
