@@ -1,6 +1,6 @@
 //! What `audit` finds, and what it leaves alone.
 
-use crate::{cures, harness::*, operator::config_map_rule};
+use crate::harness::*;
 
 /// With the namespace and the times made the same in every run.
 fn steady(cluster: &Cluster, text: &str) -> String {
@@ -46,11 +46,8 @@ fn the_tables_and_the_suggestions_read_well() {
 
 #[test]
 fn a_removed_version_is_found_and_its_suggestion_cures_it() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["a", "b"]));
-    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
-    cluster.create_as("tool", &widget(&cluster.group(), "v1alpha1", "w", json!({"a": "x"})));
-    let manifest = widget(&cluster.group(), "v1", "w", json!({"b": "x"}));
-    cures::remove_old_version(&cluster, fields, &manifest);
+    let cluster = Cluster::shared();
+    let manifest = widget_at_removed_version(&cluster);
     let audit = format!("audit widgets.{} -n {}", cluster.group(), cluster.namespace);
 
     assert_eq!(cluster.cli(&format!("{audit} -o json")).json()["kinds"][0]["findings"][0]["type"], "RemovedVersion");
@@ -85,5 +82,5 @@ fn a_forbidden_kind_or_an_unavailable_group_is_listed_and_the_rest_goes_on() {
             "down.example.com: the API group is unavailable",
         ],
     );
-    cluster.cli_with("migrate", &crate::operator::config_maps(json!({}))).ok();
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
 }

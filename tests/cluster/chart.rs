@@ -1,14 +1,6 @@
 //! The Helm chart and the kustomize install.
 
-use crate::{harness::*, operator::config_maps, undo::ownership};
-
-pub fn chart() -> String {
-    repository().join("charts/ssa-migrator").display().to_string()
-}
-
-pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
+use crate::harness::*;
 
 fn restricted_cluster() -> Cluster {
     let cluster = Cluster::fresh(&[]);

@@ -2,12 +2,12 @@
 
 use std::process::Stdio;
 
-use crate::{cures, harmless, harness::*, operator::config_maps, undo::ownership};
+use crate::harness::*;
 
 #[test]
 fn audit_suggest_plan_migrate_apply_and_revert_on_a_cluster_with_history() {
     let cluster = Cluster::fresh(&[]);
-    cures::write_chart(&cluster);
+    write_chart(&cluster);
     cluster.helm(3, "install web ./chart --set image=app:1").ok();
     cluster.kubectl("set image deployment/web app=app:2", "").ok();
     let upgrade = "upgrade web ./chart --server-side=true --set image=app:3";
@@ -46,7 +46,7 @@ fn audit_suggest_plan_migrate_apply_and_revert_on_a_cluster_with_history() {
 fn a_plan_groups_alike_objects_and_puts_danger_first() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(60);
-    harmless::deployment_with_shared_sidecar(&cluster);
+    deployment_with_shared_sidecar(&cluster);
     let debug = with(container("app"), json!({"env": [{"name": "DEBUG", "value": "1"}], "imagePullPolicy": "Always"}));
     cluster.create_as("old", &with_pod(deployment("api"), json!({"containers": [debug]})));
     cluster.create_as("old", &deployment("plain"));
@@ -104,11 +104,8 @@ fn a_dump_gives_the_same_entries_as_the_cluster_and_no_forecast() {
 fn ctrl_c_is_safe_and_a_second_run_finishes() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(100);
-    let (before, proxy) = (cluster.config_maps(), cluster.proxy());
-    cluster.write_file("m.json", cluster.scoped(manifest("m", &config_maps(json!({})))).to_string());
-    let mut first =
-        Process::start(&mut cluster.binary(&format!("migrate -f m.json --writes-per-second 3 {}", proxy.flag)));
-    wait_until("it is under way", || proxy.writes() >= 2);
+    let before = cluster.config_maps();
+    let (mut first, proxy) = slow_migration(&cluster);
 
     first.signal("INT");
 

@@ -176,13 +176,6 @@ fn c7_a_renamed_applier_can_change_its_port() {
     assert_eq!((ports.as_array().unwrap().len(), &ports[0]["port"]), (1, &json!(19092)));
 }
 
-pub fn write_chart(cluster: &Cluster) {
-    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
-    let templated =
-        with_pod(deployment("web"), json!({"containers": [{"name": "app", "image": "{{ .Values.image }}"}]}));
-    cluster.write_file("chart/templates/web.yaml", serde_saphyr::to_string(&templated).unwrap());
-}
-
 #[test]
 fn c8_helm_4_upgrades_a_release_that_was_edited_by_hand() {
     let cluster = Cluster::shared();
@@ -229,14 +222,6 @@ fn c10_an_entry_at_an_older_version_is_merged_and_not_discarded() {
     assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"keep": "x"}));
 }
 
-/// Takes `v1alpha1` out of the CRD, and waits until applies to an object with entries at it fail.
-pub fn remove_old_version(cluster: &Cluster, fields: Value, manifest: &Value) {
-    cluster.install(&widget_crd(&cluster.group(), &[("v1", fields)]));
-    wait_until("applies fail", || {
-        cluster.try_apply_as("app", manifest, "?dryRun=All").is_err_and(|refusal| refusal.code == 500)
-    });
-}
-
 #[test]
 fn c11_relabel_cures_entries_at_a_removed_version_and_unites_those_that_collide() {
     let (cluster, fields) = (Cluster::shared(), strings(&["a", "b", "c"]));
@@ -261,22 +246,6 @@ fn c11_relabel_cures_entries_at_a_removed_version_and_unites_those_that_collide(
         assert_eq!(managers(&applied), ["app/Apply", "tool/Update"]);
         assert_eq!(entries(&applied)[1]["fieldsV1"], owned);
     }
-}
-
-/// An object with `old` and `app` entries, and one at a served version that lacks a field which the object now has.
-pub fn outgrown_widget(cluster: &Cluster) -> Value {
-    let (group, fields) = (cluster.group(), strings(&["a", "b", "c"]));
-    cluster.install(&widget_crd(&group, &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
-    cluster.create_as("tool", &widget(&group, "v1alpha1", "w", json!({"a": "x"})));
-    let manifest = widget(&group, "v1", "w", json!({"c": "x"}));
-    cluster.patch_as("old", &manifest, json!({"spec": {"b": "x"}}));
-    cluster.apply_as("app", &manifest);
-    let grown = with(fields.clone(), json!({"properties": {"new": {"type": "string", "default": "d"}}}));
-    cluster.install(&widget_crd(&group, &[("v1alpha1", fields), ("v1", grown)]));
-    wait_until("applies fail", || {
-        cluster.try_apply_as("app", &manifest, "?dryRun=All").is_err_and(|refusal| refusal.code == 500)
-    });
-    manifest
 }
 
 #[test]

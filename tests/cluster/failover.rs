@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
-use crate::{harness::*, operator::config_maps, undo::ownership};
+use crate::harness::*;
 
 fn leads(operator: &Operator) -> bool {
     operator.metric("ssa_migrator_leader", &[]) == 1.0

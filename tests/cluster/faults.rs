@@ -9,10 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    harness::*,
-    operator::{config_map_rule, config_maps, own_rules},
-};
+use crate::harness::*;
 
 const OBJECTS: usize = 60;
 

@@ -308,7 +308,7 @@ fn with_no_schema_or_no_apply_there_is_no_forecast_and_it_says_so() {
             "{text}"
         );
     }
-    let sidecar = crate::harmless::deployment_with_shared_sidecar(&cluster);
+    let sidecar = deployment_with_shared_sidecar(&cluster);
     assert_mentions(
         cluster.cli_with(&format!("plan {}", proxy.flag), &spec(&sidecar, json!({}))).exits(3).stdout,
         &["DeletesForeignFields"],
@@ -368,7 +368,7 @@ fn a_wipe_or_a_no_op_is_repaired_and_soon_stops_the_kind() {
 #[test]
 fn a_wipe_that_an_old_version_causes_is_repaired_at_the_current_one() {
     let cluster = Cluster::shared();
-    let manifest = crate::cures::outgrown_widget(&cluster);
+    let manifest = outgrown_widget(&cluster);
 
     cluster.operate(&spec(&manifest, json!({"preflight": false})), "ObjectsFailed");
 
@@ -401,6 +401,6 @@ fn no_secret_value_is_shown_or_stored() {
 
     shown += &(operator.process.log()
         + &cluster.kubectl("get events -n default -o json", "").ok()
-        + &crate::undo::unpacked_journal(&cluster));
+        + &unpacked_journal(&cluster));
     assert!(!shown.contains("aHVudGVyMg") && !shown.contains("hunter2"), "{shown}");
 }

@@ -5,17 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
-use crate::{cures, harness::*};
-
-pub fn deployment_with_shared_sidecar(cluster: &Cluster) -> Value {
-    let manifest = deployment("web");
-    cluster
-        .create_as("old", &with_pod(manifest.clone(), json!({"containers": [container("app"), container("proxy")]})));
-    let new_image = json!([{"op": "replace", "path": "/spec/template/spec/containers/1/image", "value": "proxy:2"}]);
-    cluster.patch_as("injector", &manifest, new_image);
-    cluster.apply_as("app", &manifest);
-    manifest
-}
+use crate::harness::*;
 
 fn containers(workload: &Value) -> usize {
     workload["spec"]["template"]["spec"]["containers"].as_array().unwrap().len()
@@ -62,6 +52,21 @@ fn h2_a_partial_applier_is_held_until_it_applies_the_whole() {
         assert_eq!(cluster.apply_as("app", &whole)["spec"], before["spec"]);
         migration.delete();
     }
+}
+
+#[test]
+fn h2_a_hold_that_rests_on_a_denied_probe_lifts_when_the_probe_is_let_through() {
+    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    cluster.create_as("old", &manifest);
+    cluster.apply_as("app", &manifest);
+    let _webhook = cluster.admission("Validating", |_| Verdict::Deny(403, "no".into()));
+    let _operator = cluster.operator("");
+    let migration = cluster.declare(&spec(&manifest, json!({})));
+    assert_eq!(migration.until("ObjectsHeld")["problems"][0]["reason"], "DeletesMostFields");
+
+    cluster.remove_admission("Validating");
+
+    migration.until_migrated(1);
 }
 
 #[test]
@@ -125,7 +130,7 @@ fn h6_an_unrelated_entry_at_a_removed_version_holds_the_object() {
     cluster.create_as("old", &with(manifest.clone(), json!({"spec": {"stale": "x"}})));
     cluster.apply_as("app", &manifest);
     cluster.apply_as("unrelated", &widget(&cluster.group(), "v1alpha1", "w", json!({"other": "x"})));
-    cures::remove_old_version(&cluster, fields, &manifest);
+    remove_old_version(&cluster, fields, &manifest);
 
     for preflight in [true, false] {
         let message = cluster.assert_held(&manifest, &spec(&manifest, json!({"preflight": preflight})), "StaleVersion");

@@ -3,6 +3,7 @@
 mod audit;
 mod chart;
 mod commands;
+mod connecting;
 mod cures;
 mod failover;
 mod faults;
@@ -11,6 +12,7 @@ mod forecast;
 mod generated;
 mod harmless;
 mod harness;
+mod journal;
 mod monitoring;
 mod operator;
 mod samples;

@@ -1,17 +1,12 @@
 //! Metrics, the dashboard and the alerts, with a real Prometheus.
 
-use crate::{
-    chart::{chart, free_port},
-    harmless,
-    harness::*,
-    operator::config_maps,
-};
+use crate::harness::*;
 
 #[test]
 fn prometheus_scrapes_answers_every_dashboard_query_and_alerts_on_a_held_object() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(3);
-    let held = harmless::deployment_with_shared_sidecar(&cluster);
+    let held = deployment_with_shared_sidecar(&cluster);
     let operator = cluster.candidate("");
     let values =
         "--set prometheusRule.enabled=true,prometheusRule.for=1s,serviceMonitor.enabled=true,dashboard.enabled=true";

@@ -2,21 +2,8 @@
 
 use crate::harness::*;
 
-pub fn config_maps(extra: Value) -> Value {
-    spec(&config_map("any", &[]), extra)
-}
-
 fn is_migrated(cluster: &Cluster, manifest: &Value) -> bool {
     managers(&cluster.get(manifest)) == ["app/Apply"]
-}
-
-pub fn own_rules() -> Value {
-    let resources = ["managedfieldsmigrations", "managedfieldsmigrations/status"];
-    json!({"apiGroups": ["ssa-migrator.io"], "resources": resources, "verbs": ["get", "list", "watch", "patch"]})
-}
-
-pub fn config_map_rule(verbs: &[&str]) -> Value {
-    json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs})
 }
 
 #[test]
@@ -363,19 +350,4 @@ fn sigterm_finishes_the_write_in_flight_and_exits_0() {
 
     assert_eq!(operator.process.exit_code(), Some(0));
     assert!(is_migrated(&cluster, &manifest));
-}
-
-#[test]
-fn no_cluster_or_no_crd_is_one_clear_line() {
-    let cluster = Cluster::fresh(&[]);
-    let one_line = |output: Output, parts: &[&str]| {
-        assert_eq!((output.code, output.stderr.lines().count()), (1, 1), "{output:?}");
-        assert_mentions(output.stderr, parts);
-    };
-    one_line(cluster.cli("run"), &["CRD is not installed", "ssa-migrator crd"]);
-    one_line(cluster.cli("plan m"), &["CRD is not installed"]);
-    one_line(cluster.cli("run --context other"), &["other"]);
-    one_line(run(isolated(BINARY, cluster.dir.path()).arg("run"), ""), &["--kubeconfig"]);
-    cluster.plane().command("kill-apiserver");
-    one_line(cluster.cli("run"), &["can't reach the cluster at https://127.0.0.1"]);
 }

@@ -1,6 +1,6 @@
 //! Every sample, run on objects written under its names.
 
-use crate::{cures, harness::*};
+use crate::harness::*;
 
 #[test]
 fn each_sample_cures_objects_written_under_its_names() {
@@ -74,11 +74,8 @@ fn backdate(cluster: &Cluster, object: &Value) {
 
 #[test]
 fn the_sample_for_removed_versions_makes_applies_work_again() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["a", "b"]));
-    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
-    cluster.create_as("tool", &widget(&cluster.group(), "v1alpha1", "w", json!({"a": "x"})));
-    let manifest = widget(&cluster.group(), "v1", "w", json!({"b": "x"}));
-    cures::remove_old_version(&cluster, fields, &manifest);
+    let cluster = Cluster::shared();
+    let manifest = widget_at_removed_version(&cluster);
     let sample = include_str!("../../config/samples/removed-versions.yaml").replace("example.com", &cluster.group());
     let _operator = cluster.operator("");
 

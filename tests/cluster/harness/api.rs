@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
-use super::{Cluster, RUNTIME, eventually, in_parallel, objects, wait_until};
+use super::{Cluster, RUNTIME, eventually, objects, wait_until};
 
 const JSON: &str = "application/json";
 const APPLY: &str = "application/apply-patch+yaml";
@@ -130,24 +130,6 @@ impl Cluster {
         self.try_patch_as(manager, object, "", patch).unwrap()
     }
 
-    /// A ConfigMap that `old` made with the keys `keep` and `stale`, and `app` applies with `keep` alone. Returns app's manifest.
-    pub fn stuck_config_map(&self, name: &str) -> Value {
-        self.stuck_config_map_in(&self.namespace, name)
-    }
-
-    pub fn stuck_config_map_in(&self, namespace: &str, name: &str) -> Value {
-        let with_keys =
-            |keys| objects::with(objects::config_map(name, keys), json!({"metadata": {"namespace": namespace}}));
-        self.create_as("old", &with_keys(&["keep", "stale"]));
-        let manifest = with_keys(&["keep"]);
-        assert_eq!(objects::keys(&self.apply_as("app", &manifest)), ["keep", "stale"]);
-        manifest
-    }
-
-    pub fn stuck_config_maps(&self, count: usize) {
-        in_parallel(count, |number| drop(self.stuck_config_map(&format!("c{number:05}"))));
-    }
-
     pub fn config_maps(&self) -> Vec<Value> {
         self.list(&objects::config_map("any", &[]))
     }
@@ -183,6 +165,16 @@ impl Cluster {
         let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role});
         let kind = format!("{kind}Binding");
         self.apply_as("test", &json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "roleRef": role, "subjects": subjects}));
+        let (user, rule) =
+            (format!("system:serviceaccount:{}:{name}", self.namespace), rules.as_array().unwrap().last().unwrap());
+        let verb = rule["verbs"].as_array().unwrap().last();
+        let asked = json!({"namespace": namespace, "group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": verb});
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {"user": user, "resourceAttributes": asked}});
+        wait_until("the rules are in force", || {
+            let answer =
+                self.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some((JSON, &review)));
+            answer.unwrap()["status"]["allowed"] == true
+        });
     }
 
     pub fn token(&self, account: &str) -> String {
@@ -208,10 +200,6 @@ impl Cluster {
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         });
         self.write_file(&format!("{name}.kubeconfig"), config.to_string())
-    }
-
-    pub fn journal(&self) -> Vec<Value> {
-        self.list(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": self.state_namespace()}}))
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Process, eventually, object, with};
+use super::{Cluster, Process, config_map, eventually, object, with};
 
 /// From `old` to `app`, for the kind of `like`.
 pub fn spec(like: &Value, extra: Value) -> Value {
@@ -17,6 +17,10 @@ pub fn spec(like: &Value, extra: Value) -> Value {
         json!({"targets": [{"group": group, "kind": like["kind"]}], "legacyManagers": [{"name": "old"}], "targetManager": "app"}),
         extra,
     )
+}
+
+pub fn config_maps(extra: Value) -> Value {
+    spec(&config_map("any", &[]), extra)
 }
 
 pub fn manifest(name: &str, spec: &Value) -> Value {

@@ -3,10 +3,12 @@
 mod api;
 mod command;
 mod control_plane;
+mod journal;
 mod migration;
 pub mod objects;
 mod process;
 mod proxy;
+mod situations;
 mod webhook;
 
 use std::{
@@ -20,11 +22,13 @@ use std::{
 
 pub use command::{BINARY, Output, isolated, run, tool};
 pub use control_plane::ControlPlane;
-pub use migration::{Migration, Operator, http_get, manifest, spec};
+pub use journal::{add_record, pack, packed, unpacked_journal};
+pub use migration::{Migration, Operator, config_maps, http_get, manifest, spec};
 pub use objects::*;
 pub use process::Process;
-pub use proxy::Fault;
+pub use proxy::{Fault, Proxy};
 pub use serde_json::{Value, json};
+pub use situations::*;
 pub use webhook::{Verdict, Webhook};
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
@@ -133,6 +137,17 @@ pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
 
 pub fn repository() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
+}
+
+pub fn chart() -> String {
+    repository().join("charts/ssa-migrator").display().to_string()
+}
+
+/// For a program that can't take port 0. Below the ranges of control planes and of outgoing connections, so that no one
+/// takes it before that program starts.
+pub fn free_port() -> u16 {
+    let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..15_000));
+    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 /// Compares with a file under `tests/golden`. `UPDATE_GOLDEN=1` writes it instead.

@@ -127,3 +127,16 @@ pub fn paths<'a>(planned: &'a Value, effect: &str) -> Vec<&'a str> {
     let effects = planned["nextApply"].as_array().unwrap_or_else(|| panic!("no forecast in {planned}"));
     effects.iter().filter(|found| found["effect"] == effect).map(|found| found["path"].as_str().unwrap()).collect()
 }
+
+pub fn ownership(objects: &[Value]) -> Vec<(Value, Value)> {
+    objects.iter().map(|object| (values(object), entries(object).clone())).collect()
+}
+
+pub fn own_rules() -> Value {
+    let resources = ["managedfieldsmigrations", "managedfieldsmigrations/status"];
+    json!({"apiGroups": ["ssa-migrator.io"], "resources": resources, "verbs": ["get", "list", "watch", "patch"]})
+}
+
+pub fn config_map_rule(verbs: &[&str]) -> Value {
+    json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs})
+}

@@ -1,7 +1,9 @@
 //! A background process that ends with the test, or with the test process if that is killed.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     process::{Child, Command, Stdio},
 };
 

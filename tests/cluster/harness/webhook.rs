@@ -109,16 +109,20 @@ impl Cluster {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}},
             "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["UPDATE"], "scope": "Namespaced"}],
         });
-        let kind = format!("{kind}WebhookConfiguration");
-        self.apply_as(
-            "test",
-            &object("admissionregistration.k8s.io/v1", &kind, &self.namespace, json!({"webhooks": [hook]})),
-        );
+        self.apply_as("test", &self.admission_configuration(kind, json!({"webhooks": [hook]})));
         let door = self.apply_as("test", &object("v1", "ServiceAccount", "door", json!({})));
         wait_until("the webhook is in force", || {
             self.try_patch_as("knock", &door, "?dryRun=All", json!({}))
                 .is_err_and(|refusal| refusal.message.contains("in force"))
         });
         webhook
+    }
+
+    pub fn remove_admission(&self, kind: &str) {
+        self.delete(&self.admission_configuration(kind, json!({})));
+    }
+
+    fn admission_configuration(&self, kind: &str, body: Value) -> Value {
+        object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), &self.namespace, body)
     }
 }

@@ -1,0 +1,83 @@
+//! Objects with a history, which several stories start from.
+
+use super::*;
+
+impl Cluster {
+    /// A ConfigMap that `old` made with the keys `keep` and `stale`, and `app` applies with `keep` alone. Returns app's manifest.
+    pub fn stuck_config_map(&self, name: &str) -> Value {
+        self.stuck_config_map_in(&self.namespace, name)
+    }
+
+    pub fn stuck_config_map_in(&self, namespace: &str, name: &str) -> Value {
+        let with_keys = |keys| with(config_map(name, keys), json!({"metadata": {"namespace": namespace}}));
+        self.create_as("old", &with_keys(&["keep", "stale"]));
+        let manifest = with_keys(&["keep"]);
+        assert_eq!(keys(&self.apply_as("app", &manifest)), ["keep", "stale"]);
+        manifest
+    }
+
+    pub fn stuck_config_maps(&self, count: usize) {
+        in_parallel(count, |number| drop(self.stuck_config_map(&format!("c{number:05}"))));
+    }
+}
+
+pub fn deployment_with_shared_sidecar(cluster: &Cluster) -> Value {
+    let manifest = deployment("web");
+    cluster
+        .create_as("old", &with_pod(manifest.clone(), json!({"containers": [container("app"), container("proxy")]})));
+    let new_image = json!([{"op": "replace", "path": "/spec/template/spec/containers/1/image", "value": "proxy:2"}]);
+    cluster.patch_as("injector", &manifest, new_image);
+    cluster.apply_as("app", &manifest);
+    manifest
+}
+
+pub fn write_chart(cluster: &Cluster) {
+    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    let templated =
+        with_pod(deployment("web"), json!({"containers": [{"name": "app", "image": "{{ .Values.image }}"}]}));
+    cluster.write_file("chart/templates/web.yaml", serde_saphyr::to_string(&templated).unwrap());
+}
+
+/// Takes `v1alpha1` out of the CRD, and waits until applies to an object with entries at it fail.
+pub fn remove_old_version(cluster: &Cluster, fields: Value, manifest: &Value) {
+    cluster.install(&widget_crd(&cluster.group(), &[("v1", fields)]));
+    wait_until("applies fail", || {
+        cluster.try_apply_as("app", manifest, "?dryRun=All").is_err_and(|refusal| refusal.code == 500)
+    });
+}
+
+/// An object with `old` and `app` entries, and one at a served version that lacks a field which the object now has.
+pub fn outgrown_widget(cluster: &Cluster) -> Value {
+    let (group, fields) = (cluster.group(), strings(&["a", "b", "c"]));
+    cluster.install(&widget_crd(&group, &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
+    cluster.create_as("tool", &widget(&group, "v1alpha1", "w", json!({"a": "x"})));
+    let manifest = widget(&group, "v1", "w", json!({"c": "x"}));
+    cluster.patch_as("old", &manifest, json!({"spec": {"b": "x"}}));
+    cluster.apply_as("app", &manifest);
+    let grown = with(fields.clone(), json!({"properties": {"new": {"type": "string", "default": "d"}}}));
+    cluster.install(&widget_crd(&group, &[("v1alpha1", fields), ("v1", grown)]));
+    wait_until("applies fail", || {
+        cluster.try_apply_as("app", &manifest, "?dryRun=All").is_err_and(|refusal| refusal.code == 500)
+    });
+    manifest
+}
+
+/// `tool` wrote `a` at a version that is gone. Returns a manifest with `b`, which can't be applied.
+pub fn widget_at_removed_version(cluster: &Cluster) -> Value {
+    let fields = strings(&["a", "b"]);
+    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
+    cluster.create_as("tool", &widget(&cluster.group(), "v1alpha1", "w", json!({"a": "x"})));
+    let manifest = widget(&cluster.group(), "v1", "w", json!({"b": "x"}));
+    remove_old_version(cluster, fields, &manifest);
+    manifest
+}
+
+/// Runs `migrate` on the ConfigMaps, from the file `m.json`, and returns once it has begun to write them slowly.
+pub fn slow_migration(cluster: &Cluster) -> (Process, Proxy) {
+    let proxy = cluster.proxy();
+    cluster.write_file("m.json", cluster.scoped(manifest("m", &config_maps(json!({})))).to_string());
+    let process =
+        Process::start(&mut cluster.binary(&format!("migrate -f m.json --writes-per-second 1 {}", proxy.flag)));
+    wait_until("it is under way", || proxy.writes() > 0);
+    (process, proxy)
+}
