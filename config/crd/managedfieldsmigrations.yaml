@@ -132,7 +132,7 @@ spec:
                   x-kubernetes-validations:
                   - message: "unrelated writers share this name, so choose an action: Release gives up only the fields that the target already applies, and is safe; Adopt takes every field, and the target's next apply deletes those that it does not send; Drop leaves them unowned"
                     rule: has(self.action) || !(self.name in ["before-first-apply","ancient-changes","Go-http-client","manager","unknown","node-fetch"])
-                  - message: the scale subresource can't be adopted; set action to Release or Drop
+                  - message: "the scale subresource can't be adopted, so choose an action: Drop lets an apply set any number of replicas; Release does so only where the target applies the present number"
                     rule: "!('scale' in self.subresources) || (has(self.action) && self.action != 'Adopt')"
                 maxItems: 64
                 type: array

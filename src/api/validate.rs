@@ -13,7 +13,8 @@ pub(super) const NO_SOURCE_RULE: &str =
 pub(super) const SHARED_NAME_RULE: &str = "unrelated writers share this name, so choose an action: Release gives up \
     only the fields that the target already applies, and is safe; Adopt takes every field, and the target's next \
     apply deletes those that it does not send; Drop leaves them unowned";
-pub(super) const SCALE_RULE: &str = "the scale subresource can't be adopted; set action to Release or Drop";
+pub(super) const SCALE_RULE: &str = "the scale subresource can't be adopted, so choose an action: Drop lets an \
+    apply set any number of replicas; Release does so only where the target applies the present number";
 
 /// The subresources through which an object can be written.
 const SUBRESOURCES: [&str; 8] =

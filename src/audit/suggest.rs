@@ -14,6 +14,7 @@ use crate::{
 
 /// A hot fix that is younger than this may not be in the manifests yet.
 const HAND_EDIT_AGE: &str = "7d";
+const HAND_EDITS_WAIT: &str = "minAge spares recent edits. Delete that line to take them too.";
 
 pub struct Suggestion {
     /// Lines for a comment.
@@ -56,27 +57,45 @@ struct ShortLegacy {
     action: Action,
 }
 
+struct Draft {
+    name: String,
+    evidence: Vec<String>,
+    spec: ShortSpec,
+}
+
 type Evidence<'a> = Vec<(&'a GroupKind, &'a Finding)>;
 
 /// `namespace` is the one that was audited, if it was only one.
 pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>) -> Vec<Suggestion> {
-    let mut stale = Evidence::new();
+    let (mut stale, mut scaled) = (Evidence::new(), Evidence::new());
     let mut pairs: BTreeMap<_, Evidence<'_>> = BTreeMap::new();
     for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
         match &finding.concern {
             Concern::RemovedVersion { .. } => stale.push((kind, finding)),
-            Concern::Shadow { legacy, apply_manager } if legacy.subresource != SCALE => {
+            Concern::Shadow { legacy, .. } if legacy.subresource == SCALE => scaled.push((kind, finding)),
+            Concern::Shadow { legacy, apply_manager } => {
                 pairs.entry((&legacy.manager, legacy.operation, apply_manager)).or_default().push((kind, finding));
             }
             _ => {}
         }
     }
     let relabel = (!stale.is_empty()).then(|| relabel(&stale));
-    let handovers = pairs
-        .iter()
-        .filter_map(|((legacy, operation, target), evidence)| hand_over(legacy, *operation, target, evidence));
+    let unscale = (!scaled.is_empty()).then(|| drop_scale(&scaled));
+    let handovers = pairs.iter().filter_map(|((legacy, operation, target), evidence)| {
+        let mut draft = hand_over(legacy, *operation, target, evidence)?;
+        let rival = pairs.iter().find(|((other, other_operation, other_target), theirs)| {
+            (other, other_operation) == (legacy, operation) && other_target != target && !kinds_in(theirs).is_disjoint(&draft.spec.targets)
+        });
+        draft.evidence.extend(rival.map(|((_, _, other), _)| {
+            format!("{other} is a candidate too. Objects that both apply are held until one migration is narrowed or deleted.")
+        }));
+        Some(draft)
+    });
     let mut names = BTreeSet::new();
-    let finish = |(name, evidence, spec): (String, Vec<String>, ShortSpec)| {
+    let finish = |Draft { name, mut evidence, spec }| {
+        evidence.extend(
+            namespace.map(|_| "A name is also a journal, so rename this if another namespace gets the same.".into()),
+        );
         let candidates = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}-{number}") });
         let name = candidates.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
         let manifest = Manifest {
@@ -87,26 +106,42 @@ pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>) -> Vec<Suggestion>
         };
         Suggestion { evidence: evidence.iter().map(|line| printable(line).into_owned()).collect(), manifest }
     };
-    relabel.into_iter().chain(handovers).map(finish).collect()
+    relabel.into_iter().chain(handovers).chain(unscale).map(finish).collect()
 }
 
-fn relabel(evidence: &Evidence<'_>) -> (String, Vec<String>, ShortSpec) {
+fn relabel(evidence: &Evidence<'_>) -> Draft {
     let lines = vec![
         format!("Entries name versions that the server no longer has, on {}.", where_seen(evidence)),
         "Applies to those objects fail or lose entries until the entries are relabelled.".into(),
     ];
     let spec =
-        ShortSpec { targets: kinds(evidence), stale_versions: Some(StaleVersions::Relabel), ..Default::default() };
-    ("removed-versions".into(), lines, spec)
+        ShortSpec { targets: kinds_in(evidence), stale_versions: Some(StaleVersions::Relabel), ..Default::default() };
+    Draft { name: "removed-versions".into(), evidence: lines, spec }
+}
+
+fn drop_scale(evidence: &Evidence<'_>) -> Draft {
+    let lines = vec![
+        format!("`kubectl scale` owns the replicas of {}.", where_seen(evidence)),
+        "Once that entry is dropped, the next apply sets them to the manifest's number, if it has one.".into(),
+        HAND_EDITS_WAIT.into(),
+    ];
+    let legacy = ShortLegacy {
+        name: tools::SCALES_BY_HAND.into(),
+        operations: [Operation::Update],
+        subresources: [SCALE.into()].into(),
+        action: Action::Drop,
+    };
+    let spec = ShortSpec {
+        targets: kinds_in(evidence),
+        legacy_managers: Some([legacy]),
+        min_age: Some(HAND_EDIT_AGE),
+        ..Default::default()
+    };
+    Draft { name: "kubectl-scale".into(), evidence: lines, spec }
 }
 
 /// `None` for a name with a `*` in it, which a spec would take for a wildcard.
-fn hand_over(
-    legacy: &str,
-    operation: Operation,
-    target: &str,
-    evidence: &Evidence<'_>,
-) -> Option<(String, Vec<String>, ShortSpec)> {
+fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Evidence<'_>) -> Option<Draft> {
     let tool = tools::known_succession(legacy, operation, target);
     if legacy.is_empty()
         || ManagerPattern(legacy).is_wildcard()
@@ -118,7 +153,7 @@ fn hand_over(
     let stuck: BTreeSet<_> =
         evidence.iter().flat_map(|(_, finding)| finding.stuck_paths.iter().take(2)).map(|stuck| &stuck.path).collect();
     lines.extend((!stuck.is_empty()).then(|| format!("Stuck: {}.", some_of(stuck, 4))));
-    lines.extend(tool.map(|tool| format!("These are the old and new names of {}.", tool.name)));
+    lines.extend(tool.map(|tool| format!("{} is known to have written under both names.", tool.name)));
     let advice = match () {
         () if is_shared_name(legacy) => {
             "Unrelated writers share that name, so only the fields that the target applies are released."
@@ -132,13 +167,14 @@ fn hand_over(
         () => "Make sure that the legacy writer has stopped.",
     };
     lines.push(advice.into());
+    lines.extend(tools::is_by_hand(legacy).then(|| HAND_EDITS_WAIT.into()));
     let subresources = evidence.iter().filter_map(|(_, finding)| match &finding.concern {
         Concern::Shadow { legacy, .. } => Some(legacy.subresource.clone()),
         _ => None,
     });
     let action = if is_shared_name(legacy) { Action::Release } else { Action::Adopt };
     let spec = ShortSpec {
-        targets: kinds(evidence),
+        targets: kinds_in(evidence),
         legacy_managers: Some([ShortLegacy {
             name: legacy.into(),
             operations: [operation],
@@ -149,10 +185,11 @@ fn hand_over(
         min_age: tools::is_by_hand(legacy).then_some(HAND_EDIT_AGE),
         ..Default::default()
     };
-    Some((format!("{}-to-{}", slug(legacy), if legacy == target { "apply".into() } else { slug(target) }), lines, spec))
+    let name = format!("{}-to-{}", slug(legacy), if legacy == target { "apply".into() } else { slug(target) });
+    Some(Draft { name, evidence: lines, spec })
 }
 
-fn kinds(evidence: &Evidence<'_>) -> BTreeSet<GroupKind> {
+fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<GroupKind> {
     evidence.iter().map(|(kind, _)| (*kind).clone()).collect()
 }
 

@@ -2,15 +2,18 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
 
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::{shadows, tools};
+use super::{
+    edits_under_helm_3,
+    findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Remark, Writer},
+    replica_keepers, shadows, tools,
+};
 use crate::{
-    api::{MAIN, Operation, is_shared_name},
+    api::{Operation, is_shared_name},
     fieldset::{Element, Path},
     object::{GroupKind, Metadata},
     rewrite::{Entries, KindModel, WireEntry},
@@ -50,74 +53,12 @@ const USUALLY_DEFAULTED: [&str; 22] = [
     "whenScaled",
 ];
 
-#[derive(Serialize)]
-pub struct KindSurvey {
-    #[serde(flatten)]
-    pub id: GroupKind,
-    pub objects: u64,
-    pub managers: Vec<ManagerUse>,
-    pub findings: Vec<Finding>,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Writer {
-    pub manager: String,
-    pub operation: Operation,
-    pub subresource: String,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ManagerUse {
-    #[serde(flatten)]
-    pub writer: Writer,
-    pub objects: u64,
-    pub last_write: Option<Timestamp>,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(tag = "type", rename_all_fields = "camelCase")]
-pub enum Concern {
-    RemovedVersion {
-        api_version: String,
-    },
-    Shadow {
-        #[serde(flatten)]
-        legacy: Writer,
-        apply_manager: String,
-    },
-    SharedName {
-        manager: String,
-    },
-    Unreadable,
-    Untracked,
-    Bloat,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Finding {
-    #[serde(flatten)]
-    pub concern: Concern,
-    pub objects: u64,
-    pub examples: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stuck_paths: Vec<PathCount>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub shared_paths: Vec<PathCount>,
-}
-
-#[derive(Serialize)]
-pub struct PathCount {
-    pub path: Path,
-    pub objects: u64,
-}
-
 pub struct Surveyor {
     model: KindModel,
     objects: u64,
     managers: BTreeMap<Writer, Tally>,
     findings: BTreeMap<Concern, Tally>,
+    notes: BTreeMap<Remark, (Tally, BTreeSet<String>)>,
 }
 
 #[derive(Default)]
@@ -129,13 +70,6 @@ struct Tally {
     examples: Vec<String>,
     stuck: HashMap<Path, u64>,
     shared: HashMap<Path, u64>,
-}
-
-impl Writer {
-    fn new(manager: &str, operation: Operation, subresource: &str) -> Self {
-        let subresource = if subresource.is_empty() { MAIN } else { subresource };
-        Self { manager: manager.into(), operation, subresource: subresource.into() }
-    }
 }
 
 impl Tally {
@@ -152,7 +86,7 @@ impl Tally {
 
 impl Surveyor {
     pub fn new(model: KindModel) -> Self {
-        Self { model, objects: 0, managers: BTreeMap::new(), findings: BTreeMap::new() }
+        Self { model, objects: 0, managers: BTreeMap::new(), findings: BTreeMap::new(), notes: BTreeMap::new() }
     }
 
     pub fn add(&mut self, object: &Metadata) {
@@ -176,6 +110,7 @@ impl Surveyor {
         if entries.len() >= MANY_ENTRIES || entries.iter().map(WireEntry::size).sum::<usize>() >= MANY_BYTES {
             self.find(Concern::Bloat, object);
         }
+        edits_under_helm_3(entries).for_each(|edit| self.note(Remark::EditedHelm3Release, &edit.manager, object));
         if entries.len() > 1 && entries.iter().any(|entry| entry.operation == Operation::Apply) {
             self.find_shadows(object);
         }
@@ -192,12 +127,30 @@ impl Surveyor {
             stuck_paths: commonest(tally.stuck),
             shared_paths: commonest(tally.shared),
         });
+        let notes = (self.notes.into_iter()).map(|(remark, (Tally { objects, examples, .. }, managers))| Note {
+            remark,
+            managers,
+            objects,
+            examples,
+        });
         let id = GroupKind { group: self.model.group, kind: self.model.kind };
-        KindSurvey { id, objects: self.objects, managers: managers.collect(), findings: findings.collect() }
+        KindSurvey {
+            id,
+            objects: self.objects,
+            managers: managers.collect(),
+            findings: findings.collect(),
+            notes: notes.collect(),
+        }
     }
 
     fn find(&mut self, concern: Concern, object: &Metadata) -> &mut Tally {
         self.findings.entry(concern).or_default().count(self.objects, object)
+    }
+
+    fn note(&mut self, remark: Remark, manager: &str, object: &Metadata) {
+        let (tally, managers) = self.notes.entry(remark).or_default();
+        tally.count(self.objects, object);
+        managers.insert(manager.into());
     }
 
     fn find_shadows(&mut self, object: &Metadata) {
@@ -205,6 +158,7 @@ impl Surveyor {
             self.find(Concern::Unreadable, object);
             return;
         };
+        replica_keepers(&entries).for_each(|keeper| self.note(Remark::KeptReplicas, &keeper.manager, object));
         for shadow in shadows(&entries) {
             let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
             // A tool that applies under a new name for each object counts as one.

@@ -12,6 +12,9 @@ pub struct Tool {
     pub target: &'static str,
 }
 
+/// `kubectl scale` writes under the bare name.
+pub const SCALES_BY_HAND: &str = "kubectl";
+pub const HELM: &str = "helm";
 const CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
 /// Tools that kept their name need no row: an Update and an Apply entry of one name speak for themselves.

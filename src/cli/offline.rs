@@ -8,7 +8,7 @@ use std::{
 use super::report::{Outcome, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
-    engine::{Definition, Row},
+    engine::{Definition, Role, Roster, Row},
     input::DumpedObject,
     rewrite::KindModel,
     text::some_of,
@@ -20,8 +20,8 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
     let namespaces: BTreeMap<_, _> =
         namespaces.map(|namespace| (namespace.metadata.name.as_str(), &namespace.metadata)).collect();
     definitions.iter().for_each(|definition| definition.select_namespaces(namespaces.values().copied()));
-    let writers: Vec<_> =
-        definitions.iter().filter(|definition| definition.spec.mode != Mode::Revert).cloned().collect();
+    let planned = definitions.iter().filter(|definition| definition.spec.mode != Mode::Revert);
+    let roster = Roster(planned.map(|definition| (definition.clone(), Role::Planned)).collect());
     let plan_one = |definition: &Arc<Definition>| {
         let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
         let error = obstacle(definition, objects, |name| namespaces.contains_key(name));
@@ -30,7 +30,7 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
             if definition.selects(&model, &object.metadata) {
                 summary.scanned += 1;
                 managers.extend(object.metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
-                rows.extend(Row::offline(definition, &writers, &model, &object.metadata));
+                rows.extend(Row::offline(definition, &roster, &model, &object.metadata));
             }
         }
         rows.iter().for_each(|row| row.state.count_in(&mut summary));

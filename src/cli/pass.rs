@@ -13,7 +13,7 @@ use crate::{
     api::{Counts, Mode, Reason},
     cluster::{Cluster, Collection},
     controller::spec_of,
-    engine::{Definition, Duty, Engine, Migration, Progress, Settings},
+    engine::{Definition, Duty, Engine, Migration, Progress, Role, Roster, Settings},
 };
 
 /// How long trouble that may pass is waited out.
@@ -33,7 +33,7 @@ impl Pass {
 
     pub async fn run(&self, definitions: Vec<Definition>) -> Vec<Outcome> {
         let definitions: Vec<_> = definitions.into_iter().map(Arc::new).collect();
-        let Some(writers) = self.interrupted.run_until_cancelled(self.writers(&definitions)).await else {
+        let Some(roster) = self.interrupted.run_until_cancelled(self.roster(&definitions)).await else {
             return Vec::new();
         };
         let (acting, planning) = (self.engine(self.settings.duty), self.engine(Duty::Plan { with_entries: true }));
@@ -42,7 +42,7 @@ impl Pass {
             // `migrate` answers a file in DryRun mode with its plan.
             let is_asked_to_plan = self.settings.duty == Duty::Once && definition.spec.mode == Mode::DryRun;
             let engine = if is_asked_to_plan { &planning } else { &acting };
-            engine.set_writers(writers.clone());
+            engine.set_roster(roster.clone());
             let tense = if is_asked_to_plan || self.settings.duty != Duty::Once { Tense::Planned } else { Tense::Done };
             outcomes.push(self.run_one(Migration::new(engine.clone(), definition, BTreeMap::new()), tense).await);
         }
@@ -53,24 +53,28 @@ impl Pass {
         Engine::new(self.cluster.clone(), Settings { duty, ..self.settings.clone() }, None)
     }
 
-    /// The migrations that would write: ours, and as far as we may see them, those in the cluster.
-    async fn writers(&self, ours: &[Arc<Definition>]) -> Vec<Arc<Definition>> {
-        let writes = |mode| mode == Mode::Migrate || (mode == Mode::DryRun && self.settings.duty != Duty::Once);
+    /// Our migrations, and as far as we may see them, those that write in the cluster.
+    async fn roster(&self, ours: &[Arc<Definition>]) -> Roster {
+        let role = |own: &Arc<Definition>| match own.spec.mode {
+            Mode::Revert => None,
+            Mode::Migrate if self.settings.duty == Duty::Once => Some((own.clone(), Role::Writer)),
+            _ => Some((own.clone(), Role::Planned)),
+        };
         let declared = self.cluster.migrations().await.unwrap_or_default();
         let declared = declared
             .iter()
             .filter_map(|object| Definition::new(object.metadata.name.as_deref()?, spec_of(object).ok()?).ok());
         let others =
             declared.filter(|other| other.spec.mode == Mode::Migrate && ours.iter().all(|own| own.name != other.name));
-        let writers: Vec<_> =
-            ours.iter().filter(|own| writes(own.spec.mode)).cloned().chain(others.map(Arc::new)).collect();
+        let all: Vec<_> =
+            ours.iter().filter_map(role).chain(others.map(|other| (other.into(), Role::Writer))).collect();
         let mut namespaces = Vec::new();
-        if writers.iter().any(|writer| writer.spec.namespace_selector.is_some())
+        if all.iter().any(|(one, _)| one.spec.namespace_selector.is_some())
             && self.cluster.scan(&Collection::namespaces(), |namespace| namespaces.push(namespace)).await.is_ok()
         {
-            writers.iter().for_each(|writer| writer.select_namespaces(&namespaces));
+            all.iter().for_each(|(one, _)| one.select_namespaces(&namespaces));
         }
-        writers
+        Roster(all)
     }
 
     async fn run_one(&self, migration: Arc<Migration>, tense: Tense) -> Outcome {

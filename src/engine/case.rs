@@ -12,7 +12,7 @@ use crate::{
     cluster::{ApiError, Probe},
     fieldset::Path,
     object::Object,
-    rewrite::{Change, Effect, Finding, Forecast, Transfer, WireEntry},
+    rewrite::{Effect, Finding, Forecast, Transfer, WireEntry, holds},
 };
 
 /// One object under examination.
@@ -26,13 +26,13 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(migration: &'a Migration, kind: &'a Kind, object: &'a Object, change: &Change) -> Self {
-        Self { migration, kind, object, forecast: Forecast::new(change, &kind.resource.model), probed: None }
+    pub fn new(migration: &'a Migration, kind: &'a Kind, object: &'a Object, forecast: Forecast) -> Self {
+        Self { migration, kind, object, forecast, probed: None }
     }
 
-    pub async fn find_hold(&mut self, change: &Change, after: &[WireEntry]) -> Result<Option<Finding>, ApiError> {
+    pub async fn find_hold(&mut self, after: &[WireEntry]) -> Result<Option<Finding>, ApiError> {
         let rules = &self.migration.definition.rules;
-        let foreign = self.forecast.foreign_fields(change).filter(|_| !rules.accepts(Acceptable::DeletesForeignFields));
+        let foreign = self.forecast.foreign_fields().filter(|_| !rules.accepts(Acceptable::DeletesForeignFields));
         let may_delete_most = foreign.is_none()
             && !rules.accepts(Acceptable::DeletesMostFields)
             && self.forecast.most_fields(|_| true).is_some();
@@ -44,7 +44,7 @@ impl<'a> Case<'a> {
             _ => true,
         };
         match foreign.or_else(|| may_delete_most.then(|| self.forecast.most_fields(really_goes))?) {
-            Some(hold) => Ok(Some(hold)),
+            Some(hold) => Ok(Some(holds::together_with(hold, &self.forecast.together_with))),
             None => self.migration.preflight(self.kind, self.object, after).await,
         }
     }
@@ -92,6 +92,8 @@ impl<'a> Case<'a> {
             transfers: if is_planned { transfers } else { Vec::new() },
             effects: (!self.forecast.is_missing(kind)).then_some(effects),
             gap: self.forecast.gap.clone(),
+            spared: self.forecast.spared(),
+            together_with: self.forecast.together_with.clone(),
             rejected,
             starts_rollout,
             note: None,

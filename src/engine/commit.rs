@@ -76,7 +76,8 @@ impl Migration {
         let namespace = work.ticket.key.namespace().unwrap_or_default();
         let is_fresh = job.examined_at.elapsed() < EXAMINATION_LIFE || !self.definition.spec.preflight;
         let is_still_ours = || {
-            self.definition.reaches(&work.kind.resource.model, namespace) && self.latest_rival(work) <= job.latest_rival
+            self.definition.reaches(&work.kind.resource.model, namespace)
+                && self.peers_of(work).iter().all(|peer| job.peers.contains(peer))
         };
         is_fresh && (self.reverts() || is_still_ours())
     }

@@ -1,19 +1,14 @@
-//! A valid migration, which objects it selects, and what it makes of them.
+//! A valid migration, and which objects it selects.
 
 use std::{
     collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::atomic::{AtomicU64, Ordering},
 };
-
-use jiff::Timestamp;
 
 use crate::{
     api::{InvalidSpec, JOURNAL_LABEL, Spec},
-    object::Metadata,
-    rewrite::{KindModel, Rival, Rules, Verdict, classify},
+    object::{GroupKind, Metadata},
+    rewrite::{KindModel, Rules},
     sync::Lock,
 };
 
@@ -52,16 +47,8 @@ impl Definition {
             })
     }
 
-    /// `writers` are the migrations that may disagree.
-    pub(super) fn judge(&self, writers: &[Arc<Self>], kind: &KindModel, object: &Metadata) -> Verdict {
-        if object.is_skipped() {
-            return Verdict::Untouched;
-        }
-        let rivals = || {
-            let others = writers.iter().filter(|other| other.name != self.name && other.selects(kind, object));
-            others.map(|other| Rival { name: &other.name, rules: &other.rules }).collect()
-        };
-        classify(&object.managed_fields, &self.rules, kind, rivals, Timestamp::now())
+    pub(super) fn covers(&self, kind: &GroupKind) -> bool {
+        self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
     }
 
     /// Whether it may select objects of this kind in this namespace. While the namespaces are unknown, it may.

@@ -30,8 +30,8 @@ pub struct Job {
     /// Of the whole object, if it was read.
     pub size: Option<usize>,
     pub examined_at: Instant,
-    /// The latest other migration that was taken into account.
-    pub latest_rival: u64,
+    /// The other migrations that were taken into account.
+    pub peers: Vec<u64>,
     /// For a revert: the steps that it undoes, and what there is to say afterwards.
     pub undoes: Vec<StepId>,
     pub note: Option<Finding>,
@@ -47,9 +47,9 @@ impl Migration {
         }
         let (resource, key) = (&work.kind.resource, &work.ticket.key);
         let kind = &resource.model;
-        let latest_rival = self.latest_rival(work);
+        let peers = self.peers_of(work);
         // A cached object has no labels by which another migration could be seen to select it.
-        let cached = work.cached.take().filter(|_| latest_rival == 0).and_then(|cached| cached.restore(key));
+        let cached = work.cached.take().filter(|_| peers.is_empty()).and_then(|cached| cached.restore(key));
         let object = match cached {
             Some(metadata) if self.definition.reaches(kind, &metadata.namespace) => Object::from(metadata),
             _ => {
@@ -69,15 +69,20 @@ impl Migration {
         };
 
         let after = change.after.to_wire();
-        let mut case = Case::new(self, &work.kind, &object, &change);
-        let state = match case.find_hold(&change, &after).await {
+        let forecast = self.in_company(|company| company.forecast(kind, metadata, &change, &transfers));
+        let mut case = Case::new(self, &work.kind, &object, forecast);
+        let state = match case.find_hold(&after).await {
             Ok(Some(hold)) => State::Held(hold.into()),
             Ok(None) if self.previews() => State::Previewed,
-            Ok(None) => return Ok(Examined::Cleared(Job { latest_rival, ..self.job(work, &object, after) })),
+            Ok(None) => return Ok(Examined::Cleared(Job { peers, ..self.job(work, &object, after) })),
             // Someone who may only read still gets the forecast.
             Err(error @ ApiError::Forbidden(_)) if self.is_planned() => State::failed_by(&error),
             Err(error) => return Err(error),
         };
+        // No event would tell of a migration that came or went while we waited for the server.
+        if self.peers_of(work) != peers {
+            return Err(ApiError::Conflict);
+        }
         let entries = if state == State::Previewed { &after } else { &metadata.managed_fields };
         let details = self.details(self.previews().then(|| case.preview(transfers)), entries);
         let sighting = self.sight(kind, metadata, Verdict::Retained);
@@ -88,19 +93,14 @@ impl Migration {
         let Metadata { uid, resource_version, managed_fields: before, .. } = object.metadata.clone();
         let (id, kind, key) = (self.journal.new_id(), work.kind.id.clone(), work.ticket.key.clone());
         let step = Arc::new(Step { id, kind, key, uid, resource_version, before, after });
-        Job { step, size: object.size(), examined_at: Instant::now(), latest_rival: 0, undoes: Vec::new(), note: None }
-    }
-
-    /// 0 if no other migration can reach the object.
-    pub(super) fn latest_rival(&self, work: &Work) -> u64 {
-        let namespace = work.ticket.key.namespace().unwrap_or_default();
-        let writers = self.engine.writers.borrow();
-        let rivals = writers.iter().filter(|other| other.name != self.definition.name);
-        rivals
-            .filter(|other| other.reaches(&work.kind.resource.model, namespace))
-            .map(|other| other.serial)
-            .max()
-            .unwrap_or(0)
+        Job {
+            step,
+            size: object.size(),
+            examined_at: Instant::now(),
+            peers: Vec::new(),
+            undoes: Vec::new(),
+            note: None,
+        }
     }
 
     /// Outcomes that need no request.

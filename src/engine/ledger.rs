@@ -19,10 +19,9 @@ use super::{
     state::{Details, Preview, Sighting, State, Turn, WriteOutcome},
 };
 use crate::{
-    api::ObjectReason,
     backoff,
     cluster::Obstacle,
-    object::{ObjectKey, Uid},
+    object::{GroupKind, ObjectKey, Uid},
     rewrite::Finding,
 };
 
@@ -183,10 +182,12 @@ impl Ledger {
         news.is_some_and(|(news, may_be_comeback)| self.update(ticket, news, may_be_comeback)) || changed
     }
 
-    pub fn requeue_held(&mut self, reason: ObjectReason) {
+    /// Gives idle objects another turn. `choose` gives the test for each kind.
+    pub fn requeue<Test: Fn(&State) -> bool>(&mut self, choose: impl Fn(&GroupKind) -> Test) {
         for (id, scope) in &mut self.scopes {
+            let is_chosen = choose(&scope.kind.id);
             for (key, Tracked { last, .. }) in &mut scope.objects {
-                if last.turn == Turn::Idle && last.state.finding().is_some_and(|hold| hold.reason == reason) {
+                if last.turn == Turn::Idle && is_chosen(&last.state) {
                     self.backlog.reschedule(&Ticket { scope: *id, key: key.clone() }, last.turn, Turn::Queued);
                     last.turn = Turn::Queued;
                 }

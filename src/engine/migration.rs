@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::{Definition, Duty, Engine, backlog::Ticket, ledger::Ledger, scopes::Lookups, state::Sighting};
 use crate::{
-    api::{Mode, ObjectReason},
+    api::Mode,
     journal::{History, Recorder},
     object::GroupKind,
     sync::Lock,
@@ -68,7 +68,7 @@ impl Migration {
             if self.stop.run_until_cancelled(self.open_journal()).await.is_none() {
                 return;
             }
-            let helpers = async { tokio::join!(self.follow_targets(), self.follow_rivals(), self.keep_journal_tidy()) };
+            let helpers = async { tokio::join!(self.follow_targets(), self.follow_roster(), self.keep_journal_tidy()) };
             tokio::join!(self.stop.run_until_cancelled(helpers), self.work());
             if !self.previews() {
                 self.journal.abandon_unwritten();
@@ -125,14 +125,5 @@ impl Migration {
             false => {}
         }
         self.work_arrived.notify_one();
-    }
-
-    /// A dispute with another migration ends when that one changes or goes.
-    async fn follow_rivals(&self) {
-        let mut writers = self.engine.writers.subscribe();
-        while writers.changed().await.is_ok() {
-            self.ledger.lock().requeue_held(ObjectReason::AmbiguousTarget);
-            self.work_arrived.notify_one();
-        }
     }
 }

@@ -27,11 +27,13 @@ mod migration;
 mod namespaces;
 mod observe;
 mod pace;
+mod peers;
 mod pipeline;
 mod preflight;
 mod progress;
 mod repair;
 mod revert;
+mod roster;
 mod rows;
 mod scopes;
 mod seen;
@@ -45,6 +47,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use definition::Definition;
 pub use migration::Migration;
+pub use peers::{Role, Roster};
 pub use progress::Progress;
 pub use rows::Row;
 pub use state::{Preview, Standing, State, WriteOutcome};
@@ -90,8 +93,7 @@ pub struct Engine {
     feeds: Feeds,
     pace: Pace,
     cache: Lock<Cache>,
-    /// The migrations that write, and so may disagree about an object.
-    writers: watch::Sender<Vec<Arc<Definition>>>,
+    roster: watch::Sender<Roster>,
     /// Until when our Lease lets us write, if we need one.
     fence: Option<watch::Receiver<Instant>>,
 }
@@ -104,7 +106,7 @@ impl Engine {
             feeds: Feeds::new(cluster.clone(), settings.duty == Duty::Operate),
             pace: Pace::new(&settings),
             cache: Lock::default(),
-            writers: watch::Sender::default(),
+            roster: watch::Sender::default(),
             settings,
             cluster,
             fence,
@@ -115,13 +117,13 @@ impl Engine {
         &self.store
     }
 
-    pub fn set_writers(&self, writers: Vec<Arc<Definition>>) {
-        self.writers.send_replace(writers);
+    pub fn set_roster(&self, roster: Roster) {
+        self.roster.send_replace(roster);
     }
 
     /// A migration's namespaces have changed, which can end its dispute with another.
     fn announce_new_reach(&self) {
-        self.writers.send_modify(|_| {});
+        self.roster.send_modify(|_| {});
     }
 
     /// A process that was frozen wakes with all its timers overdue, and its writers may come first.

@@ -13,6 +13,7 @@ use super::{
     state::{Details, Sighting, State, Turn},
 };
 use crate::{
+    api::Reason,
     cluster::ApiError,
     object::{Metadata, Uid},
     rewrite::{KindModel, Verdict, Wait, WireEntry},
@@ -44,7 +45,11 @@ impl Migration {
             }
             FeedEvent::Healthy => health(None),
             FeedEvent::Failing(error) => {
-                health(Some(error.obstacle(&format!("list and watch {}", kind.id))));
+                let mut obstacle = error.obstacle(&format!("list and watch {}", kind.id));
+                if obstacle.reason == Reason::Forbidden {
+                    obstacle.message += r#" Add "patch" as well; the chart's rbac.extraTargets grants all four."#;
+                }
+                health(Some(obstacle));
                 if *error == ApiError::NoSuchResource {
                     self.look_up_again();
                 }
@@ -84,7 +89,7 @@ impl Migration {
     }
 
     pub(super) fn judge(&self, kind: &KindModel, object: &Metadata) -> Verdict {
-        self.definition.judge(&self.engine.writers.borrow(), kind, object)
+        self.in_company(|company| company.judge(kind, object))
     }
 
     pub(super) fn sight(&self, kind: &KindModel, object: &Metadata, verdict: Verdict) -> Sighting {

@@ -132,8 +132,7 @@ fn undo_all(
     }
     let note = if !pruned.is_empty() {
         let paths = text::some_of(pruned.roots(), usize::MAX);
-        let message =
-            format!("ownership is back, but these were removed meanwhile, and no revert restores values: {paths}");
+        let message = format!("these were removed meanwhile, and a revert restores ownership but no value: {paths}");
         Some(Finding { reason: ObjectReason::FieldsPruned, message })
     } else {
         let message =

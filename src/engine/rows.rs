@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Definition, Migration, Preview, State, ledger::Ledger, state::Details};
+use super::{Definition, Migration, Preview, Roster, State, ledger::Ledger, peers::Company, state::Details};
 use crate::{
     object::{Metadata, ObjectKey},
     rewrite::{KindModel, NoForecast, Verdict, WireEntry},
@@ -26,13 +26,9 @@ impl Row {
     }
 
     /// What a migration would make of an object in a dump. `None` if it has no matching entry.
-    pub fn offline(
-        definition: &Definition,
-        writers: &[Arc<Definition>],
-        kind: &KindModel,
-        object: &Metadata,
-    ) -> Option<Self> {
-        let (state, preview, entries) = match definition.judge(writers, kind, object) {
+    pub fn offline(definition: &Definition, roster: &Roster, kind: &KindModel, object: &Metadata) -> Option<Self> {
+        let company = Company { own: definition, previews: true, roster };
+        let (state, preview, entries) = match company.judge(kind, object) {
             Verdict::Untouched => return None,
             Verdict::Write(change, transfers) => {
                 let preview = Preview { transfers, gap: Some(NoForecast::NoCluster), ..Default::default() };

@@ -1,6 +1,6 @@
 //! Clues for a migration that finds nothing to do.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use super::State;
 use crate::{api::Operation, object::Metadata, rewrite::Rules};
@@ -21,18 +21,17 @@ impl Seen {
     pub fn note(&mut self, rules: &Rules, object: &Metadata, state: &State) -> bool {
         let known = |seen: &Self| (seen.a_match, seen.the_target, seen.appliers.len(), seen.updaters.len());
         let before = known(self);
-        let remember = |names: &mut BTreeSet<String>, name: &String| {
-            if names.len() < NAMES_REMEMBERED && !names.contains(name) {
-                names.insert(name.clone());
-            }
-        };
         self.a_match |= *state != State::Clean;
         for entry in &object.managed_fields {
             self.the_target |= rules.is_target(entry);
-            remember(
-                if entry.operation == Operation::Apply { &mut self.appliers } else { &mut self.updaters },
-                &entry.manager,
-            );
+            let names = if entry.operation == Operation::Apply { &mut self.appliers } else { &mut self.updaters };
+            let name: Cow<'_, str> = match entry.subresource.as_str() {
+                "" => entry.manager.as_str().into(),
+                subresource => format!("{} (on {subresource})", entry.manager).into(),
+            };
+            if names.len() < NAMES_REMEMBERED && !names.contains(&*name) {
+                names.insert(name.into_owned());
+            }
         }
         known(self) != before
     }

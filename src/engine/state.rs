@@ -10,6 +10,7 @@ use super::cache::Cached;
 use crate::{
     api::{Counts, ObjectReason, SKIP_ANNOTATION},
     cluster::ApiError,
+    fieldset::Path,
     object::{Metadata, Uid},
     rewrite::{Effect, Finding, NoForecast, Transfer, Verdict, Wait, WireEntry},
 };
@@ -50,6 +51,10 @@ pub struct Preview {
     /// `None` is no forecast, which is not the same as nothing at risk.
     pub effects: Option<Vec<Effect>>,
     pub gap: Option<NoForecast>,
+    /// Inherited fields that stay for as long as another manager owns them too.
+    pub spared: Vec<Path>,
+    /// Other migrations that it assumes to go ahead as well.
+    pub together_with: Vec<String>,
     /// Why the server would refuse an apply that sends just what the target owns today.
     pub rejected: Option<String>,
     pub starts_rollout: bool,
@@ -152,8 +157,11 @@ impl State {
             Self::WaitingForTarget => {
                 Some("The target has not applied yet. Let it apply, or set spec.requireTargetApplied to false.")
             }
-            Self::WaitingForAge => Some("The legacy entry is younger than spec.minAge."),
-            Self::Retained => Some("The legacy manager keeps only what spec.keep or action Release leaves with it."),
+            Self::WaitingForAge => Some("The legacy entry is younger than spec.minAge. Wait, or lower that."),
+            Self::Retained => Some(
+                "The legacy manager keeps only what spec.keep (by default replicas, among others) or action Release \
+                 leaves with it. If an apply conflicts on such a field, apply its present value once, and migrate again.",
+            ),
             _ => None,
         }
     }

@@ -43,6 +43,12 @@ pub(super) fn describe(migration: &Migration, now: &Situation<'_>) -> (Reason, S
         say(Reason::DryRunComplete, format!("{} would be written, {held} held.", count(pending, "object")));
         sentences.extend(now.forecast());
         sentences.extend(now.rest(migration));
+        if migrated > 0 {
+            sentences.push(format!(
+                "A revert would also cover {} migrated under this name before.",
+                count(migrated, "object")
+            ));
+        }
         sentences.push("To go ahead, set spec.mode to Migrate.".into());
         Reason::DryRunComplete
     } else if held > 0 {
@@ -120,7 +126,8 @@ impl Situation<'_> {
         if self.never_matched() {
             let (updaters, appliers) = (some_of(&seen.updaters, 30), some_of(&seen.appliers, 30));
             return vec![format!(
-                "No entry matches in {}; check spec.legacyManagers. Update managers seen: {updaters}. Apply managers seen: {appliers}.",
+                "No entry matches in {}. Unless they are migrated already, check the names, operations and subresources in \
+                 spec.legacyManagers. Update managers seen: {updaters}. Apply managers seen: {appliers}.",
                 count(scanned, "object")
             )];
         }
@@ -149,6 +156,14 @@ impl Situation<'_> {
         let lose_fields = objects(Preview::removes_fields);
         let warnings = [
             (lose_fields, "The next apply would then remove fields from {}; see status.nextApply."),
+            (
+                objects(|preview| !preview.together_with.is_empty()),
+                "For {} it assumes that other migrations go ahead too.",
+            ),
+            (
+                objects(|preview| !preview.spared.is_empty()),
+                "More would go from {} if another owner were migrated first; see `ssa-migrator plan`.",
+            ),
             (objects(|preview| preview.starts_rollout), "It would roll out new pods for {}."),
             (
                 objects(|preview| preview.rejected.is_some()),

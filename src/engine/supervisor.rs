@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Definition, Engine, Migration};
+use super::{Definition, Engine, Migration, Role, Roster};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
     object::GroupKind,
@@ -69,8 +69,12 @@ impl Supervisor {
         }
         previous.values().flat_map(|gone| &gone.migration).for_each(|gone| gone.stop());
         // Each must know of all the others before it writes.
-        let definitions = self.migrations().map(|migration| migration.definition.clone());
-        self.engine.set_writers(definitions.filter(|definition| definition.spec.mode == Mode::Migrate).collect());
+        let roster = self.migrations().filter_map(|migration| match migration.definition.spec.mode {
+            Mode::Migrate => Some((migration.definition.clone(), Role::Writer)),
+            Mode::DryRun => Some((migration.definition.clone(), Role::Draft)),
+            Mode::Revert => None,
+        });
+        self.engine.set_roster(Roster(roster.collect()));
         self.tasks.retain(|_, task| !task.is_finished());
         fresh.into_iter().flatten().for_each(|migration| self.start(migration));
         true

@@ -1,11 +1,9 @@
 //! What a migration makes of one object, as far as its entries alone can tell.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::{
-    Entries, Entry, Finding, KindModel, Rules, Transfer, Wait, WireEntry, handover::Handover, holds, rules::Route,
+    Entries, Finding, KindModel, Peer, Rules, Transfer, Wait, WireEntry, handover::Handover, holds, peers::dispute,
 };
 use crate::api::StaleVersions;
 
@@ -26,18 +24,11 @@ pub struct Change {
     pub after: Entries,
 }
 
-/// Another migration that also writes the object.
-#[derive(Clone, Copy)]
-pub struct Rival<'a> {
-    pub name: &'a str,
-    pub rules: &'a Rules,
-}
-
 pub fn classify<'a>(
     wire: &[WireEntry],
     rules: &Rules,
     kind: &KindModel,
-    rivals: impl FnOnce() -> Vec<Rival<'a>>,
+    rivals: impl FnOnce() -> Vec<Peer<'a>>,
     now: Timestamp,
 ) -> Verdict {
     let has_legacy = wire.iter().any(|entry| rules.takes(entry));
@@ -62,26 +53,6 @@ pub fn classify<'a>(
         Some(hold) => Verdict::Held(hold),
         None => Verdict::Write(Change { before, after }, transfers),
     }
-}
-
-/// Whether the migrations disagree about where an entry goes.
-fn dispute(entry: &Entry, entries: &Entries, rules: &Rules, rivals: &[Rival<'_>], now: Timestamp) -> Option<Finding> {
-    let taking =
-        |rules: &Rules| rules.route(entry, entries, now).filter(|route| matches!(route, Route::Adopt(_) | Route::Drop));
-    let ours = taking(rules)?;
-    if let Some(rival) = rivals.iter().find(|rival| taking(rival.rules).is_some_and(|theirs| theirs != ours)) {
-        return Some(holds::two_destinations(entry, rival.name));
-    }
-    let Route::Adopt(target) = ours else { return None };
-    let everyone: Vec<_> = rivals.iter().map(|rival| rival.rules).chain([rules]).collect();
-    let mut reached = BTreeSet::new();
-    let mut to_follow = vec![target.clone()];
-    while let Some(manager) = to_follow.pop() {
-        let next = everyone.iter().flat_map(|rules| rules.renames(&manager, &entry.subresource, entries));
-        to_follow.extend(next.filter(|next| reached.insert(next.clone())));
-    }
-    let returns = reached.contains(&target) || (target != entry.manager && reached.contains(&entry.manager));
-    returns.then(|| holds::circle(entry, &target, rivals.iter().map(|rival| rival.name)))
 }
 
 impl Change {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde_json::{Map, Value};
 
-use super::{Change, Entry, Finding, KindModel, Schema, holds};
+use super::{Change, Entry, Finding, KindModel, Schema, Transfer, TransferAction, holds};
 use crate::{
     api::STATUS,
     fieldset::{Element, FieldSet, Location, Path},
@@ -19,6 +19,8 @@ pub struct Forecast {
     pub(super) applies: Vec<NextApply>,
     /// Why some or all of it is missing.
     pub gap: Option<NoForecast>,
+    /// Other migrations whose work on the object it takes into account.
+    pub together_with: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +35,9 @@ pub(super) struct NextApply {
     pub target: Entry,
     /// Each goes with its whole subtree, whoever owns the rest of it.
     pub roots: Vec<Path>,
-    applied_leaves: usize,
+    /// The entries that are left besides.
+    others: Vec<Entry>,
+    applied: FieldSet,
     /// A controller that takes over its own status writes all of it afresh anyway.
     own_status: bool,
 }
@@ -55,6 +59,20 @@ impl Forecast {
         forecast
     }
 
+    /// Adds what goes only once other migrations have done their part too. Each could look harmless alone: the first
+    /// hands over a field that the second's manager still owns, and the second finds the target owning it already.
+    /// `joint` is the work of all, and `transfers` our share.
+    pub fn include(&mut self, joint: &Change, transfers: &[Transfer], kind: &KindModel) {
+        let handed_over = transfers.iter().filter(|transfer| transfer.action != TransferAction::Relabel);
+        let ours: FieldSet = handed_over.flat_map(|transfer| transfer.paths.iter().cloned()).collect();
+        let Self { applies, gap, .. } = Self::new(joint, kind);
+        self.gap = self.gap.take().or(gap);
+        for mut apply in applies {
+            apply.roots.retain(|root| !ours.at(root).is_empty());
+            self.applies.extend(Some(apply).filter(|apply| !apply.roots.is_empty()));
+        }
+    }
+
     /// Whether there is no forecast at all, which is not the same as nothing at risk.
     pub fn is_missing(&self, kind: &KindModel) -> bool {
         self.gap.is_some() && (self.applies.is_empty() || kind.current_schema().is_none())
@@ -64,13 +82,26 @@ impl Forecast {
         self.applies.iter().any(|apply| !apply.roots.is_empty())
     }
 
-    pub fn foreign_fields(&self, change: &Change) -> Option<Finding> {
-        let mut roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(|root| (&apply.target, root)));
-        roots.find_map(|(target, root)| {
-            let mut others = change.after.iter().filter(|other| !other.same_identity(target));
-            let owner = others.find(|other| !other.fields.at(root).is_empty())?;
-            Some(holds::deletes_foreign_fields(&target.manager, root, owner))
+    pub fn foreign_fields(&self) -> Option<Finding> {
+        let mut roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(move |root| (apply, root)));
+        roots.find_map(|(apply, root)| {
+            let owner = apply.others.iter().find(|other| !other.fields.at(root).is_empty())?;
+            Some(holds::deletes_foreign_fields(&apply.target.manager, root, owner))
         })
+    }
+
+    /// Inherited fields that the next apply leaves only because another manager owns them too.
+    pub fn spared(&self) -> Vec<Path> {
+        let roots = || self.applies.iter().flat_map(|apply| &apply.roots);
+        let shared = self.applies.iter().flat_map(|apply| {
+            let mut inherited = apply.target.fields.difference(&apply.applied).leaves();
+            let is_leaf_of = |entry: &Entry, path: &Path| entry.fields.at(path).is_leaf();
+            inherited.retain(|path| {
+                is_leaf_of(&apply.target, path) && apply.others.iter().any(|other| is_leaf_of(other, path))
+            });
+            inherited
+        });
+        shared.filter(|path| !roots().any(|root| path.starts_with(root))).collect::<FieldSet>().leaves()
     }
 
     /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
@@ -79,8 +110,9 @@ impl Forecast {
             let mut going = apply.target.fields.leaves();
             going.retain(|leaf| apply.roots.iter().any(|root| leaf.starts_with(root)));
             going.retain(|leaf| !apply.can_be_probed() || really_goes(leaf));
-            let most = going.len() >= MANY_FIELDS && going.len() > apply.applied_leaves;
-            most.then(|| holds::deletes_most_fields(&apply.target.manager, &going, apply.applied_leaves))
+            let applied = apply.applied.leaves().len();
+            let most = going.len() >= MANY_FIELDS && going.len() > applied;
+            most.then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))
         })
     }
 
@@ -112,20 +144,21 @@ impl Forecast {
 
 impl NextApply {
     fn new(target: &Entry, old: &Entry, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
-        let others = change.after.iter().filter(|other| !other.same_identity(target)).map(|other| &other.fields);
+        let others: Vec<_> = change.after.iter().filter(|other| !other.same_identity(target)).cloned().collect();
         // Every apply sends the name, though no entry says so. That keeps `.metadata` from being a root.
         let mut sent: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
         if kind.is_secret() {
             let through_string_data = old.fields.child(&Element::field("stringData")).clone();
             sent = sent.union(&FieldSet::node(false, [(Element::field("data"), through_string_data)]));
         }
-        let staying: FieldSet = others.chain([&old.fields, &sent]).sum();
+        let staying: FieldSet = others.iter().map(|other| &other.fields).chain([&old.fields, &sent]).sum();
         let as_pruning_sees = |set: &FieldSet| schema.with_named_ancestors(&schema.fold(set));
         let namesakes = change.before.iter().filter(|entry| entry.manager == target.manager);
         let had_anyway: FieldSet = namesakes.map(|entry| &entry.fields).sum();
         Self {
             roots: as_pruning_sees(&target.fields).difference(&as_pruning_sees(&staying)).roots(),
-            applied_leaves: old.fields.leaves().len(),
+            others,
+            applied: old.fields.clone(),
             own_status: target.subresource == STATUS && target.fields.is_subset(&had_anyway),
             target: target.clone(),
         }

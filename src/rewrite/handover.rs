@@ -22,6 +22,8 @@ pub struct Transfer {
     /// The receiving manager, or for `Relabel` the new apiVersion.
     pub to: Option<String>,
     pub paths: Vec<Path>,
+    /// What `keep` leaves with the giver.
+    pub kept: Vec<Path>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -62,7 +64,13 @@ impl Handover {
             true => (TransferAction::Drop, None),
             false => (TransferAction::Relabel, Some(cured.api_version.as_str())),
         };
-        self.note(format!("{entry} at {}", printable(&entry.api_version)), action, to, &entry.fields);
+        self.note(
+            format!("{entry} at {}", printable(&entry.api_version)),
+            action,
+            to,
+            &entry.fields,
+            FieldSet::empty(),
+        );
         cured
     }
 
@@ -106,14 +114,16 @@ impl Handover {
 
     fn give_up(&mut self, source: &Entry, fields: &FieldSet, action: TransferAction, to: Option<&str>) {
         if !fields.is_empty() {
-            self.entries.put(source.with_fields(source.fields.difference(fields)));
-            self.note(source.to_string(), action, to, fields);
+            let left = source.fields.difference(fields);
+            let kept = if action == TransferAction::Adopt { &left } else { FieldSet::empty() };
+            self.note(source.to_string(), action, to, fields, kept);
+            self.entries.put(source.with_fields(left));
         }
     }
 
-    fn note(&mut self, from: String, action: TransferAction, to: Option<&str>, fields: &FieldSet) {
+    fn note(&mut self, from: String, action: TransferAction, to: Option<&str>, fields: &FieldSet, kept: &FieldSet) {
         let to = to.map(|to| printable(to).into_owned());
-        self.transfers.push(Transfer { from, action, to, paths: fields.leaves() });
+        self.transfers.push(Transfer { from, action, to, paths: fields.leaves(), kept: kept.leaves() });
     }
 }
 

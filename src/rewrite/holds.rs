@@ -126,3 +126,13 @@ pub fn changes_object(changed: &[Path]) -> Finding {
     );
     Finding::new(ChangesObject, message)
 }
+
+pub fn together_with(hold: Finding, migrations: &[String]) -> Finding {
+    match migrations {
+        [] => hold,
+        _ => Finding::new(
+            hold.reason,
+            format!("{} That counts in the work of {}.", hold.message, some_of(migrations, 4)),
+        ),
+    }
+}

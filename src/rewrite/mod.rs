@@ -14,6 +14,7 @@ mod handover;
 pub mod holds;
 mod kind;
 mod openapi;
+mod peers;
 mod rules;
 mod schema;
 #[cfg(test)]
@@ -21,7 +22,7 @@ mod tests;
 mod undo;
 mod wire;
 
-pub use classify::{Change, Rival, Verdict, classify};
+pub use classify::{Change, Verdict, classify};
 pub use effect::{Effect, EffectKind};
 pub use entry::{Entries, Entry};
 pub use finding::Finding;
@@ -29,6 +30,7 @@ pub use forecast::{Forecast, NoForecast};
 pub use handover::{Transfer, TransferAction};
 pub use kind::{KindModel, version_of};
 pub use openapi::OpenApi;
-pub use rules::{Rules, Wait};
+pub use peers::{Peer, settle};
+pub use rules::{Rules, Wait, target_subresource};
 pub use schema::Schema;
 pub use wire::{FieldsType, RawJson, WireEntry, read_entries};

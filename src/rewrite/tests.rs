@@ -33,7 +33,7 @@ fn apply(manager: &str, fields: Value) -> Entry {
 }
 
 fn verdict_among(entries: &Entries, rules: &Rules, rivals: &[&Rules]) -> Verdict {
-    let rivals = || rivals.iter().map(|rules| Rival { name: "other", rules }).collect();
+    let rivals = || rivals.iter().map(|rules| Peer { name: "other", rules }).collect();
     classify(&entries.to_wire(), rules, &kind(), rivals, Timestamp::now())
 }
 

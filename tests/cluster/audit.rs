@@ -8,8 +8,7 @@ fn steady(cluster: &Cluster, text: &str) -> String {
     let words =
         text.split_inclusive([' ', '\n']).map(|word| if is_time(word) { "2026-01-01T00:00:00Z\n" } else { word });
     let text = words.collect::<String>();
-    text.replace(&format!("{}/", cluster.namespace), "shop/")
-        .replace(&format!("namespace {} ", cluster.namespace), "namespace shop ")
+    text.replace(&format!("{}/", cluster.namespace), "shop/").replace(&format!(" {} ", cluster.namespace), " shop ")
 }
 
 #[test]
@@ -35,7 +34,7 @@ fn the_tables_and_the_suggestions_read_well() {
 
     // Not all kinds: a server that has just started may record an Event about the Service.
     assert_golden("audit.txt", &steady(&cluster, &audit("cm,svc,deploy")));
-    assert_golden("audit-object.txt", &audit("cm/c00000"));
+    assert_golden("audit-object.txt", &steady(&cluster, &audit("cm/c00000")));
     assert_golden(
         "audit-suggest.yaml",
         &steady(&cluster, &audit("--suggest")).replace(&format!("- {}\n", cluster.namespace), "- shop\n"),
@@ -83,4 +82,58 @@ fn a_forbidden_kind_or_an_unavailable_group_is_listed_and_the_rest_goes_on() {
         ],
     );
     cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+}
+
+#[test]
+fn scaling_by_hand_is_found_and_its_suggestion_cures_it_but_an_autoscaler_is_left_alone() {
+    let cluster = Cluster::shared();
+    let [web, automatic] = ["web", "automatic"].map(|name| with_replicas(deployment(name), 2));
+    cluster.apply_as("app", &web);
+    cluster.apply_as("app", &automatic);
+    cluster.kubectl("scale deploy/web --replicas 4", "").ok();
+    cluster.try_patch_as("keda", &automatic, "/scale", json!({"spec": {"replicas": 4}})).unwrap();
+    assert_eq!(cluster.try_apply_as("app", &web, "").unwrap_err().code, 409);
+    let by_name_alone = spec(&web, json!({"legacyManagers": [{"name": "kubectl"}]}));
+    assert_mentions(cluster.cli_with("plan", &by_name_alone).ok(), &["kubectl (on scale)"]);
+    let audit = |more: &str| cluster.cli(&format!("audit deploy -n {} --exit-code {more}", cluster.namespace));
+
+    assert_mentions(audit("").exits(3).stdout, &["kubectl (Update, scale) shadows app on 1 object", "1 finding"]);
+    cluster.write_file("m.yaml", audit("--suggest").stdout.replace("DryRun", "Migrate").replace("minAge: 7d", ""));
+    cluster.cli("migrate -f m.yaml").ok();
+
+    audit("").ok();
+    assert_eq!(cluster.apply_as("app", &web)["spec"]["replicas"], 2);
+}
+
+#[test]
+fn replicas_that_a_migration_leaves_behind_are_named_with_a_cure_that_works() {
+    let cluster = Cluster::shared();
+    let replicas = |count| with_replicas(deployment("web"), count);
+    cluster.apply_as("old", &replicas(2));
+    cluster.apply_as("app", &deployment("web"));
+    let rename = spec(&replicas(2), json!({"legacyManagers": [{"name": "old", "operations": ["Apply"]}]}));
+    assert_mentions(cluster.cli_with("plan", &rename).ok(), &["It keeps .spec.replicas"]);
+    assert_mentions(cluster.cli_with("migrate", &rename).ok(), &["apply its present value once"]);
+    assert_eq!(cluster.try_apply_as("app", &replicas(3), "").unwrap_err().code, 409);
+    for what in ["deploy", "deploy/web"] {
+        let shown = cluster.cli(&format!("audit {what} -n {} --exit-code", cluster.namespace)).ok();
+        assert_mentions(shown, &["apply the present number once"]);
+    }
+
+    cluster.apply_as("app", &replicas(2));
+    cluster.cli_with("migrate", &rename).ok();
+
+    assert_eq!(cluster.apply_as("app", &replicas(3))["spec"]["replicas"], 3);
+}
+
+#[test]
+fn a_key_that_is_applied_through_string_data_is_not_stuck() {
+    let cluster = Cluster::shared();
+    let secret = |data| object("v1", "Secret", "s", json!({"stringData": data}));
+    cluster.create_as("app", &secret(json!({"keep": "x", "stale": "x"})));
+    cluster.apply_as("app", &secret(json!({"keep": "x"})));
+
+    let shown = cluster.cli(&format!("audit secrets -n {}", cluster.namespace)).ok();
+
+    assert!(shown.contains("stuck:  .data.stale") && !shown.contains(".data.keep"), "{shown}");
 }

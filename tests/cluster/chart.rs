@@ -149,7 +149,8 @@ fn rights_can_be_confined_to_namespaces_and_extended_to_a_custom_kind() {
     let _operator = run_pod(&cluster);
 
     cluster.declare(&spec(&manifest, json!({"namespaces": ["shop"]}))).until_migrated(1);
-    cluster.declare_as("elsewhere", &spec(&manifest, json!({"namespaces": ["default"]}))).until("Forbidden");
+    let elsewhere = cluster.declare_as("elsewhere", &spec(&manifest, json!({"namespaces": ["default"]})));
+    assert_mentions(&elsewhere.until("Forbidden")["ready"]["message"], &["\"patch\"", "rbac.extraTargets"]);
 
     assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"keep": "x"}));
 }

@@ -274,45 +274,6 @@ fn the_first_sight_of_the_target_ends_target_never_seen() {
 }
 
 #[test]
-fn two_migrations_that_disagree_hold_until_one_goes() {
-    let cluster = Cluster::shared();
-    let manifest = cluster.stuck_config_map("web");
-    cluster.apply_as("app-2", &manifest);
-    cluster.assert_held(&manifest, &config_maps(json!({"targetManager": "app*"})), "AmbiguousTarget");
-    let [first, second] =
-        ["app", "app-2"].map(|target| cluster.declare_as(target, &config_maps(json!({"targetManager": target}))));
-    let _operator = cluster.operator("");
-
-    assert_mentions(&first.until("ObjectsHeld")["problems"][0], &["AmbiguousTarget", "migration app-2"]);
-    second.until("ObjectsHeld");
-    assert_eq!(cluster.cli("plan app -o json").json()["objects"][0]["reason"], "AmbiguousTarget");
-    second.delete();
-
-    first.until_migrated(1);
-}
-
-#[test]
-fn migrations_share_one_watch_and_a_small_one_is_not_starved() {
-    let cluster = Cluster::shared();
-    cluster.stuck_config_maps(400);
-    let proxy = cluster.proxy();
-    let _operator = cluster.operator(&format!("--writes-per-second 10 {}", proxy.flag));
-    let large = cluster.declare(&config_maps(json!({})));
-    large.until_count("migrated", 1);
-
-    let small = (0..19).map(|number| {
-        let (name, manifest) = (format!("small{number}"), config_map(&format!("z{number}"), &["keep"]));
-        cluster.create_as(&name, &manifest);
-        cluster.apply_as("app", &manifest);
-        cluster.declare_as(&name, &config_maps(json!({"legacyManagers": [{"name": name}]})))
-    });
-    small.collect::<Vec<_>>().iter().for_each(|migration| drop(migration.until_migrated(1)));
-
-    assert_mentions(&large.until("Progressing")["ready"]["message"], &["/400 objects done", "left"]);
-    assert_eq!(proxy.count(|seen| seen.url.contains("/configmaps?watch=true")), 1);
-}
-
-#[test]
 fn an_object_costs_few_requests_and_a_converged_migration_none() {
     for (preflight, each) in [(true, 3), (false, 1)] {
         let cluster = Cluster::shared();

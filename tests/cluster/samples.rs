@@ -26,7 +26,7 @@ fn each_sample_cures_objects_written_under_its_names() {
         ("pulumi", "pulumi", &["pulumi-kubernetes", "pulumi-resource-kubernetes"], "pulumi-kubernetes-3f9a"),
     ];
     cluster.install(&widget_crd("cert-manager.io", &[("v1", schemaless())]));
-    assert_eq!(std::fs::read_dir(&samples).unwrap().count(), 11, "a new sample needs a case here");
+    assert_eq!(std::fs::read_dir(&samples).unwrap().count(), 12, "a new sample needs a case here");
 
     for (file, name, legacy, target) in cases {
         let manifest = |number: usize| match name {
@@ -83,4 +83,27 @@ fn the_sample_for_removed_versions_makes_applies_work_again() {
     cluster.migration("removed-versions").edit(json!({"mode": "Migrate"})).until_migrated(1);
 
     assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"a": "x", "b": "x"}));
+}
+
+#[test]
+fn the_sample_for_edits_by_hand_lets_helm_4_upgrade_and_leaves_what_the_chart_lacks() {
+    let cluster = Cluster::shared();
+    write_chart(&cluster);
+    cluster.helm(3, "install web ./chart --set image=app:1").ok();
+    for edit in ["set image deploy/web app=app:hotfix", "scale deploy/web --replicas 4", "label deploy/web by=hand"] {
+        cluster.kubectl(edit, "").ok();
+    }
+    let audit = |what: &str| cluster.cli(&format!("audit {what} -n {} --exit-code", cluster.namespace)).ok();
+    assert_mentions(audit("deploy"), &["kubectl, kubectl-label, kubectl-set", "helm-by-hand.yaml"]);
+    assert_mentions(audit("deploy/web"), &["helm-by-hand.yaml"]);
+    let sample = include_str!("../../config/samples/helm-by-hand.yaml");
+    cluster.kubectl("apply --dry-run=server -f -", sample).ok();
+    cluster.write_file("m.yaml", sample.replace("mode: DryRun", &format!("namespaces: [{}]", cluster.namespace)));
+
+    cluster.cli("migrate -f m.yaml").ok();
+
+    cluster.helm(4, "upgrade web ./chart --server-side=true --set image=app:2").ok();
+    let web = cluster.get(&deployment("web"));
+    assert_eq!(web["spec"]["template"]["spec"]["containers"][0]["image"], "app:2");
+    assert_eq!((&web["spec"]["replicas"], &web["metadata"]["labels"]["by"]), (&json!(2), &json!("hand")));
 }

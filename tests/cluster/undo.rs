@@ -84,6 +84,19 @@ fn an_object_migrated_twice_goes_back_to_its_first_state_and_counts_once() {
 }
 
 #[test]
+fn a_name_that_has_a_journal_already_says_that_a_revert_covers_that_too() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_map("first");
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    cluster.stuck_config_map("second");
+
+    let status = cluster.operate(&config_maps(json!({"mode": "DryRun"})), "DryRunComplete");
+    assert_mentions(&status["ready"]["message"], &["also cover 1 object"]);
+    assert_mentions(cluster.cli_with("migrate", &config_maps(json!({}))).ok(), &["also covers 1 object"]);
+    assert_mentions(cluster.cli("revert m").ok(), &["2 reverted"]);
+}
+
+#[test]
 fn reverting_a_relabel_never_puts_a_removed_version_back() {
     let (cluster, fields) = (Cluster::shared(), strings(&["keep", "stale"]));
     cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::{
-    audit::{Shadow, shadows},
+    audit::{Remark, Shadow, edits_under_helm_3, replica_keepers, shadows},
     cli::{
         Error,
         args::Format,
@@ -13,7 +13,7 @@ use crate::{
     },
     cluster::{ApiError, Catalog, Cluster, Resource, ServedKind},
     fieldset::Path,
-    object::ObjectKey,
+    object::{GroupKind, ObjectKey},
     rewrite::Entries,
 };
 
@@ -24,6 +24,7 @@ struct Explanation<'a> {
     name: &'a str,
     fields: Vec<Field>,
     findings: Vec<Finding>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -67,14 +68,19 @@ pub async fn explain(
     let untracked = entries
         .is_empty()
         .then(|| remark("No one owns anything. A first apply gives all fields to before-first-apply.".into()));
+    let keepers = replica_keepers(&entries)
+        .map(|keeper| format!("{keeper} owns the replicas. {}", Remark::KeptReplicas.advice()));
+    let edits = edits_under_helm_3(&object.metadata.managed_fields)
+        .map(|edit| format!("{} is an edit by hand. {}", edit.manager, Remark::EditedHelm3Release.advice()));
     let explanation = Explanation {
+        notes: keepers.chain(edits.take(1)).collect(),
         kind: &kind.id.kind,
         namespace,
         name,
         fields: owners.into_iter().map(|(path, owners)| Field { path, owners }).collect(),
         findings: stale.chain(untracked).chain(shadows(&entries).flat_map(consequences)).collect(),
     };
-    output::show(format, &explanation, || render(&explanation))?;
+    output::show(format, &explanation, || render(&explanation, &kind.id))?;
     Ok(!explanation.findings.is_empty())
 }
 
@@ -97,7 +103,7 @@ fn consequences(Shadow { legacy, applier, stuck, shared }: Shadow<'_>) -> impl I
     findings.into_iter().filter(|finding| !finding.paths.is_empty())
 }
 
-fn render(explanation: &Explanation<'_>) -> Page {
+fn render(explanation: &Explanation<'_>, kind: &GroupKind) -> Page {
     let mut page = Page::default();
     let fields = explanation.fields.iter().map(|field| [field.path.to_string(), field.owners.join(", ")]);
     page.table(&[["FIELD", "OWNERS"].map(String::from)].into_iter().chain(fields).collect::<Vec<_>>());
@@ -106,10 +112,15 @@ fn render(explanation: &Explanation<'_>) -> Page {
         page.line(YELLOW.bold(), &finding.message);
         finding.paths.iter().for_each(|path| page.plain(format!("    {path}")));
     }
+    for note in &explanation.notes {
+        page.gap();
+        page.plain(note);
+    }
     page.gap();
     page.line(BOLD, "An apply removes a field only if its manager owned it, and no other does.");
     if explanation.findings.iter().any(|finding| !finding.paths.is_empty()) {
-        page.plain(format!("`audit {} --suggest` writes a migration.", explanation.kind.to_lowercase()));
+        let place = explanation.namespace.map_or("-A".into(), |namespace| format!("-n {namespace}"));
+        page.plain(format!("`audit {} {place} --suggest` writes a migration.", kind.to_string().to_lowercase()));
     }
     page
 }

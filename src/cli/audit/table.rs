@@ -3,7 +3,7 @@
 use super::Audit;
 use crate::{
     api::MAIN,
-    audit::{Concern, Finding},
+    audit::{Concern, Finding, Note, Remark},
     cli::output::{BOLD, DIM, Page, YELLOW},
     text::{count, some_of},
 };
@@ -32,17 +32,21 @@ pub fn render(audit: &Audit) -> Page {
     for (kind, finding) in &findings {
         page.gap();
         page.line(YELLOW.bold(), format!("{}: {}", kind.id, heading(finding)));
-        let more = if finding.objects > finding.examples.len() as u64 { ", ..." } else { "" };
-        page.plain(format!("    {}{more}", some_of(&finding.examples, usize::MAX)));
+        page.plain(examples(&finding.examples, finding.objects));
         for (label, paths) in [("stuck: ", &finding.stuck_paths), ("shared:", &finding.shared_paths)] {
             paths.iter().for_each(|found| page.plain(format!("    {label} {} ({})", found.path, found.objects)));
         }
     }
+    for (kind, note) in audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))) {
+        page.gap();
+        page.line(BOLD, format!("{}: note: {}", kind.id, subject(note)));
+        page.plain(examples(&note.examples, note.objects));
+        page.plain(format!("    {}", note.remark.advice()));
+    }
     page.gap();
-    audit
-        .skipped
-        .iter()
-        .for_each(|skipped| page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason)));
+    for skipped in &audit.skipped {
+        page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason));
+    }
     page.gap();
     let objects = count(audit.kinds.iter().map(|kind| kind.objects).sum::<u64>(), "object");
     let place =
@@ -72,4 +76,16 @@ fn heading(finding: &Finding) -> String {
         }
         Concern::Bloat => format!("managedFields bloat on {objects}"),
     }
+}
+
+fn subject(note: &Note) -> String {
+    let (managers, objects) = (some_of(&note.managers, 6), count(note.objects, "object"));
+    match note.remark {
+        Remark::KeptReplicas => format!("on {objects} the replicas belong to an old entry of {managers}"),
+        Remark::EditedHelm3Release => format!("edits by hand ({managers}) on {objects} that Helm has not applied yet"),
+    }
+}
+
+fn examples(names: &[String], of: u64) -> String {
+    format!("    {}{}", some_of(names, usize::MAX), if of > names.len() as u64 { ", ..." } else { "" })
 }

@@ -8,6 +8,7 @@ use crate::{
     api::{Counts, ObjectReason},
     cli::args::Format,
     engine::{Row, Standing},
+    fieldset::Path,
     rewrite::{Effect, Transfer, WireEntry},
 };
 
@@ -60,6 +61,8 @@ struct Plan<'a> {
     no_forecast: Option<String>,
     next_apply_rejected: Option<&'a str>,
     next_apply_rolls_out: bool,
+    next_apply_spares: &'a [Path],
+    together_with: &'a [String],
 }
 
 impl<'a> Report<'a> {
@@ -88,6 +91,8 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
         next_apply_rejected: preview.and_then(|preview| preview.rejected.as_deref()),
         next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout),
+        next_apply_spares: preview.map_or(&[], |preview| &preview.spared),
+        together_with: preview.map_or(&[], |preview| &preview.together_with),
     };
     Object {
         migration: &outcome.definition.name,

@@ -1,6 +1,9 @@
 //! The report for a person: alike objects together, danger first, and one closing summary.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{Outcome, Tense};
 use crate::{
@@ -15,6 +18,7 @@ use crate::{
 const GROUPS_PER_STATE: usize = 8;
 const NAMES_PER_GROUP: usize = 4;
 const PATHS_PER_GROUP: usize = 12;
+const PATHS_PER_LINE: usize = 3;
 
 struct Group<'a> {
     first: &'a Row,
@@ -65,11 +69,12 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
         let outcome = row.preview.as_deref().map(|preview| {
             let transfers = preview.transfers.iter().map(|transfer| {
                 // Which manager a wildcard finds, and how many fields move, makes no other outcome.
-                (&transfer.from, transfer.action, Some(transfer).filter(|_| verbose))
+                (&transfer.from, transfer.action, !transfer.kept.is_empty(), Some(transfer).filter(|_| verbose))
             });
             let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
             let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path)).collect();
-            (transfers.collect::<Vec<_>>(), effects, &preview.gap, &preview.rejected, &preview.note)
+            let remarks = (&preview.gap, &preview.spared, &preview.together_with, &preview.rejected, &preview.note);
+            (transfers.collect::<Vec<_>>(), effects, remarks)
         });
         groups
             .entry((&row.state, &row.kind, outcome))
@@ -135,13 +140,26 @@ impl Group<'_> {
         page.plain(match transfer.action {
             TransferAction::Adopt => format!("    {from} gives {fields} to {to}"),
             TransferAction::Release => format!("    {from} releases {fields} that {to} applies"),
-            TransferAction::Drop => format!("    {from} is dropped, and lets go of {fields}"),
+            TransferAction::Drop => {
+                format!("    {from} is dropped, and lets go of {fields}, which any apply can then overwrite")
+            }
             TransferAction::Relabel => format!("    {from} moves to {to}"),
         });
         transfer.paths.iter().filter(|_| verbose).for_each(|path| page.line(DIM, format!("        {path}")));
+        let kept: BTreeSet<_> = all().flat_map(|other| &other.kept).collect();
+        if !kept.is_empty() {
+            let kept = some_of(kept, if verbose { usize::MAX } else { PATHS_PER_LINE });
+            page.plain(format!("    It keeps {kept} (spec.keep), so applying another value there still conflicts."));
+        }
     }
 
     fn forecast(&self, page: &mut Page, preview: &Preview, verbose: bool) {
+        if !preview.together_with.is_empty() {
+            page.plain(format!(
+                "    This assumes that these go ahead too: {}.",
+                some_of(&preview.together_with, NAMES_PER_GROUP)
+            ));
+        }
         if let Some(gap) = &preview.gap {
             page.line(YELLOW, format!("    No forecast: {gap}."));
         }
@@ -165,6 +183,10 @@ impl Group<'_> {
         } else if !harmless.is_empty() {
             page.line(DIM, "      (the server fills its defaults in again, unchanged)");
         }
+        if !preview.spared.is_empty() {
+            let spared = some_of(&preview.spared, if verbose { usize::MAX } else { PATHS_PER_LINE });
+            page.line(YELLOW, format!("    It would also take {spared}, if their other owner were migrated first."));
+        }
         if preview.starts_rollout {
             page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
         }
@@ -172,7 +194,8 @@ impl Group<'_> {
             page.line(
                 YELLOW,
                 format!(
-                    "    Warning: an apply without these would be rejected: {why}. Defaults can't be told apart here."
+                    "    Warning: an apply with none of these would be rejected ({why}), so your manifest probably sends some. \
+                     Others may be defaults that come back unchanged."
                 ),
             );
         }
@@ -214,4 +237,13 @@ fn summarise(page: &mut Page, outcomes: &[Outcome]) {
         objects => line += &format!(" No forecast for {}.", count(objects, "object")),
     }
     page.line(BOLD, line);
+    for Outcome { definition, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
+        if definition.spec.mode == Mode::Migrate && *written > 0 && summary.migrated > *written {
+            let earlier = count(summary.migrated - written, "object");
+            page.plain(format!(
+                "A revert of {} also covers {earlier} from earlier runs of that name.",
+                definition.name
+            ));
+        }
+    }
 }

@@ -48,6 +48,10 @@ pub fn with_pod(workload: Value, pod: Value) -> Value {
     with(workload, json!({"spec": {"template": {"spec": pod}}}))
 }
 
+pub fn with_replicas(workload: Value, replicas: u32) -> Value {
+    with(workload, json!({"spec": {"replicas": replicas}}))
+}
+
 pub fn service(name: &str, port: u16) -> Value {
     object(
         "v1",

@@ -33,8 +33,10 @@ pub fn deployment_with_shared_sidecar(cluster: &Cluster) -> Value {
 
 pub fn write_chart(cluster: &Cluster) {
     cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
-    let templated =
-        with_pod(deployment("web"), json!({"containers": [{"name": "app", "image": "{{ .Values.image }}"}]}));
+    let templated = with_pod(
+        with_replicas(deployment("web"), 2),
+        json!({"containers": [{"name": "app", "image": "{{ .Values.image }}"}]}),
+    );
     cluster.write_file("chart/templates/web.yaml", serde_saphyr::to_string(&templated).unwrap());
 }
 

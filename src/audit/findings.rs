@@ -1,0 +1,114 @@
+//! What an audit reports about one kind. As JSON it is a public format: fields may be added, never changed.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{
+    api::{MAIN, Operation},
+    fieldset::Path,
+    object::GroupKind,
+};
+
+#[derive(Serialize)]
+pub struct KindSurvey {
+    #[serde(flatten)]
+    pub id: GroupKind,
+    pub objects: u64,
+    pub managers: Vec<ManagerUse>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Writer {
+    pub manager: String,
+    pub operation: Operation,
+    pub subresource: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ManagerUse {
+    #[serde(flatten)]
+    pub writer: Writer,
+    pub objects: u64,
+    pub last_write: Option<Timestamp>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+pub enum Concern {
+    RemovedVersion {
+        api_version: String,
+    },
+    Shadow {
+        #[serde(flatten)]
+        legacy: Writer,
+        apply_manager: String,
+    },
+    SharedName {
+        manager: String,
+    },
+    Unreadable,
+    Untracked,
+    Bloat,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    #[serde(flatten)]
+    pub concern: Concern,
+    pub objects: u64,
+    pub examples: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stuck_paths: Vec<PathCount>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shared_paths: Vec<PathCount>,
+}
+
+#[derive(Serialize)]
+pub struct PathCount {
+    pub path: Path,
+    pub objects: u64,
+}
+
+/// Harmless today, but a likely cause of a conflict.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Remark {
+    KeptReplicas,
+    EditedHelm3Release,
+}
+
+#[derive(Serialize)]
+pub struct Note {
+    #[serde(rename = "type")]
+    pub remark: Remark,
+    pub managers: BTreeSet<String>,
+    pub objects: u64,
+    pub examples: Vec<String>,
+}
+
+impl Writer {
+    pub fn new(manager: &str, operation: Operation, subresource: &str) -> Self {
+        let subresource = if subresource.is_empty() { MAIN } else { subresource };
+        Self { manager: manager.into(), operation, subresource: subresource.into() }
+    }
+}
+
+impl Remark {
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::KeptReplicas => {
+                "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the present number once, \
+                 and migrate."
+            }
+            Self::EditedHelm3Release => {
+                "Helm 4's server-side upgrade conflicts wherever such an edit differs from the chart. The sample \
+                 helm-by-hand.yaml cures that."
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Several migrations on one object.
+
+use crate::harness::*;
+
+/// Writes the migrations `m0`, `m1` and so on to `m.json`.
+fn write_all(cluster: &Cluster, specs: &[Value]) {
+    let manifests =
+        specs.iter().enumerate().map(|(number, spec)| cluster.scoped(manifest(&format!("m{number}"), spec)));
+    cluster.write_file("m.json", Value::from_iter(manifests).to_string());
+}
+
+/// `old` and the applier `renamed` both own all of `whole`, of which `app` applies `part`. Returns a migration for each.
+fn owned_twice(cluster: &Cluster, whole: &Value, part: &Value) -> [Value; 2] {
+    cluster.create_as("old", whole);
+    cluster.apply_as("renamed", whole);
+    cluster.apply_as("app", part);
+    [spec(part, json!({"legacyManagers": [{"name": "renamed", "operations": ["Apply"]}]})), spec(part, json!({}))]
+}
+
+#[test]
+fn a_field_that_goes_only_after_both_is_in_the_plan_of_each() {
+    let (cluster, manifest) = (Cluster::shared(), config_map("web", &["keep"]));
+    let both = owned_twice(&cluster, &config_map("web", &["keep", "precious"]), &manifest);
+    let alone = cluster.plan(&both[0])["objects"][0].take();
+    assert_eq!((paths(&alone, "Removed"), &alone["nextApplySpares"]), (vec![], &json!([".data.precious"])));
+    write_all(&cluster, &both);
+
+    let plan = cluster.cli("plan -f m.json -o json").exits(0).json();
+
+    for (planned, other) in plan["objects"].as_array().unwrap().iter().zip(["m1", "m0"]) {
+        assert_eq!((paths(planned, "Removed"), &planned["togetherWith"]), (vec![".data.precious"], &json!([other])));
+    }
+    cluster.cli("migrate -f m.json").ok();
+    assert_eq!(entries(&cluster.get(&manifest)), &plan["objects"][1]["managedFields"]);
+    assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+}
+
+#[test]
+fn a_dry_run_follows_the_other_dry_runs_as_they_come_and_go() {
+    let cluster = Cluster::shared();
+    let both = owned_twice(&cluster, &config_map("web", &["keep", "precious"]), &config_map("web", &["keep"]));
+    let [first, second] = both.map(|spec| with(spec, json!({"mode": "DryRun"})));
+    let _operator = cluster.operator("");
+    let first = cluster.declare_as("first", &first);
+    assert_mentions(&first.until("DryRunComplete")["ready"]["message"], &["if another owner were migrated"]);
+
+    let second = cluster.declare_as("second", &second);
+    for migration in [&first, &second] {
+        migration.until_status(|status| status["nextApply"][0]["path"] == ".data.precious");
+    }
+    second.delete();
+    first.until_status(|status| status["nextApply"].is_null());
+}
+
+#[test]
+fn two_that_each_look_harmless_do_not_get_round_a_hold() {
+    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    let whole = with_pod(manifest.clone(), json!({"containers": [container("app"), container("proxy")]}));
+    write_all(&cluster, &owned_twice(&cluster, &whole, &manifest));
+    let new_image = json!([{"op": "replace", "path": "/spec/template/spec/containers/1/image", "value": "proxy:2"}]);
+    cluster.patch_as("injector", &manifest, new_image);
+
+    for verb in ["plan", "migrate"] {
+        let shown = cluster.cli(&format!("{verb} -f m.json")).exits(3).stdout;
+        assert_mentions(shown, &["DeletesForeignFields", "the work of m1", "the work of m0", "2 held"]);
+    }
+
+    assert_eq!(cluster.apply_as("app", &manifest)["spec"]["template"]["spec"]["containers"][1]["image"], "proxy:2");
+}
+
+#[test]
+fn a_plan_sees_past_a_hold_that_an_earlier_migration_cures() {
+    let cluster = Cluster::shared();
+    let manifest = widget_at_removed_version(&cluster);
+    let relabel = spec(&manifest, json!({"legacyManagers": null, "staleVersions": "Relabel"}));
+    let adopt = spec(&manifest, json!({"legacyManagers": [{"name": "tool"}], "requireTargetApplied": false}));
+    write_all(&cluster, &[adopt.clone(), relabel.clone()]);
+    assert_eq!(cluster.cli("plan -f m.json -o json").exits(3).json()["objects"][0]["reason"], "StaleVersion");
+    write_all(&cluster, &[relabel, adopt]);
+
+    let plan = cluster.cli("plan -f m.json -o json").exits(0).json();
+
+    assert_eq!(
+        cluster.cli("migrate -f m.json -o json").exits(0).json()["summary"]["written"],
+        plan["summary"]["pending"]
+    );
+    assert_eq!(entries(&cluster.get(&manifest)), &plan["objects"][1]["managedFields"]);
+}
+
+#[test]
+fn suggestions_for_a_removed_version_and_a_shadow_announce_what_both_take() {
+    let (cluster, fields) = (Cluster::shared(), strings(&["keep", "stale"]));
+    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
+    cluster.create_as("old", &widget(&cluster.group(), "v1alpha1", "w", json!({"keep": "x", "stale": "x"})));
+    let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
+    cluster.apply_as("app", &manifest);
+    remove_old_version(&cluster, fields, &manifest);
+    let suggested = cluster.cli(&format!("audit -n {} --suggest", cluster.namespace)).ok();
+    cluster.write_file("m.yaml", suggested.replace("DryRun", "Migrate"));
+
+    assert_mentions(cluster.cli("plan -f m.yaml").ok(), &["- .spec.stale", "go ahead too: removed-versions"]);
+
+    cluster.cli("migrate -f m.yaml").ok();
+    assert_eq!(cluster.apply_as("app", &manifest)["spec"], json!({"keep": "x"}));
+}
+
+#[test]
+fn two_migrations_that_disagree_hold_until_one_goes() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    cluster.apply_as("app-2", &manifest);
+    cluster.assert_held(&manifest, &config_maps(json!({"targetManager": "app*"})), "AmbiguousTarget");
+    let [first, second] =
+        ["app", "app-2"].map(|target| cluster.declare_as(target, &config_maps(json!({"targetManager": target}))));
+    let _operator = cluster.operator("");
+
+    assert_mentions(&first.until("ObjectsHeld")["problems"][0], &["AmbiguousTarget", "migration app-2"]);
+    second.until("ObjectsHeld");
+    assert_eq!(cluster.cli("plan app -o json").json()["objects"][0]["reason"], "AmbiguousTarget");
+    second.delete();
+
+    first.until_migrated(1);
+}
+
+#[test]
+fn migrations_share_one_watch_and_a_small_one_is_not_starved() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_maps(400);
+    let proxy = cluster.proxy();
+    let _operator = cluster.operator(&format!("--writes-per-second 10 {}", proxy.flag));
+    let large = cluster.declare(&config_maps(json!({})));
+    large.until_count("migrated", 1);
+
+    let small = (0..19).map(|number| {
+        let (name, manifest) = (format!("small{number}"), config_map(&format!("z{number}"), &["keep"]));
+        cluster.create_as(&name, &manifest);
+        cluster.apply_as("app", &manifest);
+        cluster.declare_as(&name, &config_maps(json!({"legacyManagers": [{"name": name}]})))
+    });
+    small.collect::<Vec<_>>().iter().for_each(|migration| drop(migration.until_migrated(1)));
+
+    assert_mentions(&large.until("Progressing")["ready"]["message"], &["/400 objects done", "left"]);
+    assert_eq!(proxy.count(|seen| seen.url.contains("/configmaps?watch=true")), 1);
+}
