@@ -1,6 +1,6 @@
 # Helm 4's server-side upgrade conflicts with `kubectl set`, `edit`, `patch` or `scale`.
-# Dropping those entries leaves the edits in place with no owner: the upgrade overwrites those that the chart sets, and
-# leaves the others. It works before Helm's first apply, and after a failed one.
+# This gives the edits to Helm, so that its next upgrade overwrites or removes every one of them.
+# Objects wait until Helm 4 has tried an upgrade, even a failed one. Only then can the plan tell what will go.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
@@ -15,5 +15,7 @@ spec:
     - {kind: ConfigMap, labelSelector: *helms}
     - {kind: Service, labelSelector: *helms}
   legacyManagers:
-    - {name: "kubectl-*", action: Drop}
+    - name: "kubectl-*"
+    # The upgrade then sets the chart's number of replicas, if it has one.
     - {name: kubectl, subresources: [scale], action: Drop}
+  targetManager: helm

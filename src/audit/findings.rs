@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Remark;
 use crate::{
     api::{MAIN, Operation},
     fieldset::Path,
@@ -75,13 +76,6 @@ pub struct PathCount {
     pub objects: u64,
 }
 
-/// Harmless today, but a likely cause of a conflict.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Remark {
-    KeptReplicas,
-    EditedHelm3Release,
-}
-
 #[derive(Serialize)]
 pub struct Note {
     #[serde(rename = "type")]
@@ -95,20 +89,5 @@ impl Writer {
     pub fn new(manager: &str, operation: Operation, subresource: &str) -> Self {
         let subresource = if subresource.is_empty() { MAIN } else { subresource };
         Self { manager: manager.into(), operation, subresource: subresource.into() }
-    }
-}
-
-impl Remark {
-    pub fn advice(self) -> &'static str {
-        match self {
-            Self::KeptReplicas => {
-                "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the present number once, \
-                 and migrate."
-            }
-            Self::EditedHelm3Release => {
-                "Helm 4's server-side upgrade conflicts wherever such an edit differs from the chart. The sample \
-                 helm-by-hand.yaml cures that."
-            }
-        }
     }
 }

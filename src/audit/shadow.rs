@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use super::tools;
 use crate::{
-    api::{Operation, SCALE, default_keep, is_system_name},
+    api::{SCALE, default_keep, is_system_name},
     fieldset::{Element, FieldSet, Path, Pattern},
-    rewrite::{Entries, Entry, WireEntry, target_subresource},
+    rewrite::{Entries, Entry, target_subresource},
 };
 
 pub struct Shadow<'a> {
@@ -36,7 +36,13 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry) -> Option<Shadow<'a>> {
         legacy.fields.leaves().into_iter().partition(|path| applier.fields.at(path).is_member());
     if legacy.subresource == SCALE {
         // An autoscaler is meant to own the replicas.
-        return (legacy.manager == tools::SCALES_BY_HAND).then_some(Shadow { legacy, applier, stuck, shared });
+        let deploys = !applier.fields.at(&Path::of_fields(&["spec"])).is_empty();
+        return (deploys && legacy.manager == tools::SCALES_BY_HAND).then_some(Shadow {
+            legacy,
+            applier,
+            stuck,
+            shared,
+        });
     }
     stuck.retain(|path| !is_sent(path, applier) && !is_kept(path));
     // Two tools that each mind their own fields are no problem. Overlap, or a name, shows that one replaced the other.
@@ -52,7 +58,7 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry) -> Option<Shadow<'a>> {
     })
 }
 
-fn is_kept(path: &Path) -> bool {
+pub(super) fn is_kept(path: &Path) -> bool {
     KEPT.iter().any(|kept| kept.covers(path))
 }
 
@@ -65,24 +71,4 @@ fn is_sent(path: &Path, applier: &Entry) -> bool {
         _ => FieldSet::empty(),
     };
     !applier.fields.at(path).is_empty() || as_string.is_member()
-}
-
-/// Entries that own the replicas beside an applier that doesn't. That is as it should be, unless it wants to set them.
-pub fn replica_keepers(entries: &Entries) -> impl Iterator<Item = &Entry> {
-    let main = || entries.iter().filter(|entry| entry.subresource.is_empty() && !is_system_name(&entry.manager));
-    let (spec, replicas) = (Path::of_fields(&["spec"]), Path::of_fields(&["spec", "replicas"]));
-    let is_omitted = main()
-        .any(|entry| entry.is_apply() && !entry.fields.at(&spec).is_empty() && entry.fields.at(&replicas).is_empty());
-    let is_remnant = |entry: &Entry| !entry.is_apply() || entry.fields.leaves().iter().all(is_kept);
-    main().filter(move |entry| is_omitted && entry.fields.at(&replicas).is_member() && is_remnant(entry))
-}
-
-/// Edits by hand to an object that Helm has only ever updated. Its first apply conflicts where the chart differs.
-pub fn edits_under_helm_3(entries: &[WireEntry]) -> impl Iterator<Item = &WireEntry> {
-    let has = |operation| entries.iter().any(|entry| entry.manager == tools::HELM && entry.operation == operation);
-    let is_helm_3 = has(Operation::Update) && !has(Operation::Apply);
-    let is_by_hand = |entry: &WireEntry| {
-        tools::is_by_hand(&entry.manager) || (entry.subresource == SCALE && entry.manager == tools::SCALES_BY_HAND)
-    };
-    entries.iter().filter(move |entry| is_helm_3 && is_by_hand(entry))
 }

@@ -14,7 +14,6 @@ use crate::{
 
 /// A hot fix that is younger than this may not be in the manifests yet.
 const HAND_EDIT_AGE: &str = "7d";
-const HAND_EDITS_WAIT: &str = "minAge spares recent edits. Delete that line to take them too.";
 
 pub struct Suggestion {
     /// Lines for a comment.
@@ -84,18 +83,22 @@ pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>) -> Vec<Suggestion>
     let handovers = pairs.iter().filter_map(|((legacy, operation, target), evidence)| {
         let mut draft = hand_over(legacy, *operation, target, evidence)?;
         let rival = pairs.iter().find(|((other, other_operation, other_target), theirs)| {
-            (other, other_operation) == (legacy, operation) && other_target != target && !kinds_in(theirs).is_disjoint(&draft.spec.targets)
+            (other, other_operation) == (legacy, operation)
+                && other_target != target
+                && !kinds_in(theirs).is_disjoint(&draft.spec.targets)
         });
         draft.evidence.extend(rival.map(|((_, _, other), _)| {
-            format!("{other} is a candidate too. Objects that both apply are held until one migration is narrowed or deleted.")
+            format!(
+                "Another suggestion gives these entries to {other}. An object that both apply is held until one goes."
+            )
         }));
         Some(draft)
     });
     let mut names = BTreeSet::new();
     let finish = |Draft { name, mut evidence, spec }| {
-        evidence.extend(
-            namespace.map(|_| "A name is also a journal, so rename this if another namespace gets the same.".into()),
-        );
+        evidence.extend(namespace.map(|_| {
+            "Migrations of one name share a journal, so rename this if you do the same for another namespace.".into()
+        }));
         let candidates = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}-{number}") });
         let name = candidates.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
         let manifest = Manifest {
@@ -121,9 +124,9 @@ fn relabel(evidence: &Evidence<'_>) -> Draft {
 
 fn drop_scale(evidence: &Evidence<'_>) -> Draft {
     let lines = vec![
-        format!("`kubectl scale` owns the replicas of {}.", where_seen(evidence)),
+        format!("`kubectl scale` owns the replicas of objects such as {}.", examples(evidence)),
         "Once that entry is dropped, the next apply sets them to the manifest's number, if it has one.".into(),
-        HAND_EDITS_WAIT.into(),
+        "The server does not date these entries, so minAge can't spare a recent one. Check the manifests first.".into(),
     ];
     let legacy = ShortLegacy {
         name: tools::SCALES_BY_HAND.into(),
@@ -131,12 +134,7 @@ fn drop_scale(evidence: &Evidence<'_>) -> Draft {
         subresources: [SCALE.into()].into(),
         action: Action::Drop,
     };
-    let spec = ShortSpec {
-        targets: kinds_in(evidence),
-        legacy_managers: Some([legacy]),
-        min_age: Some(HAND_EDIT_AGE),
-        ..Default::default()
-    };
+    let spec = ShortSpec { targets: kinds_in(evidence), legacy_managers: Some([legacy]), ..Default::default() };
     Draft { name: "kubectl-scale".into(), evidence: lines, spec }
 }
 
@@ -167,7 +165,9 @@ fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Eviden
         () => "Make sure that the legacy writer has stopped.",
     };
     lines.push(advice.into());
-    lines.extend(tools::is_by_hand(legacy).then(|| HAND_EDITS_WAIT.into()));
+    lines.extend(
+        tools::is_by_hand(legacy).then(|| "minAge spares recent edits. Delete that line to take them too.".into()),
+    );
     let subresources = evidence.iter().filter_map(|(_, finding)| match &finding.concern {
         Concern::Shadow { legacy, .. } => Some(legacy.subresource.clone()),
         _ => None,
@@ -195,9 +195,13 @@ fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<GroupKind> {
 
 fn where_seen(evidence: &Evidence<'_>) -> String {
     let objects: u64 = evidence.iter().map(|(_, finding)| finding.objects).sum();
-    let examples =
+    format!("{}, such as {}", count(objects, "object"), examples(evidence))
+}
+
+fn examples(evidence: &Evidence<'_>) -> String {
+    let firsts =
         evidence.iter().filter_map(|(kind, finding)| Some(format!("{} {}", kind.kind, finding.examples.first()?)));
-    format!("{}, such as {}", count(objects, "object"), some_of(examples.take(3), 3))
+    some_of(firsts.take(3).collect::<BTreeSet<_>>(), 3)
 }
 
 fn slug(manager: &str) -> String {

@@ -8,8 +8,8 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    edits_under_helm_3,
-    findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Remark, Writer},
+    Remark, edits_under_helm_3,
+    findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Writer},
     replica_keepers, shadows, tools,
 };
 use crate::{

@@ -21,7 +21,7 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
         namespaces.map(|namespace| (namespace.metadata.name.as_str(), &namespace.metadata)).collect();
     definitions.iter().for_each(|definition| definition.select_namespaces(namespaces.values().copied()));
     let planned = definitions.iter().filter(|definition| definition.spec.mode != Mode::Revert);
-    let roster = Roster(planned.map(|definition| (definition.clone(), Role::Planned)).collect());
+    let mut roster = Roster(planned.map(|definition| (definition.clone(), Role::Planned)).collect());
     let plan_one = |definition: &Arc<Definition>| {
         let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
         let error = obstacle(definition, objects, |name| namespaces.contains_key(name));
@@ -34,6 +34,7 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
             }
         }
         rows.iter().for_each(|row| row.state.count_in(&mut summary));
+        roster.note_planned(&definition.name, &rows);
         let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
         let hint = match () {
             () if error.is_some() => None,

@@ -33,7 +33,7 @@ impl Pass {
 
     pub async fn run(&self, definitions: Vec<Definition>) -> Vec<Outcome> {
         let definitions: Vec<_> = definitions.into_iter().map(Arc::new).collect();
-        let Some(roster) = self.interrupted.run_until_cancelled(self.roster(&definitions)).await else {
+        let Some(mut roster) = self.interrupted.run_until_cancelled(self.roster(&definitions)).await else {
             return Vec::new();
         };
         let (acting, planning) = (self.engine(self.settings.duty), self.engine(Duty::Plan { with_entries: true }));
@@ -44,7 +44,9 @@ impl Pass {
             let engine = if is_asked_to_plan { &planning } else { &acting };
             engine.set_roster(roster.clone());
             let tense = if is_asked_to_plan || self.settings.duty != Duty::Once { Tense::Planned } else { Tense::Done };
-            outcomes.push(self.run_one(Migration::new(engine.clone(), definition, BTreeMap::new()), tense).await);
+            let outcome = self.run_one(Migration::new(engine.clone(), definition, BTreeMap::new()), tense).await;
+            roster.note_planned(&outcome.definition.name, &outcome.rows);
+            outcomes.push(outcome);
         }
         outcomes
     }

@@ -3,7 +3,7 @@
 use std::{env, net::IpAddr, path::PathBuf, time::Duration};
 
 use http::{HeaderValue, Uri, header};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use super::{ApiError, Call, Cluster};
 use crate::text;
@@ -57,6 +57,7 @@ async fn configure(connection: &Connection) -> Result<(kube::Config, bool), Stri
         || env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
     match config.await {
         Ok(config) => Ok((config, false)),
+        Err(error @ (KubeconfigError::ParseProxyUrl(_) | KubeconfigError::ParseNoProxy(_))) => Err(error.to_string()),
         Err(_) if !named && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
             kube::Config::incluster().map(|config| (config, true)).map_err(|error| error.to_string())
         }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     Migration, Preview,
+    company::Outlook,
     kind::Kind,
     state::{State, Turn},
 };
@@ -12,7 +13,7 @@ use crate::{
     cluster::{ApiError, Probe},
     fieldset::Path,
     object::Object,
-    rewrite::{Effect, Finding, Forecast, Transfer, WireEntry, holds},
+    rewrite::{Change, Effect, Finding, Forecast, Joint, Transfer, WireEntry, holds},
 };
 
 /// One object under examination.
@@ -20,50 +21,83 @@ pub struct Case<'a> {
     migration: &'a Migration,
     kind: &'a Kind,
     object: &'a Object,
-    forecast: Forecast,
-    /// The object's values, and the server's answer.
-    probed: Option<(Value, Probe)>,
+    outlook: Outlook,
+    /// For `outlook.own`.
+    own_probe: Option<Probed>,
+    shown_probe: Option<Probed>,
 }
 
+/// The object's values, and the server's answer.
+type Probed = (Value, Probe);
+
 impl<'a> Case<'a> {
-    pub fn new(migration: &'a Migration, kind: &'a Kind, object: &'a Object, forecast: Forecast) -> Self {
-        Self { migration, kind, object, forecast, probed: None }
+    pub fn new(migration: &'a Migration, kind: &'a Kind, object: &'a Object, outlook: Outlook) -> Self {
+        Self { migration, kind, object, outlook, own_probe: None, shown_probe: None }
     }
 
     pub async fn find_hold(&mut self, after: &[WireEntry]) -> Result<Option<Finding>, ApiError> {
-        let rules = &self.migration.definition.rules;
-        let foreign = self.forecast.foreign_fields().filter(|_| !rules.accepts(Acceptable::DeletesForeignFields));
-        let may_delete_most = foreign.is_none()
-            && !rules.accepts(Acceptable::DeletesMostFields)
-            && self.forecast.most_fields(|_| true).is_some();
-        if may_delete_most || (self.migration.previews() && self.forecast.removes_anything()) {
-            self.probe().await?;
+        if let Some(shown) = &self.outlook.shown {
+            self.shown_probe = Some(self.probe(shown).await?);
         }
-        let really_goes = |path: &Path| match &self.probed {
-            Some((values, Probe::Accepted(probed))) => path.value_in(values) != path.value_in(probed),
-            _ => true,
-        };
-        match foreign.or_else(|| may_delete_most.then(|| self.forecast.most_fields(really_goes))?) {
-            Some(hold) => Ok(Some(holds::together_with(hold, &self.forecast.together_with))),
+        let own = self.own_hold().await?;
+        let hold = if own.is_some() { own } else { self.joint_hold().await? };
+        match hold {
+            Some(hold) => Ok(Some(hold)),
             None => self.migration.preflight(self.kind, self.object, after).await,
         }
     }
 
-    async fn probe(&mut self) -> Result<(), ApiError> {
+    async fn own_hold(&mut self) -> Result<Option<Finding>, ApiError> {
+        let forecast = &self.outlook.own;
+        let foreign = self.foreign_fields(forecast);
+        let may_delete_most = foreign.is_none() && self.may_delete_most(forecast);
+        let is_shown = self.migration.previews() && self.outlook.shown.is_none();
+        if may_delete_most || (is_shown && forecast.removes_anything()) {
+            self.own_probe = Some(self.probe(forecast).await?);
+        }
+        let really_goes = |path: &Path| match &self.own_probe {
+            Some((values, Probe::Accepted(probed))) => path.value_in(values) != path.value_in(probed),
+            _ => true,
+        };
+        Ok(foreign.or_else(|| may_delete_most.then(|| forecast.most_fields(really_goes))?))
+    }
+
+    async fn joint_hold(&self) -> Result<Option<Finding>, ApiError> {
+        let Some(Joint { whole, ours, others }) = &self.outlook.joint else { return Ok(None) };
+        let mut hold = self.foreign_fields(ours);
+        // A rejection may be another migration's doing, and would make every default count against us.
+        if hold.is_none()
+            && self.may_delete_most(whole)
+            && let (values, Probe::Accepted(probed)) = self.probe(whole).await?
+        {
+            hold = whole.most_fields(|path| path.value_in(&values) != path.value_in(&probed));
+        }
+        Ok(hold.map(|hold| holds::together_with(hold, others)))
+    }
+
+    fn foreign_fields(&self, forecast: &Forecast) -> Option<Finding> {
+        forecast.foreign_fields().filter(|_| !self.migration.definition.rules.accepts(Acceptable::DeletesForeignFields))
+    }
+
+    fn may_delete_most(&self, forecast: &Forecast) -> bool {
+        !self.migration.definition.rules.accepts(Acceptable::DeletesMostFields)
+            && forecast.most_fields(|_| true).is_some()
+    }
+
+    async fn probe(&self, forecast: &Forecast) -> Result<Probed, ApiError> {
         let (cluster, resource, metadata) =
             (&self.migration.engine.cluster, &self.kind.resource, &self.object.metadata);
         let values = self.migration.whole(self.kind, self.object).await?.values();
-        let probe = match self.forecast.probe_removals(&values).as_slice() {
+        let probe = match forecast.probe_removals(&values).as_slice() {
             [] => Probe::Accepted(values.clone()),
             removals => cluster.probe(resource, metadata, removals).await?,
         };
-        self.probed = Some((values, probe));
-        Ok(())
+        Ok((values, probe))
     }
 
     /// What admission or conversion caused can end with no change to the object.
     pub fn turn_for(&self, state: &State) -> Turn {
-        let probe_was_denied = matches!(self.probed, Some((_, Probe::Rejected(ApiError::Denied(_)))));
+        let probe_was_denied = matches!(self.own_probe, Some((_, Probe::Rejected(ApiError::Denied(_)))));
         match state.finding().map(|hold| hold.reason) {
             Some(ObjectReason::StaleVersion | ObjectReason::ChangesObject) => Turn::Retry,
             Some(ObjectReason::DeletesMostFields) if probe_was_denied => Turn::Retry,
@@ -71,16 +105,20 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn preview(&self, transfers: Vec<Transfer>) -> Preview {
-        let kind = &self.kind.resource.model;
-        let (mut effects, rejected) = match &self.probed {
-            Some((values, Probe::Accepted(probed))) => {
-                (self.forecast.effects(kind, values, Some(probed)), self.forecast.leaves_null(kind, values))
-            }
-            Some((values, Probe::Rejected(why))) => (self.forecast.effects(kind, values, None), Some(why.to_string())),
-            None => (self.forecast.effects(kind, &self.object.values(), None), None),
+    pub fn preview(&self, change: &Change, transfers: Vec<Transfer>) -> Preview {
+        let (forecast, probed) = match &self.outlook.shown {
+            Some(shown) => (shown, &self.shown_probe),
+            None => (&self.outlook.own, &self.own_probe),
         };
-        let is_probed = matches!(self.probed, Some((_, Probe::Accepted(_))));
+        let kind = &self.kind.resource.model;
+        let (mut effects, rejected) = match probed {
+            Some((values, Probe::Accepted(probed))) => {
+                (forecast.effects(kind, values, Some(probed)), forecast.leaves_null(kind, values))
+            }
+            Some((values, Probe::Rejected(why))) => (forecast.effects(kind, values, None), Some(why.to_string())),
+            None => (forecast.effects(kind, &self.object.values(), None), None),
+        };
+        let is_probed = matches!(probed, Some((_, Probe::Accepted(_))));
         let starts_rollout =
             is_probed && effects.iter().any(|effect| !effect.is_harmless() && kind.rolls_out_on(&effect.path));
         // The operator remembers only what a status can show.
@@ -90,10 +128,11 @@ impl<'a> Case<'a> {
         }
         Preview {
             transfers: if is_planned { transfers } else { Vec::new() },
-            effects: (!self.forecast.is_missing(kind)).then_some(effects),
-            gap: self.forecast.gap.clone(),
-            spared: self.forecast.spared(),
-            together_with: self.forecast.together_with.clone(),
+            effects: (!forecast.is_missing(kind)).then_some(effects),
+            gap: forecast.gap.clone(),
+            spared: forecast.spared(),
+            together_with: self.outlook.together_with.clone(),
+            exposed: change.exposures(),
             rejected,
             starts_rollout,
             note: None,

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     api::{InvalidSpec, JOURNAL_LABEL, Spec},
-    object::{GroupKind, Metadata},
+    object::Metadata,
     rewrite::{KindModel, Rules},
     sync::Lock,
 };
@@ -20,13 +20,29 @@ pub struct Definition {
     pub(super) serial: u64,
     /// The namespaces that `namespaceSelector` picks, once they are known.
     pub(super) selected_namespaces: Lock<Option<HashSet<String>>>,
+    /// How often those have changed.
+    selections: AtomicU64,
+}
+
+/// Differs whenever a definition may select other objects than before.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Edition {
+    serial: u64,
+    selections: u64,
 }
 
 impl Definition {
     pub fn new(name: &str, spec: Spec) -> Result<Self, InvalidSpec> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { name: name.into(), rules: Rules::new(&spec)?, spec, serial, selected_namespaces: Lock::default() })
+        Ok(Self {
+            name: name.into(),
+            rules: Rules::new(&spec)?,
+            spec,
+            serial,
+            selected_namespaces: Lock::default(),
+            selections: AtomicU64::new(0),
+        })
     }
 
     /// Settles `namespaceSelector` once, for a definition that is not being run.
@@ -47,15 +63,24 @@ impl Definition {
             })
     }
 
-    pub(super) fn covers(&self, kind: &GroupKind) -> bool {
-        self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
-    }
-
     /// Whether it may select objects of this kind in this namespace. While the namespaces are unknown, it may.
     pub(super) fn reaches(&self, kind: &KindModel, namespace: &str) -> bool {
-        let listed = || self.spec.namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| name == namespace));
         let selected = || self.selected_namespaces.lock().as_ref().is_none_or(|selected| selected.contains(namespace));
+        self.lists(kind, namespace) && (namespace.is_empty() || selected())
+    }
+
+    /// Like `reaches`, whatever `namespaceSelector` picks just now.
+    pub(super) fn lists(&self, kind: &KindModel, namespace: &str) -> bool {
+        let listed = || self.spec.namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| name == namespace));
         self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
-            && (namespace.is_empty() || (listed() && selected()))
+            && (namespace.is_empty() || listed())
+    }
+
+    pub(super) fn edition(&self) -> Edition {
+        Edition { serial: self.serial, selections: self.selections.load(Ordering::SeqCst) }
+    }
+
+    pub(super) fn note_new_selection(&self) {
+        self.selections.fetch_add(1, Ordering::SeqCst);
     }
 }

@@ -69,8 +69,8 @@ impl Migration {
         };
 
         let after = change.after.to_wire();
-        let forecast = self.in_company(|company| company.forecast(kind, metadata, &change, &transfers));
-        let mut case = Case::new(self, &work.kind, &object, forecast);
+        let outlook = self.in_company(|company| company.outlook(kind, metadata, &change, &transfers));
+        let mut case = Case::new(self, &work.kind, &object, outlook);
         let state = match case.find_hold(&after).await {
             Ok(Some(hold)) => State::Held(hold.into()),
             Ok(None) if self.previews() => State::Previewed,
@@ -84,7 +84,7 @@ impl Migration {
             return Err(ApiError::Conflict);
         }
         let entries = if state == State::Previewed { &after } else { &metadata.managed_fields };
-        let details = self.details(self.previews().then(|| case.preview(transfers)), entries);
+        let details = self.details(self.previews().then(|| case.preview(&change, transfers)), entries);
         let sighting = self.sight(kind, metadata, Verdict::Retained);
         Ok(Examined::Settled(Sighting { turn: case.turn_for(&state), state, details, ..sighting }))
     }

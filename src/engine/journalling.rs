@@ -66,7 +66,11 @@ impl Migration {
         let Obstacle { reason, message } =
             error.obstacle(&format!("{doing} in namespace {}", self.engine.store.namespace()));
         let reason = if error.is_transient() { reason } else { reason.min(Reason::JournalUnavailable) };
-        let way_round = if self.reverts() { "" } else { "; to go on with no undo, run with --no-journal" };
+        let way_round = if self.reverts() {
+            ""
+        } else {
+            "; --state-namespace chooses another, and --no-journal goes on with no undo"
+        };
         Obstacle::new(reason, format!("{message} Writes are stopped until it works{way_round}."))
     }
 }

@@ -21,8 +21,8 @@ use super::{
 use crate::{
     backoff,
     cluster::Obstacle,
-    object::{GroupKind, ObjectKey, Uid},
-    rewrite::Finding,
+    object::{ObjectKey, Uid},
+    rewrite::{Finding, KindModel},
 };
 
 /// The longest wait between retries is this, or whatever keeps all of them to `RETRIES_PER_SECOND`.
@@ -182,12 +182,13 @@ impl Ledger {
         news.is_some_and(|(news, may_be_comeback)| self.update(ticket, news, may_be_comeback)) || changed
     }
 
-    /// Gives idle objects another turn. `choose` gives the test for each kind.
-    pub fn requeue<Test: Fn(&State) -> bool>(&mut self, choose: impl Fn(&GroupKind) -> Test) {
+    /// Gives idle objects another turn, chosen by kind, namespace and state.
+    pub fn requeue(&mut self, is_chosen: impl Fn(&KindModel, &str, &State) -> bool) {
         for (id, scope) in &mut self.scopes {
-            let is_chosen = choose(&scope.kind.id);
             for (key, Tracked { last, .. }) in &mut scope.objects {
-                if last.turn == Turn::Idle && is_chosen(&last.state) {
+                if last.turn == Turn::Idle
+                    && is_chosen(&scope.kind.resource.model, key.namespace().unwrap_or_default(), &last.state)
+                {
                     self.backlog.reschedule(&Ticket { scope: *id, key: key.clone() }, last.turn, Turn::Queued);
                     last.turn = Turn::Queued;
                 }

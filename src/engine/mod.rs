@@ -16,6 +16,7 @@ mod cache;
 mod case;
 mod comebacks;
 mod commit;
+mod company;
 mod definition;
 mod examine;
 mod feed;
@@ -27,10 +28,10 @@ mod migration;
 mod namespaces;
 mod observe;
 mod pace;
-mod peers;
 mod pipeline;
 mod preflight;
 mod progress;
+mod reconsider;
 mod repair;
 mod revert;
 mod roster;
@@ -47,8 +48,8 @@ use std::{sync::Arc, time::Duration};
 
 pub use definition::Definition;
 pub use migration::Migration;
-pub use peers::{Role, Roster};
 pub use progress::Progress;
+pub use roster::{Role, Roster};
 pub use rows::Row;
 pub use state::{Preview, Standing, State, WriteOutcome};
 pub use supervisor::{Declared, Supervisor};
@@ -121,8 +122,9 @@ impl Engine {
         self.roster.send_replace(roster);
     }
 
-    /// A migration's namespaces have changed, which can end its dispute with another.
-    fn announce_new_reach(&self) {
+    /// A migration's namespaces have changed, which can change what others make of their objects.
+    fn announce_new_reach(&self, definition: &Definition) {
+        definition.note_new_selection();
         self.roster.send_modify(|_| {});
     }
 

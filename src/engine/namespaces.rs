@@ -40,7 +40,7 @@ impl Migration {
                 FeedEvent::ListEnded => {
                     let now = being_listed.lock().take().unwrap_or_default();
                     changed.extend(selected.lock().replace(now.clone()).iter().flat_map(|before| before ^ &now));
-                    migration.engine.announce_new_reach();
+                    migration.engine.announce_new_reach(&migration.definition);
                     tell_known.notify_one();
                 }
                 FeedEvent::Healthy => migration.set_namespace_obstacle(None),
@@ -50,7 +50,7 @@ impl Migration {
                 }
             }
             for name in changed {
-                migration.engine.announce_new_reach();
+                migration.engine.announce_new_reach(&migration.definition);
                 moved.send(name).ok();
             }
         });

@@ -71,7 +71,13 @@ impl Migration {
         let undoes: Vec<_> = steps.iter().map(|open| open.step.id).collect();
         let (after, note) = match undo_all(&steps, &object, &work.kind.resource.model) {
             Ok((Some(after), note)) => (after.to_wire(), note),
-            Ok((None, _)) if self.previews() => return Ok(Examined::Settled(Sighting::gone())),
+            Ok((None, note)) if self.previews() => {
+                return settled(
+                    note.map_or(State::Clean, |note| State::Noted(note.into())),
+                    None,
+                    &metadata.managed_fields,
+                );
+            }
             Ok((None, note)) => return Ok(Examined::Settled(self.note_reverted(work, metadata, &undoes, note))),
             Err(hold) => return settled(State::Held(hold.into()), None, &metadata.managed_fields),
         };

@@ -1,46 +1,31 @@
-//! Looks at objects again as other migrations come, change and go.
+//! The migrations that a process knows of.
 
-use super::{Migration, State, ledger::Work, peers::Company};
-use crate::{api::ObjectReason, object::GroupKind};
+use std::{collections::HashSet, sync::Arc};
 
-impl Migration {
-    pub(super) fn in_company<T>(&self, look: impl FnOnce(Company<'_>) -> T) -> T {
-        look(Company { own: &self.definition, previews: self.previews(), roster: &self.engine.roster.borrow() })
-    }
+use super::{Definition, Row, Standing};
+use crate::object::ObjectKey;
 
-    /// The serial numbers of the other migrations that may select the object.
-    pub(super) fn peers_of(&self, work: &Work) -> Vec<u64> {
-        let (kind, namespace) = (&work.kind.resource.model, work.ticket.key.namespace().unwrap_or_default());
-        self.in_company(|company| {
-            company
-                .others()
-                .filter(|(other, _)| other.reaches(kind, namespace))
-                .map(|(other, _)| other.serial)
-                .collect()
-        })
-    }
+#[derive(Clone, Default)]
+pub struct Roster(pub Vec<(Arc<Definition>, Role)>);
 
-    pub(super) async fn follow_roster(&self) {
-        let mut roster = self.engine.roster.subscribe();
-        let mut known = roster.borrow_and_update().clone();
-        while roster.changed().await.is_ok() {
-            let now = roster.borrow_and_update().clone();
-            let peers = |roster, kind: &GroupKind| -> Vec<u64> {
-                let company = Company { own: &self.definition, previews: self.previews(), roster };
-                company.others().filter(|(other, _)| other.covers(kind)).map(|(other, _)| other.serial).collect()
-            };
-            self.ledger.lock().requeue(|kind| {
-                let has_other_peers = peers(&known, kind) != peers(&now, kind);
-                move |state: &State| match state {
-                    // Also when only the namespaces of another have changed.
-                    State::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget => true,
-                    State::Held(_) => has_other_peers,
-                    State::Previewed | State::WaitingForTarget => has_other_peers && self.previews(),
-                    _ => false,
-                }
-            });
-            self.work_arrived.notify_one();
-            known = now;
+#[derive(Clone, PartialEq)]
+pub enum Role {
+    Writer,
+    /// It is in the cluster in DryRun mode. Previews assume that it goes ahead, but it holds up no write.
+    Draft,
+    /// It comes later in a plan.
+    Planned,
+    /// It came earlier in a plan, and is taken to have written all but these objects, by kind and name.
+    Ran(Arc<HashSet<(String, ObjectKey)>>),
+}
+
+impl Roster {
+    /// Lets the rest of a plan start from one migration's result.
+    pub fn note_planned(&mut self, name: &str, rows: &[Row]) {
+        let unwritten = rows.iter().filter(|row| matches!(row.state.standing(), Standing::Held | Standing::Failed));
+        let unwritten = unwritten.map(|row| (row.kind.clone(), row.key.clone())).collect::<HashSet<_>>();
+        if let Some((_, role)) = self.0.iter_mut().find(|(one, role)| one.name == name && *role == Role::Planned) {
+            *role = Role::Ran(unwritten.into());
         }
     }
 }

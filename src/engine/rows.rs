@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Definition, Migration, Preview, Roster, State, ledger::Ledger, peers::Company, state::Details};
+use super::{Definition, Migration, Preview, Roster, State, company::Company, ledger::Ledger, state::Details};
 use crate::{
     object::{Metadata, ObjectKey},
     rewrite::{KindModel, NoForecast, Verdict, WireEntry},
@@ -31,7 +31,13 @@ impl Row {
         let (state, preview, entries) = match company.judge(kind, object) {
             Verdict::Untouched => return None,
             Verdict::Write(change, transfers) => {
-                let preview = Preview { transfers, gap: Some(NoForecast::NoCluster), ..Default::default() };
+                let preview = Preview {
+                    transfers,
+                    gap: Some(NoForecast::NoCluster),
+                    together_with: company.assumed_first(kind, object),
+                    exposed: change.exposures(),
+                    ..Default::default()
+                };
                 (State::Previewed, Some(Arc::new(preview)), change.after.to_wire())
             }
             verdict => (State::from(&verdict), None, object.managed_fields.clone()),

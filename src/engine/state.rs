@@ -1,6 +1,6 @@
 //! What we know about one object.
 
-use std::{num::NonZeroU64, sync::Arc};
+use std::{collections::BTreeSet, num::NonZeroU64, sync::Arc};
 
 use serde::Serialize;
 use strum::{Display, VariantArray};
@@ -12,7 +12,7 @@ use crate::{
     cluster::ApiError,
     fieldset::Path,
     object::{Metadata, Uid},
-    rewrite::{Effect, Finding, NoForecast, Transfer, Verdict, Wait, WireEntry},
+    rewrite::{Effect, Exposure, Finding, NoForecast, Transfer, Verdict, Wait, WireEntry},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,7 +54,8 @@ pub struct Preview {
     /// Inherited fields that stay for as long as another manager owns them too.
     pub spared: Vec<Path>,
     /// Other migrations that it assumes to go ahead as well.
-    pub together_with: Vec<String>,
+    pub together_with: BTreeSet<String>,
+    pub exposed: Vec<Exposure>,
     /// Why the server would refuse an apply that sends just what the target owns today.
     pub rejected: Option<String>,
     pub starts_rollout: bool,

@@ -164,6 +164,10 @@ impl Situation<'_> {
                 objects(|preview| !preview.spared.is_empty()),
                 "More would go from {} if another owner were migrated first; see `ssa-migrator plan`.",
             ),
+            (
+                objects(|preview| !preview.exposed.is_empty()),
+                "It may take fields that lose their owner from {}; see `ssa-migrator plan`.",
+            ),
             (objects(|preview| preview.starts_rollout), "It would roll out new pods for {}."),
             (
                 objects(|preview| preview.rejected.is_some()),

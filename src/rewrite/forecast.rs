@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde_json::{Map, Value};
 
-use super::{Change, Entry, Finding, KindModel, Schema, Transfer, TransferAction, holds};
+use super::{Change, Entry, Finding, KindModel, Schema, holds};
 use crate::{
     api::STATUS,
     fieldset::{Element, FieldSet, Location, Path},
@@ -14,13 +14,11 @@ use crate::{
 /// Fewer lost fields than this are an ordinary clean-up, however little the target applies.
 const MANY_FIELDS: usize = 10;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Forecast {
     pub(super) applies: Vec<NextApply>,
     /// Why some or all of it is missing.
     pub gap: Option<NoForecast>,
-    /// Other migrations whose work on the object it takes into account.
-    pub together_with: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,7 +28,7 @@ pub enum NoForecast {
     NotAppliedYet(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct NextApply {
     pub target: Entry,
     /// Each goes with its whole subtree, whoever owns the rest of it.
@@ -57,20 +55,6 @@ impl Forecast {
             }
         }
         forecast
-    }
-
-    /// Adds what goes only once other migrations have done their part too. Each could look harmless alone: the first
-    /// hands over a field that the second's manager still owns, and the second finds the target owning it already.
-    /// `joint` is the work of all, and `transfers` our share.
-    pub fn include(&mut self, joint: &Change, transfers: &[Transfer], kind: &KindModel) {
-        let handed_over = transfers.iter().filter(|transfer| transfer.action != TransferAction::Relabel);
-        let ours: FieldSet = handed_over.flat_map(|transfer| transfer.paths.iter().cloned()).collect();
-        let Self { applies, gap, .. } = Self::new(joint, kind);
-        self.gap = self.gap.take().or(gap);
-        for mut apply in applies {
-            apply.roots.retain(|root| !ours.at(root).is_empty());
-            self.applies.extend(Some(apply).filter(|apply| !apply.roots.is_empty()));
-        }
     }
 
     /// Whether there is no forecast at all, which is not the same as nothing at risk.

@@ -127,12 +127,6 @@ pub fn changes_object(changed: &[Path]) -> Finding {
     Finding::new(ChangesObject, message)
 }
 
-pub fn together_with(hold: Finding, migrations: &[String]) -> Finding {
-    match migrations {
-        [] => hold,
-        _ => Finding::new(
-            hold.reason,
-            format!("{} That counts in the work of {}.", hold.message, some_of(migrations, 4)),
-        ),
-    }
+pub fn together_with(hold: Finding, migrations: &BTreeSet<String>) -> Finding {
+    Finding::new(hold.reason, format!("{} That includes the work of {}.", hold.message, some_of(migrations, 4)))
 }

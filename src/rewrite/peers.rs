@@ -1,10 +1,10 @@
-//! Several migrations on one object: whether they disagree, and what they come to together.
+//! Several migrations on one object: whether they disagree, and what they come to in sequence.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Entries, Entry, Finding, KindModel, Rules, Verdict, WireEntry, classify, holds, rules::Route};
+use super::{Entries, Entry, Finding, KindModel, Rules, Transfer, Verdict, WireEntry, classify, holds, rules::Route};
 
 /// A migration that selects the object.
 #[derive(Clone, Copy)]
@@ -13,28 +13,45 @@ pub struct Peer<'a> {
     pub rules: &'a Rules,
 }
 
-/// The entries when none of the migrations has more to do, and the names of those that did something.
-pub fn settle<'a>(
-    wire: &[WireEntry],
-    peers: &[Peer<'a>],
-    kind: &KindModel,
-    now: Timestamp,
-) -> (Vec<WireEntry>, BTreeSet<&'a str>) {
-    let (mut wire, mut active) = (wire.to_vec(), BTreeSet::new());
-    // One's move can allow another's. The bound is for those that go in a circle, which are held anyway.
-    for _ in peers {
-        let start = wire.clone();
+/// What some migrations make of an object's entries.
+pub struct Sequence<'a> {
+    pub entries: Vec<WireEntry>,
+    /// With the name of the migration that makes each.
+    pub transfers: Vec<(&'a str, Transfer)>,
+}
+
+impl<'a> Sequence<'a> {
+    /// Each runs once, in order.
+    pub fn in_turn(entries: &[WireEntry], peers: &[Peer<'a>], kind: &KindModel, now: Timestamp) -> Self {
+        let mut sequence = Self { entries: entries.into(), transfers: Vec::new() };
         for peer in peers {
-            if let Verdict::Write(change, _) = classify(&wire, peer.rules, kind, Vec::new, now) {
-                wire = change.after.to_wire();
-                active.insert(peer.name);
+            if let Verdict::Write(change, transfers) = classify(&sequence.entries, peer.rules, kind, Vec::new, now) {
+                sequence.entries = change.after.to_wire();
+                sequence.transfers.extend(transfers.into_iter().map(|transfer| (peer.name, transfer)));
             }
         }
-        if wire == start {
-            break;
-        }
+        sequence
     }
-    (wire, active)
+
+    /// One's move can allow another's, so they run until none has more to do.
+    pub fn to_the_end(entries: &[WireEntry], peers: &[Peer<'a>], kind: &KindModel, now: Timestamp) -> Self {
+        let mut sequence = Self::in_turn(entries, peers, kind, now);
+        // The bound is for those that go in a circle, which are held anyway.
+        for _ in 1..peers.len() {
+            let Self { entries, transfers } = Self::in_turn(&sequence.entries, peers, kind, now);
+            if transfers.is_empty() {
+                break;
+            }
+            sequence.entries = entries;
+            sequence.transfers.extend(transfers);
+        }
+        sequence
+    }
+
+    /// The migrations that do something, besides `own`.
+    pub fn others(&self, own: &str) -> BTreeSet<String> {
+        self.transfers.iter().map(|(name, _)| *name).filter(|name| *name != own).map(String::from).collect()
+    }
 }
 
 /// Whether the migrations disagree about where an entry goes.

@@ -98,7 +98,7 @@ fn scaling_by_hand_is_found_and_its_suggestion_cures_it_but_an_autoscaler_is_lef
     let audit = |more: &str| cluster.cli(&format!("audit deploy -n {} --exit-code {more}", cluster.namespace));
 
     assert_mentions(audit("").exits(3).stdout, &["kubectl (Update, scale) shadows app on 1 object", "1 finding"]);
-    cluster.write_file("m.yaml", audit("--suggest").stdout.replace("DryRun", "Migrate").replace("minAge: 7d", ""));
+    cluster.write_file("m.yaml", audit("--suggest").stdout.replace("DryRun", "Migrate"));
     cluster.cli("migrate -f m.yaml").ok();
 
     audit("").ok();

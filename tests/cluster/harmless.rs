@@ -322,6 +322,26 @@ fn h14_the_only_entry_is_not_dropped() {
 }
 
 #[test]
+fn a_drop_warns_of_content_that_goes_with_its_empty_parent() {
+    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    cluster.create_as("app", &manifest);
+    cluster.kubectl("set resources deploy/web --limits=memory=1Gi", "").ok();
+    cluster.kubectl("label deploy/web by=hand", "").ok();
+    let drop = spec(&manifest, json!({"legacyManagers": [{"name": "kubectl-*", "action": "Drop"}]}));
+    let resources = r#".spec.template.spec.containers[name="app"].resources"#;
+
+    assert_eq!(cluster.plan(&drop)["objects"][0]["exposed"], json!([{"path": resources, "manager": "app"}]));
+    let shown = cluster.cli_with("plan", &drop).ok();
+    assert!(shown.contains(&format!("what is in {resources} loses its owner")) && !shown.contains("removes nothing"));
+
+    cluster.cli_with("migrate", &drop).ok();
+    cluster.cli_with("migrate", &spec(&manifest, json!({"legacyManagers": [{"name": "app"}]}))).ok();
+    let applied = cluster.apply_as("app", &manifest);
+    assert_eq!(applied["spec"]["template"]["spec"]["containers"][0]["resources"], json!({}));
+    assert_eq!(applied["metadata"]["labels"]["by"], "hand");
+}
+
+#[test]
 fn h15_one_deeply_nested_object_stops_no_other() {
     let cluster = Cluster::shared();
     cluster.install(&widget_crd(&cluster.group(), &[("v1", schemaless())]));

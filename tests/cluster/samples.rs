@@ -86,7 +86,7 @@ fn the_sample_for_removed_versions_makes_applies_work_again() {
 }
 
 #[test]
-fn the_sample_for_edits_by_hand_lets_helm_4_upgrade_and_leaves_what_the_chart_lacks() {
+fn the_sample_for_edits_by_hand_lets_helm_4_upgrade_and_announces_what_that_takes() {
     let cluster = Cluster::shared();
     write_chart(&cluster);
     cluster.helm(3, "install web ./chart --set image=app:1").ok();
@@ -99,11 +99,14 @@ fn the_sample_for_edits_by_hand_lets_helm_4_upgrade_and_leaves_what_the_chart_la
     let sample = include_str!("../../config/samples/helm-by-hand.yaml");
     cluster.kubectl("apply --dry-run=server -f -", sample).ok();
     cluster.write_file("m.yaml", sample.replace("mode: DryRun", &format!("namespaces: [{}]", cluster.namespace)));
+    let upgrade = "upgrade web ./chart --server-side=true --set image=app:2";
+    assert_mentions(cluster.helm(4, upgrade).exits(1).stderr, &["conflict"]);
 
+    assert_mentions(cluster.cli("plan -f m.yaml").ok(), &["- .metadata.labels.by"]);
     cluster.cli("migrate -f m.yaml").ok();
 
-    cluster.helm(4, "upgrade web ./chart --server-side=true --set image=app:2").ok();
+    cluster.helm(4, upgrade).ok();
     let web = cluster.get(&deployment("web"));
     assert_eq!(web["spec"]["template"]["spec"]["containers"][0]["image"], "app:2");
-    assert_eq!((&web["spec"]["replicas"], &web["metadata"]["labels"]["by"]), (&json!(2), &json!("hand")));
+    assert_eq!((&web["spec"]["replicas"], &web["metadata"]["labels"]["by"]), (&json!(2), &Value::Null));
 }

@@ -52,20 +52,114 @@ fn a_dry_run_follows_the_other_dry_runs_as_they_come_and_go() {
     first.until_status(|status| status["nextApply"].is_null());
 }
 
+/// A sidecar that `old` and `renamed` both own, and whose image is a third manager's.
+fn sidecar_owned_twice(cluster: &Cluster) -> [Value; 2] {
+    let whole = with_pod(deployment("web"), json!({"containers": [container("app"), container("proxy")]}));
+    let both = owned_twice(cluster, &whole, &deployment("web"));
+    let new_image = json!([{"op": "replace", "path": "/spec/template/spec/containers/1/image", "value": "proxy:2"}]);
+    cluster.patch_as("injector", &whole, new_image);
+    both
+}
+
+/// Asserts that `plan` and `migrate` hold the same migrations, and returns their names with the reasons.
+fn held_by_both(cluster: &Cluster) -> Vec<String> {
+    let [planned, done] = ["plan", "migrate"].map(|verb| {
+        let report = cluster.cli(&format!("{verb} -f m.json -o json")).json();
+        let held = report["objects"].as_array().unwrap().iter().filter(|object| object["state"] == "held");
+        held.map(|object| format!("{} {}", object["migration"], object["reason"]).replace('"', "")).collect::<Vec<_>>()
+    });
+    assert_eq!(planned, done);
+    done
+}
+
 #[test]
 fn two_that_each_look_harmless_do_not_get_round_a_hold() {
-    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
-    let whole = with_pod(manifest.clone(), json!({"containers": [container("app"), container("proxy")]}));
-    write_all(&cluster, &owned_twice(&cluster, &whole, &manifest));
-    let new_image = json!([{"op": "replace", "path": "/spec/template/spec/containers/1/image", "value": "proxy:2"}]);
-    cluster.patch_as("injector", &manifest, new_image);
+    let cluster = Cluster::shared();
+    let [first, second] = sidecar_owned_twice(&cluster);
+    write_all(&cluster, &[first.clone(), with(second.clone(), json!({"minAge": "7d"}))]);
+    assert_eq!(held_by_both(&cluster), ["m0 DeletesForeignFields"]);
+    write_all(&cluster, &[first, second]);
 
-    for verb in ["plan", "migrate"] {
-        let shown = cluster.cli(&format!("{verb} -f m.json")).exits(3).stdout;
-        assert_mentions(shown, &["DeletesForeignFields", "the work of m1", "the work of m0", "2 held"]);
+    assert_eq!(held_by_both(&cluster), ["m0 DeletesForeignFields", "m1 DeletesForeignFields"]);
+
+    assert_mentions(cluster.cli("plan -f m.json").stdout, &["the work of m1", "the work of m0"]);
+    let applied = cluster.apply_as("app", &deployment("web"));
+    assert_eq!(applied["spec"]["template"]["spec"]["containers"][1]["image"], "proxy:2");
+}
+
+#[test]
+fn a_hold_lifts_when_the_other_migration_no_longer_selects_the_namespace() {
+    let cluster = Cluster::shared();
+    let [first, second] = sidecar_owned_twice(&cluster);
+    let label = |value| {
+        cluster.patch_as(
+            "test",
+            &namespace(&cluster.namespace),
+            json!({"metadata": {"labels": {&cluster.namespace: value}}}),
+        )
+    };
+    label(json!("yes"));
+    let first = cluster.declare_as("first", &first);
+    let second = cluster.declare_as(
+        "second",
+        &with(second, json!({"namespaceSelector": {"matchLabels": {&cluster.namespace: "yes"}}})),
+    );
+    let _operator = cluster.operator("");
+    first.until("ObjectsHeld");
+    second.until("ObjectsHeld");
+
+    label(Value::Null);
+
+    first.until_migrated(1);
+}
+
+#[test]
+fn a_partial_applier_is_held_for_the_sum_unless_the_first_accepts_it() {
+    let (cluster, manifest) = (Cluster::shared(), config_map("web", &["keep"]));
+    cluster.apply_as("app", &manifest);
+    let both = ["a", "b"].map(|manager| {
+        let data: Value = (0..8).map(|number| (format!("{manager}{number}"), "x")).collect();
+        cluster.patch_as(manager, &manifest, json!({"data": data}));
+        config_maps(json!({"legacyManagers": [{"name": manager}]}))
+    });
+    write_all(&cluster, &both);
+    assert_eq!(held_by_both(&cluster), ["m0 DeletesMostFields", "m1 DeletesMostFields"]);
+
+    let [first, second] = both;
+    write_all(&cluster, &[with(first, json!({"accept": ["DeletesMostFields"]})), second]);
+    assert_mentions(cluster.cli("plan -f m.json").ok(), &[".data.a7", ".data.b7", "takes fields from 1 object."]);
+    assert_eq!(held_by_both(&cluster), [""; 0]);
+}
+
+#[test]
+fn a_plan_finds_a_hold_that_an_earlier_migration_causes() {
+    let cluster = Cluster::shared();
+    let object = cluster.create_as("a", &config_map("web", &["a"]));
+    cluster.patch_as("b", &object, json!({"data": {"b": "x"}}));
+    write_all(
+        &cluster,
+        &["a", "b"].map(|name| config_maps(json!({"legacyManagers": [{"name": name, "action": "Drop"}]}))),
+    );
+
+    assert_eq!(held_by_both(&cluster), ["m1 ErasesTracking"]);
+}
+
+#[test]
+fn dry_runs_that_share_a_manager_each_announce_its_fields() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    let both = ["a", "b"].map(|name| {
+        cluster.patch_as(name, &manifest, json!({"data": {name: "x"}}));
+        cluster.declare_as(
+            name,
+            &config_maps(json!({"mode": "DryRun", "legacyManagers": [{"name": "old"}, {"name": name}]})),
+        )
+    });
+    let _operator = cluster.operator("");
+
+    for migration in both {
+        assert_mentions(&migration.until("DryRunComplete")["nextApply"], &[".data.stale"]);
     }
-
-    assert_eq!(cluster.apply_as("app", &manifest)["spec"]["template"]["spec"]["containers"][1]["image"], "proxy:2");
 }
 
 #[test]

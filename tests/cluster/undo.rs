@@ -84,6 +84,19 @@ fn an_object_migrated_twice_goes_back_to_its_first_state_and_counts_once() {
 }
 
 #[test]
+fn a_dry_run_names_lost_fields_also_where_nothing_is_left_to_give_back() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.apply_as("app", &config_map("web", &["keep"]));
+    cluster.patch_as("old", &manifest, json!({"data": {"stale": "x"}}));
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    cluster.apply_as("app", &config_map("web", &["keep"]));
+
+    for line in ["revert m --dry-run", "revert m"] {
+        assert_mentions(cluster.cli(line).ok(), &["FieldsPruned", ".data.stale"]);
+    }
+}
+
+#[test]
 fn a_name_that_has_a_journal_already_says_that_a_revert_covers_that_too() {
     let cluster = Cluster::shared();
     cluster.stuck_config_map("first");

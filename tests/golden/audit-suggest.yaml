@@ -2,7 +2,7 @@
 # Go-http-client (Update) shadows app (Apply) on 1 object, such as ConfigMap shop/shared.
 # Stuck: .data.theirs.
 # Unrelated writers share that name, so only the fields that the target applies are released.
-# A name is also a journal, so rename this if another namespace gets the same.
+# Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
@@ -26,7 +26,7 @@ spec:
 # app (Update) shadows app (Apply) on 1 object, such as Deployment shop/web.
 # Stuck: .spec.minReadySeconds, .spec.progressDeadlineSeconds.
 # One manager writes both ways. This also converts its entries on objects that it has not applied yet.
-# A name is also a journal, so rename this if another namespace gets the same.
+# Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
@@ -50,7 +50,7 @@ spec:
 # old (Update) shadows app (Apply) on 4 objects, such as ConfigMap shop/c00000.
 # Stuck: .data.stale.
 # Make sure that the legacy writer has stopped.
-# A name is also a journal, so rename this if another namespace gets the same.
+# Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:

@@ -44,7 +44,8 @@ pub enum Command {
     #[command(after_help = "Examples:
   ssa-migrator plan -f migration.yaml
   ssa-migrator plan my-operator -o json
-  kubectl get deploy -A -o yaml --show-managed-fields | ssa-migrator plan -f migration.yaml --objects -")]
+  kubectl get deploy -A -o yaml --show-managed-fields > dump.yaml
+  ssa-migrator plan -f migration.yaml --objects dump.yaml")]
     Plan(PlanArgs),
     /// Carry out migrations from files in one pass, with nothing installed
     #[command(after_help = "Examples:

@@ -1,6 +1,6 @@
 //! `audit KIND/NAME`: who owns each field of one object, and why a field won't go away.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -24,7 +24,14 @@ struct Explanation<'a> {
     name: &'a str,
     fields: Vec<Field>,
     findings: Vec<Finding>,
-    notes: Vec<String>,
+    notes: Vec<Note>,
+}
+
+#[derive(Serialize)]
+struct Note {
+    #[serde(rename = "type")]
+    remark: Remark,
+    managers: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -68,12 +75,14 @@ pub async fn explain(
     let untracked = entries
         .is_empty()
         .then(|| remark("No one owns anything. A first apply gives all fields to before-first-apply.".into()));
-    let keepers = replica_keepers(&entries)
-        .map(|keeper| format!("{keeper} owns the replicas. {}", Remark::KeptReplicas.advice()));
-    let edits = edits_under_helm_3(&object.metadata.managed_fields)
-        .map(|edit| format!("{} is an edit by hand. {}", edit.manager, Remark::EditedHelm3Release.advice()));
+    let keepers = replica_keepers(&entries).map(|keeper| keeper.manager.clone());
+    let edits = edits_under_helm_3(&object.metadata.managed_fields).map(|edit| edit.manager.clone());
+    let notes = [
+        Note { remark: Remark::KeptReplicas, managers: keepers.collect() },
+        Note { remark: Remark::EditedHelm3Release, managers: edits.collect() },
+    ];
     let explanation = Explanation {
-        notes: keepers.chain(edits.take(1)).collect(),
+        notes: notes.into_iter().filter(|note| !note.managers.is_empty()).collect(),
         kind: &kind.id.kind,
         namespace,
         name,
@@ -114,7 +123,7 @@ fn render(explanation: &Explanation<'_>, kind: &GroupKind) -> Page {
     }
     for note in &explanation.notes {
         page.gap();
-        page.plain(note);
+        page.plain(format!("Note: {}. {}", note.remark.subject(&note.managers), note.remark.advice()));
     }
     page.gap();
     page.line(BOLD, "An apply removes a field only if its manager owned it, and no other does.");

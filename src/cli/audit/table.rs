@@ -3,7 +3,7 @@
 use super::Audit;
 use crate::{
     api::MAIN,
-    audit::{Concern, Finding, Note, Remark},
+    audit::{Concern, Finding},
     cli::output::{BOLD, DIM, Page, YELLOW},
     text::{count, some_of},
 };
@@ -39,7 +39,10 @@ pub fn render(audit: &Audit) -> Page {
     }
     for (kind, note) in audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))) {
         page.gap();
-        page.line(BOLD, format!("{}: note: {}", kind.id, subject(note)));
+        page.line(
+            BOLD,
+            format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.remark.subject(&note.managers)),
+        );
         page.plain(examples(&note.examples, note.objects));
         page.plain(format!("    {}", note.remark.advice()));
     }
@@ -75,14 +78,6 @@ fn heading(finding: &Finding) -> String {
             format!("no tracking on {objects}; a first apply gives their fields, if any, to before-first-apply")
         }
         Concern::Bloat => format!("managedFields bloat on {objects}"),
-    }
-}
-
-fn subject(note: &Note) -> String {
-    let (managers, objects) = (some_of(&note.managers, 6), count(note.objects, "object"));
-    match note.remark {
-        Remark::KeptReplicas => format!("on {objects} the replicas belong to an old entry of {managers}"),
-        Remark::EditedHelm3Release => format!("edits by hand ({managers}) on {objects} that Helm has not applied yet"),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     cli::args::Format,
     engine::{Row, Standing},
     fieldset::Path,
-    rewrite::{Effect, Transfer, WireEntry},
+    rewrite::{Effect, Exposure, Transfer, WireEntry},
 };
 
 #[derive(Serialize)]
@@ -62,7 +62,8 @@ struct Plan<'a> {
     next_apply_rejected: Option<&'a str>,
     next_apply_rolls_out: bool,
     next_apply_spares: &'a [Path],
-    together_with: &'a [String],
+    together_with: Vec<&'a String>,
+    exposed: &'a [Exposure],
 }
 
 impl<'a> Report<'a> {
@@ -92,7 +93,8 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         next_apply_rejected: preview.and_then(|preview| preview.rejected.as_deref()),
         next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout),
         next_apply_spares: preview.map_or(&[], |preview| &preview.spared),
-        together_with: preview.map_or(&[], |preview| &preview.together_with),
+        together_with: preview.iter().flat_map(|preview| &preview.together_with).collect(),
+        exposed: preview.map_or(&[], |preview| &preview.exposed),
     };
     Object {
         migration: &outcome.definition.name,

@@ -10,7 +10,7 @@ use crate::{
     api::{Counts, Mode},
     cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
     engine::{Preview, Row, State},
-    rewrite::{Effect, EffectKind, Transfer, TransferAction},
+    rewrite::{Effect, EffectKind, Exposure, Transfer, TransferAction},
     text::{count, some_of},
 };
 
@@ -73,7 +73,14 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             });
             let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
             let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path)).collect();
-            let remarks = (&preview.gap, &preview.spared, &preview.together_with, &preview.rejected, &preview.note);
+            let remarks = (
+                &preview.gap,
+                &preview.spared,
+                &preview.exposed,
+                &preview.together_with,
+                &preview.rejected,
+                &preview.note,
+            );
             (transfers.collect::<Vec<_>>(), effects, remarks)
         });
         groups
@@ -89,8 +96,14 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     groups
 }
 
-fn danger(preview: &Preview) -> [bool; 4] {
-    [preview.rejected.is_some(), preview.starts_rollout, preview.removes_fields(), preview.gap.is_some()]
+fn danger(preview: &Preview) -> [bool; 5] {
+    [
+        preview.rejected.is_some(),
+        preview.starts_rollout,
+        preview.removes_fields(),
+        !preview.exposed.is_empty(),
+        preview.gap.is_some(),
+    ]
 }
 
 impl Group<'_> {
@@ -102,7 +115,7 @@ impl Group<'_> {
             State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
             State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),
             State::Noted(finding) => (YELLOW, format!("* {objects}: {}", finding.reason)),
-            State::Previewed if preview.as_deref().map(danger) == Some([false; 4]) => {
+            State::Previewed if preview.as_deref().map(danger) == Some([false; 5]) => {
                 (GREEN, format!("+ {objects} to {verb}"))
             }
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
@@ -163,11 +176,17 @@ impl Group<'_> {
         if let Some(gap) = &preview.gap {
             page.line(YELLOW, format!("    No forecast: {gap}."));
         }
+        for Exposure { path, manager } in &preview.exposed {
+            page.line(
+                RED,
+                format!("    Warning: what is in {path} loses its owner, and goes if {manager} applies without that."),
+            );
+        }
         let Some(effects) = &preview.effects else { return };
         let (harmless, harmful): (Vec<_>, Vec<_>) = effects.iter().partition(|effect| effect.is_harmless());
         match (harmful.is_empty(), &preview.gap) {
-            (true, None) => page.plain("    The next apply then removes nothing."),
-            (true, Some(_)) => {}
+            (true, None) if preview.exposed.is_empty() => page.plain("    The next apply then removes nothing."),
+            (true, _) => {}
             (false, _) => page.plain("    The next apply, unless it sends them, then takes:"),
         }
         let shown = if verbose { harmful.len() } else { harmful.len().min(PATHS_PER_GROUP) };
@@ -226,16 +245,20 @@ fn summarise(page: &mut Page, outcomes: &[Outcome]) {
             format!("{}: {written} {past}, {pending} pending, {rest}", if incomplete { "Incomplete" } else { "Done" })
         }
     };
-    let previews = outcomes.iter().flat_map(|outcome| &outcome.rows).filter(|row| row.state == State::Previewed);
-    let previews = previews.filter_map(|row| row.preview.as_deref());
-    match previews.clone().filter(|preview| preview.removes_fields()).count() {
-        0 => {}
-        objects => line += &format!(" The next apply takes fields from {}.", count(objects, "object")),
-    }
-    match previews.filter(|preview| preview.gap.is_some()).count() {
-        0 => {}
-        objects => line += &format!(" No forecast for {}.", count(objects, "object")),
-    }
+    // An object can be in the rows of several migrations.
+    let objects = |test: fn(&Preview) -> bool| {
+        let previewed = outcomes.iter().flat_map(|outcome| &outcome.rows).filter(|row| row.state == State::Previewed);
+        let rows = previewed.filter(|row| row.preview.as_deref().is_some_and(test));
+        let objects: BTreeSet<_> = rows.map(|row| (&row.api_version, &row.kind, &row.key)).collect();
+        (!objects.is_empty()).then(|| count(objects.len(), "object"))
+    };
+    line.extend(
+        objects(Preview::removes_fields).map(|objects| format!(" The next apply takes fields from {objects}.")),
+    );
+    line.extend(
+        objects(|preview| !preview.exposed.is_empty()).map(|objects| format!(" Unowned fields may go from {objects}.")),
+    );
+    line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
     page.line(BOLD, line);
     for Outcome { definition, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
         if definition.spec.mode == Mode::Migrate && *written > 0 && summary.migrated > *written {

@@ -1,0 +1,62 @@
+//! What is harmless today, but a likely cause of a conflict.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{shadow::is_kept, tools};
+use crate::{
+    api::{Operation, SCALE, is_system_name},
+    fieldset::Path,
+    rewrite::{Entries, Entry, WireEntry},
+    text::some_of,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Remark {
+    KeptReplicas,
+    EditedHelm3Release,
+}
+
+impl Remark {
+    pub fn subject(self, managers: &BTreeSet<String>) -> String {
+        let managers = some_of(managers, 6);
+        match self {
+            Self::KeptReplicas => format!("the replicas belong to an old entry of {managers}"),
+            Self::EditedHelm3Release => format!("edited by hand ({managers}), and Helm has not applied yet"),
+        }
+    }
+
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::KeptReplicas => {
+                "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the present number once, \
+                 and migrate."
+            }
+            Self::EditedHelm3Release => {
+                "Helm 4's server-side upgrade conflicts wherever such an edit differs from the chart. Its \
+                 --force-conflicts overwrites those, and the sample helm-by-hand.yaml gives all edits to Helm."
+            }
+        }
+    }
+}
+
+/// Entries that own the replicas beside an applier that doesn't. That is as it should be, unless it wants to set them.
+pub fn replica_keepers(entries: &Entries) -> impl Iterator<Item = &Entry> {
+    let main = || entries.iter().filter(|entry| entry.subresource.is_empty() && !is_system_name(&entry.manager));
+    let (spec, replicas) = (Path::of_fields(&["spec"]), Path::of_fields(&["spec", "replicas"]));
+    let is_omitted = main()
+        .any(|entry| entry.is_apply() && !entry.fields.at(&spec).is_empty() && entry.fields.at(&replicas).is_empty());
+    let is_remnant = |entry: &Entry| !entry.is_apply() || entry.fields.leaves().iter().all(is_kept);
+    main().filter(move |entry| is_omitted && entry.fields.at(&replicas).is_member() && is_remnant(entry))
+}
+
+/// Edits by hand to an object that Helm has only ever updated. Its first apply conflicts where the chart differs.
+pub fn edits_under_helm_3(entries: &[WireEntry]) -> impl Iterator<Item = &WireEntry> {
+    let has = |operation| entries.iter().any(|entry| entry.manager == tools::HELM && entry.operation == operation);
+    let is_helm_3 = has(Operation::Update) && !has(Operation::Apply);
+    let is_by_hand = |entry: &WireEntry| {
+        tools::is_by_hand(&entry.manager) || (entry.subresource == SCALE && entry.manager == tools::SCALES_BY_HAND)
+    };
+    entries.iter().filter(move |entry| is_helm_3 && is_by_hand(entry))
+}

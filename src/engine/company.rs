@@ -1,0 +1,120 @@
+//! What a migration makes of an object, given the other migrations that select it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{Definition, Role, Roster};
+use crate::{
+    api::ObjectReason,
+    object::Metadata,
+    rewrite::{Change, Entries, Forecast, Joint, KindModel, Peer, Sequence, Transfer, Verdict, WireEntry, classify},
+};
+
+/// The roster as one migration sees it. One that writes reckons only with others that write.
+pub struct Company<'a> {
+    pub own: &'a Definition,
+    pub previews: bool,
+    pub roster: &'a Roster,
+}
+
+/// What follows from a change.
+pub struct Outlook {
+    pub own: Forecast,
+    /// For the holds. The first to write must find the danger, since its write hides it from the others.
+    pub joint: Option<Joint>,
+    /// For a preview that has more to show than `own`.
+    pub shown: Option<Forecast>,
+    /// The migrations that a preview assumes to go ahead.
+    pub together_with: BTreeSet<String>,
+}
+
+impl<'a> Company<'a> {
+    pub fn others(&self) -> impl Iterator<Item = &'a (Arc<Definition>, Role)> {
+        self.roster
+            .0
+            .iter()
+            .filter(|(other, role)| other.name != self.own.name && (self.previews || *role == Role::Writer))
+    }
+
+    /// Only a preview's change can start from other entries than the object's.
+    pub fn judge(&self, kind: &KindModel, object: &Metadata) -> Verdict {
+        if object.is_skipped() {
+            return Verdict::Untouched;
+        }
+        let rivals = || self.peers(kind, object, |role| *role != Role::Draft);
+        let judge = |entries: &[WireEntry]| classify(entries, &self.own.rules, kind, rivals, Timestamp::now());
+        let as_it_is = judge(&object.managed_fields);
+        if !self.previews || matches!(&as_it_is, Verdict::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget) {
+            return as_it_is;
+        }
+        let planned = self.earlier_in_plan(kind, object);
+        if !planned.transfers.is_empty() {
+            return judge(&planned.entries);
+        }
+        // Drafts have no order, so the others come first only where they end a wait or a hold.
+        if !matches!(as_it_is, Verdict::Write(..))
+            && let drafts = self.drafts(kind, object)
+            && !drafts.transfers.is_empty()
+            && let write @ Verdict::Write(..) = judge(&drafts.entries)
+        {
+            return write;
+        }
+        as_it_is
+    }
+
+    /// For a change that `judge` gave.
+    pub fn outlook(&self, kind: &KindModel, object: &Metadata, change: &Change, transfers: &[Transfer]) -> Outlook {
+        let own = Forecast::new(change, kind);
+        let mut outlook = Outlook { own, joint: None, shown: None, together_with: BTreeSet::new() };
+        let mut everyone = self.peers(kind, object, |_| true);
+        if everyone.is_empty() {
+            return outlook;
+        }
+        everyone.push(Peer { name: &self.own.name, rules: &self.own.rules });
+        let joint = |before: &Entries, time| {
+            let then = Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
+            Joint::new(before, &self.own.name, transfers, &then, kind)
+        };
+        // What waits for minAge can still come before the target's next apply.
+        outlook.joint = joint(&change.before, Timestamp::MAX).filter(|joint| !joint.others.is_empty());
+
+        let actual = self.previews.then(|| Entries::parse(&object.managed_fields).ok()).flatten();
+        let Some((Joint { ours, others, .. }, actual)) =
+            actual.and_then(|actual| Some((joint(&actual, Timestamp::now())?, actual)))
+        else {
+            return outlook;
+        };
+        let (mut shown, gap) = (outlook.own.clone(), ours.gap.clone());
+        let starts_later = !actual.same_ownership(&change.before, None);
+        if starts_later {
+            shown.gap = shown.gap.or(gap);
+            outlook.together_with = self.assumed_first(kind, object);
+        }
+        if shown.include(ours) {
+            outlook.together_with.extend(others);
+        } else if !starts_later {
+            return outlook;
+        }
+        Outlook { shown: Some(shown), ..outlook }
+    }
+
+    pub fn assumed_first(&self, kind: &KindModel, object: &Metadata) -> BTreeSet<String> {
+        &self.earlier_in_plan(kind, object).others(&self.own.name) | &self.drafts(kind, object).others(&self.own.name)
+    }
+
+    fn earlier_in_plan(&self, kind: &KindModel, object: &Metadata) -> Sequence<'a> {
+        let wrote_it = |role: &Role| matches!(role, Role::Ran(unwritten) if !unwritten.contains(&(kind.kind.clone(), object.key())));
+        Sequence::in_turn(&object.managed_fields, &self.peers(kind, object, wrote_it), kind, Timestamp::now())
+    }
+
+    fn drafts(&self, kind: &KindModel, object: &Metadata) -> Sequence<'a> {
+        let drafts = self.peers(kind, object, |role| *role == Role::Draft);
+        Sequence::to_the_end(&object.managed_fields, &drafts, kind, Timestamp::now())
+    }
+
+    fn peers(&self, kind: &KindModel, object: &Metadata, chosen: impl Fn(&Role) -> bool) -> Vec<Peer<'a>> {
+        let others = self.others().filter(|(other, role)| chosen(role) && other.selects(kind, object));
+        others.map(|(other, _)| Peer { name: &other.name, rules: &other.rules }).collect()
+    }
+}
