@@ -1,5 +1,7 @@
 //! Several migrations on one object.
 
+use std::collections::BTreeSet;
+
 use crate::harness::*;
 
 /// Writes the migrations `m0`, `m1` and so on to `m.json`.
@@ -235,4 +237,62 @@ fn migrations_share_one_watch_and_a_small_one_is_not_starved() {
 
     assert_mentions(&large.until("Progressing")["ready"]["message"], &["/400 objects done", "left"]);
     assert_eq!(proxy.count(|seen| seen.url.contains("/configmaps?watch=true")), 1);
+}
+
+#[test]
+fn over_random_histories_a_plan_agrees_with_migrate_and_announces_every_loss() {
+    const KEYS: [&str; 6] = ["k0", "k1", "k2", "k3", "k4", "k5"];
+    let mut losses = 0;
+    for seed in 0..8 {
+        let (cluster, mut rng) = (Cluster::shared(), fastrand::Rng::with_seed(seed));
+        let mut some_keys = |name: &str| {
+            let chosen: Vec<_> = KEYS.into_iter().filter(|_| rng.bool()).chain(["always"]).collect();
+            config_map(name, &chosen)
+        };
+        let manifests = (0..15).map(|number| {
+            let name = format!("c{number}");
+            cluster.create_as("a", &some_keys(&name));
+            cluster.apply_as("b", &some_keys(&name));
+            cluster.apply_as("c", &some_keys(&name));
+            cluster.patch_as("d", &config_map(&name, &[]), json!({"data": some_keys(&name)["data"]}));
+            let manifest = some_keys(&name);
+            cluster.apply_as("app", &manifest);
+            manifest
+        });
+        let manifests: Vec<_> = manifests.collect();
+        let mut managers_in_order = ["a", "b", "c", "d"];
+        rng.shuffle(&mut managers_in_order);
+        let specs = managers_in_order.map(|name| {
+            let action = rng.choice(["Adopt", "Adopt", "Adopt", "Release", "Drop"]);
+            config_maps(
+                json!({"legacyManagers": [{"name": name, "operations": ["Update", "Apply"], "action": action}]}),
+            )
+        });
+        write_all(&cluster, &specs);
+
+        let plan = cluster.cli("plan -f m.json -o json").json();
+        let migrate =
+            || cluster.cli("migrate -f m.json --writes-per-second 0 -o json").json()["summary"]["written"].take();
+        let rows_of = |manifest: &Value| -> Vec<&Value> {
+            let rows = plan["objects"].as_array().unwrap().iter();
+            rows.filter(|row| row["name"] == name(manifest) && row["state"] == "pending").collect()
+        };
+
+        assert_eq!(migrate(), plan["summary"]["pending"], "seed {seed}");
+        for manifest in &manifests {
+            let now = cluster.get(manifest);
+            assert!(rows_of(manifest).last().is_none_or(|last| last["managedFields"] == *entries(&now)), "seed {seed}");
+        }
+        // A later migration can give an earlier one more to do. The forecast includes that, as the operator would.
+        wait_until("nothing is left to write", || migrate() == 0);
+        for manifest in &manifests {
+            let (before, after) = (cluster.get(manifest), cluster.apply_as("app", manifest));
+            let lost = keys(&before).into_iter().filter(|key| !keys(&after).contains(key));
+            let lost: BTreeSet<_> = lost.map(|key| format!(".data.{key}")).collect();
+            let announced = rows_of(manifest).into_iter().flat_map(|row| paths(row, "Removed")).map(String::from);
+            assert_eq!(announced.collect::<BTreeSet<_>>(), lost, "seed {seed}, {}", name(manifest));
+            losses += lost.len();
+        }
+    }
+    assert!(losses > 50, "only {losses} keys were lost");
 }
