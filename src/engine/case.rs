@@ -2,16 +2,10 @@
 
 use serde_json::Value;
 
-use super::{
-    Migration, Preview,
-    company::Outlook,
-    kind::Kind,
-    state::{State, Turn},
-};
+use super::{Migration, Preview, company::Outlook, kind::Kind, state::State};
 use crate::{
     api::{Acceptable, ObjectReason},
     cluster::{ApiError, Probe},
-    fieldset::Path,
     object::Object,
     rewrite::{Change, Effect, Finding, Forecast, Joint, Transfer, WireEntry, holds},
 };
@@ -25,6 +19,8 @@ pub struct Case<'a> {
     /// For `outlook.own`.
     own_probe: Option<Probed>,
     shown_probe: Option<Probed>,
+    /// For the last probe on which a hold depended.
+    probe_was_denied: bool,
 }
 
 /// The object's values, and the server's answer.
@@ -32,7 +28,7 @@ type Probed = (Value, Probe);
 
 impl<'a> Case<'a> {
     pub fn new(migration: &'a Migration, kind: &'a Kind, object: &'a Object, outlook: Outlook) -> Self {
-        Self { migration, kind, object, outlook, own_probe: None, shown_probe: None }
+        Self { migration, kind, object, outlook, own_probe: None, shown_probe: None, probe_was_denied: false }
     }
 
     pub async fn find_hold(&mut self, after: &[WireEntry]) -> Result<Option<Finding>, ApiError> {
@@ -55,24 +51,25 @@ impl<'a> Case<'a> {
         if may_delete_most || (is_shown && forecast.removes_anything()) {
             self.own_probe = Some(self.probe(forecast).await?);
         }
-        let really_goes = |path: &Path| match &self.own_probe {
-            Some((values, Probe::Accepted(probed))) => path.value_in(values) != path.value_in(probed),
-            _ => true,
-        };
-        Ok(foreign.or_else(|| may_delete_most.then(|| forecast.most_fields(really_goes))?))
+        self.probe_was_denied = self.own_probe.as_ref().is_some_and(is_denied);
+        Ok(foreign.or_else(|| most_fields(forecast, self.own_probe.as_ref().filter(|_| may_delete_most)?)))
     }
 
-    async fn joint_hold(&self) -> Result<Option<Finding>, ApiError> {
-        let Some(Joint { whole, ours, others }) = &self.outlook.joint else { return Ok(None) };
-        let mut hold = self.foreign_fields(ours);
-        // A rejection may be another migration's doing, and would make every default count against us.
-        if hold.is_none()
-            && self.may_delete_most(whole)
-            && let (values, Probe::Accepted(probed)) = self.probe(whole).await?
-        {
-            hold = whole.most_fields(|path| path.value_in(&values) != path.value_in(&probed));
+    async fn joint_hold(&mut self) -> Result<Option<Finding>, ApiError> {
+        for Joint { whole, ours, others } in &self.outlook.joint {
+            let mut hold = self.foreign_fields(ours);
+            if hold.is_none() && self.may_delete_most(whole) {
+                let probed = self.probe(whole).await?;
+                self.probe_was_denied = is_denied(&probed);
+                // That may be another migration's doing, and would make every default count against us.
+                let is_invalid = matches!(probed.1, Probe::Rejected(ApiError::Invalid(_)));
+                hold = most_fields(whole, &probed).filter(|_| !is_invalid);
+            }
+            if let Some(hold) = hold {
+                return Ok(Some(holds::together_with(hold, others)));
+            }
         }
-        Ok(hold.map(|hold| holds::together_with(hold, others)))
+        Ok(None)
     }
 
     fn foreign_fields(&self, forecast: &Forecast) -> Option<Finding> {
@@ -96,12 +93,11 @@ impl<'a> Case<'a> {
     }
 
     /// What admission or conversion caused can end with no change to the object.
-    pub fn turn_for(&self, state: &State) -> Turn {
-        let probe_was_denied = matches!(self.own_probe, Some((_, Probe::Rejected(ApiError::Denied(_)))));
+    pub fn needs_retry(&self, state: &State) -> bool {
         match state.finding().map(|hold| hold.reason) {
-            Some(ObjectReason::StaleVersion | ObjectReason::ChangesObject) => Turn::Retry,
-            Some(ObjectReason::DeletesMostFields) if probe_was_denied => Turn::Retry,
-            _ => Turn::Idle,
+            Some(ObjectReason::StaleVersion | ObjectReason::ChangesObject) => true,
+            Some(ObjectReason::DeletesMostFields) => self.probe_was_denied,
+            _ => false,
         }
     }
 
@@ -138,4 +134,16 @@ impl<'a> Case<'a> {
             note: None,
         }
     }
+}
+
+fn is_denied((_, probe): &Probed) -> bool {
+    matches!(probe, Probe::Rejected(ApiError::Denied(_)))
+}
+
+/// Only a probe that was accepted can clear a field.
+fn most_fields(forecast: &Forecast, (values, probe): &Probed) -> Option<Finding> {
+    forecast.most_fields(|path| match probe {
+        Probe::Accepted(probed) => path.value_in(values) != path.value_in(probed),
+        Probe::Rejected(_) => true,
+    })
 }

@@ -22,7 +22,7 @@ pub struct Company<'a> {
 pub struct Outlook {
     pub own: Forecast,
     /// For the holds. The first to write must find the danger, since its write hides it from the others.
-    pub joint: Option<Joint>,
+    pub joint: Vec<Joint>,
     /// For a preview that has more to show than `own`.
     pub shown: Option<Forecast>,
     /// The migrations that a preview assumes to go ahead.
@@ -45,7 +45,7 @@ impl<'a> Company<'a> {
         let rivals = || self.peers(kind, object, |role| *role != Role::Draft);
         let judge = |entries: &[WireEntry]| classify(entries, &self.own.rules, kind, rivals, Timestamp::now());
         let as_it_is = judge(&object.managed_fields);
-        if !self.previews || matches!(&as_it_is, Verdict::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget) {
+        if !self.previews {
             return as_it_is;
         }
         let planned = self.earlier_in_plan(kind, object);
@@ -53,7 +53,9 @@ impl<'a> Company<'a> {
             return judge(&planned.entries);
         }
         // Drafts have no order, so the others come first only where they end a wait or a hold.
-        if !matches!(as_it_is, Verdict::Write(..))
+        let is_disputed = matches!(&as_it_is, Verdict::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget);
+        if !is_disputed
+            && !matches!(as_it_is, Verdict::Write(..))
             && let drafts = self.drafts(kind, object)
             && !drafts.transfers.is_empty()
             && let write @ Verdict::Write(..) = judge(&drafts.entries)
@@ -65,38 +67,41 @@ impl<'a> Company<'a> {
 
     /// For a change that `judge` gave.
     pub fn outlook(&self, kind: &KindModel, object: &Metadata, change: &Change, transfers: &[Transfer]) -> Outlook {
-        let own = Forecast::new(change, kind);
-        let mut outlook = Outlook { own, joint: None, shown: None, together_with: BTreeSet::new() };
+        let mut outlook = Outlook {
+            own: Forecast::new(change, kind),
+            joint: Vec::new(),
+            shown: None,
+            together_with: BTreeSet::new(),
+        };
         let mut everyone = self.peers(kind, object, |_| true);
-        if everyone.is_empty() {
+        if everyone.is_empty() && !self.own.rules.has_min_age() {
             return outlook;
         }
         everyone.push(Peer { name: &self.own.name, rules: &self.own.rules });
-        let joint = |before: &Entries, time| {
-            let then = Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
-            Joint::new(before, &self.own.name, transfers, &then, kind)
-        };
-        // What waits for minAge can still come before the target's next apply.
-        outlook.joint = joint(&change.before, Timestamp::MAX).filter(|joint| !joint.others.is_empty());
+        // The target's next apply can come before or after the end of a wait for minAge.
+        let [soon, at_last] = [Timestamp::now(), Timestamp::MAX]
+            .map(|time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time));
+        for then in [Some(&soon), Some(&at_last).filter(|later| later.entries != soon.entries)].into_iter().flatten() {
+            if !then.transfers.is_empty() {
+                outlook.joint.extend(Joint::new(&change.before, &self.own.name, transfers, then, kind));
+            }
+        }
 
-        let actual = self.previews.then(|| Entries::parse(&object.managed_fields).ok()).flatten();
-        let Some((Joint { ours, others, .. }, actual)) =
-            actual.and_then(|actual| Some((joint(&actual, Timestamp::now())?, actual)))
-        else {
-            return outlook;
-        };
-        let (mut shown, gap) = (outlook.own.clone(), ours.gap.clone());
-        let starts_later = !actual.same_ownership(&change.before, None);
-        if starts_later {
-            shown.gap = shown.gap.or(gap);
-            outlook.together_with = self.assumed_first(kind, object);
+        if self.previews
+            && let Ok(actual) = Entries::parse(&object.managed_fields)
+            && let Some(Joint { ours, others, .. }) = Joint::new(&actual, &self.own.name, transfers, &soon, kind)
+        {
+            let mut shown = outlook.own.clone();
+            if !actual.same_ownership(&change.before, None) {
+                shown.gap = shown.gap.or_else(|| ours.gap.clone());
+                outlook.together_with = self.assumed_first(kind, object);
+            }
+            if shown.include(ours) {
+                outlook.together_with.extend(others);
+            }
+            outlook.shown = Some(shown).filter(|_| !outlook.together_with.is_empty());
         }
-        if shown.include(ours) {
-            outlook.together_with.extend(others);
-        } else if !starts_later {
-            return outlook;
-        }
-        Outlook { shown: Some(shown), ..outlook }
+        outlook
     }
 
     pub fn assumed_first(&self, kind: &KindModel, object: &Metadata) -> BTreeSet<String> {
@@ -104,8 +109,8 @@ impl<'a> Company<'a> {
     }
 
     fn earlier_in_plan(&self, kind: &KindModel, object: &Metadata) -> Sequence<'a> {
-        let wrote_it = |role: &Role| matches!(role, Role::Ran(unwritten) if !unwritten.contains(&(kind.kind.clone(), object.key())));
-        Sequence::in_turn(&object.managed_fields, &self.peers(kind, object, wrote_it), kind, Timestamp::now())
+        let earlier = self.peers(kind, object, |role| role.has_written(&kind.kind, object));
+        Sequence::in_turn(&object.managed_fields, &earlier, kind, Timestamp::now())
     }
 
     fn drafts(&self, kind: &KindModel, object: &Metadata) -> Sequence<'a> {

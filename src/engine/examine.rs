@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{
     cluster::ApiError,
     journal::{Step, StepId},
     object::{Metadata, Object},
-    rewrite::{Finding, Verdict, WireEntry, holds},
+    rewrite::{Finding, Verdict, Wait, WireEntry, holds},
 };
 
 pub enum Examined {
@@ -62,7 +63,7 @@ impl Migration {
                 object
             }
         };
-        let metadata = &object.metadata;
+        let (metadata, judged_at) = (&object.metadata, Timestamp::now());
         let (change, transfers) = match self.judge(kind, metadata) {
             Verdict::Write(change, transfers) => (change, transfers),
             verdict => return Ok(Examined::Settled(self.sight(kind, metadata, verdict))),
@@ -85,8 +86,12 @@ impl Migration {
         }
         let entries = if state == State::Previewed { &after } else { &metadata.managed_fields };
         let details = self.details(self.previews().then(|| case.preview(&change, transfers)), entries);
-        let sighting = self.sight(kind, metadata, Verdict::Retained);
-        Ok(Examined::Settled(Sighting { turn: case.turn_for(&state), state, details, ..sighting }))
+        // An entry that comes of age can end a hold, and no event tells of that.
+        let due = self.definition.rules.next_due(&metadata.managed_fields, judged_at);
+        let sighting =
+            self.sight(kind, metadata, due.map_or(Verdict::Retained, |due| Verdict::Waiting(Wait::Until(due))));
+        let turn = if case.needs_retry(&state) { Turn::Retry } else { sighting.turn };
+        Ok(Examined::Settled(Sighting { turn, state, details, ..sighting }))
     }
 
     pub(super) fn job(&self, work: &Work, object: &Object, after: Vec<WireEntry>) -> Job {

@@ -182,11 +182,11 @@ impl Ledger {
         news.is_some_and(|(news, may_be_comeback)| self.update(ticket, news, may_be_comeback)) || changed
     }
 
-    /// Gives idle objects another turn, chosen by kind, namespace and state.
+    /// Gives resting objects another turn, chosen by kind, namespace and state.
     pub fn requeue(&mut self, is_chosen: impl Fn(&KindModel, &str, &State) -> bool) {
         for (id, scope) in &mut self.scopes {
             for (key, Tracked { last, .. }) in &mut scope.objects {
-                if last.turn == Turn::Idle
+                if matches!(last.turn, Turn::Idle | Turn::At(_))
                     && is_chosen(&scope.kind.resource.model, key.namespace().unwrap_or_default(), &last.state)
                 {
                     self.backlog.reschedule(&Ticket { scope: *id, key: key.clone() }, last.turn, Turn::Queued);

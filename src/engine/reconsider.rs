@@ -37,7 +37,9 @@ impl Migration {
                 self.ledger.lock().requeue(|kind, namespace, state| {
                     let depends_on_others = match state {
                         State::Held(_) => true,
-                        State::Previewed | State::WaitingForTarget => self.previews(),
+                        State::Previewed | State::WaitingForTarget | State::WaitingForAge | State::Retained => {
+                            self.previews()
+                        }
                         _ => false,
                     };
                     depends_on_others && changed.iter().any(|other| other.lists(kind, namespace))

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{Definition, Row, Standing};
-use crate::object::ObjectKey;
+use crate::object::{Metadata, ObjectKey};
 
 #[derive(Clone, Default)]
 pub struct Roster(pub Vec<(Arc<Definition>, Role)>);
@@ -17,6 +17,13 @@ pub enum Role {
     Planned,
     /// It came earlier in a plan, and is taken to have written all but these objects, by kind and name.
     Ran(Arc<HashSet<(String, ObjectKey)>>),
+}
+
+impl Role {
+    /// Whether the plan so far takes its write to the object as made.
+    pub fn has_written(&self, kind: &str, object: &Metadata) -> bool {
+        matches!(self, Self::Ran(unwritten) if !unwritten.contains(&(kind.into(), object.key())))
+    }
 }
 
 impl Roster {

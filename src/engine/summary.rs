@@ -162,7 +162,7 @@ impl Situation<'_> {
             ),
             (
                 objects(|preview| !preview.spared.is_empty()),
-                "More would go from {} if another owner were migrated first; see `ssa-migrator plan`.",
+                "More would go from {} if another owner is migrated too before that apply; see `ssa-migrator plan`.",
             ),
             (
                 objects(|preview| !preview.exposed.is_empty()),

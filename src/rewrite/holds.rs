@@ -127,6 +127,11 @@ pub fn changes_object(changed: &[Path]) -> Finding {
     Finding::new(ChangesObject, message)
 }
 
+/// With no other migration, what comes later is our own.
 pub fn together_with(hold: Finding, migrations: &BTreeSet<String>) -> Finding {
-    Finding::new(hold.reason, format!("{} That includes the work of {}.", hold.message, some_of(migrations, 4)))
+    let later = match migrations.is_empty() {
+        true => "entries that still wait for spec.minAge".into(),
+        false => format!("the work of {}", some_of(migrations, 4)),
+    };
+    Finding::new(hold.reason, format!("{} That includes {later}.", hold.message))
 }

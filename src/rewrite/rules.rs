@@ -58,6 +58,10 @@ impl Rules {
         self.accept.contains(&hold)
     }
 
+    pub fn has_min_age(&self) -> bool {
+        !self.min_age.is_zero()
+    }
+
     pub fn target_name(&self) -> Option<&str> {
         self.target.as_deref()
     }
@@ -74,9 +78,7 @@ impl Rules {
     /// `None` for an entry that is none of this migration's business.
     pub fn route(&self, entry: &Entry, entries: &Entries, now: Timestamp) -> Option<Route> {
         let action = self.action_for(&entry.manager, entry.operation, &entry.subresource)?;
-        let due = entry.time.filter(|_| !self.min_age.is_zero());
-        let due = due.map(|written| written.checked_add(self.min_age).unwrap_or(Timestamp::MAX));
-        if let Some(due) = due.filter(|due| *due > now) {
+        if let Some(due) = self.due(entry.time, now) {
             return Some(Route::Wait(Wait::Until(due)));
         }
         let route = match action {
@@ -93,6 +95,16 @@ impl Rules {
             has_applied || *target == entry.manager || !self.require_target_applied
         };
         Some(targets.pop_first().filter(may_receive).map_or(Route::Wait(Wait::ForTarget), route))
+    }
+
+    /// When the next of these entries comes of age.
+    pub fn next_due(&self, entries: &[WireEntry], now: Timestamp) -> Option<Timestamp> {
+        entries.iter().filter_map(|entry| self.due(entry.time, now).filter(|_| self.takes(entry))).min()
+    }
+
+    fn due(&self, written: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
+        let due = written.filter(|_| self.has_min_age())?.checked_add(self.min_age).unwrap_or(Timestamp::MAX);
+        (due > now).then_some(due)
     }
 
     /// The managers to which `manager`'s Apply entry would be renamed, now or once they have applied.

@@ -103,6 +103,19 @@ fn an_entry_waits_for_min_age_and_then_goes_with_no_event() {
 }
 
 #[test]
+fn a_hold_for_an_entry_that_waits_for_min_age_lifts_with_no_event() {
+    let cluster = Cluster::shared();
+    let manifest = deployment_with_shared_sidecar(&cluster);
+    backdate(&cluster, &manifest);
+    let _operator = cluster.operator("");
+    let newer_image = json!([{"op": "replace", "path": "/spec/template/spec/containers/1/image", "value": "proxy:3"}]);
+    cluster.patch_as("injector", &manifest, newer_image);
+    let both = json!([{"name": "old"}, {"name": "injector"}]);
+
+    cluster.declare(&spec(&manifest, json!({"legacyManagers": both, "minAge": "5s"}))).until_migrated(1);
+}
+
+#[test]
 fn a_scale_entry_can_be_released_and_a_status_entry_waits_for_its_own_applier() {
     let (cluster, manifest) = (Cluster::shared(), with(deployment("web"), json!({"spec": {"replicas": 3}})));
     cluster.apply_as("app", &with(manifest.clone(), json!({"spec": {"replicas": 1}})));

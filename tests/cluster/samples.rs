@@ -61,17 +61,6 @@ fn each_sample_cures_objects_written_under_its_names() {
     }
 }
 
-/// The server ignores a change of time alone, so the entries go under another name and back.
-fn backdate(cluster: &Cluster, object: &Value) {
-    let mut aged = entries(&cluster.get(object)).clone();
-    aged.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["time"] = json!("2020-01-01T00:00:00Z"));
-    let mut renamed = aged.clone();
-    renamed[0]["manager"] = json!("for-a-moment");
-    for entries in [renamed, aged] {
-        cluster.patch_as("test", object, json!({"metadata": {"managedFields": entries}}));
-    }
-}
-
 #[test]
 fn the_sample_for_removed_versions_makes_applies_work_again() {
     let cluster = Cluster::shared();

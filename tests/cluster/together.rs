@@ -44,7 +44,7 @@ fn a_dry_run_follows_the_other_dry_runs_as_they_come_and_go() {
     let [first, second] = both.map(|spec| with(spec, json!({"mode": "DryRun"})));
     let _operator = cluster.operator("");
     let first = cluster.declare_as("first", &first);
-    assert_mentions(&first.until("DryRunComplete")["ready"]["message"], &["if another owner were migrated"]);
+    assert_mentions(&first.until("DryRunComplete")["ready"]["message"], &["if another owner is migrated"]);
 
     let second = cluster.declare_as("second", &second);
     for migration in [&first, &second] {
@@ -80,13 +80,25 @@ fn two_that_each_look_harmless_do_not_get_round_a_hold() {
     let [first, second] = sidecar_owned_twice(&cluster);
     write_all(&cluster, &[first.clone(), with(second.clone(), json!({"minAge": "7d"}))]);
     assert_eq!(held_by_both(&cluster), ["m0 DeletesForeignFields"]);
-    write_all(&cluster, &[first, second]);
+    let later = spec(&deployment("web"), json!({"legacyManagers": [{"name": "injector"}], "minAge": "7d"}));
+    write_all(&cluster, &[first, second, later]);
 
     assert_eq!(held_by_both(&cluster), ["m0 DeletesForeignFields", "m1 DeletesForeignFields"]);
 
     assert_mentions(cluster.cli("plan -f m.json").stdout, &["the work of m1", "the work of m0"]);
     let applied = cluster.apply_as("app", &deployment("web"));
     assert_eq!(applied["spec"]["template"]["spec"]["containers"][1]["image"], "proxy:2");
+}
+
+#[test]
+fn one_migration_does_not_get_round_a_hold_by_taking_its_entries_at_different_times() {
+    let cluster = Cluster::shared();
+    sidecar_owned_twice(&cluster);
+    // The apply of `renamed` changed no value, so its entry has no date, and does not wait.
+    let both = json!([{"name": "old"}, {"name": "renamed", "operations": ["Apply"]}]);
+    let spec = spec(&deployment("web"), json!({"legacyManagers": both, "minAge": "7d"}));
+
+    assert_mentions(cluster.assert_held(&deployment("web"), &spec, "DeletesForeignFields"), &["wait for spec.minAge"]);
 }
 
 #[test]
@@ -127,6 +139,12 @@ fn a_partial_applier_is_held_for_the_sum_unless_the_first_accepts_it() {
     write_all(&cluster, &both);
     assert_eq!(held_by_both(&cluster), ["m0 DeletesMostFields", "m1 DeletesMostFields"]);
 
+    let is_probe = |request: &Value| request["object"]["data"] != request["oldObject"]["data"];
+    let _webhook = cluster.admission("Validating", move |request| {
+        if is_probe(request) { Verdict::Deny(403, "no".into()) } else { Verdict::Allow }
+    });
+    assert_eq!(held_by_both(&cluster), ["m0 DeletesMostFields", "m1 DeletesMostFields"]);
+
     let [first, second] = both;
     write_all(&cluster, &[with(first, json!({"accept": ["DeletesMostFields"]})), second]);
     assert_mentions(cluster.cli("plan -f m.json").ok(), &[".data.a7", ".data.b7", "takes fields from 1 object."]);
@@ -144,6 +162,18 @@ fn a_plan_finds_a_hold_that_an_earlier_migration_causes() {
     );
 
     assert_eq!(held_by_both(&cluster), ["m1 ErasesTracking"]);
+}
+
+#[test]
+fn a_plan_sees_past_an_ambiguous_target_that_an_earlier_migration_cures() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    cluster.apply_as("app-2", &manifest);
+    let rename = config_maps(json!({"legacyManagers": [{"name": "app-2", "operations": ["Apply"]}]}));
+    write_all(&cluster, &[rename, config_maps(json!({"targetManager": "app*"}))]);
+
+    assert_mentions(cluster.cli("plan -f m.json").ok(), &["- .data.stale"]);
+    assert_eq!(held_by_both(&cluster), [""; 0]);
 }
 
 #[test]

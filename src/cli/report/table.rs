@@ -204,7 +204,10 @@ impl Group<'_> {
         }
         if !preview.spared.is_empty() {
             let spared = some_of(&preview.spared, if verbose { usize::MAX } else { PATHS_PER_LINE });
-            page.line(YELLOW, format!("    It would also take {spared}, if their other owner were migrated first."));
+            page.line(
+                YELLOW,
+                format!("    It would also take {spared}, if their other owner is migrated too before that apply."),
+            );
         }
         if preview.starts_rollout {
             page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");

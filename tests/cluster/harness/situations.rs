@@ -83,3 +83,14 @@ pub fn slow_migration(cluster: &Cluster) -> (Process, Proxy) {
     wait_until("it is under way", || proxy.writes() > 0);
     (process, proxy)
 }
+
+/// The server ignores a change of time alone, so the entries go under another name and back.
+pub fn backdate(cluster: &Cluster, object: &Value) {
+    let mut aged = entries(&cluster.get(object)).clone();
+    aged.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["time"] = json!("2020-01-01T00:00:00Z"));
+    let mut renamed = aged.clone();
+    renamed[0]["manager"] = json!("for-a-moment");
+    for entries in [renamed, aged] {
+        cluster.patch_as("test", object, json!({"metadata": {"managedFields": entries}}));
+    }
+}
