@@ -66,7 +66,7 @@ async fn configure(connection: &Connection) -> Result<(kube::Config, bool), Stri
     }
 }
 
-/// kubectl takes a proxy with no scheme for HTTP, and never sends loopback through the environment's. kube does neither.
+/// As kubectl does and kube doesn't: a proxy with no scheme is HTTP, and the environment's is not for loopback.
 fn proxy(config: &kube::Config) -> Result<Option<Uri>, ConnectError> {
     let Some(proxy) = &config.proxy_url else { return Ok(None) };
     let is_from = |variable| env::var(variable).is_ok_and(|text| text.parse().is_ok_and(|url: Uri| url == *proxy));

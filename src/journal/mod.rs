@@ -4,6 +4,7 @@
 //! Recorder ─ steps, then marks ─► Store (append-only records) ─► History ─► revert, counts, compaction
 //! ```
 
+mod attempt;
 mod compact;
 mod format;
 mod history;
@@ -13,9 +14,10 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+pub use attempt::Attempt;
 #[cfg(fuzzing)]
 pub use format::Record;
 pub use format::{Step, StepId};
 pub use history::{History, OpenStep};
-pub use recorder::{Attempt, Recorder};
+pub use recorder::Recorder;
 pub use store::{Size, Store};

@@ -97,13 +97,8 @@ impl Recorder {
         Ok(())
     }
 
-    /// Puts a step in doubt before its write goes out. `None` if the step is closed, and so must not be written.
-    pub fn attempt<'a>(&'a self, step: &'a Step) -> Option<Attempt<'a>> {
-        self.set_doubt(step, true).map(|was_in_doubt| Attempt { recorder: self, step, was_in_doubt })
-    }
-
     /// Whether the object's next event may be taken to show the step's write. Returns what held before.
-    fn set_doubt(&self, step: &Step, in_doubt: bool) -> Option<bool> {
+    pub(super) fn set_doubt(&self, step: &Step, in_doubt: bool) -> Option<bool> {
         self.state.lock().covering(step).map(|intent| mem::replace(&mut intent.in_doubt, in_doubt))
     }
 
@@ -217,30 +212,6 @@ impl Recorder {
         }
         taken.marks = Marks::default();
         Ok(())
-    }
-}
-
-/// One try at a step's write. Unless it is told otherwise, the step stays in doubt until the object is seen.
-pub struct Attempt<'a> {
-    recorder: &'a Recorder,
-    step: &'a Step,
-    was_in_doubt: bool,
-}
-
-impl Attempt<'_> {
-    /// This try stored nothing, though an earlier one may have.
-    pub fn refused(self) {
-        self.recorder.set_doubt(self.step, self.was_in_doubt);
-    }
-
-    /// The server stored something else, and the events of a repair must not pass for the write's.
-    pub fn went_wrong(&self) {
-        self.recorder.set_doubt(self.step, false);
-    }
-
-    /// The repair failed and no entries are left, so the step must stay open for a revert.
-    pub fn erased_entries(self) {
-        self.recorder.set_doubt(self.step, true);
     }
 }
 

@@ -215,12 +215,8 @@ fn a_plan_sees_past_a_hold_that_an_earlier_migration_cures() {
 
 #[test]
 fn suggestions_for_a_removed_version_and_a_shadow_announce_what_both_take() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["keep", "stale"]));
-    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
-    cluster.create_as("old", &widget(&cluster.group(), "v1alpha1", "w", json!({"keep": "x", "stale": "x"})));
-    let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
-    cluster.apply_as("app", &manifest);
-    remove_old_version(&cluster, fields, &manifest);
+    let cluster = Cluster::shared();
+    let manifest = stuck_widget_at_removed_version(&cluster);
     let suggested = cluster.cli(&format!("audit -n {} --suggest", cluster.namespace)).ok();
     cluster.write_file("m.yaml", suggested.replace("DryRun", "Migrate"));
 

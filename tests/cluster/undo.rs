@@ -111,12 +111,8 @@ fn a_name_that_has_a_journal_already_says_that_a_revert_covers_that_too() {
 
 #[test]
 fn reverting_a_relabel_never_puts_a_removed_version_back() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["keep", "stale"]));
-    cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
-    cluster.create_as("old", &widget(&cluster.group(), "v1alpha1", "w", json!({"keep": "x", "stale": "x"})));
-    let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
-    cluster.apply_as("app", &manifest);
-    remove_old_version(&cluster, fields, &manifest);
+    let cluster = Cluster::shared();
+    let manifest = stuck_widget_at_removed_version(&cluster);
     cluster.cli_with("migrate", &spec(&manifest, json!({"staleVersions": "Relabel"}))).ok();
 
     assert_mentions(cluster.cli("revert m").ok(), &["Relabelled"]);

@@ -1,5 +1,6 @@
 //! The results of `plan`, `migrate` and `revert`.
 
+mod closing;
 mod data;
 mod table;
 

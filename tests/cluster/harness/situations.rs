@@ -74,6 +74,17 @@ pub fn widget_at_removed_version(cluster: &Cluster) -> Value {
     manifest
 }
 
+/// `old` wrote `keep` and `stale` at a version that is gone. Returns the manifest that `app` has applied.
+pub fn stuck_widget_at_removed_version(cluster: &Cluster) -> Value {
+    let (group, fields) = (cluster.group(), strings(&["keep", "stale"]));
+    cluster.install(&widget_crd(&group, &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
+    cluster.create_as("old", &widget(&group, "v1alpha1", "w", json!({"keep": "x", "stale": "x"})));
+    let manifest = widget(&group, "v1", "w", json!({"keep": "x"}));
+    cluster.apply_as("app", &manifest);
+    remove_old_version(cluster, fields, &manifest);
+    manifest
+}
+
 /// Runs `migrate` on the ConfigMaps, from the file `m.json`, and returns once it has begun to write them slowly.
 pub fn slow_migration(cluster: &Cluster) -> (Process, Proxy) {
     let proxy = cluster.proxy();

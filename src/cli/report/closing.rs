@@ -1,0 +1,50 @@
+//! The lines that end a report, and sum up all its migrations.
+
+use std::collections::BTreeSet;
+
+use super::{Outcome, Tense};
+use crate::{
+    api::{Counts, Mode},
+    cli::output::{BOLD, Page},
+    engine::{Preview, State},
+    text::count,
+};
+
+pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
+    let Counts { pending, waiting, retained, held, failed, .. } = outcomes.iter().map(|outcome| outcome.summary).sum();
+    let reverts = outcomes.iter().all(|outcome| outcome.definition.spec.mode == Mode::Revert);
+    let incomplete = outcomes.iter().any(|outcome| outcome.error.is_some());
+    let rest = format!("{held} held, {failed} failed, {waiting} waiting, {retained} retained.");
+    let written: i64 = outcomes.iter().map(|outcome| outcome.written).sum();
+    let (verb, past) = if reverts { ("revert", "reverted") } else { ("migrate", "migrated") };
+    let mut line = match outcomes.iter().all(|outcome| outcome.tense == Tense::Planned) {
+        true => format!("{}: {pending} to {verb}, {rest}", if incomplete { "Incomplete plan" } else { "Plan" }),
+        false => {
+            format!("{}: {written} {past}, {pending} pending, {rest}", if incomplete { "Incomplete" } else { "Done" })
+        }
+    };
+    // An object can be in the rows of several migrations.
+    let objects = |test: fn(&Preview) -> bool| {
+        let previewed = outcomes.iter().flat_map(|outcome| &outcome.rows).filter(|row| row.state == State::Previewed);
+        let rows = previewed.filter(|row| row.preview.as_deref().is_some_and(test));
+        let objects: BTreeSet<_> = rows.map(|row| (&row.api_version, &row.kind, &row.key)).collect();
+        (!objects.is_empty()).then(|| count(objects.len(), "object"))
+    };
+    line.extend(
+        objects(Preview::removes_fields).map(|objects| format!(" The next apply takes fields from {objects}.")),
+    );
+    line.extend(
+        objects(|preview| !preview.exposed.is_empty()).map(|objects| format!(" Unowned fields may go from {objects}.")),
+    );
+    line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
+    page.line(BOLD, line);
+    for Outcome { definition, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
+        if definition.spec.mode == Mode::Migrate && *written > 0 && summary.migrated > *written {
+            let earlier = count(summary.migrated - written, "object");
+            page.plain(format!(
+                "A revert of {} also covers {earlier} from earlier runs of that name.",
+                definition.name
+            ));
+        }
+    }
+}
