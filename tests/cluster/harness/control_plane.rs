@@ -5,7 +5,15 @@ use std::{
     path::PathBuf,
     process::{Child, ChildStdout, Command, Stdio},
     sync::Mutex,
+    time::Duration,
 };
+
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use kube::client::ConfigExt;
+use tower::{BoxError, ServiceBuilder};
 
 use super::{RUNTIME, repository};
 
@@ -27,10 +35,7 @@ impl ControlPlane {
         let kubeconfig = PathBuf::from(kubeconfig.trim());
         let client = RUNTIME.block_on(async {
             let file = kube::config::Kubeconfig::read_from(&kubeconfig).unwrap();
-            let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();
-            config.default_retry = false;
-            config.proxy_url = None;
-            config.try_into().unwrap()
+            client(&kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap())
         });
         Self { script: Mutex::new((script, answers)), kubeconfig, client }
     }
@@ -58,4 +63,16 @@ impl Drop for ControlPlane {
         // Waiting closes its standard input first.
         self.script.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()).0.wait().ok();
     }
+}
+
+/// kube's own would keep an idle connection for 90 s, just as long as the server does, and so now and then send a
+/// request into one that is closing. This one also has no retries, and takes no proxy from the environment.
+fn client(config: &kube::Config) -> kube::Client {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    let http = Client::builder(TokioExecutor::new())
+        .pool_idle_timeout(Duration::from_secs(30))
+        .build(config.rustls_https_connector_with_connector(tcp).unwrap());
+    let layers = ServiceBuilder::new().layer(config.base_uri_layer()).layer(config.auth_layer().unwrap().unwrap());
+    kube::Client::new(layers.map_err(BoxError::from).service(http), "default")
 }
