@@ -44,14 +44,14 @@ impl<'a> Company<'a> {
         }
         let rivals = || self.peers(kind, object, |role| *role != Role::Draft);
         let judge = |entries: &[WireEntry]| classify(entries, &self.own.rules, kind, rivals, Timestamp::now());
-        let as_it_is = judge(&object.managed_fields);
         if !self.previews {
-            return as_it_is;
+            return judge(&object.managed_fields);
         }
         let planned = self.earlier_in_plan(kind, object);
         if !planned.transfers.is_empty() {
             return judge(&planned.entries);
         }
+        let as_it_is = judge(&object.managed_fields);
         // Drafts have no order, so the others come first only where they end a wait or a hold.
         let is_disputed = matches!(&as_it_is, Verdict::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget);
         if !is_disputed
@@ -79,9 +79,10 @@ impl<'a> Company<'a> {
         }
         everyone.push(Peer { name: &self.own.name, rules: &self.own.rules });
         // The target's next apply can come before or after the end of a wait for minAge.
-        let [soon, at_last] = [Timestamp::now(), Timestamp::MAX]
-            .map(|time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time));
-        for then in [Some(&soon), Some(&at_last).filter(|later| later.entries != soon.entries)].into_iter().flatten() {
+        let until = |time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
+        let soon = until(Timestamp::now());
+        let at_last = everyone.iter().any(|one| one.rules.has_min_age()).then(|| until(Timestamp::MAX));
+        for then in [&soon].into_iter().chain(at_last.as_ref().filter(|later| later.entries != soon.entries)) {
             if !then.transfers.is_empty() {
                 outlook.joint.extend(Joint::new(&change.before, &self.own.name, transfers, then, kind));
             }

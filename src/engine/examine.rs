@@ -17,7 +17,7 @@ use crate::{
     cluster::ApiError,
     journal::{Step, StepId},
     object::{Metadata, Object},
-    rewrite::{Finding, Verdict, Wait, WireEntry, holds},
+    rewrite::{Finding, Verdict, WireEntry, holds},
 };
 
 pub enum Examined {
@@ -88,9 +88,8 @@ impl Migration {
         let details = self.details(self.previews().then(|| case.preview(&change, transfers)), entries);
         // An entry that comes of age can end a hold, and no event tells of that.
         let due = self.definition.rules.next_due(&metadata.managed_fields, judged_at);
-        let sighting =
-            self.sight(kind, metadata, due.map_or(Verdict::Retained, |due| Verdict::Waiting(Wait::Until(due))));
-        let turn = if case.needs_retry(&state) { Turn::Retry } else { sighting.turn };
+        let turn = if case.needs_retry(&state) { Turn::Retry } else { due.map_or(Turn::Idle, Turn::when) };
+        let sighting = self.sight(kind, metadata, Verdict::Retained);
         Ok(Examined::Settled(Sighting { turn, state, details, ..sighting }))
     }
 

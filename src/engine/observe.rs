@@ -1,9 +1,6 @@
 //! Classifies what a feed shows, with no request.
 
-use std::{sync::Arc, time::Duration};
-
-use jiff::Timestamp;
-use tokio::time::Instant;
+use std::sync::Arc;
 
 use super::{
     Duty, Migration, Preview,
@@ -18,9 +15,6 @@ use crate::{
     object::{Metadata, Uid},
     rewrite::{KindModel, Verdict, Wait, WireEntry},
 };
-
-/// A far deadline is reached in steps, so that no arithmetic on it can overflow.
-const LONGEST_TIMER: Duration = Duration::from_secs(30 * 86_400);
 
 impl Migration {
     pub(super) fn hear(&self, scope: ScopeId, kind: &Kind, event: FeedEvent<'_>) {
@@ -100,8 +94,7 @@ impl Migration {
         let mut sighting = Sighting::of(object, State::from(&verdict));
         sighting.legacy_size = legacy_size.try_into().unwrap_or(u32::MAX);
         if let Verdict::Waiting(Wait::Until(due)) = verdict {
-            let wait: Duration = due.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-            sighting.turn = Turn::At(Instant::now() + wait.min(LONGEST_TIMER));
+            sighting.turn = Turn::when(due);
         }
         if !matches!(sighting.state, State::Clean | State::Pending) {
             sighting.details = self.details(None, &object.managed_fields);

@@ -72,11 +72,7 @@ impl Migration {
         let (after, note) = match undo_all(&steps, &object, &work.kind.resource.model) {
             Ok((Some(after), note)) => (after.to_wire(), note),
             Ok((None, note)) if self.previews() => {
-                return settled(
-                    note.map_or(State::Clean, |note| State::Noted(note.into())),
-                    None,
-                    &metadata.managed_fields,
-                );
+                return settled(done_with(note), None, &metadata.managed_fields);
             }
             Ok((None, note)) => return Ok(Examined::Settled(self.note_reverted(work, metadata, &undoes, note))),
             Err(hold) => return settled(State::Held(hold.into()), None, &metadata.managed_fields),
@@ -108,8 +104,12 @@ impl Migration {
         if let Some(note) = &note {
             tracing::info!(kind = %work.kind.id, object = %work.ticket.key, "{}", note.message);
         }
-        Sighting::of(object, note.map_or(State::Clean, |note| State::Noted(note.into())))
+        Sighting::of(object, done_with(note))
     }
+}
+
+fn done_with(note: Option<Finding>) -> State {
+    note.map_or(State::Clean, |note| State::Noted(note.into()))
 }
 
 /// The entries to write, unless the object has them already, and what there is to say about them.

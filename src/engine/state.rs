@@ -1,7 +1,8 @@
 //! What we know about one object.
 
-use std::{collections::BTreeSet, num::NonZeroU64, sync::Arc};
+use std::{collections::BTreeSet, num::NonZeroU64, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use serde::Serialize;
 use strum::{Display, VariantArray};
 use tokio::time::Instant;
@@ -14,6 +15,9 @@ use crate::{
     object::{Metadata, Uid},
     rewrite::{Effect, Exposure, Finding, NoForecast, Transfer, Verdict, Wait, WireEntry},
 };
+
+/// A far deadline is reached in steps, so that no arithmetic on it can overflow.
+const LONGEST_TIMER: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum State {
@@ -102,6 +106,13 @@ pub enum WriteOutcome {
     Denied,
     Error,
     Mismatch,
+}
+
+impl Turn {
+    pub fn when(due: Timestamp) -> Self {
+        let wait: Duration = due.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+        Self::At(Instant::now() + wait.min(LONGEST_TIMER))
+    }
 }
 
 impl Preview {

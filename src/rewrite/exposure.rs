@@ -21,6 +21,9 @@ impl Change {
     pub fn exposures(&self) -> Vec<Exposure> {
         let [before, after]: [FieldSet; 2] =
             [&self.before, &self.after].map(|entries| entries.iter().map(|entry| &entry.fields).sum());
+        if before.is_subset(&after) {
+            return Vec::new();
+        }
         let has_content = |set: &FieldSet, path: &Path| set.at(path).children().next().is_some();
         let owners = self.after.iter().filter(|entry| !is_system_name(&entry.manager));
         let exposed = owners.flat_map(|owner| {

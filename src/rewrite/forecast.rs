@@ -63,7 +63,11 @@ impl Forecast {
     }
 
     pub fn removes_anything(&self) -> bool {
-        self.applies.iter().any(|apply| !apply.roots.is_empty())
+        self.roots().next().is_some()
+    }
+
+    pub(super) fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.applies.iter().flat_map(|apply| &apply.roots)
     }
 
     pub fn foreign_fields(&self) -> Option<Finding> {
@@ -76,7 +80,6 @@ impl Forecast {
 
     /// Inherited fields that the next apply leaves only because another manager owns them too.
     pub fn spared(&self) -> Vec<Path> {
-        let roots = || self.applies.iter().flat_map(|apply| &apply.roots);
         let shared = self.applies.iter().flat_map(|apply| {
             let mut inherited = apply.target.fields.difference(&apply.applied).leaves();
             let is_leaf_of = |entry: &Entry, path: &Path| entry.fields.at(path).is_leaf();
@@ -85,7 +88,7 @@ impl Forecast {
             });
             inherited
         });
-        shared.filter(|path| !roots().any(|root| path.starts_with(root))).collect::<FieldSet>().leaves()
+        shared.filter(|path| !self.roots().any(|root| path.starts_with(root))).collect::<FieldSet>().leaves()
     }
 
     /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.

@@ -38,8 +38,8 @@ impl Joint {
 impl Forecast {
     /// Returns whether that adds a path.
     pub fn include(&mut self, other: Forecast) -> bool {
-        let known: FieldSet = self.applies.iter().flat_map(|apply| apply.roots.iter().cloned()).collect();
-        let adds = other.applies.iter().flat_map(|apply| &apply.roots).any(|root| !known.at(root).is_member());
+        let known: FieldSet = self.roots().cloned().collect();
+        let adds = other.roots().any(|root| !known.at(root).is_member());
         self.applies.extend(other.applies);
         adds
     }
