@@ -3,6 +3,11 @@
 /// The field manager of everything that this program writes.
 pub const OWN_MANAGER: &str = "ssa-migrator";
 
+pub const ARGO_CD: &str = "argocd-controller";
+pub const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
+pub const FLUX: &str = "kustomize-controller";
+pub const HELM: &str = "helm";
+
 /// Each of these stands for unrelated writers.
 pub(super) const SHARED_NAMES: [&str; 6] =
     ["before-first-apply", "ancient-changes", "Go-http-client", "manager", "unknown", "node-fetch"];

@@ -10,7 +10,9 @@ mod status;
 mod validate;
 
 pub use crd::crd;
-pub use manager::{ManagerPattern, OWN_MANAGER, is_shared_name, is_system_name};
+pub use manager::{
+    ARGO_CD, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, is_shared_name, is_system_name,
+};
 pub use reason::{ObjectReason, Reason};
 pub use selector::LabelSelector;
 pub use spec::{

@@ -16,21 +16,31 @@ pub enum ObjectReason {
     DeletesMostFields,
     TooLarge,
     ChangesObject,
+    LaterMigration,
+    TooManyEntries,
     Forbidden,
     Denied,
+    DryRunUnsupported,
     RequestFailed,
     WriteMismatch,
     KindStopped,
     FieldsPruned,
     Relabelled,
+    TakenBack,
     Skipped,
     UnreadableRecord,
 }
 
 impl ObjectReason {
-    pub const FAILURES: [Self; 5] =
-        [Self::Denied, Self::RequestFailed, Self::WriteMismatch, Self::KindStopped, Self::UnreadableRecord];
-    pub const HOLDS: [Self; 10] = [
+    pub const FAILURES: [Self; 6] = [
+        Self::Denied,
+        Self::DryRunUnsupported,
+        Self::RequestFailed,
+        Self::WriteMismatch,
+        Self::KindStopped,
+        Self::UnreadableRecord,
+    ];
+    pub const HOLDS: [Self; 12] = [
         Self::Unreadable,
         Self::StaleVersion,
         Self::AmbiguousTarget,
@@ -41,6 +51,8 @@ impl ObjectReason {
         Self::DeletesMostFields,
         Self::TooLarge,
         Self::ChangesObject,
+        Self::LaterMigration,
+        Self::TooManyEntries,
     ];
 }
 
@@ -65,6 +77,10 @@ pub enum Reason {
 impl Reason {
     pub fn is_ready(self) -> bool {
         self >= Self::Migrated
+    }
+
+    pub fn needs_attention(self) -> bool {
+        !self.is_ready() && self != Self::Progressing
     }
 
     pub fn is_stalled(self) -> bool {

@@ -10,6 +10,7 @@ use crate::{
     api::{MAIN, Operation},
     fieldset::Path,
     object::GroupKind,
+    rewrite::Takeover,
 };
 
 #[derive(Serialize)]
@@ -68,6 +69,21 @@ pub struct Finding {
     pub stuck_paths: Vec<PathCount>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shared_paths: Vec<PathCount>,
+    /// How many those two lists leave out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_stuck_paths: usize,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_shared_paths: usize,
+    /// Of `objects`, those on which the applier only labels or annotates.
+    #[serde(skip)]
+    pub only_annotated: u64,
+    /// The tool that would take the legacy entry by itself.
+    #[serde(skip)]
+    pub takeover: Option<Takeover>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Serialize)]

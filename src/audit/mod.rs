@@ -8,7 +8,7 @@ mod survey;
 mod tools;
 
 pub use findings::{Concern, Finding, KindSurvey};
-pub use notes::{Remark, edits_under_helm_3, replica_keepers};
+pub use notes::{Remark, edits_under_helm_3, replica_keepers, unrelated_appliers};
 pub use shadow::{Shadow, shadows};
 pub use suggest::{Suggestion, suggest};
-pub use survey::Surveyor;
+pub use survey::{PATHS_COUNTED, Surveyor};

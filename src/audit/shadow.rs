@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use super::tools;
 use crate::{
-    api::{SCALE, default_keep, is_system_name},
+    api::{FLUX, SCALE, default_keep, is_system_name},
     fieldset::{Element, FieldSet, Path, Pattern},
-    rewrite::{Entries, Entry, target_subresource},
+    object::Metadata,
+    rewrite::{Entries, Entry, is_only_metadata, target_subresource},
 };
 
 pub struct Shadow<'a> {
@@ -22,12 +23,36 @@ pub struct Shadow<'a> {
 static KEPT: LazyLock<Vec<Pattern>> =
     LazyLock::new(|| default_keep().iter().filter_map(|path| path.parse().ok()).collect());
 
-pub fn shadows(entries: &Entries) -> impl Iterator<Item = Shadow<'_>> {
-    let own = || entries.iter().filter(|entry| !is_system_name(&entry.manager));
-    own().flat_map(move |legacy| own().filter_map(move |applier| shadow(legacy, applier)))
+impl Shadow<'_> {
+    /// Whether the applier only labels or annotates, and the legacy entry has the object's content.
+    pub fn is_beside_an_annotator(&self) -> bool {
+        is_only_metadata(&self.applier.fields) && self.stuck.iter().any(|path| !path.is_metadata())
+    }
 }
 
-fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry) -> Option<Shadow<'a>> {
+/// `entries` are the object's.
+pub fn shadows<'a>(object: &Metadata, entries: &'a Entries) -> impl Iterator<Item = Shadow<'a>> {
+    let merges = object.asks_flux_to_merge();
+    let own = || entries.iter().filter(|entry| !is_system_name(&entry.manager));
+    let appliers = move || own().filter(move |applier| !(merges && applier.manager == FLUX));
+    own().flat_map(move |legacy| appliers().filter_map(move |applier| shadow(legacy, applier, entries)))
+}
+
+/// Whether the applier manages the object as a whole, and does not just add a part to someone else's.
+fn deploys(applier: &Entry, entries: &Entries) -> bool {
+    let makers = entries.iter().filter(|entry| {
+        entry.subresource.is_empty() && !is_system_name(&entry.manager) && !tools::is_edit(&entry.manager)
+    });
+    let largest = makers.max_by_key(|entry| (entry.fields.leaves().len(), entry.same_identity(applier)));
+    let follows = |maker: &Entry| {
+        maker.manager == applier.manager
+            || tools::known_succession(&maker.manager, maker.operation, &applier.manager).is_some()
+            || maker.fields.leaves().iter().any(|path| !path.is_metadata() && applier.fields.at(path).is_member())
+    };
+    !is_only_metadata(&applier.fields) && largest.is_some_and(follows)
+}
+
+fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Option<Shadow<'a>> {
     let is_known = tools::known_succession(&legacy.manager, legacy.operation, &applier.manager).is_some();
     if !applier.is_apply() || applier.subresource != target_subresource(legacy) || (legacy.is_apply() && !is_known) {
         return None;
@@ -36,8 +61,8 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry) -> Option<Shadow<'a>> {
         legacy.fields.leaves().into_iter().partition(|path| applier.fields.at(path).is_member());
     if legacy.subresource == SCALE {
         // An autoscaler is meant to own the replicas.
-        let deploys = !applier.fields.at(&Path::of_fields(&["spec"])).is_empty();
-        return (deploys && legacy.manager == tools::SCALES_BY_HAND).then_some(Shadow {
+        let has_spec = !applier.fields.at(&Path::of_fields(&["spec"])).is_empty();
+        return (has_spec && legacy.manager == tools::SCALES_BY_HAND).then_some(Shadow {
             legacy,
             applier,
             stuck,
@@ -46,10 +71,10 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry) -> Option<Shadow<'a>> {
     }
     stuck.retain(|path| !is_sent(path, applier) && !is_kept(path));
     // Two tools that each mind their own fields are no problem. Overlap, or a name, shows that one replaced the other.
-    let is_predecessor = is_known || legacy.manager == applier.manager || tools::is_always_legacy(&legacy.manager);
+    let is_predecessor = is_known || legacy.manager == applier.manager;
     // A hot fix takes its field from the applier, so it leaves no overlap, and yet the next apply conflicts.
-    let metadata = Path::of_fields(&["metadata"]);
-    let is_hot_fix = tools::is_by_hand(&legacy.manager) && stuck.iter().any(|path| !path.starts_with(&metadata));
+    let is_hot_fix =
+        tools::is_edit(&legacy.manager) && stuck.iter().any(|path| !path.is_metadata()) && deploys(applier, entries);
     (!shared.is_empty() || is_hot_fix || (is_predecessor && !stuck.is_empty())).then_some(Shadow {
         legacy,
         applier,

@@ -9,6 +9,7 @@ use super::{Concern, Finding, KindSurvey, tools};
 use crate::{
     api::{Action, ManagedFieldsMigration, ManagerPattern, Mode, Operation, SCALE, StaleVersions, is_shared_name},
     object::GroupKind,
+    rewrite::Takeover,
     text::{count, printable, some_of},
 };
 
@@ -64,8 +65,8 @@ struct Draft {
 
 type Evidence<'a> = Vec<(&'a GroupKind, &'a Finding)>;
 
-/// `namespace` is the one that was audited, if it was only one.
-pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>) -> Vec<Suggestion> {
+/// `namespace` is the one that was audited, if it was only one. `passed_over` hears of each shadow that gets none.
+pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>, passed_over: impl Fn(&str)) -> Vec<Suggestion> {
     let (mut stale, mut scaled) = (Evidence::new(), Evidence::new());
     let mut pairs: BTreeMap<_, Evidence<'_>> = BTreeMap::new();
     for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
@@ -81,7 +82,10 @@ pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>) -> Vec<Suggestion>
     let relabel = (!stale.is_empty()).then(|| relabel(&stale));
     let unscale = (!scaled.is_empty()).then(|| drop_scale(&scaled));
     let handovers = pairs.iter().filter_map(|((legacy, operation, target), evidence)| {
-        let mut draft = hand_over(legacy, *operation, target, evidence)?;
+        let Some(mut draft) = hand_over(legacy, *operation, target, evidence) else {
+            passed_over(&format!("no suggestion for {legacy:?} and {target:?}: a spec can't name them exactly"));
+            return None;
+        };
         let rival = pairs.iter().find(|((other, other_operation, other_target), theirs)| {
             (other, other_operation) == (legacy, operation)
                 && other_target != target
@@ -148,11 +152,14 @@ fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Eviden
         return None;
     }
     let mut lines = vec![format!("{legacy} ({operation}) shadows {target} (Apply) on {}.", where_seen(evidence))];
-    let stuck: BTreeSet<_> =
-        evidence.iter().flat_map(|(_, finding)| finding.stuck_paths.iter().take(2)).map(|stuck| &stuck.path).collect();
-    lines.extend((!stuck.is_empty()).then(|| format!("Stuck: {}.", some_of(stuck, 4))));
+    lines.extend(stuck(evidence));
     lines.extend(tool.map(|tool| format!("{} is known to have written under both names.", tool.name)));
+    let only_annotates = evidence.iter().all(|(_, finding)| finding.only_annotated >= finding.objects);
+    let action = if is_shared_name(legacy) || only_annotates { Action::Release } else { Action::Adopt };
     let advice = match () {
+        () if only_annotates => {
+            "The target applies only metadata, so just those fields are released. With Adopt it would remove the rest."
+        }
         () if is_shared_name(legacy) => {
             "Unrelated writers share that name, so only the fields that the target applies are released."
         }
@@ -165,14 +172,17 @@ fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Eviden
         () => "Make sure that the legacy writer has stopped.",
     };
     lines.push(advice.into());
+    if action == Action::Adopt {
+        lines.push("The next apply then removes every stuck field that it does not send; `plan` lists them.".into());
+    }
     lines.extend(
-        tools::is_by_hand(legacy).then(|| "minAge spares recent edits. Delete that line to take them too.".into()),
+        tools::is_by_hand(legacy).then(|| "minAge spares recent edits, until that much time has passed.".into()),
     );
+    lines.extend(evidence.iter().find_map(|(_, finding)| finding.takeover).map(Takeover::warning));
     let subresources = evidence.iter().filter_map(|(_, finding)| match &finding.concern {
         Concern::Shadow { legacy, .. } => Some(legacy.subresource.clone()),
         _ => None,
     });
-    let action = if is_shared_name(legacy) { Action::Release } else { Action::Adopt };
     let spec = ShortSpec {
         targets: kinds_in(evidence),
         legacy_managers: Some([ShortLegacy {
@@ -187,6 +197,18 @@ fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Eviden
     };
     let name = format!("{}-to-{}", slug(legacy), if legacy == target { "apply".into() } else { slug(target) });
     Some(Draft { name, evidence: lines, spec })
+}
+
+/// The first two of each finding, and how many more there are.
+fn stuck(evidence: &Evidence<'_>) -> Option<String> {
+    let findings = || evidence.iter().map(|(_, finding)| finding);
+    let firsts = findings().flat_map(|finding| finding.stuck_paths.iter().take(2)).map(|stuck| &stuck.path);
+    let firsts: BTreeSet<_> = firsts.collect();
+    let shown: Vec<_> = firsts.iter().take(4).map(ToString::to_string).collect();
+    let listed: BTreeSet<_> = findings().flat_map(|finding| &finding.stuck_paths).map(|stuck| &stuck.path).collect();
+    let more = listed.len() - shown.len() + findings().map(|finding| finding.more_stuck_paths).sum::<usize>();
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    (!shown.is_empty()).then(|| format!("Stuck: {}{more}.", shown.join(", ")))
 }
 
 fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<GroupKind> {

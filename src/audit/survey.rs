@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use super::{
     Remark, edits_under_helm_3,
     findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Writer},
-    replica_keepers, shadows, tools,
+    replica_keepers, shadows, tools, unrelated_appliers,
 };
 use crate::{
     api::{Operation, is_shared_name},
     fieldset::{Element, Path},
     object::{GroupKind, Metadata},
-    rewrite::{Entries, KindModel, WireEntry},
+    rewrite::{Entries, KindModel, Takeover, WireEntry},
 };
 
 /// Past ten Update entries the server starts merging the oldest.
@@ -25,7 +25,7 @@ const MANY_BYTES: usize = 32 << 10;
 const EXAMPLES: usize = 3;
 const COMMONEST_PATHS: usize = 5;
 /// Bounds memory where every object has keys of its own.
-const PATHS_COUNTED: usize = 2000;
+pub const PATHS_COUNTED: usize = 2000;
 
 /// A creator owns what the server filled in for it. Those fields are stuck too, but harmless, so they rank last.
 const USUALLY_DEFAULTED: [&str; 22] = [
@@ -70,6 +70,8 @@ struct Tally {
     examples: Vec<String>,
     stuck: HashMap<Path, u64>,
     shared: HashMap<Path, u64>,
+    only_annotated: u64,
+    takeover: Option<Takeover>,
 }
 
 impl Tally {
@@ -100,7 +102,11 @@ impl Surveyor {
                 self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
             }
             if self.model.is_stale(&entry.api_version) {
-                self.find(Concern::RemovedVersion { api_version: entry.api_version.clone() }, object);
+                if self.model.origin.has_known_versions() {
+                    self.find(Concern::RemovedVersion { api_version: entry.api_version.clone() }, object);
+                } else {
+                    self.note(Remark::UncheckedVersion, &entry.manager, object);
+                }
             }
         }
         // The account that Kubernetes puts in each namespace has no field to track.
@@ -124,6 +130,10 @@ impl Surveyor {
             concern,
             objects: tally.objects,
             examples: tally.examples,
+            only_annotated: tally.only_annotated,
+            takeover: tally.takeover,
+            more_stuck_paths: tally.stuck.len().saturating_sub(COMMONEST_PATHS),
+            more_shared_paths: tally.shared.len().saturating_sub(COMMONEST_PATHS),
             stuck_paths: commonest(tally.stuck),
             shared_paths: commonest(tally.shared),
         });
@@ -159,13 +169,19 @@ impl Surveyor {
             return;
         };
         replica_keepers(&entries).for_each(|keeper| self.note(Remark::KeptReplicas, &keeper.manager, object));
-        for shadow in shadows(&entries) {
+        let shadows: Vec<_> = shadows(object, &entries).collect();
+        for applier in unrelated_appliers(&entries, &shadows) {
+            self.note(Remark::UnrelatedApplier, &applier.manager, object);
+        }
+        for shadow in shadows {
             let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
             // A tool that applies under a new name for each object counts as one.
             let tool = tools::known_succession(&legacy.manager, legacy.operation, applier);
             let apply_manager = tool.map_or(applier.as_str(), |tool| tool.target).into();
             let legacy = Writer::new(&legacy.manager, legacy.operation, &legacy.subresource);
             let tally = self.find(Concern::Shadow { legacy, apply_manager }, object);
+            tally.only_annotated += u64::from(shadow.is_beside_an_annotator());
+            tally.takeover = tally.takeover.or_else(|| Takeover::known(applier, shadow.legacy));
             for (counts, paths) in [(&mut tally.stuck, shadow.stuck), (&mut tally.shared, shadow.shared)] {
                 for path in paths {
                     if counts.len() < PATHS_COUNTED || counts.contains_key(&path) {

@@ -1,7 +1,7 @@
 //! The names under which well-known tools have written, and now apply. `config/samples` has a migration for each.
 
 use crate::api::{
-    ManagerPattern,
+    ARGO_CD, CLIENT_SIDE_APPLY, FLUX, ManagerPattern,
     Operation::{self, Apply, Update},
 };
 
@@ -14,19 +14,22 @@ pub struct Tool {
 
 /// `kubectl scale` writes under the bare name.
 pub const SCALES_BY_HAND: &str = "kubectl";
-pub const HELM: &str = "helm";
-const CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
 /// Tools that kept their name need no row: an Update and an Apply entry of one name speak for themselves.
 const TOOLS: [Tool; 6] = [
-    Tool { name: "kubectl", legacy: &[CLIENT_SIDE], operation: Update, target: "kubectl" },
-    Tool { name: "Argo CD", legacy: &[CLIENT_SIDE], operation: Update, target: "argocd-controller" },
-    Tool { name: "Flux", legacy: &[CLIENT_SIDE], operation: Update, target: "kustomize-controller" },
+    Tool { name: "kubectl", legacy: &[CLIENT_SIDE_APPLY], operation: Update, target: "kubectl" },
+    Tool {
+        name: "Argo CD",
+        legacy: &[CLIENT_SIDE_APPLY, "argocd-application-controller"],
+        operation: Update,
+        target: ARGO_CD,
+    },
+    Tool { name: "Flux", legacy: &[CLIENT_SIDE_APPLY], operation: Update, target: FLUX },
     Tool { name: "Sveltos", legacy: &["application/apply-patch"], operation: Apply, target: "kubectl" },
     Tool { name: "Terraform", legacy: &["HashiCorp"], operation: Update, target: "Terraform" },
     Tool {
         name: "Pulumi",
-        legacy: &["pulumi-kubernetes", "pulumi-resource-kubernetes"],
+        legacy: &["pulumi-kubernetes", "pulumi-kubernetes.exe", "pulumi-resource-kubernetes"],
         operation: Update,
         target: "pulumi-kubernetes-*",
     },
@@ -38,12 +41,12 @@ pub fn known_succession(legacy: &str, operation: Operation, target: &str) -> Opt
     })
 }
 
-/// Client-side apply is what server-side apply replaces, whoever applies now.
-pub fn is_always_legacy(manager: &str) -> bool {
-    manager == CLIENT_SIDE
+/// `kubectl edit`, `kubectl create` and their like.
+pub fn is_by_hand(manager: &str) -> bool {
+    manager.starts_with("kubectl-") && manager != CLIENT_SIDE_APPLY
 }
 
-/// `kubectl edit` and its like.
-pub fn is_by_hand(manager: &str) -> bool {
-    manager.starts_with("kubectl-") && manager != CLIENT_SIDE
+/// A change by hand to an object that something else made.
+pub fn is_edit(manager: &str) -> bool {
+    is_by_hand(manager) && !["kubectl-create", "kubectl-run", "kubectl-expose"].contains(&manager)
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use kube::ResourceExt;
+
 use super::{Error, output};
 use crate::{
     api::{InvalidSpec, Spec},
@@ -9,6 +11,7 @@ use crate::{
     controller::spec_of,
     engine::Definition,
     input,
+    text::some_of,
 };
 
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Definition>, Error> {
@@ -19,11 +22,11 @@ pub async fn fetch(cluster: &Cluster, name: &str) -> Result<Definition, Error> {
     match cluster.migration(name).await {
         Ok(object) => define(name, spec_of(&object)),
         Err(ApiError::NotFound) => {
-            let others = cluster.migrations().await.unwrap_or_default().into_iter();
-            Err(Error::FindMigration {
-                name: name.into(),
-                others: others.filter_map(|other| other.metadata.name).collect(),
-            })
+            let others = match cluster.migrations().await {
+                Ok(others) => format!("the cluster has: {}", some_of(others.iter().map(ResourceExt::name_any), 10)),
+                Err(error) => format!("the others can't be listed: {error}"),
+            };
+            Err(Error::FindMigration { name: name.into(), others })
         }
         Err(ApiError::NoSuchResource) => Err(Error::FindCrd("to plan a file, use -f")),
         Err(error) => Err(Error::ReadMigration(name.into(), error)),

@@ -38,13 +38,17 @@ pub enum Error {
     ReadObject(GroupKind, ObjectKey, ApiError),
     #[error("{}", .0.message)]
     ReadEntries(Finding),
+    #[error("nothing was found, but these were not audited: {0}. Name the kinds to audit, or cure what is in the way")]
+    AuditAll(String),
 
     #[error("the ManagedFieldsMigration CRD is not installed; {0}")]
     FindCrd(&'static str),
     #[error("can't list migrations: {0}")]
     ListMigrations(ApiError),
-    #[error("there is no migration {name}; the cluster has: {}. To plan a file, use -f", some_of(.others, 10))]
-    FindMigration { name: String, others: Vec<String> },
+    #[error("can't list namespaces for a namespaceSelector: {0}")]
+    ListNamespaces(ApiError),
+    #[error("there is no migration {name}; {others}. To plan a file, use -f")]
+    FindMigration { name: String, others: String },
     #[error("can't read migration {0}: {1}")]
     ReadMigration(String, ApiError),
     #[error("migration {0} is invalid: {1}")]

@@ -26,6 +26,6 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
         }
     }
     let settings = args.writing.settings(Duty::Once, &cluster, !args.migrating.no_journal);
-    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(definitions).await;
+    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(definitions).await?;
     report::show(&outcomes, &args.results, false)
 }

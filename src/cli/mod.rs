@@ -2,6 +2,7 @@
 
 mod args;
 mod audit;
+mod declared;
 mod definitions;
 mod error;
 mod logging;

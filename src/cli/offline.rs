@@ -47,7 +47,16 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
             () if rows.is_empty() => Some(format!("No entry matches. Managers seen: {}.", some_of(managers, 30))),
             () => None,
         };
-        Outcome { definition: definition.clone(), tense: Tense::Planned, summary, written: 0, rows, hint, error }
+        Outcome {
+            definition: definition.clone(),
+            tense: Tense::Planned,
+            summary,
+            written: 0,
+            rows,
+            hint,
+            warnings: Vec::new(),
+            error,
+        }
     };
     definitions.iter().map(plan_one).collect()
 }

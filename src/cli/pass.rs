@@ -1,18 +1,19 @@
 //! Runs migrations once, one after another, for `plan`, `migrate` and `revert`.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    Error,
+    declared::Declared,
     output,
     report::{Outcome, Tense},
 };
 use crate::{
     api::{Counts, Mode, Reason},
-    cluster::{Cluster, Collection},
-    controller::spec_of,
+    cluster::Cluster,
     engine::{Definition, Duty, Engine, Migration, Progress, Role, Roster, Settings},
 };
 
@@ -31,11 +32,17 @@ impl Pass {
         Self { cluster, settings, interrupted }
     }
 
-    pub async fn run(&self, definitions: Vec<Definition>) -> Vec<Outcome> {
+    pub async fn run(&self, definitions: Vec<Definition>) -> Result<Vec<Outcome>, Error> {
         let definitions: Vec<_> = definitions.into_iter().map(Arc::new).collect();
-        let Some(mut roster) = self.interrupted.run_until_cancelled(self.roster(&definitions)).await else {
-            return Vec::new();
+        let declared = self.interrupted.run_until_cancelled(Declared::fetch(&self.cluster, &definitions)).await;
+        let mut declared = declared.ok_or(Error::Interrupted)??;
+        let role = |own: &Arc<Definition>| match own.spec.mode {
+            Mode::Revert => None,
+            Mode::Migrate if self.settings.duty == Duty::Once => Some((own.clone(), Role::Writer)),
+            _ => Some((own.clone(), Role::Planned)),
         };
+        let writers = declared.writers.iter().map(|other| (other.clone(), Role::Writer));
+        let mut roster = Roster(definitions.iter().filter_map(role).chain(writers).collect());
         let (acting, planning) = (self.engine(self.settings.duty), self.engine(Duty::Plan { with_entries: true }));
         let mut outcomes = Vec::new();
         for definition in definitions.into_iter().take_while(|_| !self.interrupted.is_cancelled()) {
@@ -44,39 +51,17 @@ impl Pass {
             let engine = if is_asked_to_plan { &planning } else { &acting };
             engine.set_roster(roster.clone());
             let tense = if is_asked_to_plan || self.settings.duty != Duty::Once { Tense::Planned } else { Tense::Done };
-            let outcome = self.run_one(Migration::new(engine.clone(), definition, BTreeMap::new()), tense).await;
+            let totals = declared.totals.remove(&definition.name).unwrap_or_default();
+            let mut outcome = self.run_one(Migration::new(engine.clone(), definition, totals), tense).await;
+            outcome.warnings.append(&mut declared.warnings);
             roster.note_planned(&outcome.definition.name, &outcome.rows);
             outcomes.push(outcome);
         }
-        outcomes
+        Ok(outcomes)
     }
 
     fn engine(&self, duty: Duty) -> Arc<Engine> {
         Engine::new(self.cluster.clone(), Settings { duty, ..self.settings.clone() }, None)
-    }
-
-    /// Our migrations, and as far as we may see them, those that write in the cluster.
-    async fn roster(&self, ours: &[Arc<Definition>]) -> Roster {
-        let role = |own: &Arc<Definition>| match own.spec.mode {
-            Mode::Revert => None,
-            Mode::Migrate if self.settings.duty == Duty::Once => Some((own.clone(), Role::Writer)),
-            _ => Some((own.clone(), Role::Planned)),
-        };
-        let declared = self.cluster.migrations().await.unwrap_or_default();
-        let declared = declared
-            .iter()
-            .filter_map(|object| Definition::new(object.metadata.name.as_deref()?, spec_of(object).ok()?).ok());
-        let others =
-            declared.filter(|other| other.spec.mode == Mode::Migrate && ours.iter().all(|own| own.name != other.name));
-        let all: Vec<_> =
-            ours.iter().filter_map(role).chain(others.map(|other| (other.into(), Role::Writer))).collect();
-        let mut namespaces = Vec::new();
-        if all.iter().any(|(one, _)| one.spec.namespace_selector.is_some())
-            && self.cluster.scan(&Collection::namespaces(), |namespace| namespaces.push(namespace)).await.is_ok()
-        {
-            all.iter().for_each(|(one, _)| one.select_namespaces(&namespaces));
-        }
-        Roster(all)
     }
 
     async fn run_one(&self, migration: Arc<Migration>, tense: Tense) -> Outcome {
@@ -99,7 +84,16 @@ impl Pass {
             _ => Some(progress.message.clone()),
         };
         let (summary, written) = (Counts { migrated: after.summary.migrated, ..progress.summary }, after.written);
-        Outcome { definition: migration.definition.clone(), tense, summary, written, rows, hint: progress.hint, error }
+        Outcome {
+            definition: migration.definition.clone(),
+            tense,
+            summary,
+            written,
+            rows,
+            hint: progress.hint,
+            warnings: progress.caveats,
+            error,
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
         }
         let settings =
             args.access.settings(Duty::Plan { with_entries: args.results.output != Format::Table }, &cluster);
-        Pass::new(cluster, settings, signals::interruption()?).run(definitions).await
+        Pass::new(cluster, settings, signals::interruption()?).run(definitions).await?
     } else {
         offline::plan(definitions, &input::read_dumps(&args.objects)?)
     };

@@ -6,7 +6,7 @@ use super::{
     Error, Exit,
     args::{Format, RevertArgs},
     definitions::define,
-    logging,
+    logging, output,
     pass::Pass,
     report, signals,
 };
@@ -35,19 +35,23 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
         return Err(Error::FindJournal { namespace, name, others: journals.into_keys().collect() });
     }
     let definition = define(name, Ok(Spec::revert(args.accept)))?;
-    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![definition]).await;
+    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![definition]).await?;
     report::show(&outcomes, &args.results, false)
 }
 
 pub async fn refuse_if_it_would_migrate_again(cluster: &Cluster, name: &str) -> Result<(), Error> {
-    match cluster.migration(name).await {
-        Ok(object)
-            if object.metadata.deletion_timestamp.is_none()
-                && spec_of(&object).is_ok_and(|spec| spec.mode == Mode::Migrate) =>
-        {
-            Err(Error::RevertWhileMigrating(name.into()))
-        }
-        Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(()),
-        Err(error) => Err(Error::CheckMode(name.into(), error)),
+    let object = match cluster.migration(name).await {
+        Ok(object) if object.metadata.deletion_timestamp.is_none() => object,
+        Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => return Ok(()),
+        Err(error) => return Err(Error::CheckMode(name.into(), error)),
+    };
+    match spec_of(&object) {
+        Ok(spec) if spec.mode == Mode::Migrate => return Err(Error::RevertWhileMigrating(name.into())),
+        Ok(_) => {}
+        Err(error) => output::note(&format!(
+            "warning: migration {name} is invalid ({error}). If it is in Migrate mode once that is corrected, it \
+             migrates the objects again."
+        )),
     }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Reason, Target},
     object::GroupKind,
-    rewrite::KindModel,
+    rewrite::{KindModel, Origin},
 };
 
 pub struct Catalog {
@@ -75,17 +75,19 @@ impl Catalog {
         resolution
     }
 
-    /// For reading only: the kind at its preferred version, with no schemas, and the versions if they are certain.
+    /// For reading only: the kind at its preferred version, with no schemas. If its CRD can't be read, its origin says so.
     pub async fn versions(&self, kind: &ServedKind) -> KindModel {
-        let crd = self.crd(kind, true).await.ok().flatten();
-        let model = model(kind, crd.as_ref());
-        let versions = model.versions.filter(|_| crd.is_some() || is_built_in(&kind.id.group));
-        KindModel { versions, api_version: kind.collection().api_version, ..model }
+        let (origin, crd) = self.origin(kind).await.unwrap_or((Origin::Unknown, None));
+        KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_ref()) }
     }
 
     async fn add(&self, kind: &ServedKind, needs_crd: bool, resolution: &mut Resolution) -> Result<(), Obstacle> {
-        let crd = self.crd(kind, needs_crd).await?;
-        let mut model = model(kind, crd.as_ref());
+        let (origin, crd) = match self.origin(kind).await {
+            // With one version served there is no choice to get wrong.
+            Err(ApiError::Forbidden(_)) if kind.api_versions.len() == 1 && !needs_crd => (Origin::Unknown, None),
+            found => found.map_err(|error| error.obstacle(&format!("read the versions of {}", kind.id)))?,
+        };
+        let mut model = model(kind, origin, crd.as_ref());
         if !kind.api_versions.contains(&model.api_version) {
             let message = format!(
                 "{} is stored at {}, which is not served, and a write through another version can delete fields. Serve that version.",
@@ -110,21 +112,19 @@ impl Catalog {
         Ok(())
     }
 
-    async fn crd(&self, kind: &ServedKind, is_needed: bool) -> Result<Option<Crd>, Obstacle> {
+    async fn origin(&self, kind: &ServedKind) -> Result<(Origin, Option<Crd>), ApiError> {
         if is_built_in(&kind.id.group) {
-            return Ok(None);
+            return Ok((Origin::BuiltIn, None));
         }
         match self.cluster.fetch(Call::get(&Collection::crds(), &kind.collection().to_string())).await {
-            Ok(crd) => Ok(Some(crd)),
-            Err(ApiError::NotFound) => Ok(None),
-            // With one version served there is no choice to get wrong.
-            Err(ApiError::Forbidden(_)) if kind.api_versions.len() == 1 && !is_needed => Ok(None),
-            Err(error) => Err(error.obstacle(&format!("read the versions of {}", kind.id))),
+            Ok(crd) => Ok((Origin::Crd, Some(crd))),
+            Err(ApiError::NotFound) => Ok((Origin::Aggregated, None)),
+            Err(error) => Err(error),
         }
     }
 }
 
-fn model(kind: &ServedKind, crd: Option<&Crd>) -> KindModel {
+fn model(kind: &ServedKind, origin: Origin, crd: Option<&Crd>) -> KindModel {
     let GroupKind { group, kind: name } = kind.id.clone();
     let qualified = |version: &CrdVersion| api_version(&group, &version.name);
     // A write through a version with a narrower schema deletes fields, and no dry run shows it.
@@ -135,7 +135,8 @@ fn model(kind: &ServedKind, crd: Option<&Crd>) -> KindModel {
     KindModel {
         group,
         kind: name,
-        is_custom: crd.is_some(),
+        origin,
+        has_status: kind.has_status,
         api_version,
         versions: Some(versions),
         schemas: BTreeMap::new(),

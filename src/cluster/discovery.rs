@@ -6,7 +6,7 @@ use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscover
 
 use super::{ApiError, Call, Cluster, Collection, Obstacle};
 use crate::{
-    api::{Reason, Target},
+    api::{Reason, STATUS, Target},
     object::GroupKind,
     text,
 };
@@ -26,6 +26,7 @@ pub struct ServedKind {
     pub namespaced: bool,
     /// The preferred one first; never empty.
     pub api_versions: Vec<String>,
+    pub(super) has_status: bool,
     short_names: Vec<String>,
     /// It can be listed, watched and patched.
     is_migratable: bool,
@@ -69,6 +70,10 @@ impl Cluster {
                         plural,
                         namespaced: resource.scope.as_deref() == Some("Namespaced"),
                         api_versions: Vec::new(),
+                        has_status: resource
+                            .subresources
+                            .iter()
+                            .any(|part| part.subresource.as_deref() == Some(STATUS)),
                         short_names: resource.short_names,
                         is_migratable: ["list", "watch", "patch"].iter().all(can),
                     });

@@ -30,6 +30,12 @@ pub enum ApiError {
     /// Validation refuses the object itself.
     #[error("{0}")]
     Invalid(String),
+    /// A refusal of this request from us, which says nothing about the object in it.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A webhook with side effects, by name. The server refuses every dry run that would reach it.
+    #[error("admission webhook {0} does not support dry runs")]
+    NoDryRun(String),
     #[error("{0}")]
     Server(String),
     #[error("no answer from the API server: {0}")]
@@ -53,7 +59,10 @@ impl ApiError {
         };
         // A webhook may deny with any code, even one that means something else.
         if let Some(webhook) = named("admission webhook", '"') {
-            return Self::Denied(format!("admission webhook {webhook} denied the request (HTTP {code})"));
+            return match status.message.ends_with("\" does not support dry run") {
+                true => Self::NoDryRun(webhook),
+                false => Self::Denied(format!("admission webhook {webhook} denied the request (HTTP {code})")),
+            };
         }
         if let Some(policy) = named("ValidatingAdmissionPolicy", '\'') {
             return Self::Denied(format!("ValidatingAdmissionPolicy {policy} denied the request"));
@@ -62,12 +71,16 @@ impl ApiError {
         match code {
             401 => Self::Unauthorized,
             403 if status.message.contains("\" cannot ") => Self::Forbidden(needed.advice()),
+            403 if status.message.contains("attempting to grant RBAC permissions") => Self::Unsupported(
+                "RBAC's escalation check refuses it, since we don't hold the rights that it grants".into(),
+            ),
             403 if status.message.contains("quota") => Self::Denied("a ResourceQuota is used up".into()),
             403 if status.message.contains("terminat") => Self::Denied("its namespace or CRD is being deleted".into()),
             404 if has_name => Self::NotFound,
             404 => Self::NoSuchResource,
             409 if ["Conflict", "AlreadyExists"].contains(&status.reason.as_str()) => Self::Conflict,
             410 => Self::Expired,
+            413 => Self::Unsupported("the request is too large, or has over 10,000 operations (HTTP 413)".into()),
             504 if status.message.contains("Too large resource version") => Self::Expired,
             429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
             422 => Self::Invalid(invalid_fields(&status)),
@@ -82,7 +95,15 @@ impl ApiError {
 
     /// Whether the same request may well succeed with no one doing anything.
     pub fn is_transient(&self) -> bool {
-        !matches!(self, Self::Forbidden(_) | Self::Denied(_) | Self::Invalid(_) | Self::NotFound | Self::NoSuchResource)
+        !self.is_refusal() && !matches!(self, Self::NotFound | Self::NoSuchResource)
+    }
+
+    /// Whether RBAC, admission or validation said no.
+    pub fn is_refusal(&self) -> bool {
+        matches!(
+            self,
+            Self::Forbidden(_) | Self::Denied(_) | Self::Invalid(_) | Self::Unsupported(_) | Self::NoDryRun(_)
+        )
     }
 
     /// How long the server asked us to wait.
@@ -132,7 +153,7 @@ mod tests {
     fn no_message_of_the_server_is_kept() {
         let secrets = Collection::new("v1", "secrets");
         let needed = Permission::on(&secrets, "patch");
-        for code in [400, 403, 404, 409, 422, 500] {
+        for code in [400, 403, 404, 409, 413, 422, 500] {
             for message in ["hunter2", "admission webhook \"w.example\" denied the request: hunter2"] {
                 let cause = json!({"reason": "FieldValueInvalid", "field": "data", "message": "hunter2"});
                 let body = json!({"message": message, "details": {"causes": [cause]}}).to_string();

@@ -1,7 +1,12 @@
 //! Which API groups are Kubernetes' own, and so have no CRD.
 
-/// Besides these, every group without a dot is built in.
-const BUILT_IN_GROUPS: [&str; 17] = [
+/// A built-in group that is missing here is taken for an aggregated server's, which is safe.
+const BUILT_IN_GROUPS: [&str; 23] = [
+    "",
+    "apps",
+    "autoscaling",
+    "batch",
+    "policy",
     "admissionregistration.k8s.io",
     "apiextensions.k8s.io",
     "apiregistration.k8s.io",
@@ -19,8 +24,9 @@ const BUILT_IN_GROUPS: [&str; 17] = [
     "resource.k8s.io",
     "scheduling.k8s.io",
     "storage.k8s.io",
+    "storagemigration.k8s.io",
 ];
 
 pub fn is_built_in(group: &str) -> bool {
-    !group.contains('.') || BUILT_IN_GROUPS.contains(&group)
+    BUILT_IN_GROUPS.contains(&group)
 }

@@ -1,5 +1,6 @@
 //! Our own resource on the server. It is read untyped, so that one malformed migration can't hide the others.
 
+use k8s_openapi::api::events::v1::Event;
 use kube::{
     Resource as _,
     api::{DynamicObject, ObjectList},
@@ -21,6 +22,12 @@ impl Cluster {
     /// `NoSuchResource` means that the CRD is not installed.
     pub async fn migrations(&self) -> Result<Vec<DynamicObject>, ApiError> {
         self.fetch::<ObjectList<DynamicObject>>(Call::list(&migrations())).await.map(|list| list.items)
+    }
+
+    /// Events of cluster-scoped objects go to the namespace `default`.
+    pub async fn record_event(&self, event: &Event) -> Result<(), ApiError> {
+        let events = Collection::new("events.k8s.io/v1", "events").within(Some("default"));
+        self.send(Call::create(&events, event)).await.map(drop)
     }
 
     /// Sends the status and the identity alone. The UID keeps it off a later migration of the same name.

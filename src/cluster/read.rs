@@ -26,4 +26,11 @@ impl Cluster {
         Object::parse(self.send(if whole { call } else { call.metadata_only() }).await?, whole)
             .map_err(unreadable_answer)
     }
+
+    /// The object's size as protobuf, which is how built-in kinds are stored.
+    pub async fn protobuf_size(&self, resource: &Resource, key: &ObjectKey) -> Result<usize, ApiError> {
+        let collection = resource.collection_of(key);
+        let call = Call::get(&collection, key.name()).accept("application/vnd.kubernetes.protobuf,application/json");
+        self.send(call).await.map(|body| body.len())
+    }
 }

@@ -63,7 +63,7 @@ impl Schemas {
                 Ok(Some(schema)) => return Ok(Some(schema)),
                 Err(error) if error.is_transient() => error,
                 Err(ApiError::Forbidden(_)) => return Ok(None),
-                _ if is_crd => ApiError::Server("it is not published yet".into()),
+                _ if is_crd => ApiError::Server("it is not published yet, or can't be read".into()),
                 _ => return Ok(None),
             };
             if Instant::now() > patience {

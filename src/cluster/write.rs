@@ -25,6 +25,8 @@ pub enum Probe {
     Accepted(Value),
     /// Why the server would refuse such an apply.
     Rejected(ApiError),
+    /// Why we could not ask.
+    Unchecked(String),
 }
 
 #[derive(Serialize)]
@@ -56,8 +58,12 @@ impl Cluster {
         self.patch_entries(write, |call| if whole { call } else { call.metadata_only() }, whole).await
     }
 
-    pub async fn dry_run(&self, write: Write<'_>) -> Result<Object, ApiError> {
-        self.patch_entries(write, |call| call.query("dryRun", "All"), true).await
+    /// `None`, and nothing is sent, where the server can't be trusted with a dry run.
+    pub async fn dry_run(&self, write: Write<'_>) -> Result<Option<Object>, ApiError> {
+        if write.resource.model.origin.why_no_dry_runs().is_some() {
+            return Ok(None);
+        }
+        self.patch_entries(write, |call| call.query("dryRun", "All"), true).await.map(Some)
     }
 
     /// Asks what the object would become without these parts.
@@ -67,12 +73,18 @@ impl Cluster {
         object: &Metadata,
         removals: &[Location],
     ) -> Result<Probe, ApiError> {
+        if let Some(why) = resource.model.origin.why_no_dry_runs() {
+            return Ok(Probe::Unchecked(why.into()));
+        }
         let mut patch = vec![guard(&object.resource_version)?];
         patch.extend(removals.iter().map(|location| Operation::Remove { path: location.json_pointer() }));
         let collection = resource.collection_of(&object.key());
         match self.send(Call::json_patch(&collection, &object.name, &patch).query("dryRun", "All")).await {
             Ok(json) => Ok(Probe::Accepted(Object::parse(json, true).map_err(unreadable_answer)?.values())),
             Err(why @ (ApiError::Denied(_) | ApiError::Invalid(_))) => Ok(Probe::Rejected(why)),
+            Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
+                Ok(Probe::Unchecked(format!("the server refused our probe: {why}")))
+            }
             Err(error) => Err(error),
         }
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::{
     api::{InvalidSpec, Spec, Status},
     engine::Declared,
+    journal::Totals,
     object::GroupKind,
 };
 
@@ -17,15 +18,17 @@ pub(super) fn status_of(object: &DynamicObject) -> Status {
     Status::deserialize(&object.data["status"]).unwrap_or_default()
 }
 
+/// What its status says of the work so far.
+pub fn totals_of(object: &DynamicObject) -> Totals {
+    let counts = status_of(object).targets.into_iter();
+    let migrated = counts.map(|target| (GroupKind { group: target.group, kind: target.kind }, target.counts.migrated));
+    Totals { migrated: migrated.collect(), steps: 0 }
+}
+
 /// `None` for one that is being deleted, however long someone's finalizer keeps it around.
 pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
     let metadata = Some(&object.metadata).filter(|metadata| metadata.deletion_timestamp.is_none())?;
-    let read = || {
-        let counts = status_of(object).targets.into_iter();
-        let migrated =
-            counts.map(|target| (GroupKind { group: target.group, kind: target.kind }, target.counts.migrated));
-        (spec_of(object), migrated.collect())
-    };
+    let read = || (spec_of(object), totals_of(object));
     let (name, uid, generation) = (metadata.name.as_deref()?, metadata.uid.as_deref()?, metadata.generation?);
     Some(Declared { name, uid, generation, read: Box::new(read) })
 }

@@ -6,6 +6,7 @@
 //! ```
 
 mod declared;
+mod event;
 mod expiry;
 mod gauges;
 mod process;
@@ -27,7 +28,10 @@ use kube::{
 use tokio::sync::{Notify, mpsc};
 
 use self::reconcile::Reporter;
-pub use self::{declared::spec_of, process::Process};
+pub use self::{
+    declared::{spec_of, totals_of},
+    process::Process,
+};
 use crate::{
     admin::Health,
     api::ManagedFieldsMigration,

@@ -2,33 +2,24 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use kube::{
-    Resource,
-    api::{ApiResource, DynamicObject},
-    runtime::{
-        controller::Action,
-        events::{Event, EventType, Recorder},
-    },
-};
+use kube::{api::DynamicObject, runtime::controller::Action};
 use tokio::time::{Instant, timeout};
 
 use super::{
     Operator,
     declared::{declared, status_of},
+    event::event,
 };
 use crate::{
-    api::{ManagedFieldsMigration, OWN_MANAGER, Reason, Status},
+    api::{Reason, Status},
     cluster::ApiError,
     engine::{Declared, Progress},
     sync::Lock,
-    text,
 };
 
 const COUNTER_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 const EVENT_TIMEOUT: Duration = Duration::from_secs(5);
-/// The server's limit for an Event's note.
-const LONGEST_NOTE: usize = 1024;
 
 pub struct Reporter {
     operator: Arc<Operator>,
@@ -103,26 +94,14 @@ impl Reporter {
     }
 
     async fn announce(&self, object: &DynamicObject, name: &str, reason: Reason, message: &str) {
-        let is_warning = !reason.is_ready() && reason != Reason::Progressing;
-        match is_warning {
+        match reason.needs_attention() {
             true => tracing::warn!(migration = name, %reason, "{message}"),
             false => tracing::info!(migration = name, %reason, "{message}"),
         }
-        let event = Event {
-            type_: if is_warning { EventType::Warning } else { EventType::Normal },
-            reason: reason.to_string(),
-            note: Some(text::clip(message, LONGEST_NOTE)),
-            action: "Reconcile".into(),
-            secondary: None,
-        };
-        // A recorder that was kept would fold this into an earlier Event of the same reason, old note and all.
-        let recorder = Recorder::new(self.operator.cluster.kube_client(), OWN_MANAGER.into());
-        let reference = object.object_ref(&ApiResource::erase::<ManagedFieldsMigration>(&()));
-        if !matches!(timeout(EVENT_TIMEOUT, recorder.publish(&event, &reference)).await, Ok(Ok(()))) {
-            tracing::warn!(
-                migration = name,
-                "can't record an Event; that needs `create` on events.events.k8s.io in namespace default"
-            );
+        let recorded =
+            timeout(EVENT_TIMEOUT, self.operator.cluster.record_event(&event(object, reason, message))).await;
+        if let Err(error) = recorded.unwrap_or(Err(ApiError::Network("timed out".into()))) {
+            tracing::warn!(migration = name, "can't record an Event: {error}");
         }
     }
 }

@@ -6,8 +6,9 @@ use super::{Migration, Preview, company::Outlook, kind::Kind, state::State};
 use crate::{
     api::{Acceptable, ObjectReason},
     cluster::{ApiError, Probe},
+    fieldset::Path,
     object::Object,
-    rewrite::{Change, Effect, Finding, Forecast, Joint, Transfer, WireEntry, holds},
+    rewrite::{Change, Effect, Finding, Forecast, Joint, Transfer, Warning, WireEntry, holds},
 };
 
 /// One object under examination.
@@ -112,8 +113,15 @@ impl<'a> Case<'a> {
                 (forecast.effects(kind, values, Some(probed)), forecast.leaves_null(kind, values))
             }
             Some((values, Probe::Rejected(why))) => (forecast.effects(kind, values, None), Some(why.to_string())),
-            None => (forecast.effects(kind, &self.object.values(), None), None),
+            _ => (forecast.effects(kind, &self.object.values(), None), None),
         };
+        let mut warnings = change.warnings(&transfers, &self.migration.definition.rules);
+        if forecast.takes_more_than_it_applies(|path| probed.as_ref().is_none_or(|probed| really_goes(probed, path))) {
+            warnings.push(Warning::takes_more_than_it_applies());
+        }
+        if let Some((_, Probe::Unchecked(why))) = probed {
+            warnings.push(Warning::not_probed(why));
+        }
         let is_probed = matches!(probed, Some((_, Probe::Accepted(_))));
         let starts_rollout =
             is_probed && effects.iter().any(|effect| !effect.is_harmless() && kind.rolls_out_on(&effect.path));
@@ -131,19 +139,28 @@ impl<'a> Case<'a> {
             exposed: change.exposures(),
             rejected,
             starts_rollout,
+            warnings,
             note: None,
         }
     }
 }
 
 fn is_denied((_, probe): &Probed) -> bool {
-    matches!(probe, Probe::Rejected(ApiError::Denied(_)))
+    matches!(probe, Probe::Rejected(ApiError::Denied(_)) | Probe::Unchecked(_))
+}
+
+fn most_fields(forecast: &Forecast, probed: &Probed) -> Option<Finding> {
+    let hold = forecast.most_fields(|path| really_goes(probed, path))?;
+    Some(match &probed.1 {
+        Probe::Unchecked(why) => holds::with_defaults_counted(hold, why),
+        _ => hold,
+    })
 }
 
 /// Only a probe that was accepted can clear a field.
-fn most_fields(forecast: &Forecast, (values, probe): &Probed) -> Option<Finding> {
-    forecast.most_fields(|path| match probe {
+fn really_goes((values, probe): &Probed, path: &Path) -> bool {
+    match probe {
         Probe::Accepted(probed) => path.value_in(values) != path.value_in(probed),
-        Probe::Rejected(_) => true,
-    })
+        Probe::Rejected(_) | Probe::Unchecked(_) => true,
+    }
 }

@@ -113,7 +113,7 @@ impl Migration {
         self.count(match error {
             ApiError::Conflict => WriteOutcome::Conflict,
             ApiError::NotFound => WriteOutcome::Gone,
-            ApiError::Denied(_) | ApiError::Invalid(_) | ApiError::Forbidden(_) => WriteOutcome::Denied,
+            _ if error.is_refusal() => WriteOutcome::Denied,
             _ => WriteOutcome::Error,
         });
         if matches!(error, ApiError::Network(_)) {
@@ -126,7 +126,7 @@ impl Migration {
         tracing::debug!(kind = %work.kind.id, object = %work.ticket.key, "written");
         if self.reverts() {
             self.count(WriteOutcome::Reverted);
-            return self.note_reverted(work, stored, &job.undoes, job.note);
+            return self.note_reverted(work, stored, &job.undoes, job.is_partial, job.note);
         }
         self.count(WriteOutcome::Written);
         self.journal.confirm(&job.step);

@@ -8,7 +8,9 @@ use super::{Definition, Role, Roster};
 use crate::{
     api::ObjectReason,
     object::Metadata,
-    rewrite::{Change, Entries, Forecast, Joint, KindModel, Peer, Sequence, Transfer, Verdict, WireEntry, classify},
+    rewrite::{
+        Change, Entries, Forecast, Joint, KindModel, Peer, Retention, Sequence, Transfer, Verdict, WireEntry, classify,
+    },
 };
 
 /// The roster as one migration sees it. One that writes reckons only with others that write.
@@ -41,6 +43,10 @@ impl<'a> Company<'a> {
     pub fn judge(&self, kind: &KindModel, object: &Metadata) -> Verdict {
         if object.is_skipped() {
             return Verdict::Untouched;
+        }
+        if self.own.leaves_to_flux(object) {
+            let has_legacy = object.managed_fields.iter().any(|entry| self.own.rules.takes(entry));
+            return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
         }
         let rivals = || self.peers(kind, object, |role| *role != Role::Draft);
         let judge = |entries: &[WireEntry]| classify(entries, &self.own.rules, kind, rivals, Timestamp::now());
@@ -120,7 +126,9 @@ impl<'a> Company<'a> {
     }
 
     fn peers(&self, kind: &KindModel, object: &Metadata, chosen: impl Fn(&Role) -> bool) -> Vec<Peer<'a>> {
-        let others = self.others().filter(|(other, role)| chosen(role) && other.selects(kind, object));
+        let others = self
+            .others()
+            .filter(|(other, role)| chosen(role) && other.selects(kind, object) && !other.leaves_to_flux(object));
         others.map(|(other, _)| Peer { name: &other.name, rules: &other.rules }).collect()
     }
 }

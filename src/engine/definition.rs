@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    api::{InvalidSpec, JOURNAL_LABEL, Spec},
+    api::{FLUX, InvalidSpec, JOURNAL_LABEL, Spec},
     object::Metadata,
     rewrite::{KindModel, Rules},
     sync::Lock,
@@ -61,6 +61,11 @@ impl Definition {
                 target.names.as_ref().is_none_or(|names| names.contains(&object.name))
                     && target.label_selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
             })
+    }
+
+    /// Giving Flux the fields that it was asked to keep would make it remove them.
+    pub(super) fn leaves_to_flux(&self, object: &Metadata) -> bool {
+        object.asks_flux_to_merge() && self.rules.gives_to(FLUX, &object.managed_fields)
     }
 
     /// Whether it may select objects of this kind in this namespace. While the namespaces are unknown, it may.

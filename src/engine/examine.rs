@@ -35,6 +35,8 @@ pub struct Job {
     pub peers: Vec<u64>,
     /// For a revert: the steps that it undoes, and what there is to say afterwards.
     pub undoes: Vec<StepId>,
+    /// Older steps stay, to be undone after another migration's.
+    pub is_partial: bool,
     pub note: Option<Finding>,
 }
 
@@ -77,7 +79,9 @@ impl Migration {
             Ok(None) if self.previews() => State::Previewed,
             Ok(None) => return Ok(Examined::Cleared(Job { peers, ..self.job(work, &object, after) })),
             // Someone who may only read still gets the forecast.
-            Err(error @ ApiError::Forbidden(_)) if self.is_planned() => State::failed_by(&error),
+            Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) if self.is_planned() => {
+                State::failed_by(&error)
+            }
             Err(error) => return Err(error),
         };
         // No event would tell of a migration that came or went while we waited for the server.
@@ -89,7 +93,7 @@ impl Migration {
         // An entry that comes of age can end a hold, and no event tells of that.
         let due = self.definition.rules.next_due(&metadata.managed_fields, judged_at);
         let turn = if case.needs_retry(&state) { Turn::Retry } else { due.map_or(Turn::Idle, Turn::when) };
-        let sighting = self.sight(kind, metadata, Verdict::Retained);
+        let sighting = self.sight(kind, metadata, Verdict::Untouched);
         Ok(Examined::Settled(Sighting { turn, state, details, ..sighting }))
     }
 
@@ -103,6 +107,7 @@ impl Migration {
             examined_at: Instant::now(),
             peers: Vec::new(),
             undoes: Vec::new(),
+            is_partial: false,
             note: None,
         }
     }

@@ -19,20 +19,12 @@ impl Migration {
             // A preview wants only the count from it.
             Some(_) => match read().await {
                 Ok(history) => history,
-                Err(_) => return,
+                Err(error) => return self.ledger.lock().journal_unread = Some(error),
             },
             None => return,
         };
-        if self.reverts() && history.is_empty() && self.journal.migrated().values().any(|objects| *objects > 0) {
-            let message = format!(
-                "Namespace {} has no journal to revert from. If the objects were migrated under another \
-                 --state-namespace, run `ssa-migrator revert` with that; after --no-journal there is no undo.",
-                self.engine.store.namespace()
-            );
-            self.ledger.lock().journal_obstacle = Some(Obstacle::new(Reason::JournalUnavailable, message));
-            return;
-        }
-        self.journal.load(&history);
+        let missing_steps = self.journal.load(&history);
+        self.ledger.lock().missing_steps = missing_steps;
         for (name, error) in &history.unreadable {
             let finding = Finding::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));
             tracing::warn!(record = name, "{}", finding.message);

@@ -20,7 +20,8 @@ use super::{
 };
 use crate::{
     backoff,
-    cluster::Obstacle,
+    cluster::{ApiError, Obstacle},
+    journal::StepId,
     object::{ObjectKey, Uid},
     rewrite::{Finding, KindModel},
 };
@@ -37,7 +38,13 @@ pub struct Ledger {
     pub target_obstacles: Option<Vec<Obstacle>>,
     pub journal_obstacle: Option<Obstacle>,
     pub namespace_obstacle: Option<Obstacle>,
-    pub marks_failing: bool,
+    pub marks_failing: Option<ApiError>,
+    /// Steps that were in journal records which are gone.
+    pub missing_steps: u64,
+    /// Why a preview could not read the journal.
+    pub journal_unread: Option<ApiError>,
+    /// Those of objects that a revert is not through with.
+    pub undone_steps: HashSet<StepId>,
     pub unreadable_records: Vec<(String, Finding)>,
     pub seen: Seen,
     pub writes: BTreeMap<WriteOutcome, u64>,

@@ -1,7 +1,6 @@
 //! One generation of one migration, from its start until it is stopped.
 
 use std::{
-    collections::BTreeMap,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -16,8 +15,7 @@ use tracing::Instrument;
 use super::{Definition, Duty, Engine, backlog::Ticket, ledger::Ledger, scopes::Lookups, state::Sighting};
 use crate::{
     api::Mode,
-    journal::{History, Recorder},
-    object::GroupKind,
+    journal::{History, OtherJournals, Recorder, Totals},
     sync::Lock,
 };
 
@@ -34,6 +32,7 @@ pub struct Migration {
     pub(super) journal: Recorder,
     /// What a revert undoes.
     pub(super) history: OnceLock<History>,
+    pub(super) other_journals: OtherJournals,
     pub(super) lookups: watch::Sender<Lookups>,
     pub(super) work_arrived: Notify,
     pub(super) journal_due: Notify,
@@ -43,11 +42,11 @@ pub struct Migration {
 }
 
 impl Migration {
-    /// `migrated` is the last known count, for as long as no journal says better.
-    pub fn new(engine: Arc<Engine>, definition: Arc<Definition>, migrated: BTreeMap<GroupKind, i64>) -> Arc<Self> {
+    pub fn new(engine: Arc<Engine>, definition: Arc<Definition>, totals: Totals) -> Arc<Self> {
         let store = engine.settings.keeps_journal.then(|| engine.store.clone());
         Arc::new(Self {
-            journal: Recorder::new(store, &definition.name, migrated),
+            journal: Recorder::new(store, &definition.name, totals),
+            other_journals: OtherJournals::new(engine.store.clone(), &definition.name),
             definition,
             engine,
             ledger: Lock::default(),

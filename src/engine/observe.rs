@@ -93,7 +93,7 @@ impl Migration {
         let legacy_size: usize = object.managed_fields.iter().filter(is_legacy).map(WireEntry::size).sum();
         let mut sighting = Sighting::of(object, State::from(&verdict));
         sighting.legacy_size = legacy_size.try_into().unwrap_or(u32::MAX);
-        if let Verdict::Waiting(Wait::Until(due)) = verdict {
+        if let Verdict::Waiting(Wait::Until(due), _) = verdict {
             sighting.turn = Turn::when(due);
         }
         if !matches!(sighting.state, State::Clean | State::Pending) {

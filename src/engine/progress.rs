@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     api::{Counts, ObjectReason, Problem, Reason, Removal, TargetStatus},
+    cluster::Obstacle,
     journal::Size,
+    text::count,
 };
 
 #[derive(Clone, Debug)]
@@ -18,6 +20,8 @@ pub struct Progress {
     pub reason: Reason,
     pub message: String,
     pub hint: Option<String>,
+    /// Checks that could not run.
+    pub caveats: Vec<String>,
     pub summary: Counts,
     /// Objects that this mode is through with.
     pub done: i64,
@@ -42,10 +46,10 @@ pub struct Progress {
 
 impl Migration {
     pub fn progress(&self) -> Progress {
-        let migrated = self.journal.migrated();
-        let is_saved = self.journal.is_saved();
         let outage = self.engine.pace.outage();
         let ledger = self.ledger.lock();
+        let migrated = self.journal.totals().migrated;
+        let is_saved = self.journal.is_saved();
         let mut tally = Tally::default();
         ledger.scopes.values().for_each(|scope| tally.add(scope));
         for (kind, count) in migrated.iter().filter(|(_, count)| **count > 0) {
@@ -58,7 +62,32 @@ impl Migration {
 
         let outage = outage.filter(|_| tally.backlog > 0).map(|error| error.obstacle("go on"));
         let scopes = ledger.scopes.values().filter_map(|scope| scope.obstacle.as_ref());
-        let others = [&ledger.journal_obstacle, &ledger.namespace_obstacle, &outage].into_iter().flatten();
+        let is_through = tally.backlog == 0 && ledger.target_obstacles.is_some() && self.reverts();
+        let unmarked = ledger.marks_failing.as_ref().filter(|_| is_through && !is_saved).map(|error| {
+            let reason = if error.is_transient() { Reason::Progressing } else { Reason::JournalUnavailable };
+            let message = format!(
+                "Ownership is put back, but the journal in namespace {} can't be told so: {error}. Cure that before \
+                 these objects are migrated again, since a restart repeats the revert.",
+                self.engine.store.namespace()
+            );
+            Obstacle::new(reason, message)
+        });
+        let is_noting = !is_saved && ledger.marks_failing.is_none() && !self.previews();
+        let has_lost_records =
+            is_through && !is_noting && ledger.missing_steps > 0 && ledger.unreadable_records.is_empty();
+        let lost = has_lost_records.then(|| {
+            let message = format!(
+                "{} can't be reverted: the journal in namespace {} lacks the records. Restore them from a backup. If the \
+                 migration ran under another --state-namespace, run `ssa-migrator revert` with that; after --no-journal \
+                 there is no undo. {} reverted.",
+                count(ledger.missing_steps, "object"),
+                self.engine.store.namespace(),
+                count(ledger.reverted.len(), "object")
+            );
+            Obstacle::new(Reason::JournalUnavailable, message)
+        });
+        let others =
+            [&ledger.journal_obstacle, &ledger.namespace_obstacle, &outage, &unmarked, &lost].into_iter().flatten();
         let obstacles: BTreeSet<_> = ledger.target_obstacles.iter().flatten().chain(scopes).chain(others).collect();
         let is_scanning = match ledger.target_obstacles {
             None => obstacles.is_empty(),
@@ -67,16 +96,16 @@ impl Migration {
             }
         };
         let can_write = ledger.journal_obstacle.is_none() && outage.is_none();
-        let is_noting = !is_saved && !ledger.marks_failing && !self.previews();
         let is_busy = is_scanning || (can_write && (tally.backlog > 0 || is_noting));
 
         let problems = tally.problems(self.unreadable_records(&ledger));
-        let next_apply = tally.removals();
+        let (next_apply, omitted_removals) = tally.removals();
         let situation = Situation {
             ledger: &ledger,
             tally: &tally,
             obstacles: &obstacles,
             problems: &problems,
+            omitted_removals,
             summary,
             is_scanning,
             is_busy,
@@ -85,6 +114,7 @@ impl Migration {
         let (hint, done) = (situation.hint(self), situation.done(self));
         Progress {
             hint,
+            caveats: situation.caveats(self),
             done,
             written: if self.reverts() { ledger.reverted.len() as i64 } else { self.journal.confirmed() },
             is_obstructed: !obstacles.is_empty(),

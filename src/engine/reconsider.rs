@@ -37,7 +37,7 @@ impl Migration {
                 self.ledger.lock().requeue(|kind, namespace, state| {
                     let depends_on_others = match state {
                         State::Held(_) => true,
-                        State::Previewed | State::WaitingForTarget | State::WaitingForAge | State::Retained => {
+                        State::Previewed | State::WaitingForTarget(_) | State::WaitingForAge | State::Retained(_) => {
                             self.previews()
                         }
                         _ => false,

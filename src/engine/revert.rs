@@ -13,11 +13,10 @@ use super::{
 use crate::{
     api::{ObjectReason, SKIP_ANNOTATION, Target},
     cluster::ApiError,
-    fieldset::{FieldSet, Path},
+    fieldset::Path,
     journal::{History, OpenStep, StepId},
     object::{Metadata, Object, Uid},
-    rewrite::{Entries, Finding, KindModel, holds},
-    text,
+    rewrite::{Entries, Finding, Flaw, JournalledChange, KindModel, Reversal, holds},
 };
 
 impl Migration {
@@ -55,7 +54,9 @@ impl Migration {
             Ok(Examined::Settled(Sighting { turn, details, ..Sighting::of(metadata, state) }))
         };
         // An object that was made anew under the same name has none.
-        let steps = self.history.get().map(|history| history.open_steps(&metadata.uid)).unwrap_or_default();
+        let Some(history) = self.history.get() else { return Ok(Examined::Settled(Sighting::gone())) };
+        let mut steps = history.open_steps(&metadata.uid);
+        steps.retain(|open| !self.ledger.lock().undone_steps.contains(&open.step.id));
         if steps.is_empty() {
             return Ok(Examined::Settled(Sighting::gone()));
         }
@@ -68,14 +69,17 @@ impl Migration {
                 &metadata.managed_fields,
             );
         }
-        let undoes: Vec<_> = steps.iter().map(|open| open.step.id).collect();
-        let (after, note) = match undo_all(&steps, &object, &work.kind.resource.model) {
-            Ok((Some(after), note)) => (after.to_wire(), note),
-            Ok((None, note)) if self.previews() => {
-                return settled(done_with(note), None, &metadata.managed_fields);
-            }
-            Ok((None, note)) => return Ok(Examined::Settled(self.note_reverted(work, metadata, &undoes, note))),
+        let others = self.other_journals.open_steps(history, metadata).await?;
+        let Reversal { entries, undone, note } = match reversal(&steps, &others, &object, &work.kind.resource.model) {
+            Ok(reversal) => reversal,
             Err(hold) => return settled(State::Held(hold.into()), None, &metadata.managed_fields),
+        };
+        let undoes: Vec<_> = steps.iter().rev().take(undone).map(|open| open.step.id).collect();
+        let is_partial = undone < steps.len();
+        let after = match entries {
+            Some(after) => after.to_wire(),
+            None if self.previews() => return settled(done_with(note), None, &metadata.managed_fields),
+            None => return Ok(Examined::Settled(self.note_reverted(work, metadata, &undoes, is_partial, note))),
         };
         match self.preflight(&work.kind, &object, &after).await? {
             Some(hold) => settled(State::Held(hold.into()), None, &metadata.managed_fields),
@@ -84,7 +88,7 @@ impl Migration {
                 Some(Preview { effects: Some(Vec::new()), note, ..Default::default() }),
                 &after,
             ),
-            None => Ok(Examined::Cleared(Job { undoes, note, ..self.job(work, &object, after) })),
+            None => Ok(Examined::Cleared(Job { undoes, is_partial, note, ..self.job(work, &object, after) })),
         }
     }
 
@@ -93,10 +97,10 @@ impl Migration {
         work: &Work,
         object: &Metadata,
         steps: &[StepId],
+        is_partial: bool,
         note: Option<Finding>,
     ) -> Sighting {
-        self.journal.reverted(Uid::of(&object.uid), &work.kind.id, steps);
-        self.ledger.lock().reverted.insert(Uid::of(&object.uid));
+        self.journal.close(steps);
         // A revert records no steps for its marks to ride on.
         if self.journal.unsaved_marks() >= self.engine.pace.batch {
             self.journal_due.notify_one();
@@ -104,6 +108,12 @@ impl Migration {
         if let Some(note) = &note {
             tracing::info!(kind = %work.kind.id, object = %work.ticket.key, "{}", note.message);
         }
+        if is_partial {
+            self.ledger.lock().undone_steps.extend(steps);
+            return Sighting::of(object, State::Pending);
+        }
+        self.journal.reverted(Uid::of(&object.uid), &work.kind.id);
+        self.ledger.lock().reverted.insert(Uid::of(&object.uid));
         Sighting::of(object, done_with(note))
     }
 }
@@ -112,42 +122,24 @@ fn done_with(note: Option<Finding>) -> State {
     note.map_or(State::Clean, |note| State::Noted(note.into()))
 }
 
-/// The entries to write, unless the object has them already, and what there is to say about them.
-fn undo_all(
-    steps: &[OpenStep],
+fn reversal(
+    own: &[OpenStep],
+    others: &[(String, OpenStep)],
     object: &Object,
     kind: &KindModel,
-) -> Result<(Option<Entries>, Option<Finding>), Finding> {
+) -> Result<Reversal, Finding> {
     let current = Entries::parse(&object.metadata.managed_fields)?;
     let values = object.values();
     // A path of another version can't be looked up in ours, and gets the benefit of the doubt.
     let exists =
         |path: &Path| path.value_in(&values).is_some() || kind.current_schema().is_some_and(|schema| !schema.has(path));
-    let (mut entries, mut later, mut pruned) = (current.clone(), current.clone(), FieldSet::default());
-    for OpenStep { step, confirmed } in steps.iter().rev() {
-        let change = step.change().ok_or_else(|| holds::unreadable("a manager in the journal"))?;
-        if *confirmed || change.took_effect(&later) {
-            let undone = change.undo(&entries, exists);
-            (entries, pruned) = (undone.entries, pruned.union(&undone.pruned));
-        }
-        later = change.before;
+    let others = others.iter().map(|(name, open)| (Some(name.as_str()), open));
+    let mut steps: Vec<_> = own.iter().map(|open| (None, open)).chain(others).collect();
+    steps.sort_by_key(|(_, open)| (open.step.resource_version.parse::<u64>().unwrap_or_default(), open.confirmed));
+    let mut history = Vec::new();
+    for (by_other, OpenStep { step, confirmed }) in steps {
+        let change = step.change().ok_or_else(|| holds::unreadable("a manager in the journal", Flaw::FieldSet))?;
+        history.push(JournalledChange { change, confirmed: *confirmed, by_other });
     }
-    let is_stale = entries.not_in(&current).any(|entry| kind.is_stale(&entry.api_version));
-    if is_stale {
-        entries = kind.relabel_where(&entries, |entry| kind.is_stale(&entry.api_version));
-    }
-    let note = if !pruned.is_empty() {
-        let paths = text::some_of(pruned.roots(), usize::MAX);
-        let message = format!("these were removed meanwhile, and a revert restores ownership but no value: {paths}");
-        Some(Finding { reason: ObjectReason::FieldsPruned, message })
-    } else {
-        let message =
-            format!("the server no longer has the version of some old entries, so they are at {}.", kind.api_version);
-        is_stale.then(|| Finding::new(ObjectReason::Relabelled, message))
-    };
-    match entries.same_ownership(&current, None) {
-        true => Ok((None, note)),
-        false if entries.is_empty() => Err(holds::erases_tracking()),
-        false => Ok((Some(entries), note)),
-    }
+    Reversal::new(&history, &current, object.metadata.asks_flux_to_merge(), exists, kind)
 }

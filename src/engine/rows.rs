@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Definition, Migration, Preview, Roster, State, company::Company, ledger::Ledger, state::Details};
 use crate::{
     object::{Metadata, ObjectKey},
-    rewrite::{KindModel, NoForecast, Verdict, WireEntry},
+    rewrite::{Finding, KindModel, NoForecast, Verdict, WireEntry},
 };
 
 /// An object that has a matching entry or something to report.
@@ -25,6 +25,11 @@ impl Row {
         Self { api_version, kind, key, state, preview: None, entries: Vec::new() }
     }
 
+    /// Why it is held or failed, or what there is to say about its revert.
+    pub fn finding(&self) -> Option<&Finding> {
+        self.state.finding().or_else(|| self.preview.as_ref()?.note.as_ref())
+    }
+
     /// What a migration would make of an object in a dump. `None` if it has no matching entry.
     pub fn offline(definition: &Definition, roster: &Roster, kind: &KindModel, object: &Metadata) -> Option<Self> {
         let company = Company { own: definition, previews: true, roster };
@@ -32,6 +37,7 @@ impl Row {
             Verdict::Untouched => return None,
             Verdict::Write(change, transfers) => {
                 let preview = Preview {
+                    warnings: change.warnings(&transfers, &definition.rules),
                     transfers,
                     gap: Some(NoForecast::NoCluster),
                     together_with: company.assumed_first(kind, object),

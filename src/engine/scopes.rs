@@ -121,7 +121,7 @@ impl Migration {
             obstacles.extend(schema_pending.into_values());
         }
         if self.reverts() {
-            // Its objects went with it.
+            // A deleted CRD takes its objects along, so this is no obstacle. The summary names such kinds.
             obstacles.retain(|obstacle| obstacle.reason != Reason::KindNotFound);
         }
         let is_outdated = |kind: &GroupKind, old: &mut Attachment| match resources.get(kind) {

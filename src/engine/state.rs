@@ -12,8 +12,11 @@ use crate::{
     api::{Counts, ObjectReason, SKIP_ANNOTATION},
     cluster::ApiError,
     fieldset::Path,
-    object::{Metadata, Uid},
-    rewrite::{Effect, Exposure, Finding, NoForecast, Transfer, Verdict, Wait, WireEntry},
+    object::{FLUX_POLICY, Metadata, Uid},
+    rewrite::{
+        Effect, Exposure, Finding, NoForecast, Retention, Takeover, Transfer, Verdict, Wait, Warning, WarningKind,
+        WireEntry,
+    },
 };
 
 /// A far deadline is reached in steps, so that no arithmetic on it can overflow.
@@ -26,9 +29,9 @@ pub enum State {
     Pending,
     /// Pending, and examined with nothing persisted.
     Previewed,
-    WaitingForTarget,
+    WaitingForTarget(Option<Takeover>),
     WaitingForAge,
-    Retained,
+    Retained(Retention),
     /// A revert is through with it, and has something to say.
     Noted(Arc<Finding>),
     /// Nothing to do, and nothing to remember.
@@ -63,6 +66,7 @@ pub struct Preview {
     /// Why the server would refuse an apply that sends just what the target owns today.
     pub rejected: Option<String>,
     pub starts_rollout: bool,
+    pub warnings: Vec<Warning>,
     /// What a revert could not give back.
     pub note: Option<Finding>,
 }
@@ -119,13 +123,24 @@ impl Preview {
     pub fn removes_fields(&self) -> bool {
         self.effects.iter().flatten().any(|effect| !effect.is_harmless())
     }
+
+    pub fn warns_of(&self, kind: WarningKind) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == kind)
+    }
 }
 
 impl State {
     pub fn failed_by(error: &ApiError) -> Self {
         let (reason, message) = match error {
             ApiError::Forbidden(advice) => (ObjectReason::Forbidden, format!("{advice}.")),
-            ApiError::Denied(why) | ApiError::Invalid(why) => (
+            ApiError::NoDryRun(_) => (
+                ObjectReason::DryRunUnsupported,
+                format!(
+                    "the write could not be tried first: {error}. Set spec.preflight to false to write without that \
+                     check; a mutating webhook's change then goes unnoticed."
+                ),
+            ),
+            ApiError::Denied(why) | ApiError::Invalid(why) | ApiError::Unsupported(why) => (
                 ObjectReason::Denied,
                 format!("{why}. Let the migrator's update through, or annotate the object {SKIP_ANNOTATION}=true."),
             ),
@@ -147,8 +162,8 @@ impl State {
             Self::Held(_) => Standing::Held,
             Self::Noted(_) | Self::Clean => Standing::Done,
             Self::Pending | Self::Previewed => Standing::Pending,
-            Self::WaitingForTarget | Self::WaitingForAge => Standing::Waiting,
-            Self::Retained => Standing::Retained,
+            Self::WaitingForTarget(_) | Self::WaitingForAge => Standing::Waiting,
+            Self::Retained(_) => Standing::Retained,
         }
     }
 
@@ -164,16 +179,34 @@ impl State {
     }
 
     /// For the states that have no finding.
-    pub fn explanation(&self) -> Option<&'static str> {
-        match self {
-            Self::WaitingForTarget => {
-                Some("The target has not applied yet. Let it apply, or set spec.requireTargetApplied to false.")
+    pub fn explanation(&self) -> Option<String> {
+        let explanation = match self {
+            Self::WaitingForTarget(_) => {
+                "The target has not applied yet. Let it apply, or set spec.requireTargetApplied to false; its first \
+                 apply then removes every inherited field that it does not send, with no forecast."
             }
-            Self::WaitingForAge => Some("The legacy entry is younger than spec.minAge. Wait, or lower that."),
-            Self::Retained => Some(
+            Self::WaitingForAge => {
+                "The legacy entry is younger than spec.minAge. Wait, or lower that once the manifests have its changes."
+            }
+            Self::Retained(Retention::Remnant(_)) => {
                 "The legacy manager keeps only what spec.keep (by default replicas, among others) or action Release \
-                 leaves with it. If an apply conflicts on such a field, apply its present value once, and migrate again.",
-            ),
+                 leaves with it. If an apply conflicts on such a field, apply its present value once, and migrate again."
+            }
+            Self::Retained(Retention::FluxMerge) => {
+                return Some(format!("It is marked {FLUX_POLICY}: Merge, which asks Flux to keep others' fields."));
+            }
+            _ => return None,
+        };
+        Some(match self.takeover() {
+            Some(tool) => format!("{explanation} {}", tool.warning()),
+            None => explanation.into(),
+        })
+    }
+
+    /// The tool that would take the legacy entry that is left, with no migration.
+    pub fn takeover(&self) -> Option<Takeover> {
+        match self {
+            Self::WaitingForTarget(tool) | Self::Retained(Retention::Remnant(tool)) => *tool,
             _ => None,
         }
     }
@@ -183,9 +216,9 @@ impl From<&Verdict> for State {
     fn from(verdict: &Verdict) -> Self {
         match verdict {
             Verdict::Untouched => Self::Clean,
-            Verdict::Retained => Self::Retained,
-            Verdict::Waiting(Wait::ForTarget) => Self::WaitingForTarget,
-            Verdict::Waiting(Wait::Until(_)) => Self::WaitingForAge,
+            Verdict::Retained(why) => Self::Retained(*why),
+            Verdict::Waiting(Wait::ForTarget, takeover) => Self::WaitingForTarget(*takeover),
+            Verdict::Waiting(Wait::Until(_), _) => Self::WaitingForAge,
             Verdict::Held(hold) => Self::Held(hold.clone().into()),
             Verdict::Write(..) => Self::Pending,
         }

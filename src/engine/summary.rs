@@ -1,21 +1,25 @@
 //! Sums a migration up in one reason, and one message that says what to do next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Migration, Preview, ledger::Ledger, tally::Tally};
 use crate::{
     api::{Counts, ObjectReason, Problem, Reason},
     cluster::Obstacle,
+    journal::History,
+    rewrite::WarningKind,
     text::{self, count, some_of},
 };
 
 const MESSAGE_LIMIT: usize = 4000;
+const OBSTACLES_SHOWN: usize = 5;
 
 pub(super) struct Situation<'a> {
     pub ledger: &'a Ledger,
     pub tally: &'a Tally<'a>,
     pub obstacles: &'a BTreeSet<&'a Obstacle>,
     pub problems: &'a [Problem],
+    pub omitted_removals: usize,
     pub summary: Counts,
     pub is_scanning: bool,
     pub is_busy: bool,
@@ -25,7 +29,11 @@ pub(super) fn describe(migration: &Migration, now: &Situation<'_>) -> (Reason, S
     let Counts { migrated, pending, held, failed, .. } = now.summary;
     let forbidden = now.first_problem(&[ObjectReason::Forbidden]);
     let obstacle = now.obstacles.first().map(|obstacle| obstacle.reason);
-    let mut sentences: Vec<String> = now.obstacles.iter().take(5).map(|obstacle| obstacle.message.clone()).collect();
+    let mut sentences: Vec<String> =
+        now.obstacles.iter().take(OBSTACLES_SHOWN).map(|obstacle| obstacle.message.clone()).collect();
+    if now.obstacles.len() > OBSTACLES_SHOWN {
+        sentences.push(format!("And {} like these.", count(now.obstacles.len() - OBSTACLES_SHOWN, "more problem")));
+    }
     let mut say = |reason, sentence: String| {
         sentences.push(sentence);
         reason
@@ -65,7 +73,14 @@ pub(super) fn describe(migration: &Migration, now: &Situation<'_>) -> (Reason, S
         sentences.extend(now.rest(migration));
         reason
     };
-    sentences.extend(now.missing_schemas().filter(|_| !migration.reverts()));
+    if migrated > 0 && migration.definition.rules.drops() && !migration.previews() && !migration.reverts() {
+        sentences.push("The next apply can now overwrite the fields of dropped entries, with no conflict.".into());
+    }
+    let findings: i64 = now.tally.reasons.values().sum::<i64>() + now.ledger.unreadable_records.len() as i64;
+    if findings > now.problems.len() as i64 {
+        sentences.push(format!("status.problems shows {} of {findings}.", now.problems.len()));
+    }
+    sentences.extend(now.caveats(migration));
     (reason, text::clip(&sentences.join(" "), MESSAGE_LIMIT))
 }
 
@@ -124,20 +139,23 @@ impl Situation<'_> {
         let (seen, Counts { scanned, waiting, retained, .. }) = (&self.ledger.seen, self.summary);
         let target = text::printable(migration.definition.rules.target_name().unwrap_or("the target"));
         if self.never_matched() {
-            let (updaters, appliers) = (some_of(&seen.updaters, 30), some_of(&seen.appliers, 30));
+            let (updaters, appliers) = (seen.updaters.to_string(), seen.appliers.to_string());
             return vec![format!(
                 "No entry matches in {}. Unless they are migrated already, check the names, operations and subresources in \
                  spec.legacyManagers. Update managers seen: {updaters}. Apply managers seen: {appliers}.",
                 count(scanned, "object")
             )];
         }
+        let takeovers = self.tally.takeovers.iter().map(|tool| tool.warning());
         if self.never_saw_target() {
-            return vec![format!(
+            let advice = format!(
                 "{} waiting, and {target} has applied to none of those scanned. Check spec.targetManager, let it apply, or set \
-                 spec.requireTargetApplied to false. Apply managers seen: {}.",
+                 spec.requireTargetApplied to false; its first apply then removes every inherited field that it does not \
+                 send, with no forecast. Apply managers seen: {}.",
                 count(waiting, "object"),
-                some_of(&seen.appliers, 30)
-            )];
+                seen.appliers
+            );
+            return [advice].into_iter().chain(takeovers).collect();
         }
         let mut sentences = vec![format!("{waiting} waiting, {retained} retained.")];
         if self.tally.waiting_for_target > 0 {
@@ -146,6 +164,7 @@ impl Situation<'_> {
         if waiting > self.tally.waiting_for_target {
             sentences.push(format!("{} will follow after spec.minAge.", waiting - self.tally.waiting_for_target));
         }
+        sentences.extend(takeovers);
         sentences
     }
 
@@ -154,8 +173,43 @@ impl Situation<'_> {
             self.tally.previews.values().filter(|(preview, _)| test(preview)).map(|(_, objects)| objects).sum()
         };
         let lose_fields = objects(Preview::removes_fields);
+        let removals = match self.omitted_removals {
+            0 => "The next apply would then remove fields from {}; see status.nextApply.".into(),
+            more => format!(
+                "The next apply would then remove fields from {{}}; see status.nextApply, and `ssa-migrator plan` for {}.",
+                count(more, "more path")
+            ),
+        };
+        let paths_of = |kind: WarningKind| {
+            let warnings = self.tally.previews.values().flat_map(|(preview, _)| &preview.warnings);
+            let paths = warnings.filter(|warning| warning.kind == kind).flat_map(|warning| &warning.paths);
+            let paths: BTreeSet<_> = paths.collect();
+            some_of(paths.into_iter().map(|path| text::clip(&path.to_string(), 160)), 3)
+        };
+        let overwritable = format!(
+            "In {{}} the next apply could then overwrite {} with its manifest's value, with no conflict.",
+            paths_of(WarningKind::Overwritable)
+        );
+        let keep_ignored = format!(
+            "In {{}} the target takes the legacy entry by itself, so neither spec.keep nor a revert protects {}.",
+            paths_of(WarningKind::KeepIgnored)
+        );
         let warnings = [
-            (lose_fields, "The next apply would then remove fields from {}; see status.nextApply."),
+            (lose_fields, removals.as_str()),
+            (
+                objects(|preview| preview.warns_of(WarningKind::TakesMoreThanItApplies)),
+                "From {} more would go than the target applies; if it manages only a part, use action Release.",
+            ),
+            (objects(|preview| preview.warns_of(WarningKind::Overwritable)), &overwritable),
+            (objects(|preview| preview.warns_of(WarningKind::KeepIgnored)), &keep_ignored),
+            (
+                objects(|preview| preview.warns_of(WarningKind::RevertIgnored)),
+                "In {} the target takes legacy entries by itself, so a revert won't protect their fields.",
+            ),
+            (
+                objects(|preview| preview.warns_of(WarningKind::Unchecked)),
+                "For {} defaults, rejections and rollouts could not be checked; see `ssa-migrator plan`.",
+            ),
             (
                 objects(|preview| !preview.together_with.is_empty()),
                 "For {} it assumes that other migrations go ahead too.",
@@ -179,7 +233,7 @@ impl Situation<'_> {
             ),
         ];
         let present = warnings.into_iter().filter(|(objects, _)| *objects > 0);
-        present.map(|(objects, sentence)| sentence.replace("{}", &count(objects, "object"))).collect()
+        present.map(|(objects, sentence)| sentence.replacen("{}", &count(objects, "object"), 1)).collect()
     }
 
     fn reverted(&self) -> String {
@@ -195,12 +249,38 @@ impl Situation<'_> {
         message
     }
 
-    fn missing_schemas(&self) -> Option<String> {
-        let kinds = self.ledger.scopes.values().map(|scope| &scope.kind);
-        let kinds: BTreeSet<_> =
-            kinds.filter(|kind| kind.resource.model.current_schema().is_none()).map(|kind| &kind.id).collect();
-        (!kinds.is_empty()).then(|| {
-            format!("There is no forecast for {}: the server gives us no OpenAPI v3 schema.", some_of(kinds, 5))
-        })
+    /// Checks that could not run.
+    pub fn caveats(&self, migration: &Migration) -> Vec<String> {
+        let kinds = || self.ledger.scopes.values().map(|scope| &scope.kind);
+        let mut caveats = Vec::new();
+        let no_schema = kinds().filter(|kind| kind.resource.model.current_schema().is_none());
+        let no_schema: BTreeSet<_> = no_schema.map(|kind| &kind.id).collect();
+        if !no_schema.is_empty() && !migration.reverts() {
+            let kinds = some_of(no_schema, 5);
+            caveats.push(format!("There is no forecast for {kinds}: the server gives us no OpenAPI v3 schema."));
+        }
+        let mut no_dry_runs: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for kind in kinds() {
+            if let Some(why) = kind.resource.model.origin.why_no_dry_runs() {
+                no_dry_runs.entry(why).or_default().insert(&kind.id);
+            }
+        }
+        caveats.extend(no_dry_runs.into_iter().map(|(why, kinds)| {
+            format!(
+                "No dry run is sent for {}, so defaults, validation and admission are not checked: {why}.",
+                some_of(kinds, 5)
+            )
+        }));
+        if migration.reverts() && self.ledger.target_obstacles.is_some() && self.obstacles.is_empty() {
+            let mut unserved = migration.history.get().map(History::open_kinds).unwrap_or_default();
+            unserved.retain(|id| kinds().all(|kind| kind.id != *id));
+            if !unserved.is_empty() {
+                caveats.push(format!("Not reverted: {}, which the server no longer serves.", some_of(unserved, 5)));
+            }
+        }
+        if let Some(error) = &self.ledger.journal_unread {
+            caveats.push(format!("Objects migrated before are not counted, since the journal can't be read: {error}."));
+        }
+        caveats
     }
 }

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Definition, Engine, Migration, Role, Roster};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
-    object::GroupKind,
+    journal::Totals,
 };
 
 /// A migration as the cluster declares it.
@@ -20,7 +20,7 @@ pub struct Declared<'a> {
     pub read: Box<dyn FnOnce() -> Reading + 'a>,
 }
 
-type Reading = (Result<Spec, InvalidSpec>, BTreeMap<GroupKind, i64>);
+type Reading = (Result<Spec, InvalidSpec>, Totals);
 
 pub struct Supervisor {
     engine: Arc<Engine>,
@@ -53,7 +53,7 @@ impl Supervisor {
                     let (spec, mut migrated) = read();
                     if let Some(Current { migration: Ok(older), uid: older_uid, .. }) = older {
                         older.stop();
-                        migrated = if older_uid == uid { older.journal.migrated() } else { migrated };
+                        migrated = if older_uid == uid { older.journal.totals() } else { migrated };
                     }
                     let definition = spec.and_then(|spec| Definition::new(name, spec));
                     let migration =

@@ -10,6 +10,7 @@ use super::{Preview, Row, State, ledger::Scope};
 use crate::{
     api::{Counts, ObjectReason, Problem, Removal, TargetStatus},
     object::{GroupKind, ObjectKey},
+    rewrite::Takeover,
     text,
 };
 
@@ -25,6 +26,7 @@ pub struct Tally<'a> {
     pub previews: HashMap<(&'a str, *const Preview), (&'a Preview, i64)>,
     pub backlog: i64,
     pub waiting_for_target: i64,
+    pub takeovers: BTreeSet<Takeover>,
 }
 
 impl<'a> Tally<'a> {
@@ -45,7 +47,8 @@ impl<'a> Tally<'a> {
             let state = &tracked.last.state;
             state.count_in(&mut counts);
             self.backlog += i64::from(*state == State::Pending);
-            self.waiting_for_target += i64::from(*state == State::WaitingForTarget);
+            self.waiting_for_target += i64::from(matches!(state, State::WaitingForTarget(_)));
+            self.takeovers.extend(state.takeover());
             if let Some(preview) = tracked.last.preview().filter(|_| *state == State::Previewed) {
                 self.previews.entry((kind, Arc::as_ptr(preview))).or_insert((preview, 0)).1 += 1;
             }
@@ -73,7 +76,8 @@ impl<'a> Tally<'a> {
         in_turn.take(PROBLEM_SAMPLES).cloned().collect()
     }
 
-    pub fn removals(&self) -> Vec<Removal> {
+    /// The commonest, and how many more there are.
+    pub fn removals(&self) -> (Vec<Removal>, usize) {
         let mut objects = BTreeMap::new();
         for ((kind, _), (preview, count)) in &self.previews {
             for effect in preview.effects.iter().flatten().filter(|effect| !effect.is_harmless()) {
@@ -82,13 +86,14 @@ impl<'a> Tally<'a> {
         }
         let mut objects: Vec<_> = objects.into_iter().collect();
         objects.sort_by_key(|(_, objects)| Reverse(*objects));
+        let omitted = objects.len().saturating_sub(COMMONEST_PATHS);
         let removals = objects.into_iter().take(COMMONEST_PATHS).map(|((kind, path, effect), objects)| Removal {
             kind: kind.into(),
             path: text::clip(&path.to_string(), 1024),
             effect: effect.to_string(),
             objects,
         });
-        removals.collect()
+        (removals.collect(), omitted)
     }
 }
 
@@ -104,6 +109,6 @@ fn problem(kind: &str, key: &ObjectKey, state: &State) -> Option<Problem> {
         namespace: key.namespace().unwrap_or_default().into(),
         name: text::clip(&text::printable(key.name()), 253),
         reason: finding.reason.to_string(),
-        message: text::clip(&format!("{kind} {}{verb}: {}", text::clip(&key.to_string(), 320), finding.message), 1300),
+        message: text::clip(&format!("{kind} {}{verb}: {}", text::clip(&key.to_string(), 320), finding.message), 2000),
     })
 }

@@ -44,14 +44,14 @@ impl Migration {
         }
     }
 
-    /// Marks only spare a later run some work, so a failure here stops nothing.
+    /// A migration's marks only spare a later run some work. A revert is not finished without its own.
     pub(super) async fn save_marks(&self) -> bool {
         let result = self.journal.save_marks().await;
         let mut ledger = self.ledger.lock();
-        if let Some(error) = result.as_ref().err().filter(|_| !ledger.marks_failing) {
-            tracing::warn!("can't note finished writes in the journal; a later run will find them by looking: {error}");
+        if let Some(error) = result.as_ref().err().filter(|_| ledger.marks_failing.is_none()) {
+            tracing::warn!("can't note finished writes in the journal: {error}");
         }
-        ledger.marks_failing = result.is_err();
+        ledger.marks_failing = result.clone().err();
         result.is_ok()
     }
 

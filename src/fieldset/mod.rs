@@ -67,6 +67,15 @@ impl FieldSet {
         path.elements().iter().fold(self, |node, element| node.child(element))
     }
 
+    /// Whether the path or one of its ancestors is a member.
+    pub fn covers(&self, path: &Path) -> bool {
+        let mut nodes = path.elements().iter().scan(self, |node, element| {
+            *node = node.child(element);
+            Some(*node)
+        });
+        nodes.any(Self::is_member)
+    }
+
     /// The same tree with each child replaced.
     pub fn map(&self, member: bool, mut replace: impl FnMut(&Element, &FieldSet) -> FieldSet) -> Self {
         let children = self.children().filter_map(|(element, child)| {

@@ -37,6 +37,10 @@ impl Path {
         self.0.starts_with(&prefix.0)
     }
 
+    pub fn is_metadata(&self) -> bool {
+        matches!(self.0.first(), Some(Element::Field(name)) if &**name == "metadata")
+    }
+
     /// Everything that the path names in an object: nothing, one value or, with duplicate keys, several.
     pub fn locate<'a>(&self, object: &'a Value) -> Vec<(Location, &'a Value)> {
         let mut found = vec![(Location::default(), object)];

@@ -61,10 +61,15 @@ impl Store {
         for (index, record) in group.iter().filter_map(|index| Some((*index, history.record(*index)?))) {
             for step in &record.steps {
                 match copies.get_mut(&step.id) {
-                    Some((left, Mark::Closed)) => *left -= 1,
+                    Some((left, Mark::Closed)) => {
+                        *left -= 1;
+                        marks.dropped = marks.dropped.saturating_add(1);
+                    }
                     _ => steps.push(record.unpack(step)),
                 }
             }
+            marks.recorded = marks.recorded.max(record.marks.recorded);
+            marks.dropped = marks.dropped.saturating_add(record.marks.dropped);
             marks.written.extend(&record.marks.written);
             marks.closed.extend(&record.marks.closed);
             marks.replaces.push(history.records[index].name.clone());

@@ -52,6 +52,16 @@ pub struct Marks {
     pub retired: Vec<Retired>,
     /// Records that this one stands in for.
     pub replaces: Vec<String>,
+    /// How many steps the journal had been given when this was stored. With fewer in it now, records were deleted.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub recorded: u64,
+    /// How many closed steps a compaction left out of the records that this one replaces.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub dropped: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -186,7 +196,7 @@ impl Record {
             let PackedEntry { manager, operation, api_version, subresource, time, field_set } =
                 self.entries[*position].clone();
             let (fields_type, fields_v1) = (FieldsType::FieldsV1, Some(self.field_sets[field_set].clone()));
-            WireEntry { manager, operation, api_version, time, fields_type, fields_v1, subresource }
+            WireEntry { manager, operation, api_version, time, fields_type, fields_v1, subresource, flaw: None }
         };
         Step {
             id: step.id,
@@ -236,6 +246,14 @@ mod tests {
         let again = Record::decode(&Record::new(&steps, record.marks.clone()).encode().unwrap()).unwrap();
         assert_eq!(again.steps.iter().map(|step| again.unpack(step)).collect::<Vec<_>>(), steps);
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(SAMPLE).unwrap());
+    }
+
+    #[test]
+    fn the_sample_with_totals_is_read_whole() {
+        let sample = include_str!("../../tests/data/journal-v1-totals.json");
+        let record = Record::decode(&packed(sample.as_bytes())).unwrap();
+        assert_eq!((record.marks.recorded, record.marks.dropped), (7, 4));
+        assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
     }
 
     #[test]

@@ -27,6 +27,9 @@ pub struct History {
     /// Sorted by object, then oldest first. A step that was stored twice is here twice.
     pub(super) steps: Vec<StepRef>,
     pub(super) retired: BTreeMap<GroupKind, i64>,
+    /// The highest `recorded` in any record, and the sum of `dropped`.
+    recorded: u64,
+    dropped: u64,
     /// By name. They are left in place.
     pub unreadable: Vec<(String, RecordError)>,
     unpacked: Lock<VecDeque<(usize, Arc<Record>)>>,
@@ -55,6 +58,14 @@ pub(super) enum Mark {
 pub struct OpenStep {
     pub step: Step,
     pub confirmed: bool,
+}
+
+/// What is known of a migration's work from outside its journal: from its status, or from its previous generation.
+#[derive(Clone, Default)]
+pub struct Totals {
+    pub migrated: BTreeMap<GroupKind, i64>,
+    /// How many steps its journal was given. A status doesn't tell.
+    pub steps: u64,
 }
 
 impl Store {
@@ -88,7 +99,8 @@ impl History {
                 step.mark = Mark::Written;
             }
         }
-        // Of two steps from one revision only one was written. Last, it is undone first, which shows the other unwritten.
+        // Two steps can share a resourceVersion, but only one was written. Sort the confirmed one last, so that a
+        // revert undoes it first and skips the other.
         history.steps.sort_unstable_by_key(|step| (step.uid, step.revision, step.mark == Mark::Written, step.id));
         history
     }
@@ -104,6 +116,8 @@ impl History {
             revision: step.resource_version.parse().unwrap_or_default(),
             mark: Mark::Unconfirmed,
         }));
+        self.recorded = self.recorded.max(record.marks.recorded);
+        self.dropped = self.dropped.saturating_add(record.marks.dropped);
         for retired in &record.marks.retired {
             *self.retired.entry(retired.kind.clone()).or_default() += i64::from(retired.objects);
         }
@@ -135,10 +149,7 @@ impl History {
 
     /// Oldest first.
     pub fn open_steps(&self, uid: &str) -> Vec<OpenStep> {
-        let hash = Uid::of(uid);
-        let own =
-            self.steps[self.steps.partition_point(|step| step.uid < hash)..].iter().take_while(|step| step.uid == hash);
-        let mut open: Vec<_> = own.filter(|step| step.mark != Mark::Closed).collect();
+        let mut open: Vec<_> = self.steps_of(Uid::of(uid)).filter(|step| step.mark != Mark::Closed).collect();
         open.dedup_by_key(|step| step.id);
         let load = |step: &StepRef| Some(OpenStep { step: self.load(step)?, confirmed: step.mark == Mark::Written });
         open.into_iter().filter_map(load).filter(|open| open.step.uid == uid).collect()
@@ -152,8 +163,32 @@ impl History {
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.size().records == 0
+    /// How many steps it holds, or held before a compaction.
+    pub(super) fn steps_accounted_for(&self) -> u64 {
+        self.dropped.saturating_add(self.steps.chunk_by(|a, b| a.id == b.id).count() as u64)
+    }
+
+    /// How many steps were in records that are gone or unreadable.
+    pub(super) fn missing_steps(&self, known: &Totals) -> u64 {
+        let sum = |counts: &BTreeMap<GroupKind, i64>| {
+            counts.values().fold(0_u64, |sum, count| sum.saturating_add(u64::try_from(*count).unwrap_or(0)))
+        };
+        let present = self.steps_accounted_for();
+        // Deleting the newest records deletes the highest `recorded` too. But each migrated object took a step.
+        let migrated = sum(&known.migrated).saturating_sub(sum(&self.retired));
+        let by_totals = known.steps.max(migrated).saturating_sub(present);
+        let written = self.by_object().filter(|steps| steps.iter().any(|step| step.mark == Mark::Written)).count();
+        self.recorded.saturating_sub(present).max(by_totals.min(migrated.saturating_sub(written as u64)))
+    }
+
+    /// Whether both have something to undo on one object.
+    pub(super) fn shares_an_object_with(&self, other: &History) -> bool {
+        let is_open = |step: &StepRef| step.mark != Mark::Closed;
+        self.steps.iter().any(|step| is_open(step) && other.steps_of(step.uid).any(is_open))
+    }
+
+    fn steps_of(&self, uid: Uid) -> impl Iterator<Item = &StepRef> {
+        self.steps[self.steps.partition_point(|step| step.uid < uid)..].iter().take_while(move |step| step.uid == uid)
     }
 
     pub(super) fn by_object(&self) -> impl Iterator<Item = &[StepRef]> {

@@ -8,6 +8,7 @@ mod attempt;
 mod compact;
 mod format;
 mod history;
+mod others;
 mod recorder;
 mod retention;
 mod store;
@@ -18,6 +19,7 @@ pub use attempt::Attempt;
 #[cfg(fuzzing)]
 pub use format::Record;
 pub use format::{Step, StepId};
-pub use history::{History, OpenStep};
+pub use history::{History, OpenStep, Totals};
+pub use others::OtherJournals;
 pub use recorder::Recorder;
 pub use store::{Size, Store};

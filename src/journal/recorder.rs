@@ -1,13 +1,13 @@
 //! A running migration's end of the journal: steps before each write, marks after it, and the count of objects.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     mem,
     ops::Range,
     sync::Arc,
 };
 
-use super::{History, Step, StepId, Store, format::Marks, history::Mark, store::Size};
+use super::{History, Step, StepId, Store, Totals, format::Marks, history::Mark, store::Size};
 use crate::{
     cluster::ApiError,
     object::{GroupKind, Metadata, Uid},
@@ -30,7 +30,7 @@ pub struct Recorder {
 struct State {
     own_ids: Range<u64>,
     written: HashSet<Uid>,
-    migrated: BTreeMap<GroupKind, i64>,
+    totals: Totals,
     unconfirmed: HashMap<Uid, Vec<Intent>>,
     unsaved: Marks,
     saving: usize,
@@ -47,11 +47,11 @@ struct Intent {
 }
 
 impl Recorder {
-    /// `migrated` is the count to show until a history is loaded.
-    pub fn new(store: Option<Store>, migration: &str, migrated: BTreeMap<GroupKind, i64>) -> Self {
+    /// `totals` stand until a history is loaded, and then tell what that lacks.
+    pub fn new(store: Option<Store>, migration: &str, totals: Totals) -> Self {
         // Far enough apart that two processes never meet, and small enough for any JSON reader.
         let first_id = fastrand::u64(..1 << 52);
-        let state = State { own_ids: first_id..first_id, migrated, ..Default::default() };
+        let state = State { own_ids: first_id..first_id, totals, ..Default::default() };
         Self { store, migration: migration.into(), state: Lock::new(state) }
     }
 
@@ -59,18 +59,29 @@ impl Recorder {
         self.store.as_ref()
     }
 
-    pub fn load(&self, history: &History) {
+    /// Returns how many steps are missing from the history. Their objects stay counted as migrated.
+    pub fn load(&self, history: &History) -> u64 {
         let mut state = self.state.lock();
-        state.migrated = history.retired.clone();
+        let missing = history.missing_steps(&state.totals);
+        let steps = history.steps_accounted_for().saturating_add(missing);
+        let known = mem::replace(&mut state.totals, Totals { migrated: history.retired.clone(), steps });
         state.size = history.size();
         for step in history.steps.iter().filter(|step| step.mark == Mark::Written) {
             state.count(step.uid, &step.kind);
+        }
+        let mut unassigned = i64::try_from(missing).unwrap_or(i64::MAX);
+        for (kind, known) in known.migrated {
+            let counted = state.totals.migrated.entry(kind).or_default();
+            let share = known.saturating_sub(*counted).clamp(0, unassigned);
+            *counted += share;
+            unassigned -= share;
         }
         let mut unconfirmed: Vec<_> = history.unconfirmed().collect();
         unconfirmed.sort_by_key(|step| step.record);
         for step in unconfirmed.into_iter().filter_map(|step| history.load(step)) {
             state.unconfirmed.entry(Uid::of(&step.uid)).or_default().push(Intent { step: step.into(), in_doubt: true });
         }
+        missing
     }
 
     pub fn new_id(&self) -> StepId {
@@ -142,11 +153,15 @@ impl Recorder {
         state.close_intents(uid, |_| true);
     }
 
-    pub fn reverted(&self, uid: Uid, kind: &GroupKind, steps: &[StepId]) {
+    pub fn close(&self, steps: &[StepId]) {
+        self.state.lock().unsaved.closed.extend(steps);
+    }
+
+    /// All of the object's steps are undone.
+    pub fn reverted(&self, uid: Uid, kind: &GroupKind) {
         let mut state = self.state.lock();
-        state.unsaved.closed.extend(steps);
         if state.written.remove(&uid) {
-            *state.migrated.entry(kind.clone()).or_default() -= 1;
+            *state.totals.migrated.entry(kind.clone()).or_default() -= 1;
         }
     }
 
@@ -172,8 +187,8 @@ impl Recorder {
         self.save(&[]).await
     }
 
-    pub fn migrated(&self) -> BTreeMap<GroupKind, i64> {
-        self.state.lock().migrated.clone()
+    pub fn totals(&self) -> Totals {
+        self.state.lock().totals.clone()
     }
 
     /// How many writes this recorder has confirmed.
@@ -206,9 +221,11 @@ impl Recorder {
     async fn save(&self, steps: &[&Step]) -> Result<(), ApiError> {
         let mut taken = TakenMarks::from(&self.state);
         if let Some(store) = self.store.as_ref().filter(|_| !steps.is_empty() || !taken.marks.is_empty()) {
-            let added = store.append(&self.migration, steps, taken.marks.clone()).await?;
-            let size = &mut self.state.lock().size;
-            *size = Size { records: size.records + added.records, bytes: size.bytes + added.bytes };
+            let recorded = self.state.lock().totals.steps.saturating_add(steps.len() as u64);
+            let added = store.append(&self.migration, steps, Marks { recorded, ..taken.marks.clone() }).await?;
+            let mut state = self.state.lock();
+            state.totals.steps = state.totals.steps.saturating_add(steps.len() as u64);
+            state.size = Size { records: state.size.records + added.records, bytes: state.size.bytes + added.bytes };
         }
         taken.marks = Marks::default();
         Ok(())
@@ -266,7 +283,7 @@ impl State {
 
     fn count(&mut self, uid: Uid, kind: &GroupKind) {
         if self.written.insert(uid) {
-            *self.migrated.entry(kind.clone()).or_default() += 1;
+            *self.totals.migrated.entry(kind.clone()).or_default() += 1;
         }
     }
 }

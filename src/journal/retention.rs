@@ -25,13 +25,19 @@ type Head = PartialObjectMeta<ConfigMap>;
 impl Store {
     /// The metadata of every record, by migration.
     pub async fn journals(&self) -> Result<BTreeMap<String, Vec<Head>>, ApiError> {
+        self.journals_and_revision().await.map(|(journals, _)| journals)
+    }
+
+    /// Also gives the list's resourceVersion.
+    pub(super) async fn journals_and_revision(&self) -> Result<(BTreeMap<String, Vec<Head>>, u64), ApiError> {
         let mut journals: BTreeMap<String, Vec<Head>> = BTreeMap::new();
-        for record in self.list::<Head>(JOURNAL_LABEL, |call| call.metadata_only()).await? {
+        let list = self.list::<Head>(JOURNAL_LABEL, |call| call.metadata_only()).await?;
+        for record in list.items {
             if let Some(migration) = record.annotations().get(MIGRATION_ANNOTATION) {
                 journals.entry(migration.clone()).or_default().push(record);
             }
         }
-        Ok(journals)
+        Ok((journals, list.metadata.resource_version.and_then(|version| version.parse().ok()).unwrap_or(0)))
     }
 
     /// Returns how long it is until the next journal is due.

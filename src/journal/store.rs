@@ -84,22 +84,22 @@ impl Store {
             format: map.metadata.labels.and_then(|labels| labels.get(FORMAT_LABEL)?.parse().ok()),
             packed: map.binary_data.and_then(|mut data| data.remove(DATA_KEY)).map(|data| data.0).unwrap_or_default(),
         };
-        Ok(self.list(&selector, |call| call).await?.into_iter().map(stored).collect())
+        Ok(self.list(&selector, |call| call).await?.items.into_iter().map(stored).collect())
     }
 
     pub(super) async fn list<T: Clone + DeserializeOwned>(
         &self,
         selector: &str,
         adjust: impl Fn(Call<'_>) -> Call<'_>,
-    ) -> Result<Vec<T>, ApiError> {
+    ) -> Result<ObjectList<T>, ApiError> {
         let (mut items, mut token) = (Vec::new(), String::new());
         loop {
             let call = Call::list(&self.collection).query("labelSelector", selector).query("limit", "100");
             let page: ObjectList<T> = self.cluster.fetch(adjust(call.query("continue", &token))).await?;
             items.extend(page.items);
-            token = page.metadata.continue_.unwrap_or_default();
+            token = page.metadata.continue_.clone().unwrap_or_default();
             if token.is_empty() {
-                return Ok(items);
+                return Ok(ObjectList { items, ..page });
             }
         }
     }

@@ -1,8 +1,8 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Recorder, Step};
+use super::{Recorder, Step, Totals};
 use crate::{
     object::{GroupKind, Metadata, ObjectKey},
     rewrite::WireEntry,
@@ -14,7 +14,7 @@ async fn recorded() -> (Recorder, Arc<Step>, Metadata) {
         let entry = json!({"manager": manager, "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:a": {}}});
         vec![WireEntry::read(&entry.to_string())]
     };
-    let recorder = Recorder::new(None, "m", BTreeMap::new());
+    let recorder = Recorder::new(None, "m", Totals::default());
     let step = Arc::new(Step {
         id: recorder.new_id(),
         kind: GroupKind { group: String::new(), kind: "ConfigMap".into() },

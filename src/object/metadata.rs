@@ -7,6 +7,8 @@ use serde::Deserialize;
 use super::ObjectKey;
 use crate::rewrite::{WireEntry, read_entries};
 
+pub const FLUX_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+
 /// Annotations, which can be large and can hold a Secret's data, are skipped while reading.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,6 +27,8 @@ pub struct Metadata {
 pub struct OwnAnnotations {
     #[serde(rename = "ssa-migrator.io/skip")]
     skip: Option<String>,
+    #[serde(rename = "kustomize.toolkit.fluxcd.io/ssa")]
+    flux_policy: Option<String>,
 }
 
 impl Metadata {
@@ -34,6 +38,12 @@ impl Metadata {
 
     pub fn is_skipped(&self) -> bool {
         self.annotations.skip.as_deref() == Some("true")
+    }
+
+    /// Whether its owner asks Flux to keep other managers' fields. Flux reads a label or an annotation, in any case.
+    pub fn asks_flux_to_merge(&self) -> bool {
+        let policies = [self.labels.get(FLUX_POLICY), self.annotations.flux_policy.as_ref()];
+        policies.into_iter().flatten().any(|policy| policy.eq_ignore_ascii_case("merge"))
     }
 
     /// The resourceVersion as a number that grows with each write, on servers where it is one.
@@ -50,8 +60,9 @@ mod tests {
     use crate::api::SKIP_ANNOTATION;
 
     #[test]
-    fn the_annotation_that_messages_name_is_the_one_that_is_read() {
-        let metadata = json!({"annotations": {SKIP_ANNOTATION: "true"}}).to_string();
-        assert!(serde_json::from_str::<Metadata>(&metadata).unwrap().is_skipped());
+    fn the_annotations_that_messages_name_are_the_ones_that_are_read() {
+        let metadata = json!({"annotations": {SKIP_ANNOTATION: "true", FLUX_POLICY: "Merge"}}).to_string();
+        let metadata: Metadata = serde_json::from_str(&metadata).unwrap();
+        assert!(metadata.is_skipped() && metadata.asks_flux_to_merge());
     }
 }

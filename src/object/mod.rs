@@ -5,5 +5,5 @@ mod metadata;
 mod whole;
 
 pub use key::{GroupKind, ObjectKey, Uid, write_qualified};
-pub use metadata::{Metadata, OwnAnnotations};
+pub use metadata::{FLUX_POLICY, Metadata, OwnAnnotations};
 pub use whole::{Envelope, Object};

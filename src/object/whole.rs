@@ -27,6 +27,9 @@ impl From<Metadata> for Object {
     }
 }
 
+/// No entry that we can read has a longer path.
+const DEEPEST_PATH: usize = 128;
+
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
 impl Object {
@@ -40,13 +43,11 @@ impl Object {
         self.json.as_ref().map(Bytes::len)
     }
 
-    /// Its values. Any part that is nested too deeply to read is left out.
     pub fn values(&self) -> Value {
-        let readable =
-            |(name, json): (String, &RawValue)| Some((name, serde_json::from_str::<Value>(json.get()).ok()?));
+        let read = |(name, json)| (name, value_of(json, 0));
         let (body, metadata) = self.parts();
-        let mut values: Value = body.into_iter().filter_map(readable).collect();
-        values["metadata"] = metadata.into_iter().filter_map(readable).collect();
+        let mut values: Value = body.into_iter().map(read).collect();
+        values["metadata"] = metadata.into_iter().map(read).collect();
         values
     }
 
@@ -77,6 +78,20 @@ impl Object {
     }
 }
 
+/// What lies too deep to parse is kept as its JSON text, so that it still counts as a value and can be compared.
+fn value_of(json: &RawValue, depth: usize) -> Value {
+    let text = json.get();
+    let in_parts = || {
+        if let Ok(fields) = serde_json::from_str::<Fields<'_>>(text) {
+            return Some(fields.into_iter().map(|(name, field)| (name, value_of(field, depth + 1))).collect());
+        }
+        let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+        Some(items.into_iter().map(|item| value_of(item, depth + 1)).collect())
+    };
+    let parsed = serde_json::from_str(text).ok();
+    parsed.or_else(|| (depth < DEEPEST_PATH).then(in_parts)?).unwrap_or_else(|| text.into())
+}
+
 fn differences(a: &Value, b: &Value, path: &Path, found: &mut Vec<Path>) {
     match (a, b) {
         _ if a == b => {}
@@ -88,5 +103,20 @@ fn differences(a: &Value, b: &Value, path: &Path, found: &mut Vec<Path>) {
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => (a.iter().zip(b).enumerate())
             .for_each(|(at, (a, b))| differences(a, b, &path.join(Element::Index(at)), found)),
         _ => found.push(path.clone()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_too_deep_to_parse_hides_neither_its_neighbours_nor_a_change() {
+        let object = |innermost: u8| {
+            let deep = format!("{}{innermost}{}", "[".repeat(500), "]".repeat(500));
+            Object::parse(format!(r#"{{"metadata":{{}},"spec":{{"a":1,"deep":{deep}}}}}"#).into(), true).unwrap()
+        };
+        assert_eq!(object(1).values()["spec"]["a"], 1);
+        assert!(object(1).changed_paths(&object(2))[0].starts_with(&Path::of_fields(&["spec", "deep"])));
     }
 }

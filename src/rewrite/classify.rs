@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Entries, Finding, KindModel, Peer, Rules, Transfer, Wait, WireEntry, handover::Handover, holds, peers::dispute,
+    Entries, Finding, KindModel, Peer, Rules, Takeover, Transfer, Wait, WireEntry, handover::Handover, holds,
+    peers::dispute,
 };
 use crate::api::StaleVersions;
 
@@ -11,11 +12,20 @@ use crate::api::StaleVersions;
 pub enum Verdict {
     /// No entry matches.
     Untouched,
-    /// Only a by-design remnant is left.
-    Retained,
-    Waiting(Wait),
+    Retained(Retention),
+    /// With the tool that would take the waiting entry by itself.
+    Waiting(Wait, Option<Takeover>),
     Held(Finding),
     Write(Change, Vec<Transfer>),
+}
+
+/// Why a legacy entry stays by design.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Retention {
+    /// It has only what `keep` or `Release` leaves. With the tool that would take that by itself.
+    Remnant(Option<Takeover>),
+    /// The object asks Flux to leave other managers' fields alone.
+    FluxMerge,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +51,12 @@ pub fn classify<'a>(
     };
     let Handover { entries: after, transfers, wait, mut holds } = Handover::run(&before, rules, kind, now);
     if transfers.is_empty() && holds.is_empty() {
-        return wait.map_or(if has_legacy { Verdict::Retained } else { Verdict::Untouched }, Verdict::Waiting);
+        let takeover = rules.taken_over(&before, Takeover::possible).map(|(tool, _)| tool);
+        return match wait {
+            Some(wait) => Verdict::Waiting(wait, takeover),
+            None if has_legacy => Verdict::Retained(Retention::Remnant(takeover)),
+            None => Verdict::Untouched,
+        };
     }
     // Also those that we would merge away: nothing shows what their paths meant in a version that is gone.
     let stale = before.iter().find(|entry| kind.is_stale(&entry.api_version));

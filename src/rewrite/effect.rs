@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::Display;
 
-use super::{Forecast, KindModel, Schema};
+use super::{Forecast, KindModel, LAST_APPLIED, Schema};
 use crate::{
     fieldset::{Element, Path},
     text,
@@ -32,7 +32,16 @@ pub enum EffectKind {
 
 impl Effect {
     pub fn is_harmless(&self) -> bool {
+        self.is_redefaulted() || self.is_bookkeeping()
+    }
+
+    pub fn is_redefaulted(&self) -> bool {
         self.effect == EffectKind::Redefaulted
+    }
+
+    /// Only client-side apply reads the last-applied annotation, and server-side apply replaces that.
+    pub fn is_bookkeeping(&self) -> bool {
+        self.path == *LAST_APPLIED
     }
 
     pub fn without_values(&self) -> Self {
@@ -78,15 +87,15 @@ impl Walk<'_> {
             return self.note(EffectKind::Redefaulted, path, None, None);
         }
         // Name each key of a map that goes, and each field of a struct that only partly comes back.
-        let in_parts =
-            new.map_or_else(|| self.schema.is_map(path), |new| new.is_object() && !self.schema.is_atomic(path));
+        let is_map = || self.schema.is_map(path) || *path == LAST_APPLIED.parent();
+        let in_parts = new.map_or_else(is_map, |new| new.is_object() && !self.schema.is_atomic(path));
         let start = self.effects.len();
         for (name, field) in old.as_object().filter(|_| in_parts).into_iter().flatten() {
             if !field.is_null() {
                 self.compare(&path.join(Element::field(name)), field, present(new.and_then(|new| new.get(name))));
             }
         }
-        if self.effects[start..].iter().all(Effect::is_harmless) {
+        if self.effects[start..].iter().all(Effect::is_redefaulted) {
             self.effects.truncate(start);
             self.note(if new.is_some() { EffectKind::Changed } else { EffectKind::Removed }, path, Some(old), new);
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Finding, Schema, holds,
-    wire::{FieldsType, RawJson, WireEntry},
+    wire::{FieldsType, Flaw, RawJson, WireEntry},
 };
 use crate::{api::Operation, fieldset::FieldSet, text::printable};
 
@@ -48,6 +48,10 @@ impl Entry {
     }
 
     pub fn parse(wire: &WireEntry) -> Result<Self, Finding> {
+        let unreadable = |flaw| holds::unreadable(&wire.manager, flaw);
+        if let Some(flaw) = wire.flaw.or(wire.api_version.is_empty().then_some(Flaw::ApiVersion)) {
+            return Err(unreadable(flaw));
+        }
         let fields = wire.fields_v1.as_ref().and_then(|json| FieldSet::parse(json.text()).ok());
         Ok(Self {
             manager: wire.manager.clone(),
@@ -55,7 +59,7 @@ impl Entry {
             api_version: wire.api_version.clone(),
             subresource: wire.subresource.clone(),
             time: wire.time,
-            fields: fields.filter(|_| !wire.api_version.is_empty()).ok_or_else(|| holds::unreadable(&wire.manager))?,
+            fields: fields.ok_or_else(|| unreadable(Flaw::FieldSet))?,
         })
     }
 
@@ -68,6 +72,7 @@ impl Entry {
             fields_type: FieldsType::FieldsV1,
             fields_v1: Some(RawJson::of(&self.fields)),
             subresource: self.subresource.clone(),
+            flaw: None,
         }
     }
 }
@@ -99,6 +104,10 @@ impl Entries {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn updates(&self) -> usize {
+        self.iter().filter(|entry| !entry.is_apply()).count()
     }
 
     /// Our entry of the same identity.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde_json::{Map, Value};
 
-use super::{Change, Entry, Finding, KindModel, Schema, holds};
+use super::{Change, Entry, Finding, KindModel, LAST_APPLIED, Origin, Schema, holds};
 use crate::{
     api::STATUS,
     fieldset::{Element, FieldSet, Location, Path},
@@ -93,20 +93,23 @@ impl Forecast {
 
     /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
     pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Finding> {
-        self.applies.iter().filter(|apply| !apply.own_status).find_map(|apply| {
-            let mut going = apply.target.fields.leaves();
-            going.retain(|leaf| apply.roots.iter().any(|root| leaf.starts_with(root)));
-            going.retain(|leaf| !apply.can_be_probed() || really_goes(leaf));
-            let applied = apply.applied.leaves().len();
-            let most = going.len() >= MANY_FIELDS && going.len() > applied;
-            most.then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))
+        self.applies.iter().find_map(|apply| {
+            let (going, applied) = (apply.going(&really_goes), apply.applied.leaves().len());
+            let is_most = going.len() >= MANY_FIELDS && going.len() > applied;
+            let takes_content = is_only_metadata(&apply.applied) && going.iter().any(|path| !path.is_metadata());
+            (is_most || takes_content).then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))
         })
+    }
+
+    /// Like `most_fields`, however few they are.
+    pub fn takes_more_than_it_applies(&self, really_goes: impl Fn(&Path) -> bool) -> bool {
+        self.applies.iter().any(|apply| apply.going(&really_goes).len() > apply.applied.leaves().len())
     }
 
     /// Why the apply would be rejected though the probe was not. Where it empties a list or map that someone still
     /// owns, the server puts null there, and unlike after a patch, validates that against the CRD.
     pub fn leaves_null(&self, kind: &KindModel, object: &Value) -> Option<String> {
-        let schema = kind.current_schema().filter(|_| kind.is_custom)?;
+        let schema = kind.current_schema().filter(|_| kind.origin == Origin::Crd)?;
         let emptied = self.applies.iter().find_map(|apply| {
             let mut taken: BTreeMap<Path, usize> = BTreeMap::new();
             apply.roots.iter().for_each(|root| *taken.entry(root.parent()).or_default() += root.locate(object).len());
@@ -131,6 +134,10 @@ impl Forecast {
 
 impl NextApply {
     fn new(target: &Entry, old: &Entry, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
+        let out_of_reach = kind.out_of_reach(&target.subresource);
+        let target = &target.with_fields(target.fields.map(false, |element, child| {
+            if Some(element) == out_of_reach.as_ref() { FieldSet::default() } else { child.clone() }
+        }));
         let others: Vec<_> = change.after.iter().filter(|other| !other.same_identity(target)).cloned().collect();
         // Every apply sends the name, though no entry says so. That keeps `.metadata` from being a root.
         let mut sent: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
@@ -151,10 +158,27 @@ impl NextApply {
         }
     }
 
+    /// The fields that count towards a partial applier's damage.
+    fn going(&self, really_goes: impl Fn(&Path) -> bool) -> Vec<Path> {
+        let roots: FieldSet = self.roots.iter().filter(|_| !self.own_status).cloned().collect();
+        let mut going = self.target.fields.leaves();
+        going.retain(|leaf| {
+            roots.covers(leaf) && *leaf != *LAST_APPLIED && (!self.can_be_probed() || really_goes(leaf))
+        });
+        going
+    }
+
     /// The main resource ignores a subresource's fields, and we hold no rights on subresources.
     pub fn can_be_probed(&self) -> bool {
         self.target.subresource.is_empty()
     }
+}
+
+/// Whether an applier only labels or annotates. Typed clients send an empty spec or status with that.
+pub fn is_only_metadata(applied: &FieldSet) -> bool {
+    let is_empty_part =
+        |element: &Element, part: &FieldSet| part.is_leaf() && ["spec", "status"].map(Element::field).contains(element);
+    applied.children().all(|(element, part)| *element == Element::field("metadata") || is_empty_part(element, part))
 }
 
 impl fmt::Display for NoForecast {

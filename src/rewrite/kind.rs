@@ -6,16 +6,17 @@ use kube::core::Version;
 
 use super::{Entries, Entry, Schema, WireEntry};
 use crate::{
-    api::StaleVersions,
-    fieldset::{FieldSet, Path},
+    api::{STATUS, StaleVersions},
+    fieldset::{Element, FieldSet, Path},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct KindModel {
     pub group: String,
     pub kind: String,
-    /// A CRD defines it.
-    pub is_custom: bool,
+    pub origin: Origin,
+    /// Its status is written through a subresource, and so out of reach of a write to the resource itself.
+    pub has_status: bool,
     /// The apiVersion that objects are written through: a custom kind's storage version, else the preferred one.
     pub api_version: String,
     /// The apiVersions that the server can convert: those in the CRD, else those served. `None` with no cluster to ask.
@@ -24,11 +25,41 @@ pub struct KindModel {
     pub schemas: BTreeMap<String, Arc<Schema>>,
 }
 
+/// Who defines a kind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    BuiltIn,
+    Crd,
+    /// Another API server, to which this one passes requests on.
+    Aggregated,
+    /// A CRD or an aggregated server: we could not look.
+    Unknown,
+}
+
+impl Origin {
+    /// An aggregated server may ignore `dryRun` and store the patch, so only kube-apiserver itself is sent any.
+    pub fn why_no_dry_runs(self) -> Option<&'static str> {
+        match self {
+            Self::BuiltIn | Self::Crd => None,
+            Self::Aggregated => Some("this kind comes from an aggregated API server, which may store a dry run"),
+            Self::Unknown => Some(
+                "without `get` on CRDs we can't tell this kind from an aggregated API server's, which may store a dry run",
+            ),
+        }
+    }
+
+    /// Whether `KindModel::versions` is complete. Otherwise it lacks those that exist but are not served.
+    pub fn has_known_versions(self) -> bool {
+        matches!(self, Self::BuiltIn | Self::Crd)
+    }
+}
+
 impl KindModel {
     /// With no cluster to ask for its versions and schemas.
     pub fn by_name(group: &str, kind: &str, api_version: &str) -> Self {
         let (group, kind, api_version) = (group.into(), kind.into(), api_version.into());
-        Self { group, kind, is_custom: false, api_version, versions: None, schemas: BTreeMap::new() }
+        let (origin, schemas) = (Origin::Unknown, BTreeMap::new());
+        Self { group, kind, origin, has_status: false, api_version, versions: None, schemas }
     }
 
     pub fn version(&self) -> &str {
@@ -46,6 +77,20 @@ impl KindModel {
 
     pub fn is_secret(&self) -> bool {
         self.group.is_empty() && self.kind == "Secret"
+    }
+
+    /// The server keeps its other kinds, CRDs and APIServices among them, as JSON.
+    pub fn is_stored_as_protobuf(&self) -> bool {
+        self.origin == Origin::BuiltIn && !["apiextensions.k8s.io", "apiregistration.k8s.io"].contains(&&*self.group)
+    }
+
+    /// The top-level field that a write through this subresource can't change, whatever its entry owns.
+    pub fn out_of_reach(&self, subresource: &str) -> Option<Element> {
+        match subresource {
+            "" if self.has_status => Some(Element::field("status")),
+            STATUS => Some(Element::field("spec")),
+            _ => None,
+        }
     }
 
     /// Whether a change at this path replaces running pods.

@@ -18,7 +18,6 @@ struct Definition {
     reference: Option<String>,
     all_of: Vec<Definition>,
     r#type: Option<String>,
-    one_of: Vec<IgnoredAny>,
     nullable: bool,
     default: Option<IgnoredAny>,
     properties: BTreeMap<Box<str>, Definition>,
@@ -78,7 +77,9 @@ impl OpenApi {
     pub fn schemas(&self, group: &str, version: &str) -> impl Iterator<Item = (String, Schema)> {
         self.definitions.values().filter_map(move |definition| {
             let name = definition.kinds.iter().find(|name| name.group == group && name.version == version)?;
-            definition.properties.get("metadata").filter(|_| !definition.is_list())?;
+            if !definition.is_stored_kind() {
+                return None;
+            }
             let mut reducer = Reducer {
                 document: self,
                 shapes: vec![Shape::Atomic, Shape::Untyped],
@@ -92,8 +93,12 @@ impl OpenApi {
 }
 
 impl Definition {
-    fn is_list(&self) -> bool {
-        self.properties.get("metadata").and_then(Self::referent).is_some_and(|name| name.ends_with(".ListMeta"))
+    /// Lists and request options name a kind too. A CRD with no schema is published with no properties at all.
+    fn is_stored_kind(&self) -> bool {
+        match self.properties.get("metadata") {
+            Some(metadata) => !metadata.referent().is_some_and(|name| name.ends_with(".ListMeta")),
+            None => self.properties.is_empty(),
+        }
     }
 
     /// A reference that needs a description or default beside it comes wrapped in `allOf`.
@@ -143,7 +148,7 @@ impl<'a> Reducer<'a> {
         match definition.r#type.as_deref() {
             Some("array") => self.list(definition),
             Some("object") | None if map_type == Some("atomic") => Some(Shape::Atomic),
-            None if definition.int_or_string || !definition.one_of.is_empty() => Some(Shape::Atomic),
+            None if definition.int_or_string => Some(Shape::Atomic),
             Some("object") | None => self.object(definition),
             Some(_) => Some(Shape::Atomic),
         }

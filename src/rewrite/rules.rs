@@ -75,6 +75,24 @@ impl Rules {
         self.action_for(&entry.manager, entry.operation, &entry.subresource).is_some()
     }
 
+    pub(super) fn takes_parsed(&self, entry: &Entry) -> bool {
+        self.action_for(&entry.manager, entry.operation, &entry.subresource).is_some()
+    }
+
+    /// Whether `manager` is the target on an object with these entries.
+    pub fn gives_to(&self, manager: &str, entries: &[WireEntry]) -> bool {
+        let mut own = entries.iter().filter(|entry| entry.manager == manager);
+        match &self.target {
+            Some(target) => target == manager || own.any(|entry| self.is_target(entry)),
+            None => own.any(|entry| self.takes(entry)),
+        }
+    }
+
+    pub fn drops(&self) -> bool {
+        self.stale_versions == StaleVersions::Drop
+            || self.legacy.iter().any(|legacy| legacy.action == Some(Action::Drop))
+    }
+
     /// `None` for an entry that is none of this migration's business.
     pub fn route(&self, entry: &Entry, entries: &Entries, now: Timestamp) -> Option<Route> {
         let action = self.action_for(&entry.manager, entry.operation, &entry.subresource)?;

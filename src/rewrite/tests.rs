@@ -98,7 +98,7 @@ fn a_kept_leaf_stays_with_the_ancestors_that_the_target_lacks() {
     let rules = rules(json!({"legacyManagers": [{"name": "old"}], "targetManager": "app", "keep": [".spec.a"]}));
     let after = change(&before, &rules).unwrap().after;
     assert_eq!(texts(after.fields_like(&update("old", json!({}))).paths()), [".spec.a", ".spec.a.kept"]);
-    assert!(matches!(verdict_among(&after, &rules, &[]), Verdict::Retained));
+    assert!(matches!(verdict_among(&after, &rules, &[]), Verdict::Retained(_)));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `managedFields` entries as the server sends them, with their field sets left unparsed.
 
 use std::{
+    collections::BTreeMap,
     hash::{Hash, Hasher},
     sync::Arc,
 };
@@ -8,6 +9,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
+use strum::Display;
 
 use crate::api::Operation;
 
@@ -31,6 +33,26 @@ pub struct WireEntry {
     pub fields_v1: Option<RawJson>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub subresource: String,
+    /// What we don't understand in it, if that is known before its field set is parsed.
+    #[serde(skip)]
+    pub flaw: Option<Flaw>,
+}
+
+/// Completes "the entry ...".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+pub enum Flaw {
+    #[strum(to_string = "has a `time` that is not like 2026-01-02T03:04:05Z")]
+    Time,
+    #[strum(to_string = "has an `operation` other than Apply or Update")]
+    Operation,
+    #[strum(to_string = "has a `fieldsType` other than FieldsV1")]
+    FieldsType,
+    #[strum(to_string = "has no `apiVersion`")]
+    ApiVersion,
+    #[strum(to_string = "has a `fieldsV1` that is missing, is nested too deeply or has a key that we don't know")]
+    FieldSet,
+    #[strum(to_string = "has a field that we don't know, or one of the wrong type")]
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
@@ -65,20 +87,30 @@ impl Hash for RawJson {
 impl WireEntry {
     /// Reads one entry. Of one that has anything unknown in it, only the names are kept.
     pub fn read(json: &str) -> Self {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Names {
-            manager: String,
-            operation: String,
-            api_version: String,
-            subresource: String,
+        serde_json::from_str(json).unwrap_or_else(|_| Self::flawed(json))
+    }
+
+    fn flawed(json: &str) -> Self {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+        let text = |name| fields.get(name).and_then(|json| serde_json::from_str::<String>(json.get()).ok());
+        let is_time = |json: &&RawValue| serde_json::from_str::<Option<Timestamp>>(json.get()).is_ok();
+        let operation = text("operation").unwrap_or_default();
+        let flaws = [
+            (Flaw::Time, !fields.get("time").is_none_or(is_time)),
+            (Flaw::Operation, operation != "Apply" && operation != "Update"),
+            (Flaw::FieldsType, text("fieldsType").is_none_or(|given| given != "FieldsV1")),
+            (Flaw::ApiVersion, text("apiVersion").is_none()),
+        ];
+        Self {
+            manager: text("manager").unwrap_or_default(),
+            operation: if operation == "Apply" { Operation::Apply } else { Operation::Update },
+            api_version: text("apiVersion").unwrap_or_default(),
+            time: None,
+            fields_type: FieldsType::FieldsV1,
+            fields_v1: None,
+            subresource: text("subresource").unwrap_or_default(),
+            flaw: Some(flaws.into_iter().find(|(_, is_there)| *is_there).map_or(Flaw::Other, |(flaw, _)| flaw)),
         }
-        serde_json::from_str(json).unwrap_or_else(|_| {
-            let Names { manager, operation, api_version, subresource } = serde_json::from_str(json).unwrap_or_default();
-            let operation = if operation == "Apply" { Operation::Apply } else { Operation::Update };
-            let fields_type = FieldsType::FieldsV1;
-            Self { manager, operation, api_version, time: None, fields_type, fields_v1: None, subresource }
-        })
     }
 
     /// About what the entry takes in storage.

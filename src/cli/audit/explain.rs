@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::{
-    audit::{Remark, Shadow, edits_under_helm_3, replica_keepers, shadows},
+    audit::{Remark, Shadow, edits_under_helm_3, replica_keepers, shadows, unrelated_appliers},
     cli::{
         Error,
         args::Format,
@@ -68,8 +68,11 @@ pub async fn explain(
         entry.fields.leaves().into_iter().for_each(|path| owners.entry(path).or_default().push(entry.to_string()));
     }
     let remark = |message| Finding { message, paths: Vec::new() };
-    let stale = entries.iter().filter(|entry| resource.model.is_stale(&entry.api_version));
-    let stale = stale.map(|entry| {
+    let unserved = entries.iter().filter(|entry| resource.model.is_stale(&entry.api_version));
+    let (stale, unchecked): (Vec<_>, Vec<_>) = unserved.partition(|_| resource.model.origin.has_known_versions());
+    let shadows: Vec<_> = shadows(&object.metadata, &entries).collect();
+    let unrelated = unrelated_appliers(&entries, &shadows).map(|applier| applier.manager.clone());
+    let stale = stale.into_iter().map(|entry| {
         remark(format!("{entry} is at the removed version {}; staleVersions: Relabel cures that.", entry.api_version))
     });
     let untracked = entries
@@ -80,6 +83,11 @@ pub async fn explain(
     let notes = [
         Note { remark: Remark::KeptReplicas, managers: keepers.collect() },
         Note { remark: Remark::EditedHelm3Release, managers: edits.collect() },
+        Note { remark: Remark::UnrelatedApplier, managers: unrelated.collect() },
+        Note {
+            remark: Remark::UncheckedVersion,
+            managers: unchecked.iter().map(|entry| entry.manager.clone()).collect(),
+        },
     ];
     let explanation = Explanation {
         notes: notes.into_iter().filter(|note| !note.managers.is_empty()).collect(),
@@ -87,7 +95,7 @@ pub async fn explain(
         namespace,
         name,
         fields: owners.into_iter().map(|(path, owners)| Field { path, owners }).collect(),
-        findings: stale.chain(untracked).chain(shadows(&entries).flat_map(consequences)).collect(),
+        findings: stale.chain(untracked).chain(shadows.into_iter().flat_map(consequences)).collect(),
     };
     output::show(format, &explanation, || render(&explanation, &kind.id))?;
     Ok(!explanation.findings.is_empty())

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     audit::{self, KindSurvey, Suggestion, Surveyor},
     cluster::{ApiError, Catalog, Cluster, Connection, Discovery, ServedKind, with_retries},
+    text::some_of,
 };
 
 const KINDS_AT_ONCE: usize = 4;
@@ -55,11 +56,18 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
                 .skipped
                 .iter()
                 .for_each(|skipped| output::note(&format!("not audited: {}: {}", skipped.name, skipped.reason)));
-            print_suggestions(&audit::suggest(&audit.kinds, audit.namespace.as_deref()), args.results.output)?;
+            print_suggestions(
+                &audit::suggest(&audit.kinds, audit.namespace.as_deref(), output::note),
+                args.results.output,
+            )?;
         } else {
             output::show(args.results.output, &audit, || table::render(&audit))?;
         }
-        audit.kinds.iter().any(|kind| !kind.findings.is_empty())
+        let has_findings = audit.kinds.iter().any(|kind| !kind.findings.is_empty());
+        if args.results.exit_code && !has_findings && !audit.skipped.is_empty() {
+            return Err(Error::AuditAll(some_of(audit.skipped.iter().map(|skipped| &skipped.name), 5)));
+        }
+        has_findings
     };
     Ok(if has_findings && args.results.exit_code { Exit::NeedsAttention } else { Exit::Done })
 }

@@ -3,7 +3,7 @@
 use super::Audit;
 use crate::{
     api::MAIN,
-    audit::{Concern, Finding},
+    audit::{Concern, Finding, PATHS_COUNTED},
     cli::output::{BOLD, DIM, Page, YELLOW},
     text::{count, some_of},
 };
@@ -33,8 +33,15 @@ pub fn render(audit: &Audit) -> Page {
         page.gap();
         page.line(YELLOW.bold(), format!("{}: {}", kind.id, heading(finding)));
         page.plain(examples(&finding.examples, finding.objects));
-        for (label, paths) in [("stuck: ", &finding.stuck_paths), ("shared:", &finding.shared_paths)] {
+        for (label, paths, more) in [
+            ("stuck: ", &finding.stuck_paths, finding.more_stuck_paths),
+            ("shared:", &finding.shared_paths, finding.more_shared_paths),
+        ] {
             paths.iter().for_each(|found| page.plain(format!("    {label} {} ({})", found.path, found.objects)));
+            if more > 0 {
+                let at_least = if paths.len() + more >= PATHS_COUNTED { "at least " } else { "" };
+                page.plain(format!("    {label} ... and {at_least}{}", count(more, "more path")));
+            }
         }
     }
     for (kind, note) in audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))) {
@@ -82,5 +89,8 @@ fn heading(finding: &Finding) -> String {
 }
 
 fn examples(names: &[String], of: u64) -> String {
-    format!("    {}{}", some_of(names, usize::MAX), if of > names.len() as u64 { ", ..." } else { "" })
+    match of.saturating_sub(names.len() as u64) {
+        0 => format!("    {}", some_of(names, usize::MAX)),
+        more => format!("    {} and {more} more", some_of(names, usize::MAX)),
+    }
 }

@@ -7,6 +7,7 @@ use crate::{
     api::{Counts, Mode},
     cli::output::{BOLD, Page},
     engine::{Preview, State},
+    rewrite::WarningKind,
     text::count,
 };
 
@@ -35,6 +36,14 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     );
     line.extend(
         objects(|preview| !preview.exposed.is_empty()).map(|objects| format!(" Unowned fields may go from {objects}.")),
+    );
+    line.extend(
+        objects(|preview| preview.warns_of(WarningKind::Overwritable))
+            .map(|objects| format!(" It can overwrite values in {objects}.")),
+    );
+    line.extend(
+        objects(|preview| preview.warns_of(WarningKind::KeepIgnored))
+            .map(|objects| format!(" The target takes kept fields by itself from {objects}.")),
     );
     line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
     page.line(BOLD, line);

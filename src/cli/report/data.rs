@@ -9,7 +9,7 @@ use crate::{
     cli::args::Format,
     engine::{Row, Standing},
     fieldset::Path,
-    rewrite::{Effect, Exposure, Transfer, WireEntry},
+    rewrite::{Effect, Exposure, Transfer, Warning, WireEntry},
 };
 
 #[derive(Serialize)]
@@ -19,6 +19,9 @@ pub struct Report<'a> {
     /// If there are any, the rest is incomplete.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     errors: Vec<&'a str>,
+    /// Checks that could not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<&'a String>,
 }
 
 #[derive(Serialize)]
@@ -46,7 +49,9 @@ struct Object<'a> {
     name: &'a str,
     state: Standing,
     reason: Option<ObjectReason>,
-    message: Option<&'a str>,
+    message: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    fields_pruned: &'a [Path],
     #[serde(flatten)]
     plan: Option<Plan<'a>>,
 }
@@ -64,6 +69,7 @@ struct Plan<'a> {
     next_apply_spares: &'a [Path],
     together_with: Vec<&'a String>,
     exposed: &'a [Exposure],
+    warnings: &'a [Warning],
 }
 
 impl<'a> Report<'a> {
@@ -78,13 +84,14 @@ impl<'a> Report<'a> {
             summary: Summary { scanned, migrated, written, pending, waiting, retained, held, failed },
             objects: listed.flat_map(|outcome| outcome.rows.iter().map(move |row| object(outcome, row))).collect(),
             errors: outcomes.iter().filter_map(|outcome| outcome.error.as_deref()).collect(),
+            warnings: outcomes.iter().flat_map(|outcome| &outcome.warnings).collect(),
         }
     }
 }
 
 fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
     let preview = row.preview.as_deref();
-    let finding = row.state.finding().or_else(|| preview?.note.as_ref());
+    let finding = row.finding();
     let plan = || Plan {
         transfers: preview.map_or(&[], |preview| &preview.transfers),
         managed_fields: &row.entries,
@@ -95,6 +102,7 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         next_apply_spares: preview.map_or(&[], |preview| &preview.spared),
         together_with: preview.iter().flat_map(|preview| &preview.together_with).collect(),
         exposed: preview.map_or(&[], |preview| &preview.exposed),
+        warnings: preview.map_or(&[], |preview| &preview.warnings),
     };
     Object {
         migration: &outcome.definition.name,
@@ -104,7 +112,8 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         name: row.key.name(),
         state: row.state.standing(),
         reason: finding.map(|finding| finding.reason),
-        message: finding.map(|finding| finding.message.as_str()).or_else(|| row.state.explanation()),
+        message: finding.map(|finding| finding.message.clone()).or_else(|| row.state.explanation()),
+        fields_pruned: finding.map_or(&[], |finding| &finding.paths),
         plan: (outcome.tense == Tense::Planned).then(plan),
     }
 }

@@ -2,6 +2,7 @@
 
 mod closing;
 mod data;
+mod folded;
 mod table;
 
 use std::sync::Arc;
@@ -32,6 +33,8 @@ pub struct Outcome {
     pub rows: Vec<Row>,
     /// Why there may be less to see than expected.
     pub hint: Option<String>,
+    /// Checks that could not run.
+    pub warnings: Vec<String>,
     /// What kept it from seeing or writing everything.
     pub error: Option<String>,
 }
@@ -43,13 +46,14 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
     let report = data::Report::new(outcomes, args.output);
     output::show(args.output, &report, || table::render(outcomes, verbose))?;
     let mut exit = Exit::Done;
-    for Outcome { definition, summary, hint, error, .. } in outcomes {
+    for Outcome { definition, summary, hint, warnings, error, .. } in outcomes {
         if summary.held + summary.failed > 0 || (args.exit_code && summary.pending + summary.waiting > 0) {
             exit = exit.max(Exit::NeedsAttention);
         }
         if let Some(hint) = hint.as_ref().filter(|_| args.output != Format::Table) {
             output::note(&format!("{}: {hint}", definition.name));
         }
+        warnings.iter().for_each(|warning| output::note(&format!("warning: {}: {warning}", definition.name)));
         if let Some(error) = error {
             output::note(&format!("error: {}: {error}", definition.name));
             exit = Exit::Error;

@@ -5,12 +5,16 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::{Outcome, closing::summarise};
+use super::{
+    Outcome,
+    closing::summarise,
+    folded::{self, UnshownRemovals},
+};
 use crate::{
-    api::Mode,
+    api::{Mode, ObjectReason},
     cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
     engine::{Preview, Row, State},
-    rewrite::{Effect, EffectKind, Exposure, Transfer, TransferAction},
+    rewrite::{Effect, EffectKind, Exposure, Transfer, TransferAction, Warning, WarningKind},
     text::{count, some_of},
 };
 
@@ -33,26 +37,25 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
             BOLD,
             format!("Migration {}: {} scanned", outcome.definition.name, count(outcome.summary.scanned, "object")),
         );
+        let mut unshown = UnshownRemovals::default();
         for groups in
             groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.standing() == b.first.state.standing())
         {
-            // What a revert could not restore is said nowhere else, so none of it is folded away.
-            let is_note = matches!(groups[0].first.state, State::Noted(_));
-            let (shown, folded) =
-                groups.split_at(if verbose || is_note { groups.len() } else { groups.len().min(GROUPS_PER_STATE) });
-            shown.iter().for_each(|group| group.render(&mut page, outcome, verbose || is_note));
-            if let Some(first) = folded.first() {
-                let objects = count(folded.iter().map(|group| group.rows.len()).sum::<usize>(), "more object");
-                page.gap();
-                page.line(
-                    BOLD,
-                    format!(
-                        "... and {objects} {}, in other ways; `plan --verbose` or -o json shows all.",
-                        first.first.state.standing()
-                    ),
-                );
+            let mut folded = Vec::new();
+            for (position, group) in groups.iter().enumerate() {
+                if verbose || group.has_lasting_note() {
+                    group.render(&mut page, outcome, true);
+                } else if position < GROUPS_PER_STATE {
+                    group.render(&mut page, outcome, false);
+                    unshown.add(&group.rows, PATHS_PER_GROUP);
+                } else {
+                    folded.extend(&group.rows);
+                }
             }
+            unshown.add(&folded, 0);
+            folded::sum_up(&mut page, &folded);
         }
+        unshown.render(&mut page);
         if let Some(hint) = &outcome.hint {
             page.gap();
             page.line(YELLOW, hint);
@@ -80,6 +83,7 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
                 &preview.together_with,
                 &preview.rejected,
                 &preview.note,
+                &preview.warnings,
             );
             (transfers.collect::<Vec<_>>(), effects, remarks)
         });
@@ -96,17 +100,24 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     groups
 }
 
-fn danger(preview: &Preview) -> [bool; 5] {
+fn danger(preview: &Preview) -> [bool; 6] {
     [
         preview.rejected.is_some(),
         preview.starts_rollout,
         preview.removes_fields(),
+        preview.warnings.iter().any(Warning::risks_a_value),
         !preview.exposed.is_empty(),
         preview.gap.is_some(),
     ]
 }
 
 impl Group<'_> {
+    /// What a revert could not restore is said nowhere else, so none of it is folded away.
+    fn has_lasting_note(&self) -> bool {
+        let is_note = !matches!(self.first.state, State::Held(_) | State::Failed(_));
+        is_note && self.first.finding().is_some_and(|note| note.reason != ObjectReason::TakenBack)
+    }
+
     fn render(&self, page: &mut Page, outcome: &Outcome, verbose: bool) {
         let Row { kind, state, preview, .. } = self.first;
         let objects = count(self.rows.len(), &format!("{kind} object"));
@@ -115,7 +126,7 @@ impl Group<'_> {
             State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
             State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),
             State::Noted(finding) => (YELLOW, format!("* {objects}: {}", finding.reason)),
-            State::Previewed if preview.as_deref().map(danger) == Some([false; 5]) => {
+            State::Previewed if preview.as_deref().map(danger) == Some([false; 6]) => {
                 (GREEN, format!("+ {objects} to {verb}"))
             }
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
@@ -126,13 +137,18 @@ impl Group<'_> {
         page.line(style.bold(), heading);
         let names = self.rows.iter().map(|row| &row.key);
         page.plain(format!("    {}", some_of(names, if verbose { usize::MAX } else { NAMES_PER_GROUP })));
-        let finding = state.finding().or_else(|| preview.as_ref()?.note.as_ref());
-        if let Some(message) = finding.map(|finding| finding.message.as_str()).or_else(|| state.explanation()) {
+        let finding = self.first.finding();
+        if let Some(message) = finding.map(|finding| finding.message.clone()).or_else(|| state.explanation()) {
             page.plain(format!("    {message}"));
         }
+        finding.iter().flat_map(|finding| &finding.paths).for_each(|path| page.line(RED, format!("      - {path}")));
         if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
             preview.transfers.iter().enumerate().for_each(|(at, transfer)| self.transfer(page, at, transfer, verbose));
             self.forecast(page, preview, verbose);
+            for warning in &preview.warnings {
+                let style = if warning.kind == WarningKind::RevertIgnored { DIM } else { YELLOW };
+                page.line(style, format!("    Warning: {}", warning.message));
+            }
         }
     }
 
@@ -162,7 +178,10 @@ impl Group<'_> {
         let kept: BTreeSet<_> = all().flat_map(|other| &other.kept).collect();
         if !kept.is_empty() {
             let kept = some_of(kept, if verbose { usize::MAX } else { PATHS_PER_LINE });
-            page.plain(format!("    It keeps {kept} (spec.keep), so applying another value there still conflicts."));
+            page.plain(match self.previews().any(|preview| preview.warns_of(WarningKind::KeepIgnored)) {
+                true => format!("    It is left with {kept} (spec.keep), but see the warning."),
+                false => format!("    It keeps {kept} (spec.keep), so applying another value there still conflicts."),
+            });
         }
     }
 
@@ -185,7 +204,9 @@ impl Group<'_> {
         let Some(effects) = &preview.effects else { return };
         let (harmless, harmful): (Vec<_>, Vec<_>) = effects.iter().partition(|effect| effect.is_harmless());
         match (harmful.is_empty(), &preview.gap) {
-            (true, None) if preview.exposed.is_empty() => page.plain("    The next apply then removes nothing."),
+            (true, None) if preview.exposed.is_empty() && !preview.warnings.iter().any(Warning::risks_a_value) => {
+                page.plain("    The next apply then removes nothing.")
+            }
             (true, _) => {}
             (false, _) => page.plain("    The next apply, unless it sends them, then takes:"),
         }
@@ -195,12 +216,22 @@ impl Group<'_> {
             page.line(style, format!("      {sign} {}{}", effect.path, self.values(at, effect)));
         }
         if shown < harmful.len() {
-            page.line(RED, format!("      ... and {}; --verbose shows all", count(harmful.len() - shown, "more path")));
+            page.line(RED, format!("      ... and {}, listed below", count(harmful.len() - shown, "more path")));
         }
         if verbose {
-            harmless.iter().for_each(|effect| page.line(DIM, format!("      = {} (Redefaulted)", effect.path)));
-        } else if !harmless.is_empty() {
-            page.line(DIM, "      (the server fills its defaults in again, unchanged)");
+            for effect in harmless {
+                let (sign, why) =
+                    if effect.is_redefaulted() { ('=', "Redefaulted") } else { ('-', "kubectl's bookkeeping") };
+                page.line(DIM, format!("      {sign} {} ({why})", effect.path));
+            }
+        } else {
+            let has = |test: fn(&Effect) -> bool| self.previews().any(|one| one.effects.iter().flatten().any(test));
+            if has(Effect::is_redefaulted) {
+                page.line(DIM, "      (the server fills its defaults in again, unchanged)");
+            }
+            if has(Effect::is_bookkeeping) {
+                page.line(DIM, "      (kubectl's bookkeeping annotation goes, which only client-side apply needs)");
+            }
         }
         if !preview.spared.is_empty() {
             let spared = some_of(&preview.spared, if verbose { usize::MAX } else { PATHS_PER_LINE });
@@ -223,10 +254,11 @@ impl Group<'_> {
         }
     }
 
-    /// Only where every object in the group has the same ones. Harmful effects sort first, so `at` is the same in each.
+    /// Only where every object in the group has the same ones. `at` counts the effects that are not harmless.
     fn values(&self, at: usize, effect: &Effect) -> String {
-        let is_common =
-            self.previews().all(|preview| preview.effects.as_ref().and_then(|effects| effects.get(at)) == Some(effect));
+        let is_common = self
+            .previews()
+            .all(|preview| preview.effects.iter().flatten().filter(|own| !own.is_harmless()).nth(at) == Some(effect));
         match (&effect.old, &effect.new) {
             (Some(old), Some(new)) if is_common => format!(": {old} -> {new}"),
             (Some(old), None) if is_common => format!(": {old}"),

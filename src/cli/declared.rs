@@ -1,0 +1,94 @@
+//! What the migrations in the cluster mean for those of a command.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kube::{ResourceExt, api::DynamicObject};
+
+use super::Error;
+use crate::{
+    api::Mode,
+    cluster::{ApiError, Cluster, Collection, with_retries},
+    controller::{spec_of, totals_of},
+    engine::Definition,
+    journal::Totals,
+};
+
+const RETRIES: usize = 4;
+
+#[derive(Default)]
+pub struct Declared {
+    /// The others in Migrate mode, which forecasts and holds must include.
+    pub writers: Vec<Arc<Definition>>,
+    /// By name, for the command's reverts.
+    pub totals: BTreeMap<String, Totals>,
+    /// What we could not look at.
+    pub warnings: Vec<String>,
+}
+
+impl Declared {
+    /// Also settles every `namespaceSelector`, of `ours` too.
+    pub async fn fetch(cluster: &Cluster, ours: &[Arc<Definition>]) -> Result<Self, Error> {
+        let mut declared = Self::default();
+        for revert in ours.iter().filter(|own| own.spec.mode == Mode::Revert) {
+            declared.add_totals(cluster, &revert.name).await?;
+        }
+        if ours.iter().all(|own| own.spec.mode == Mode::Revert) {
+            return Ok(declared);
+        }
+        match with_retries(RETRIES, ApiError::is_transient, || cluster.migrations()).await {
+            Ok(all) => all.iter().for_each(|object| declared.add_writer(object, ours)),
+            Err(ApiError::NoSuchResource) => {}
+            Err(error @ ApiError::Forbidden(_)) => declared.warnings.push(format!(
+                "Not checked against the migrations in the cluster, with which it could remove more: {error}."
+            )),
+            Err(error) => return Err(Error::ListMigrations(error)),
+        }
+        declared.select_namespaces(cluster, ours).await?;
+        Ok(declared)
+    }
+
+    async fn add_totals(&mut self, cluster: &Cluster, name: &str) -> Result<(), Error> {
+        match with_retries(RETRIES, ApiError::is_transient, || cluster.migration(name)).await {
+            Ok(object) => drop(self.totals.insert(name.into(), totals_of(&object))),
+            Err(ApiError::NotFound | ApiError::NoSuchResource) => {}
+            Err(error @ ApiError::Forbidden(_)) => {
+                self.warnings.push(format!("The journal of {name} is not checked against its status: {error}."));
+            }
+            Err(error) => return Err(Error::ReadMigration(name.into(), error)),
+        }
+        Ok(())
+    }
+
+    fn add_writer(&mut self, object: &DynamicObject, ours: &[Arc<Definition>]) {
+        let name = object.name_any();
+        if ours.iter().any(|own| own.name == name) {
+            return;
+        }
+        match spec_of(object).and_then(|spec| Definition::new(&name, spec)) {
+            Ok(other) if other.spec.mode == Mode::Migrate => self.writers.push(other.into()),
+            Ok(_) => {}
+            Err(error) => {
+                self.warnings.push(format!("Not checked against migration {name}, which is invalid: {error}."))
+            }
+        }
+    }
+
+    async fn select_namespaces(&mut self, cluster: &Cluster, ours: &[Arc<Definition>]) -> Result<(), Error> {
+        let all = || ours.iter().chain(&self.writers);
+        if all().all(|one| one.spec.namespace_selector.is_none()) {
+            return Ok(());
+        }
+        let list = async || {
+            let mut namespaces = Vec::new();
+            cluster.scan(&Collection::namespaces(), |namespace| namespaces.push(namespace)).await.map(|_| namespaces)
+        };
+        match with_retries(RETRIES, ApiError::is_transient, &list).await {
+            Ok(namespaces) => all().for_each(|one| one.select_namespaces(&namespaces)),
+            Err(error @ ApiError::Forbidden(_)) => self
+                .warnings
+                .push(format!("Other migrations' namespaceSelectors are taken to select every namespace: {error}.")),
+            Err(error) => return Err(Error::ListNamespaces(error)),
+        }
+        Ok(())
+    }
+}

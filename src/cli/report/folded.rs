@@ -1,0 +1,89 @@
+//! What a table leaves out to stay short: groups past the first few, and a long group's last paths. No real removal
+//! may hide there, so those are listed by path.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    cli::output::{BOLD, Page, RED, YELLOW},
+    engine::{Preview, Row},
+    fieldset::Path,
+    rewrite::{EffectKind, WarningKind},
+    text::{count, some_of},
+};
+
+const MOST_PATHS: usize = 500;
+const NAMES_PER_PATH: usize = 3;
+
+#[derive(Default)]
+pub struct UnshownRemovals<'a>(BTreeMap<(&'a str, &'a Path, EffectKind), Removal<'a>>);
+
+struct Removal<'a> {
+    /// Its best place among any one object's unshown paths, so that one huge object can't crowd out the others.
+    rank: usize,
+    rows: Vec<&'a Row>,
+}
+
+impl<'a> UnshownRemovals<'a> {
+    /// Takes in the rows' real removals after the first `shown`.
+    pub fn add(&mut self, rows: &[&'a Row], shown: usize) {
+        for row in rows {
+            let effects = row.preview.iter().flat_map(|preview| preview.effects.iter().flatten());
+            for (rank, effect) in effects.filter(|effect| !effect.is_harmless()).skip(shown).enumerate() {
+                let removal = self
+                    .0
+                    .entry((&row.kind, &effect.path, effect.effect))
+                    .or_insert(Removal { rank, rows: Vec::new() });
+                removal.rank = removal.rank.min(rank);
+                removal.rows.push(row);
+            }
+        }
+    }
+
+    pub fn render(self, page: &mut Page) {
+        let mut removals: Vec<_> = self.0.into_iter().collect();
+        if removals.is_empty() {
+            return;
+        }
+        let omitted = removals.len().saturating_sub(MOST_PATHS);
+        removals.sort_by_key(|(_, removal)| removal.rank);
+        removals.truncate(MOST_PATHS);
+        removals.sort_by_key(|(key, _)| *key);
+        page.gap();
+        page.line(BOLD, "The next apply, unless it sends them, also takes:");
+        for ((kind, path, effect), Removal { rows, .. }) in removals {
+            let (style, sign) = if effect == EffectKind::Removed { (RED, '-') } else { (YELLOW, '~') };
+            let names = some_of(rows.iter().map(|row| &row.key), NAMES_PER_PATH);
+            page.line(style, format!("  {sign} {path} from {kind} {names}"));
+        }
+        if omitted > 0 {
+            let more = count(omitted, "more path");
+            page.line(RED, format!("  ... and {more}, past the limit of {MOST_PATHS}; --verbose or -o json shows all"));
+        }
+    }
+}
+
+/// One line for rows of one state, with every reason and warning that they have.
+pub fn sum_up(page: &mut Page, rows: &[&Row]) {
+    let Some(first) = rows.first() else { return };
+    let reasons: BTreeSet<_> = rows.iter().filter_map(|row| row.finding()).map(|finding| finding.reason).collect();
+    let mut remarks: Vec<_> = reasons.iter().map(ToString::to_string).collect();
+    let mut remark = |words: &str, test: fn(&Preview) -> bool| {
+        let objects = rows.iter().filter(|row| row.preview.as_deref().is_some_and(test)).count();
+        remarks.extend((objects > 0).then(|| format!("{objects} {words}")));
+    };
+    remark("whose apply would be rejected", |preview| preview.rejected.is_some());
+    remark("whose pods would be replaced", |preview| preview.starts_rollout);
+    remark("losing more than the target applies", |preview| preview.warns_of(WarningKind::TakesMoreThanItApplies));
+    remark("with other warnings", |preview| {
+        !preview.exposed.is_empty()
+            || !preview.spared.is_empty()
+            || preview.warnings.iter().any(|warning| warning.kind != WarningKind::TakesMoreThanItApplies)
+    });
+    let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
+    let (objects, state) = (count(rows.len(), "more object"), first.state.standing());
+    page.gap();
+    page.line(
+        BOLD,
+        format!("... and {objects} {state}, in other ways{remarks}; `plan --verbose` or -o json shows all."),
+    );
+}
