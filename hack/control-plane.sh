@@ -3,7 +3,8 @@
 # nothing outlives the caller, however the caller ends.
 #
 # Prints the path of an administrator's kubeconfig once the server is ready. Then takes one command a
-# line, and answers each with "done": kill-apiserver, start-apiserver, start-controller-manager, compact.
+# line, and answers each with "done": kill-apiserver, start-apiserver, start-controller-manager, compact,
+# and "put KEY FILE", which stores in etcd what the server would no longer accept.
 #
 #   KUBERNETES_VERSION  1.34.3 (default) or 1.29.4
 #   ETCD_FSYNC=1        sync to disk as a real cluster does
@@ -89,7 +90,7 @@ until start; do
 done
 echo "$KUBECONFIG"
 
-while read -r command; do
+while read -r command key file; do
   case $command in
     kill-apiserver) { kill -9 "$apiserver_pid" && wait "$apiserver_pid"; } 2>/dev/null || true ;;
     start-apiserver) start_apiserver ;;
@@ -101,6 +102,7 @@ while read -r command; do
       revision=$("$bin/etcdctl" --endpoints "$etcd" put /compact now --write-out fields | awk '/Revision/ {print $3}')
       "$bin/etcdctl" --endpoints "$etcd" compact --physical "$revision" >/dev/null
       ;;
+    put) "$bin/etcdctl" --endpoints "$etcd" put "$key" <"$file" >/dev/null ;;
     *)
       echo "unknown command: $command" >&2
       exit 2

@@ -1,4 +1,5 @@
-# Objects that Flux's kustomize-controller applies.
+# Objects that Flux's kustomize-controller applies. Those marked kustomize.toolkit.fluxcd.io/ssa: Merge are left alone.
+# Flux takes both entries by itself when it reconciles, so neither `keep` nor a revert protects their fields.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:

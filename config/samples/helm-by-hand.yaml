@@ -1,6 +1,7 @@
 # Helm 4's server-side upgrade conflicts with `kubectl set`, `edit`, `patch` or `scale`.
 # This gives the edits to Helm, so that its next upgrade overwrites or removes every one of them.
-# Objects wait until Helm 4 has tried an upgrade, even a failed one. Only then can the plan tell what will go.
+# Objects wait until Helm 4 has tried an upgrade with --server-side=true, even a failed one.
+# Only then can the plan tell what will go.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:

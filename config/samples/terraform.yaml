@@ -1,4 +1,5 @@
 # From the Kubernetes provider's typed resources to kubernetes_manifest.
+# The next apply removes every inherited field that the manifest lacks.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:

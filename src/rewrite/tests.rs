@@ -66,7 +66,7 @@ fn random_rules(rng: &mut fastrand::Rng, action: &str) -> Rules {
 }
 
 #[test]
-fn a_rewrite_is_idempotent_undoable_and_leaves_other_entries_alone() {
+fn a_rewrite_is_idempotent_and_leaves_other_entries_alone() {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut changes = 0;
     for action in ["Adopt", "Release", "Drop"].repeat(700) {
@@ -87,6 +87,28 @@ fn a_rewrite_is_idempotent_undoable_and_leaves_other_entries_alone() {
         }
     }
     assert!(changes > 700, "only {changes} cases wrote anything");
+}
+
+#[test]
+fn undo_after_another_writer_gives_back_all_but_what_that_took() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    let mut takings = 0;
+    for action in ["Adopt", "Release", "Drop"].repeat(500) {
+        let (before, rules) = (random_entries(&mut rng), random_rules(&mut rng, action));
+        let Some(done) = change(&before, &rules) else { continue };
+        let later = entry("later", Operation::Update, random_set(&mut rng));
+        let overwritten = |entries: &Entries| -> Entries {
+            let others = entries.iter().map(|entry| entry.with_fields(entry.fields.difference(&later.fields)));
+            others.chain([later.clone()]).collect()
+        };
+        let current = overwritten(&done.after);
+        takings += usize::from(done.after.not_in(&current).next().is_some());
+        assert!(
+            done.undo(&current, |_| true).entries.same_ownership(&overwritten(&before), None),
+            "{done:?} {later:?}"
+        );
+    }
+    assert!(takings > 300, "only {takings} writers took anything");
 }
 
 #[test]

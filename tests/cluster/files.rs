@@ -159,6 +159,13 @@ fn one_unreadable_object_in_a_dump_is_held_and_its_name_is_made_safe() {
 }
 
 #[test]
+fn a_malformed_time_in_a_dump_is_named() {
+    let mut object = dumped("a");
+    object["metadata"]["managedFields"][1]["time"] = json!("yesterday");
+    assert_mentions(plan("table", MIGRATION, object.to_string()).exits(3).stdout, &["the entry of old has a `time`"]);
+}
+
+#[test]
 fn ten_thousand_alike_objects_fit_on_one_screen() {
     let objects: Vec<_> = (0..10_000).map(|number| dumped(&format!("c{number}"))).collect();
     let shown = plan("table", MIGRATION, list(&objects).to_string()).ok();

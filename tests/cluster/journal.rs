@@ -85,18 +85,7 @@ fn nothing_is_written_while_the_journal_cannot_be() {
     let cluster = Cluster::shared();
     let manifest = cluster.stuck_config_map("web");
     let before = cluster.get(&manifest);
-    cluster.create_as("test", &namespace(&cluster.state_namespace()));
-    let limit = json!({"configmaps": "0"});
-    let quota = object(
-        "v1",
-        "ResourceQuota",
-        "full",
-        json!({"metadata": {"namespace": cluster.state_namespace()}, "spec": {"hard": limit}}),
-    );
-    cluster.create_as("test", &quota);
-    cluster.try_patch_as("test", &quota, "/status", json!({"status": {"hard": limit, "used": limit}})).unwrap();
-    let knock = with(config_map("knock", &[]), json!({"metadata": {"namespace": cluster.state_namespace()}}));
-    wait_until("the quota is in force", || cluster.try_apply_as("test", &knock, "?dryRun=All").is_err());
+    let quota = cluster.fill_quota();
     assert_mentions(
         cluster.cli_with("migrate", &config_maps(json!({}))).exits(1).stderr,
         &["ResourceQuota", "--no-journal"],

@@ -1,11 +1,13 @@
 //! The binary against a real control plane. One test program, so that control planes can be reused.
 
+mod advice;
 mod audit;
 mod chart;
 mod commands;
 mod connecting;
 mod cures;
 mod failover;
+mod false_alarms;
 mod faults;
 mod files;
 mod forecast;
@@ -18,4 +20,6 @@ mod monitoring;
 mod operator;
 mod samples;
 mod together;
+mod unchecked;
 mod undo;
+mod undo_order;

@@ -32,22 +32,14 @@ fn the_readme_shows_real_output() {
     let shown = |command: &str| {
         blocks(README, "console").into_iter().find_map(|block| block.strip_prefix(&format!("$ {command}\n"))).unwrap()
     };
-    // How many ConfigMaps the server has of its own depends on its version and its age.
-    let steady = |text: &str| text.lines().map(|line| line.replace(char::is_numeric, "N")).collect::<Vec<_>>();
 
-    let plan = cluster.cli("plan -f migration.yaml").ok();
-    assert_eq!(
-        plan.lines().skip(1).collect::<Vec<_>>(),
-        shown("ssa-migrator plan -f migration.yaml").lines().skip(1).collect::<Vec<_>>()
-    );
+    assert_eq!(cluster.cli("plan -f migration.yaml").ok(), shown("ssa-migrator plan -f migration.yaml"));
     let _operator = cluster.operator("");
     cluster.kubectl("apply -f migration.yaml", "").ok();
     cluster.migration("web").until_migrated(1);
-    let table = cluster.kubectl("get mfm", "").ok();
-    let without_age = |text: &str| {
-        steady(text).into_iter().map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect::<Vec<_>>()
-    };
-    assert_eq!(without_age(&table), without_age(shown("kubectl get mfm")));
+    let without_age =
+        |text: &str| text.lines().map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect::<Vec<_>>();
+    assert_eq!(without_age(&cluster.kubectl("get mfm", "").ok()), without_age(shown("kubectl get mfm")));
 }
 
 #[test]

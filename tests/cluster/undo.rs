@@ -173,3 +173,98 @@ fn a_hold_in_a_revert_lifts_when_its_cause_goes() {
     migration.until("Reverted");
     assert_eq!(ownership(&cluster.config_maps()), ownership(&before));
 }
+
+/// Migrates each object in a run, and so in a record, of its own.
+fn migrate_one_by_one(cluster: &Cluster, names: &[&str]) {
+    for name in names {
+        cluster.stuck_config_map(name);
+        cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    }
+}
+
+#[test]
+fn with_some_records_deleted_it_reverts_the_rest_and_counts_what_it_cannot() {
+    let cluster = Cluster::shared();
+    migrate_one_by_one(&cluster, &["lost", "second", "third"]);
+    cluster.delete(cluster.journal().iter().find(|record| unpack(record).contains("\"lost\"")).unwrap());
+
+    let status = cluster.operate(&config_maps(json!({"mode": "Revert"})), "JournalUnavailable");
+
+    assert_mentions(&status["ready"]["message"], &["1 object can't be reverted", "2 objects reverted"]);
+    assert_eq!(cluster.config_maps().iter().map(|object| managers(object).len()).collect::<Vec<_>>(), [1, 2, 2]);
+    assert_mentions(cluster.cli("revert m").exits(1).stderr, &["1 object can't be reverted"]);
+}
+
+#[test]
+fn with_all_records_deleted_a_revert_is_not_ready_also_after_a_restart() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_maps(3);
+    let operator = cluster.operator("");
+    let migration = cluster.declare(&config_maps(json!({})));
+    migration.until_migrated(3);
+    drop(operator);
+    cluster.journal().iter().for_each(|record| cluster.delete(record));
+
+    for preflight in [true, false] {
+        migration.edit(json!({"mode": "Revert", "preflight": preflight}));
+        let _operator = cluster.operator("");
+        let status = migration.until("JournalUnavailable");
+        assert_mentions(&status["ready"]["message"], &["3 objects can't be reverted"]);
+        assert_eq!(status["summary"]["migrated"], 3);
+    }
+}
+
+#[test]
+fn a_revert_is_not_done_until_the_journal_says_so_and_its_repeat_spares_a_later_migration() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    let quota = cluster.fill_quota();
+    let operator = cluster.operator("");
+    let migration = cluster.declare(&config_maps(json!({"mode": "Revert"})));
+    assert_mentions(
+        &migration.until("JournalUnavailable")["ready"]["message"],
+        &["ResourceQuota", "repeats the revert"],
+    );
+    assert_eq!(managers(&cluster.get(&manifest)), ["app/Apply", "old/Update"]);
+    drop(operator);
+    cluster.delete(&quota);
+    wait_until("the later one runs", || cluster.cli_with_named("migrate", "later", &config_maps(json!({}))).code == 0);
+
+    let _operator = cluster.operator("");
+    migration.until("Reverted");
+
+    assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+}
+
+#[test]
+fn each_lost_key_is_named_also_where_its_whole_map_went() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    cluster.patch_as("old", &manifest, json!({"metadata": {"annotations": {"a": "x", "b": "x"}}}));
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    cluster.apply_as("app", &manifest);
+    let lost = [".data.stale", ".metadata.annotations.a", ".metadata.annotations.b"];
+
+    assert_mentions(cluster.cli("revert m --dry-run").ok(), &lost);
+    for line in ["revert m --dry-run -o json", "revert m -o json"] {
+        assert_eq!(cluster.cli(line).exits(0).json()["objects"][0]["fieldsPruned"], json!(lost));
+    }
+}
+
+#[test]
+fn a_revert_to_an_eleventh_update_entry_names_the_servers_cap() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+    for writer in (0..10).map(|number| format!("writer-{number}")) {
+        cluster.patch_as(&writer, &manifest, json!({"data": {&writer: "x"}}));
+    }
+
+    assert_mentions(cluster.cli("revert m").exits(3).stdout, &["TooManyEntries", "at most ten"]);
+
+    let make_room = config_maps(json!({"legacyManagers": [{"name": "writer-0"}], "targetManager": null}));
+    cluster.cli_with_named("migrate", "room", &make_room).ok();
+    cluster.cli("revert m").ok();
+    assert!(keys(&cluster.apply_as("app", &manifest)).contains(&"stale"));
+}

@@ -24,8 +24,9 @@ spec:
   targetManager: app
 ---
 # app (Update) shadows app (Apply) on 1 object, such as Deployment shop/web.
-# Stuck: .spec.minReadySeconds, .spec.progressDeadlineSeconds.
+# Stuck: .spec.minReadySeconds, .spec.progressDeadlineSeconds and 13 more.
 # One manager writes both ways. This also converts its entries on objects that it has not applied yet.
+# The next apply then removes every stuck field that it does not send; `plan` lists them.
 # Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
@@ -50,6 +51,7 @@ spec:
 # old (Update) shadows app (Apply) on 4 objects, such as ConfigMap shop/c00000.
 # Stuck: .data.stale.
 # Make sure that the legacy writer has stopped.
+# The next apply then removes every stuck field that it does not send; `plan` lists them.
 # Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration

@@ -139,12 +139,16 @@ impl Cluster {
         self.try_apply_as("test", crd, "?force=true").unwrap();
         let (group, kind) = (crd["spec"]["group"].as_str().unwrap(), crd["spec"]["names"]["kind"].as_str().unwrap());
         for version in crd["spec"]["versions"].as_array().unwrap().iter().filter(|version| version["served"] == true) {
-            let path = format!("/apis/{group}/{}", version["name"].as_str().unwrap());
-            for url in [format!("/openapi/v3{path}"), path] {
-                wait_until(&url, || {
-                    self.request_text("GET", &url, None).is_ok_and(|text| text.contains(&format!("\"{kind}\"")))
-                });
-            }
+            self.wait_until_published(group, version["name"].as_str().unwrap(), kind);
+        }
+    }
+
+    pub fn wait_until_published(&self, group: &str, version: &str, kind: &str) {
+        let path = format!("/apis/{group}/{version}");
+        for url in [format!("/openapi/v3{path}"), path] {
+            wait_until(&url, || {
+                self.request_text("GET", &url, None).is_ok_and(|text| text.contains(&format!("\"{kind}\"")))
+            });
         }
     }
 

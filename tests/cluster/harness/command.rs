@@ -84,7 +84,11 @@ impl Cluster {
 
     /// Gives the command a migration named `m` on standard input.
     pub fn cli_with(&self, line: &str, spec: &Value) -> Output {
-        run(&mut self.binary(&format!("{line} -f -")), self.scoped(manifest("m", spec)).to_string())
+        self.cli_with_named(line, "m", spec)
+    }
+
+    pub fn cli_with_named(&self, line: &str, name: &str, spec: &Value) -> Output {
+        run(&mut self.binary(&format!("{line} -f -")), self.scoped(manifest(name, spec)).to_string())
     }
 
     pub fn plan(&self, spec: &Value) -> Value {

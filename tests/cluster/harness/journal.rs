@@ -10,6 +10,18 @@ impl Cluster {
     pub fn journal(&self) -> Vec<Value> {
         self.list(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": self.state_namespace()}}))
     }
+
+    /// Keeps any more ConfigMaps out of the state namespace, until the returned quota is deleted.
+    pub fn fill_quota(&self) -> Value {
+        self.apply_as("test", &namespace(&self.state_namespace()));
+        let (limit, place) = (json!({"configmaps": "0"}), json!({"namespace": self.state_namespace()}));
+        let quota = object("v1", "ResourceQuota", "full", json!({"metadata": place, "spec": {"hard": limit}}));
+        self.create_as("test", &quota);
+        self.try_patch_as("test", &quota, "/status", json!({"status": {"hard": limit, "used": limit}})).unwrap();
+        let knock = with(config_map("knock", &[]), json!({"metadata": place}));
+        wait_until("the quota is in force", || self.try_apply_as("test", &knock, "?dryRun=All").is_err());
+        quota
+    }
 }
 
 pub fn packed(record: &Value) -> Vec<u8> {
@@ -22,12 +34,14 @@ pub fn pack(json: &[u8]) -> Value {
     json!({"binaryData": {"record.json.gz": ByteString(packer.finish().unwrap())}})
 }
 
-pub fn unpacked_journal(cluster: &Cluster) -> String {
+pub fn unpack(record: &Value) -> String {
     let mut text = String::new();
-    for record in cluster.journal() {
-        flate2::read::GzDecoder::new(&packed(&record)[..]).read_to_string(&mut text).unwrap();
-    }
+    flate2::read::GzDecoder::new(&packed(record)[..]).read_to_string(&mut text).unwrap();
     text
+}
+
+pub fn unpacked_journal(cluster: &Cluster) -> String {
+    cluster.journal().iter().map(unpack).collect()
 }
 
 pub fn add_record(cluster: &Cluster, name: &str, format: &str, data: Value) -> Value {

@@ -22,7 +22,7 @@ use std::{
 
 pub use command::{BINARY, Output, isolated, run, tool};
 pub use control_plane::ControlPlane;
-pub use journal::{add_record, pack, packed, unpacked_journal};
+pub use journal::{add_record, pack, packed, unpack, unpacked_journal};
 pub use migration::{Migration, Operator, config_maps, http_get, manifest, spec};
 pub use objects::*;
 pub use process::Process;
@@ -78,6 +78,12 @@ impl Cluster {
     /// An API group for this test's CRDs.
     pub fn group(&self) -> String {
         format!("{}.example.com", self.namespace)
+    }
+
+    /// Stores an object in etcd, past the server's validation.
+    pub fn seed(&self, key: &str, object: &Value) {
+        let file = self.write_file("seed.json", object.to_string());
+        self.plane().command(&format!("put /registry/{key} {}", file.display()));
     }
 
     pub fn write_file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {

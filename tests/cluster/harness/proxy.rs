@@ -29,6 +29,8 @@ pub enum Fault {
     Hang,
     /// The server gets the request, and the client no answer.
     CutAfterCommit,
+    /// The server gets the request at this URL.
+    Redirect(String),
 }
 
 type Hook = Arc<dyn Fn(&Seen) -> Fault + Send + Sync>;
@@ -128,9 +130,13 @@ async fn forward(
         state.1.clone()
     };
     head.headers.remove("host");
+    let fault = tokio::task::spawn_blocking(move || hook(&seen)).await?;
+    if let Fault::Redirect(url) = &fault {
+        head.uri = url.parse().unwrap();
+    }
     let send = client.send(Request::from_parts(head, body.to_vec().into()));
-    match tokio::task::spawn_blocking(move || hook(&seen)).await? {
-        Fault::None => send.await.map_err(io::Error::other),
+    match fault {
+        Fault::None | Fault::Redirect(_) => send.await.map_err(io::Error::other),
         Fault::Status(code) => Ok(Response::builder().status(code).body(Vec::new().into()).unwrap()),
         Fault::Hang => std::future::pending().await,
         Fault::CutAfterCommit => send.await.map_err(io::Error::other).and(Err(io::ErrorKind::ConnectionReset.into())),

@@ -118,6 +118,19 @@ impl Cluster {
         webhook
     }
 
+    /// Declares that the validating webhook has side effects, which only the API of before 1.22 allowed.
+    pub fn give_admission_side_effects(&self) {
+        let stored = self.get(&self.admission_configuration("Validating", json!({})));
+        let mut stored = with(stored, json!({"metadata": {"resourceVersion": null}}));
+        stored["webhooks"][0]["sideEffects"] = json!("Some");
+        self.seed(&format!("validatingwebhookconfigurations/{}", self.namespace), &stored);
+        let door = object("v1", "ServiceAccount", "door", json!({}));
+        wait_until("dry runs are refused", || {
+            self.try_patch_as("test", &door, "?dryRun=All", json!({}))
+                .is_err_and(|refusal| refusal.message.contains("does not support dry run"))
+        });
+    }
+
     pub fn remove_admission(&self, kind: &str) {
         self.delete(&self.admission_configuration(kind, json!({})));
     }
