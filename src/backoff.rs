@@ -1,29 +1,22 @@
-//! Delays between retries.
+//! The one policy for delays between retries.
 
 use std::time::Duration;
 
-const FIRST: Duration = Duration::from_millis(250);
+use backon::{BackoffBuilder, ExponentialBuilder};
 
 /// Short enough that whatever comes back, such as a permission or a CRD, is noticed within ten seconds.
-const LONGEST: Duration = Duration::from_secs(8);
+pub const LONGEST: Duration = Duration::from_secs(10);
 
-/// Doubles with each failure, less up to a quarter so that retries spread out.
+/// Doubles with each failure. The jitter adds up to as much again, so that retries spread out.
+pub fn policy(longest: Duration) -> ExponentialBuilder {
+    let first = Duration::from_millis(160);
+    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest / 2).with_jitter().without_max_times()
+}
+
 pub fn delay(earlier_failures: u32, longest: Duration) -> Duration {
-    FIRST.saturating_mul(1 << earlier_failures.min(20)).min(longest).mul_f64(1.0 - fastrand::f64() / 4.0)
+    seeded_delay(earlier_failures, longest, fastrand::u64(..))
 }
 
-#[derive(Default)]
-pub struct Backoff {
-    failures: u32,
-}
-
-impl Backoff {
-    pub fn failures(&self) -> u32 {
-        self.failures
-    }
-
-    pub fn next(&mut self) -> Duration {
-        self.failures = self.failures.saturating_add(1);
-        delay(self.failures - 1, LONGEST)
-    }
+pub fn seeded_delay(earlier_failures: u32, longest: Duration, seed: u64) -> Duration {
+    policy(longest).with_jitter_seed(seed).build().nth(earlier_failures.min(32) as usize).unwrap_or(longest)
 }

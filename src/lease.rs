@@ -122,15 +122,12 @@ impl Election {
         {
             self.known = Some((lease.clone(), Instant::now()));
         }
-        // Also if the Lease was deleted: its holder goes on writing until it finds out.
-        if let Some((lease, since)) = &self.known {
-            let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds?.try_into().ok());
-            let is_running = since.elapsed() < Duration::from_secs(seconds.unwrap_or(DURATION_SECONDS).into());
-            if is_running && holder(lease).is_some_and(|holder| *holder != self.identity) {
-                return Ok(false);
-            }
+        // This holds even if the Lease was deleted, since its holder goes on writing until it finds out.
+        if self.known.as_ref().is_some_and(|(lease, since)| is_held_by_another(lease, since.elapsed(), &self.identity))
+        {
+            return Ok(false);
         }
-        let ours = self.held_by_us(current.clone().unwrap_or_default());
+        let ours = claimed(current.clone().unwrap_or_default(), &self.identity, Timestamp::now());
         // The update carries the resourceVersion that we read, so of two candidates one gets a conflict.
         let stored = match current {
             Some(_) => self.cluster.send(Call::update(&self.leases, NAME, &ours)).await,
@@ -138,25 +135,74 @@ impl Election {
         };
         stored.map(|_| self.known = Some((ours, Instant::now()))).map(|()| true)
     }
+}
 
-    fn held_by_us(&self, lease: Lease) -> Lease {
-        let now = Some(MicroTime(Timestamp::now()));
-        let is_renewal = holder(&lease) == Some(&self.identity);
-        let old = lease.spec.unwrap_or_default();
-        let spec = LeaseSpec {
-            holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: Some(DURATION_SECONDS.into()),
-            acquire_time: if is_renewal { old.acquire_time } else { now.clone() },
-            lease_transitions: Some(
-                old.lease_transitions.map_or(0, |count| count.saturating_add((!is_renewal).into())),
-            ),
-            renew_time: now,
-            ..Default::default()
-        };
-        Lease { metadata: ObjectMeta { name: Some(NAME.into()), ..lease.metadata }, spec: Some(spec) }
-    }
+fn is_held_by_another(lease: &Lease, unchanged_for: Duration, identity: &str) -> bool {
+    let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds?.try_into().ok());
+    let is_running = unchanged_for < Duration::from_secs(seconds.unwrap_or(DURATION_SECONDS).into());
+    is_running && holder(lease).is_some_and(|holder| holder != identity)
+}
+
+/// The Lease as we write it to take or to renew it.
+fn claimed(lease: Lease, identity: &str, now: Timestamp) -> Lease {
+    let now = Some(MicroTime(now));
+    let is_renewal = holder(&lease).is_some_and(|holder| holder == identity);
+    let old = lease.spec.unwrap_or_default();
+    let spec = LeaseSpec {
+        holder_identity: Some(identity.into()),
+        lease_duration_seconds: Some(DURATION_SECONDS.into()),
+        acquire_time: if is_renewal { old.acquire_time } else { now.clone() },
+        lease_transitions: Some(old.lease_transitions.map_or(0, |count| count.saturating_add((!is_renewal).into()))),
+        renew_time: now,
+        ..Default::default()
+    };
+    Lease { metadata: ObjectMeta { name: Some(NAME.into()), ..lease.metadata }, spec: Some(spec) }
 }
 
 fn holder(lease: &Lease) -> Option<&String> {
     lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn lease(spec: &Value) -> Lease {
+        serde_json::from_value(json!({"metadata": {"resourceVersion": "7"}, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn anothers_lease_is_respected_until_it_has_been_unchanged_for_its_duration() {
+        for (spec, unchanged_for, is_held) in [
+            (json!({"holderIdentity": "other", "leaseDurationSeconds": 15}), 14, true),
+            (json!({"holderIdentity": "other", "leaseDurationSeconds": 15}), 15, false),
+            (json!({"holderIdentity": "other", "leaseDurationSeconds": 60}), 59, true),
+            (json!({"holderIdentity": "other", "leaseDurationSeconds": -1}), 14, true),
+            (json!({"holderIdentity": "other"}), 15, false),
+            (json!({"holderIdentity": "other", "renewTime": "2001-01-01T00:00:00.000000Z"}), 0, true),
+            (json!({"holderIdentity": "us"}), 0, false),
+            (json!({"holderIdentity": ""}), 0, false),
+            (json!(null), 0, false),
+        ] {
+            assert_eq!(is_held_by_another(&lease(&spec), Duration::from_secs(unchanged_for), "us"), is_held, "{spec}");
+        }
+    }
+
+    #[test]
+    fn a_claim_keeps_the_version_that_guards_it_and_counts_only_a_change_of_holder() {
+        let (then, now) = (Timestamp::UNIX_EPOCH, Timestamp::from_second(60).unwrap());
+        let held_by = |holder| json!({"holderIdentity": holder, "leaseTransitions": 3, "acquireTime": MicroTime(then)});
+        for (spec, transitions, acquired) in
+            [(json!(null), 0, now), (held_by("us"), 3, then), (held_by("other"), 4, now)]
+        {
+            let Lease { metadata, spec: claim } = claimed(lease(&spec), "us", now);
+            let expected = json!({
+                "holderIdentity": "us", "leaseDurationSeconds": 15, "leaseTransitions": transitions,
+                "acquireTime": MicroTime(acquired), "renewTime": MicroTime(now),
+            });
+            assert_eq!((json!(claim), metadata.resource_version.as_deref()), (expected, Some("7")), "{spec}");
+        }
+    }
 }

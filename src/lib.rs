@@ -12,6 +12,7 @@ mod cluster;
 mod controller;
 mod engine;
 mod fieldset;
+mod forecast;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod input;
@@ -19,8 +20,12 @@ mod journal;
 mod lease;
 mod metrics;
 mod object;
-mod rewrite;
+mod ownership;
+mod plan;
+mod report;
+mod schema;
 mod sync;
 mod text;
+mod tracker;
 
 pub use cli::main;

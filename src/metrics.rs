@@ -20,7 +20,7 @@ pub struct Metrics {
 /// What held work back.
 #[derive(Clone, Copy, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Throttle {
+pub enum ThrottleCause {
     Writes,
     Bytes,
     Server,
@@ -60,7 +60,7 @@ impl Metrics {
         })
     }
 
-    pub fn note_throttling(&self, cause: Throttle, time: Duration) {
+    pub fn note_throttling(&self, cause: ThrottleCause, time: Duration) {
         self.throttled_seconds.with_label_values(&[<&str>::from(cause)]).inc_by(time.as_secs_f64());
     }
 

@@ -13,7 +13,7 @@ pub use crd::crd;
 pub use manager::{
     ARGO_CD, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, is_shared_name, is_system_name,
 };
-pub use reason::{ObjectReason, Reason};
+pub use reason::{Blocker, ObjectReason, Reason};
 pub use selector::LabelSelector;
 pub use spec::{
     Acceptable, Action, LegacyManager, MAIN, ManagedFieldsMigration, Mode, Operation, SCALE, STATUS, Spec,

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use strum::Display;
 
+use crate::text;
+
 /// Why an object is held or failed, or what is worth knowing about its revert.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
 pub enum ObjectReason {
@@ -85,5 +87,19 @@ impl Reason {
 
     pub fn is_stalled(self) -> bool {
         self < Self::Progressing
+    }
+}
+
+/// Something that keeps a migration, or one of its kinds, from going on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Blocker {
+    /// `Progressing` for trouble that should pass by itself.
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Blocker {
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: text::printable(message.as_ref()).into_owned() }
     }
 }

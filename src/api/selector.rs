@@ -1,7 +1,9 @@
-//! Label selectors. Ours, unlike k8s-openapi's, refuses a misspelt field or operator, which would select everything.
+//! Label selectors as a spec has them. k8s-openapi's type would ignore a misspelt field, and then select everything.
+//! kube's `Selector` does the matching.
 
 use std::collections::BTreeMap;
 
+use kube::core::{Expression, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,19 +47,16 @@ pub enum Operator {
     DoesNotExist,
 }
 
-impl LabelSelector {
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let holds = |requirement: &Requirement| {
-            let value = labels.get(&requirement.key);
-            let listed = value.is_some_and(|value| requirement.values.contains(value));
-            match requirement.operator {
-                Operator::In => listed,
-                Operator::NotIn => !listed,
-                Operator::Exists => value.is_some(),
-                Operator::DoesNotExist => value.is_none(),
-            }
-        };
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(holds)
+impl From<&LabelSelector> for Selector {
+    fn from(selector: &LabelSelector) -> Self {
+        let labels = selector.match_labels.iter().map(|(key, value)| Expression::Equal(key.clone(), value.clone()));
+        let requirements =
+            selector.match_expressions.iter().cloned().map(|Requirement { key, operator, values }| match operator {
+                Operator::In => Expression::In(key, values.into_iter().collect()),
+                Operator::NotIn => Expression::NotIn(key, values.into_iter().collect()),
+                Operator::Exists => Expression::Exists(key),
+                Operator::DoesNotExist => Expression::DoesNotExist(key),
+            });
+        labels.chain(requirements).collect()
     }
 }

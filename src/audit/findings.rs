@@ -10,7 +10,7 @@ use crate::{
     api::{MAIN, Operation},
     fieldset::Path,
     object::GroupKind,
-    rewrite::Takeover,
+    ownership::Takeover,
 };
 
 #[derive(Serialize)]

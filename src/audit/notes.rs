@@ -8,7 +8,7 @@ use super::{Shadow, shadow::is_kept, tools};
 use crate::{
     api::{CLIENT_SIDE_APPLY, HELM, Operation, SCALE, is_system_name},
     fieldset::Path,
-    rewrite::{Entries, Entry, WireEntry},
+    ownership::{Entries, Entry, WireEntry},
     text::some_of,
 };
 

@@ -6,8 +6,9 @@ use super::tools;
 use crate::{
     api::{FLUX, SCALE, default_keep, is_system_name},
     fieldset::{Element, FieldSet, Path, Pattern},
+    forecast::is_only_metadata,
     object::Metadata,
-    rewrite::{Entries, Entry, is_only_metadata, target_subresource},
+    ownership::{Entries, Entry, target_subresource},
 };
 
 pub struct Shadow<'a> {

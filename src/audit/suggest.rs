@@ -9,7 +9,7 @@ use super::{Concern, Finding, KindSurvey, tools};
 use crate::{
     api::{Action, ManagedFieldsMigration, ManagerPattern, Mode, Operation, SCALE, StaleVersions, is_shared_name},
     object::GroupKind,
-    rewrite::Takeover,
+    ownership::Takeover,
     text::{count, printable, some_of},
 };
 

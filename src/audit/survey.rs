@@ -16,7 +16,8 @@ use crate::{
     api::{Operation, is_shared_name},
     fieldset::{Element, Path},
     object::{GroupKind, Metadata},
-    rewrite::{Entries, KindModel, Takeover, WireEntry},
+    ownership::{Entries, Takeover, WireEntry},
+    schema::KindModel,
 };
 
 /// Past ten Update entries the server starts merging the oldest.

@@ -1,6 +1,6 @@
 //! What the migrations in the cluster mean for those of a command.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use kube::{ResourceExt, api::DynamicObject};
 
@@ -9,8 +9,8 @@ use crate::{
     api::Mode,
     cluster::{ApiError, Cluster, Collection, with_retries},
     controller::{spec_of, totals_of},
-    engine::Definition,
     journal::Totals,
+    plan::Migration,
 };
 
 const RETRIES: usize = 4;
@@ -18,7 +18,7 @@ const RETRIES: usize = 4;
 #[derive(Default)]
 pub struct Declared {
     /// The others in Migrate mode, which forecasts and holds must include.
-    pub writers: Vec<Arc<Definition>>,
+    pub writers: Vec<Migration>,
     /// By name, for the command's reverts.
     pub totals: BTreeMap<String, Totals>,
     /// What we could not look at.
@@ -26,8 +26,8 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// Also settles every `namespaceSelector`, of `ours` too.
-    pub async fn fetch(cluster: &Cluster, ours: &[Arc<Definition>]) -> Result<Self, Error> {
+    /// Also applies every `namespaceSelector`, those of `ours` too.
+    pub async fn fetch(cluster: &Cluster, ours: &mut [Migration]) -> Result<Self, Error> {
         let mut declared = Self::default();
         for revert in ours.iter().filter(|own| own.spec.mode == Mode::Revert) {
             declared.add_totals(cluster, &revert.name).await?;
@@ -59,13 +59,13 @@ impl Declared {
         Ok(())
     }
 
-    fn add_writer(&mut self, object: &DynamicObject, ours: &[Arc<Definition>]) {
+    fn add_writer(&mut self, object: &DynamicObject, ours: &[Migration]) {
         let name = object.name_any();
         if ours.iter().any(|own| own.name == name) {
             return;
         }
-        match spec_of(object).and_then(|spec| Definition::new(&name, spec)) {
-            Ok(other) if other.spec.mode == Mode::Migrate => self.writers.push(other.into()),
+        match spec_of(object).and_then(|spec| Migration::new(&name, spec)) {
+            Ok(other) if other.spec.mode == Mode::Migrate => self.writers.push(other),
             Ok(_) => {}
             Err(error) => {
                 self.warnings.push(format!("Not checked against migration {name}, which is invalid: {error}."))
@@ -73,9 +73,8 @@ impl Declared {
         }
     }
 
-    async fn select_namespaces(&mut self, cluster: &Cluster, ours: &[Arc<Definition>]) -> Result<(), Error> {
-        let all = || ours.iter().chain(&self.writers);
-        if all().all(|one| one.spec.namespace_selector.is_none()) {
+    async fn select_namespaces(&mut self, cluster: &Cluster, ours: &mut [Migration]) -> Result<(), Error> {
+        if ours.iter().chain(&self.writers).all(|one| one.spec.namespace_selector.is_none()) {
             return Ok(());
         }
         let list = async || {
@@ -83,7 +82,9 @@ impl Declared {
             cluster.scan(&Collection::namespaces(), |namespace| namespaces.push(namespace)).await.map(|_| namespaces)
         };
         match with_retries(RETRIES, ApiError::is_transient, &list).await {
-            Ok(namespaces) => all().for_each(|one| one.select_namespaces(&namespaces)),
+            Ok(namespaces) => {
+                ours.iter_mut().chain(&mut self.writers).for_each(|one| one.select_namespaces(&namespaces))
+            }
             Err(error @ ApiError::Forbidden(_)) => self
                 .warnings
                 .push(format!("Other migrations' namespaceSelectors are taken to select every namespace: {error}.")),

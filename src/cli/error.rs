@@ -7,7 +7,7 @@ use crate::{
     cluster::{ApiError, ConnectError, UnknownKind},
     input::InputError,
     object::{GroupKind, ObjectKey},
-    rewrite::Finding,
+    ownership::Finding,
     text::some_of,
 };
 

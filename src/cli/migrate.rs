@@ -2,22 +2,20 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{
-    Error, Exit, args::MigrateArgs, definitions::read_files, logging, output, pass::Pass, report, revert, signals,
-};
+use super::{Error, Exit, args::MigrateArgs, given::read_files, logging, output, pass::Pass, report, revert, signals};
 use crate::{
     api::Mode,
     cluster::{Cluster, Connection},
-    engine::Duty,
+    report::Activity,
 };
 
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {
     logging::start(&args.writing, LevelFilter::WARN);
-    let definitions = read_files(&args.filename)?;
+    let migrations = read_files(&args.filename)?;
     let cluster = Cluster::connect(connection).await?;
-    for definition in &definitions {
-        let name = &definition.name;
-        match definition.spec.mode {
+    for migration in &migrations {
+        let name = &migration.name;
+        match migration.spec.mode {
             Mode::DryRun => {
                 output::note(&format!("{name} has mode: DryRun, so it is only planned. Set mode: Migrate to write."))
             }
@@ -25,7 +23,8 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
             Mode::Migrate => {}
         }
     }
-    let settings = args.writing.settings(Duty::Once, &cluster, !args.migrating.no_journal);
-    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(definitions).await?;
+    let settings = args.writing.settings(&cluster, args.migrating.journal());
+    let activity = |mode| Activity::of(mode, args.results.detail());
+    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?;
     report::show(&outcomes, &args.results, false)
 }

@@ -3,8 +3,8 @@
 mod args;
 mod audit;
 mod declared;
-mod definitions;
 mod error;
+mod given;
 mod logging;
 mod migrate;
 mod offline;

@@ -1,44 +1,60 @@
-//! `plan --objects`: the rewrite and its holds for a dump, with no cluster.
+//! `plan --objects`: the plan for a dump, in which every question to the server goes unanswered.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
+use jiff::Timestamp;
+
 use super::report::{Outcome, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
-    engine::{Definition, Role, Roster, Row},
     input::DumpedObject,
-    rewrite::KindModel,
+    journal,
+    plan::{Detail, Evidence, Migration, MigrationPlan, Peers, Plan, Planner, Role},
+    report::Row,
+    schema::KindModel,
     text::some_of,
 };
 
-pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outcome> {
-    let definitions: Vec<_> = definitions.into_iter().map(Arc::new).collect();
+pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Outcome> {
     let namespaces = objects.iter().filter(|object| object.kind.group.is_empty() && object.kind.kind == "Namespace");
     let namespaces: BTreeMap<_, _> =
         namespaces.map(|namespace| (namespace.metadata.name.as_str(), &namespace.metadata)).collect();
-    definitions.iter().for_each(|definition| definition.select_namespaces(namespaces.values().copied()));
-    let planned = definitions.iter().filter(|definition| definition.spec.mode != Mode::Revert);
-    let mut roster = Roster(planned.map(|definition| (definition.clone(), Role::Planned)).collect());
-    let plan_one = |definition: &Arc<Definition>| {
+    migrations.iter_mut().for_each(|migration| migration.select_namespaces(namespaces.values().copied()));
+    let migrations: Vec<_> = migrations.into_iter().map(Arc::new).collect();
+    let planned = migrations.iter().filter(|migration| migration.spec.mode != Mode::Revert);
+    let mut everyone: Peers = planned.map(|migration| (migration.clone(), Role::Later)).collect();
+    let plan_one = |migration: &Arc<Migration>| {
+        let peers = everyone.iter().filter(|(peer, _)| peer.name != migration.name).cloned().collect();
+        let planner = Arc::new(Planner {
+            migration: migration.clone(),
+            peers,
+            detail: Detail::Entries,
+            fits_journal: journal::fits,
+        });
         let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
-        let error = obstacle(definition, objects, |name| namespaces.contains_key(name));
-        for object in objects.iter().filter(|_| error.is_none()) {
-            let model = KindModel::by_name(&object.kind.group, &object.kind.kind, &object.api_version);
-            if definition.selects(&model, &object.metadata) {
+        let error = blocker(migration, objects, |name| namespaces.contains_key(name));
+        for DumpedObject { api_version, kind, metadata } in objects.iter().filter(|_| error.is_none()) {
+            let kind = KindModel::by_name(&kind.group, &kind.kind, api_version);
+            if migration.selects(&kind, metadata) {
                 summary.scanned += 1;
-                managers.extend(object.metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
-                rows.extend(Row::offline(definition, &roster, &model, &object.metadata));
+                managers.extend(metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
+                let plan = MigrationPlan::new(&planner, &kind, metadata, Timestamp::now());
+                let previewed =
+                    Evidence::new(metadata.clone().into()).without_server(|evidence| plan.preview(&kind, evidence));
+                rows.extend(
+                    previewed.map(|previewed| Row::new(&kind, metadata.key(), previewed.outcome, previewed.entries)),
+                );
             }
         }
-        rows.iter().for_each(|row| row.state.count_in(&mut summary));
-        roster.note_planned(&definition.name, &rows);
+        rows.iter().for_each(|row| row.state.count_in(&mut summary, 1));
+        everyone.note_planned(&migration.name, rows.iter().filter_map(Row::unwritten));
         let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
         let hint = match () {
             () if error.is_some() => None,
-            () if definition.spec.stale_versions != StaleVersions::Hold => {
+            () if migration.spec.stale_versions != StaleVersions::Hold => {
                 Some("spec.staleVersions is left out of this plan: only a cluster knows which versions it has.".into())
             }
             () if summary.scanned == 0 => {
@@ -48,7 +64,7 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
             () => None,
         };
         Outcome {
-            definition: definition.clone(),
+            migration: migration.clone(),
             tense: Tense::Planned,
             summary,
             written: 0,
@@ -58,16 +74,16 @@ pub fn plan(definitions: Vec<Definition>, objects: &[DumpedObject]) -> Vec<Outco
             error,
         }
     };
-    definitions.iter().map(plan_one).collect()
+    migrations.iter().map(plan_one).collect()
 }
 
-fn obstacle(definition: &Definition, objects: &[DumpedObject], has_namespace: impl Fn(&str) -> bool) -> Option<String> {
-    if definition.spec.mode == Mode::Revert {
+fn blocker(migration: &Migration, objects: &[DumpedObject], has_namespace: impl Fn(&str) -> bool) -> Option<String> {
+    if migration.spec.mode == Mode::Revert {
         return Some("A revert works from the journal, which is in the cluster. Plan it without --objects.".into());
     }
-    definition.spec.namespace_selector.as_ref()?;
+    migration.spec.namespace_selector.as_ref()?;
     let is_target = |object: &&DumpedObject| {
-        definition.spec.targets.iter().any(|target| target.covers(&object.kind.group, &object.kind.kind))
+        migration.spec.targets.iter().any(|target| target.covers(&object.kind.group, &object.kind.kind))
     };
     let mut namespaces = objects.iter().filter(is_target).map(|object| &object.metadata.namespace);
     let missing = namespaces.find(|name| !name.is_empty() && !has_namespace(name))?;

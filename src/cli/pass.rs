@@ -12,100 +12,88 @@ use super::{
     report::{Outcome, Tense},
 };
 use crate::{
-    api::{Counts, Mode, Reason},
+    api::{Mode, Reason},
     cluster::Cluster,
-    engine::{Definition, Duty, Engine, Migration, Progress, Role, Roster, Settings},
+    engine::{Engine, Following, Run, Settings},
+    journal::Totals,
+    plan::{Migration, Peers, Role},
+    report::{Activity, Progress, Row},
 };
 
 /// How long trouble that may pass is waited out.
 const PATIENCE: Duration = Duration::from_secs(45);
-const REDRAW: Duration = Duration::from_millis(250);
 
 pub struct Pass {
     cluster: Cluster,
-    settings: Settings,
+    engine: Arc<Engine>,
     interrupted: CancellationToken,
 }
 
 impl Pass {
     pub fn new(cluster: Cluster, settings: Settings, interrupted: CancellationToken) -> Self {
-        Self { cluster, settings, interrupted }
+        Self { engine: Engine::new(cluster.clone(), settings, Following::ListOnce, None), cluster, interrupted }
     }
 
-    pub async fn run(&self, definitions: Vec<Definition>) -> Result<Vec<Outcome>, Error> {
-        let definitions: Vec<_> = definitions.into_iter().map(Arc::new).collect();
-        let declared = self.interrupted.run_until_cancelled(Declared::fetch(&self.cluster, &definitions)).await;
-        let mut declared = declared.ok_or(Error::Interrupted)??;
-        let role = |own: &Arc<Definition>| match own.spec.mode {
-            Mode::Revert => None,
-            Mode::Migrate if self.settings.duty == Duty::Once => Some((own.clone(), Role::Writer)),
-            _ => Some((own.clone(), Role::Planned)),
+    /// `activity` says what the command does with a migration in each mode.
+    pub async fn run(
+        &self,
+        mut migrations: Vec<Migration>,
+        activity: impl Fn(Mode) -> Activity,
+    ) -> Result<Vec<Outcome>, Error> {
+        let declared = self.interrupted.run_until_cancelled(Declared::fetch(&self.cluster, &mut migrations)).await;
+        let Declared { writers, mut totals, mut warnings } = declared.ok_or(Error::Interrupted)??;
+        let migrations: Vec<_> = migrations.into_iter().map(Arc::new).collect();
+        let peer = |own: &Arc<Migration>| match activity(own.spec.mode) {
+            Activity::Migrate => Some((own.clone(), Role::Writer)),
+            Activity::Preview(_) => Some((own.clone(), Role::Later)),
+            Activity::Revert | Activity::PreviewRevert(_) => None,
         };
-        let writers = declared.writers.iter().map(|other| (other.clone(), Role::Writer));
-        let mut roster = Roster(definitions.iter().filter_map(role).chain(writers).collect());
-        let (acting, planning) = (self.engine(self.settings.duty), self.engine(Duty::Plan { with_entries: true }));
+        let writers = writers.into_iter().map(|other| (other.into(), Role::Writer));
+        let mut peers: Peers = migrations.iter().filter_map(peer).chain(writers).collect();
         let mut outcomes = Vec::new();
-        for definition in definitions.into_iter().take_while(|_| !self.interrupted.is_cancelled()) {
-            // `migrate` answers a file in DryRun mode with its plan.
-            let is_asked_to_plan = self.settings.duty == Duty::Once && definition.spec.mode == Mode::DryRun;
-            let engine = if is_asked_to_plan { &planning } else { &acting };
-            engine.set_roster(roster.clone());
-            let tense = if is_asked_to_plan || self.settings.duty != Duty::Once { Tense::Planned } else { Tense::Done };
-            let totals = declared.totals.remove(&definition.name).unwrap_or_default();
-            let mut outcome = self.run_one(Migration::new(engine.clone(), definition, totals), tense).await;
-            outcome.warnings.append(&mut declared.warnings);
-            roster.note_planned(&outcome.definition.name, &outcome.rows);
+        for migration in migrations.into_iter().take_while(|_| !self.interrupted.is_cancelled()) {
+            self.engine.set_peers(peers.clone());
+            let (activity, totals) =
+                (activity(migration.spec.mode), totals.remove(&migration.name).unwrap_or_default());
+            let mut outcome = self.run_one(migration, activity, totals).await;
+            outcome.warnings.append(&mut warnings);
+            peers.note_planned(&outcome.migration.name, outcome.rows.iter().filter_map(Row::unwritten));
             outcomes.push(outcome);
         }
         Ok(outcomes)
     }
 
-    fn engine(&self, duty: Duty) -> Arc<Engine> {
-        Engine::new(self.cluster.clone(), Settings { duty, ..self.settings.clone() }, None)
-    }
-
-    async fn run_one(&self, migration: Arc<Migration>, tense: Tense) -> Outcome {
+    async fn run_one(&self, migration: Arc<Migration>, activity: Activity, totals: Totals) -> Outcome {
+        let (mut run, work) = Run::new(&self.engine, migration.clone(), activity, totals);
         let follow = async {
-            let finished = self.interrupted.run_until_cancelled(follow(&migration)).await;
-            let result = (finished.unwrap_or_else(|| migration.progress()), migration.rows());
-            migration.stop();
-            result
+            let finished = self.interrupted.run_until_cancelled(follow(&mut run)).await;
+            run.stop();
+            finished.unwrap_or_else(|| run.progress())
         };
-        let ((progress, rows), ()) = tokio::join!(follow, migration.clone().run());
-        self.interrupted.run_until_cancelled(migration.compact_if_due()).await;
-        // Writes in flight may have ended since.
-        let after = migration.progress();
-        let error = match progress.reason {
+        let (Progress { reason, message, hint, caveats, is_blocked, .. }, ended) = tokio::join!(follow, work);
+        self.interrupted.run_until_cancelled(ended.compact_if_due()).await;
+        let error = match reason {
             _ if self.interrupted.is_cancelled() => {
                 Some("Interrupted. Nothing is half done; run it again to go on.".into())
             }
             Reason::ObjectsFailed | Reason::ObjectsHeld | Reason::TargetNeverSeen => None,
-            reason if reason.is_ready() || !progress.is_obstructed => None,
-            _ => Some(progress.message.clone()),
+            _ => Some(message).filter(|_| is_blocked && !reason.is_ready()),
         };
-        let (summary, written) = (Counts { migrated: after.summary.migrated, ..progress.summary }, after.written);
-        Outcome {
-            definition: migration.definition.clone(),
-            tense,
-            summary,
-            written,
-            rows,
-            hint: progress.hint,
-            warnings: progress.caveats,
-            error,
-        }
+        // These include the writes that were in flight at the stop.
+        let (Progress { summary, written, .. }, rows) = ended.report();
+        let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
+        Outcome { migration, tense, summary, written, rows, hint, warnings: caveats, error }
     }
 }
 
-/// Returns when the migration can get no further.
-async fn follow(migration: &Migration) -> Progress {
-    let bar = output::progress_bar(&migration.definition.name);
-    let mut last_busy = Instant::now();
+/// Returns when the run can get no further.
+async fn follow(run: &mut Run) -> Progress {
+    let bar = output::progress_bar(&run.migration.name);
+    let mut stuck_since = None;
     loop {
-        let progress = migration.progress();
-        if progress.is_busy {
-            last_busy = Instant::now();
-        } else if !progress.is_retrying || last_busy.elapsed() > PATIENCE {
+        let progress = run.progress();
+        stuck_since = (!progress.is_busy).then(|| stuck_since.unwrap_or_else(Instant::now));
+        if stuck_since.is_some_and(|since| !progress.is_retrying || since.elapsed() > PATIENCE) {
             return progress;
         }
         bar.set_length((progress.done + progress.backlog).unsigned_abs());
@@ -115,6 +103,6 @@ async fn follow(migration: &Migration) -> Progress {
         } else {
             format!("{} scanned", progress.summary.scanned)
         });
-        timeout(REDRAW, migration.next_report()).await.ok();
+        timeout(Duration::from_secs(1), run.changed()).await.ok();
     }
 }

@@ -4,16 +4,16 @@ use std::path::Path;
 
 use super::{
     Error, Exit,
-    args::{Format, PlanArgs},
-    definitions::{fetch, read_files},
+    args::PlanArgs,
+    given::{fetch, read_files},
     offline,
     pass::Pass,
     report, signals,
 };
 use crate::{
     cluster::{Cluster, Connection},
-    engine::Duty,
     input,
+    report::Activity,
 };
 
 pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error> {
@@ -22,17 +22,17 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
             "standard input (`-`) can be read only once; put the migration or the dump in a file",
         ));
     }
-    let mut definitions = if args.name.is_none() { read_files(&args.filename)? } else { Vec::new() };
+    let mut migrations = if args.name.is_none() { read_files(&args.filename)? } else { Vec::new() };
     let outcomes = if args.objects.is_empty() {
         let cluster = Cluster::connect(connection).await?;
         if let Some(name) = &args.name {
-            definitions.push(fetch(&cluster, name).await?);
+            migrations.push(fetch(&cluster, name).await?);
         }
-        let settings =
-            args.access.settings(Duty::Plan { with_entries: args.results.output != Format::Table }, &cluster);
-        Pass::new(cluster, settings, signals::interruption()?).run(definitions).await?
+        let (settings, activity) =
+            (args.access.settings(&cluster), |mode| Activity::preview_of(mode, args.results.detail()));
+        Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {
-        offline::plan(definitions, &input::read_dumps(&args.objects)?)
+        offline::plan(migrations, &input::read_dumps(&args.objects)?)
     };
     report::show(&outcomes, &args.results, args.verbose)
 }

@@ -2,28 +2,20 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{
-    Error, Exit,
-    args::{Format, RevertArgs},
-    definitions::define,
-    logging, output,
-    pass::Pass,
-    report, signals,
-};
+use super::{Error, Exit, args::RevertArgs, given::validate, logging, output, pass::Pass, report, signals};
 use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
     controller::spec_of,
-    engine::Duty,
+    engine::JournalUse,
     journal::Store,
+    report::Activity,
 };
 
 pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, Error> {
     logging::start(&args.writing, LevelFilter::WARN);
     let (name, cluster) = (&args.name, Cluster::connect(connection).await?);
-    let duty =
-        if args.dry_run { Duty::Plan { with_entries: args.results.output != Format::Table } } else { Duty::Once };
-    let settings = args.writing.settings(duty, &cluster, true);
+    let settings = args.writing.settings(&cluster, JournalUse::Keep);
     if !args.dry_run {
         refuse_if_it_would_migrate_again(&cluster, name).await?;
     }
@@ -34,8 +26,9 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
         let (namespace, name) = (namespace.clone(), name.clone());
         return Err(Error::FindJournal { namespace, name, others: journals.into_keys().collect() });
     }
-    let definition = define(name, Ok(Spec::revert(args.accept)))?;
-    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![definition]).await?;
+    let migration = validate(name, Ok(Spec::revert(args.accept)))?;
+    let activity = if args.dry_run { Activity::PreviewRevert(args.results.detail()) } else { Activity::Revert };
+    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![migration], |_| activity).await?;
     report::show(&outcomes, &args.results, false)
 }
 

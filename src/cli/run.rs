@@ -10,7 +10,7 @@ use crate::{
     admin::{self, Health},
     cluster::{ApiError, Cluster, Connection},
     controller::Process,
-    engine::{Duty, Settings},
+    engine::{JournalUse, Settings},
     lease::Election,
 };
 
@@ -22,7 +22,7 @@ pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> 
     };
     let listener =
         TcpListener::bind(args.admin_address).await.map_err(|error| Error::BindAdmin(args.admin_address, error))?;
-    let settings = args.writing.settings(Duty::Operate, &cluster, !args.migrating.no_journal);
+    let settings = args.writing.settings(&cluster, args.migrating.journal());
     let settings = Settings { contested_window: args.contested_window, ..settings };
     let address = listener.local_addr().unwrap_or(args.admin_address);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), admin = %address, state_namespace = settings.state_namespace, "started");
@@ -31,7 +31,7 @@ pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> 
     let process = Process {
         election: (!args.no_leader_election)
             .then(|| Election::new(cluster.clone(), &settings.state_namespace, health.clone())),
-        retention: settings.keeps_journal.then_some(args.journal_retention),
+        retention: (settings.journal == JournalUse::Keep).then_some(args.journal_retention),
         leading: Arc::default(),
         health: health.clone(),
         cluster,

@@ -1,84 +1,95 @@
-//! A request, and the permission that it needs.
+//! A request as kube builds it, with the permission that it needs.
 
-use http::{Method, header};
-use kube::client::Body;
+use http::{HeaderValue, header};
+use kube::{
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, WatchParams},
+    core::{Request, request::Error},
+};
 use serde::Serialize;
 
-use super::{ApiError, Collection, permission::Permission, resource::encode};
+use super::{ApiError, Collection, permission::Permission};
 use crate::{api::OWN_MANAGER, text};
 
-const JSON: &str = "application/json";
+type Built = Result<http::Request<Vec<u8>>, Error>;
 
-/// A request. Its verb is RBAC's word for it.
 pub struct Call<'a> {
-    method: Method,
-    url: String,
-    accept: &'static str,
-    body: Option<(&'static str, Vec<u8>)>,
+    request: Built,
     pub(super) needs: Permission<'a>,
 }
 
 impl<'a> Call<'a> {
-    fn new(method: Method, verb: &'static str, collection: &'a Collection, url: String) -> Self {
-        Self { method, url, accept: JSON, body: None, needs: Permission::on(collection, verb) }
+    /// `verb` is RBAC's word for it.
+    fn new(verb: &'static str, collection: &'a Collection, build: impl FnOnce(Request) -> Built) -> Self {
+        let request = collection.url().map(Request::new).and_then(build);
+        Self { request, needs: Permission::on(collection, verb) }.accept("application/json")
     }
 
     pub fn path(path: &'a str) -> Self {
         let needs = Permission { verb: "get", group: "", resource: path, subresource: None, namespace: None };
-        Self { method: Method::GET, url: path.into(), accept: JSON, body: None, needs }
+        let request = http::Request::get(path).body(Vec::new()).map_err(Error::BuildRequest);
+        Self { request, needs }.accept("application/json")
     }
 
     pub fn get(collection: &'a Collection, name: &str) -> Self {
-        Self::new(Method::GET, "get", collection, collection.url_of(name))
+        Self::get_with(collection, name, &GetParams::default())
     }
 
-    pub fn list(collection: &'a Collection) -> Self {
-        Self::new(Method::GET, "list", collection, collection.url())
+    pub(super) fn get_with(collection: &'a Collection, name: &str, params: &GetParams) -> Self {
+        Self::new("get", collection, |request| request.get(name, params))
     }
 
-    pub(super) fn watch(collection: &'a Collection) -> Self {
-        Self::new(Method::GET, "watch", collection, collection.url()).query("watch", "true")
+    pub fn list(collection: &'a Collection, params: &ListParams) -> Self {
+        Self::new("list", collection, |request| request.list(params))
+    }
+
+    pub(super) fn watch(collection: &'a Collection, params: &WatchParams, from: &str) -> Self {
+        Self::new("watch", collection, |request| request.watch(params, from))
     }
 
     pub fn create(collection: &'a Collection, object: &impl Serialize) -> Self {
-        Self::new(Method::POST, "create", collection, collection.url()).body(JSON, object)
+        Self::new("create", collection, |request| request.create(&post_params(), json(object)?.into()))
     }
 
     pub fn update(collection: &'a Collection, name: &str, object: &impl Serialize) -> Self {
-        Self::new(Method::PUT, "update", collection, collection.url_of(name)).body(JSON, object)
+        Self::new("update", collection, |request| request.replace(name, &post_params(), json(object)?.into()))
     }
 
     pub fn delete(collection: &'a Collection, name: &str) -> Self {
-        Self::new(Method::DELETE, "delete", collection, collection.url_of(name))
+        Self::new("delete", collection, |request| request.delete(name, &DeleteParams::default()))
     }
 
     pub fn merge_patch(collection: &'a Collection, name: &str, patch: &impl Serialize) -> Self {
-        Self::new(Method::PATCH, "patch", collection, collection.url_of(name))
-            .body("application/merge-patch+json", patch)
+        Self::new("patch", collection, |request| request.patch(name, &patch_params(), &Patch::Merge(patch)))
     }
 
-    pub(super) fn json_patch(collection: &'a Collection, name: &str, patch: &impl Serialize) -> Self {
-        Self::new(Method::PATCH, "patch", collection, collection.url_of(name))
-            .body("application/json-patch+json", patch)
+    /// kube's own JSON patch holds parsed values, where ours passes the field sets on as text.
+    pub(super) fn json_patch(
+        collection: &'a Collection,
+        name: &str,
+        params: &PatchParams,
+        patch: &impl Serialize,
+    ) -> Self {
+        Self::new("patch", collection, |request| request.patch(name, params, &Patch::Merge(patch)))
+            .header(header::CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"))
     }
 
     pub(super) fn apply_status(collection: &'a Collection, name: &str, object: &impl Serialize) -> Self {
-        let mut call = Self::new(Method::PATCH, "patch", collection, collection.url_of(name) + "/status");
+        let mut call = Self::new("patch", collection, |request| {
+            // An apply is read as YAML, which forbids some characters that JSON allows.
+            let body = text::escape(&json(object)?, |c| text::is_unsafe(c) || matches!(c, '\u{fffe}' | '\u{ffff}'))
+                .into_owned();
+            let request = request.patch_subresource("status", name, &patch_params().force(), &Patch::Apply(()))?;
+            Ok(request.map(|_| body.into()))
+        });
         call.needs.subresource = Some("status");
-        call.body("application/apply-patch+yaml", object).query("force", "true")
+        call
     }
 
-    pub fn query(mut self, name: &str, value: &str) -> Self {
-        let separator = if self.url.contains('?') { '&' } else { '?' };
-        self.url += &format!("{separator}{name}={}", encode(value));
-        self
+    pub fn accept(self, types: &'static str) -> Self {
+        self.header(header::ACCEPT, HeaderValue::from_static(types))
     }
 
-    pub fn accept(self, accept: &'static str) -> Self {
-        Self { accept, ..self }
-    }
-
-    /// Asks for objects without their bodies. A server that can't do that sends them whole.
+    /// Asks for objects without their bodies. Unlike kube's, this lets a server that can't do so send them whole.
     pub fn metadata_only(self) -> Self {
         match self.needs.verb {
             "list" => self.accept("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"),
@@ -86,22 +97,31 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(super) fn into_request(self) -> Result<http::Request<Body>, ApiError> {
-        let request = http::Request::builder().method(self.method).uri(self.url).header(header::ACCEPT, self.accept);
-        let request = match self.body {
-            Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(body.into()),
-            None => request.body(Vec::new().into()),
-        };
-        request.map_err(|error| ApiError::Denied(format!("the request can't be made: {error}")))
+    pub(super) fn header(mut self, name: header::HeaderName, value: HeaderValue) -> Self {
+        if let Ok(request) = &mut self.request {
+            request.headers_mut().insert(name, value);
+        }
+        self
     }
 
-    fn body(self, content_type: &'static str, body: &impl Serialize) -> Self {
-        // JSON counts as YAML for an apply only if it has none of the characters that YAML forbids.
-        let json = serde_json::to_string(body).unwrap_or_default();
-        let json = match content_type.ends_with("yaml") {
-            true => text::escape(&json, |c| text::is_unsafe(c) || matches!(c, '\u{fffe}' | '\u{ffff}')).into_owned(),
-            false => json,
-        };
-        Self { body: Some((content_type, json.into_bytes())), ..self }.query("fieldManager", OWN_MANAGER)
+    pub(super) fn into_request(self) -> Result<http::Request<Vec<u8>>, ApiError> {
+        let refuse = |error: &dyn std::error::Error| ApiError::Denied(format!("the request can't be made: {error}"));
+        let mut request = self.request.map_err(|error| refuse(&error))?;
+        // kube starts each query with an empty parameter, which would show in the server's audit log.
+        *request.uri_mut() =
+            request.uri().to_string().replacen("?&", "?", 1).parse().map_err(|error| refuse(&error))?;
+        Ok(request)
     }
+}
+
+pub(super) fn patch_params() -> PatchParams {
+    PatchParams::apply(OWN_MANAGER)
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(OWN_MANAGER.into()), ..Default::default() }
+}
+
+fn json(value: &impl Serialize) -> Result<String, Error> {
+    serde_json::to_string(value).map_err(Error::SerializeBody)
 }

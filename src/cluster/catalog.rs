@@ -1,20 +1,30 @@
 //! From a spec's targets to resources, with their storage versions and schemas.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{
-    ApiError, Call, Cluster, Collection, Obstacle, Resource, ServedKind,
+    ApiError, Call, Cluster, Collection, Resource, ServedKind,
     discovery::api_version,
     is_built_in,
-    schemas::{CrdMetadata, Schemas},
+    schemas::{self, Schemas},
 };
 use crate::{
-    api::{Reason, Target},
+    api::{Blocker, Reason, Target},
+    backoff,
     object::GroupKind,
-    rewrite::{KindModel, Origin},
+    schema::{KindModel, Origin, version_of},
 };
+
+/// A lookup is repeated for this long while a schema is missing, so that a command on a new CRD gets its forecast.
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Catalog {
     cluster: Cluster,
@@ -24,15 +34,40 @@ pub struct Catalog {
 #[derive(Default)]
 pub struct Resolution {
     pub resources: BTreeMap<GroupKind, Arc<Resource>>,
-    pub obstacles: Vec<Obstacle>,
+    pub blockers: Vec<Blocker>,
     /// Kinds whose schema should be there and is not, just now. They can be previewed, but not safely written.
-    pub schema_pending: BTreeMap<GroupKind, Obstacle>,
+    schema_pending: BTreeMap<GroupKind, Blocker>,
+    schemas_may_change: bool,
+}
+
+impl Resolution {
+    /// For a run that writes by a forecast.
+    pub fn require_schemas(&mut self) {
+        self.resources.retain(|kind, _| !self.schema_pending.contains_key(kind));
+        self.blockers.extend(self.schema_pending.values().cloned());
+    }
+
+    /// For a revert. If a kind's CRD was deleted, so were its objects, and there is nothing left to revert.
+    pub fn allow_missing_kinds(&mut self) {
+        self.blockers.retain(|blocker| blocker.reason != Reason::KindNotFound);
+    }
+
+    /// Whether only a change to a CRD can change it.
+    pub fn is_final(&self) -> bool {
+        self.blockers.is_empty() && self.schema_pending.is_empty() && !self.schemas_may_change
+    }
 }
 
 #[derive(Deserialize)]
 struct Crd {
     metadata: CrdMetadata,
     spec: CrdSpec,
+}
+
+#[derive(Deserialize)]
+struct CrdMetadata {
+    uid: String,
+    generation: i64,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +79,17 @@ struct CrdSpec {
 struct CrdVersion {
     name: String,
     storage: bool,
+    schema: Option<Box<RawValue>>,
+}
+
+impl Crd {
+    fn version(&self, api_version: &str) -> schemas::CrdVersion {
+        let version = self.spec.versions.iter().find(|version| version.name == version_of(api_version));
+        let mut hasher = DefaultHasher::new();
+        version.and_then(|version| version.schema.as_deref()).map(RawValue::get).hash(&mut hasher);
+        let (uid, generation) = (self.metadata.uid.clone(), self.metadata.generation);
+        schemas::CrdVersion { uid, generation, schema_hash: hasher.finish() }
+    }
 }
 
 impl Catalog {
@@ -51,25 +97,38 @@ impl Catalog {
         Self { schemas: Schemas::new(cluster.clone()), cluster }
     }
 
-    /// One target's trouble never keeps another from being resolved. With `needs_crds`, no custom kind's versions are guessed.
+    /// One target's trouble never keeps another from being resolved. With `needs_crds`, a custom kind whose CRD we may
+    /// not read is a blocker, where otherwise its one served version would be taken for its only one.
     pub async fn resolve(&self, targets: &[Target], needs_crds: bool) -> Resolution {
+        let (started, mut tries) = (Instant::now(), 0);
+        loop {
+            let resolution = self.resolve_once(targets, needs_crds).await;
+            if resolution.schema_pending.is_empty() || started.elapsed() > SCHEMA_PATIENCE {
+                return resolution;
+            }
+            tokio::time::sleep(backoff::delay(tries, SCHEMA_PATIENCE)).await;
+            tries += 1;
+        }
+    }
+
+    async fn resolve_once(&self, targets: &[Target], needs_crds: bool) -> Resolution {
         let mut resolution = Resolution::default();
         let discovery = match self.cluster.discover().await {
             Ok(discovery) => discovery,
             Err(error) => {
-                return Resolution { obstacles: vec![error.obstacle("discover the server's kinds")], ..resolution };
+                return Resolution { blockers: vec![error.blocker("discover the server's kinds")], ..resolution };
             }
         };
         let mut kinds = BTreeMap::new();
         for target in targets {
             match discovery.kinds_of(target) {
                 Ok(found) => kinds.extend(found.into_iter().map(|kind| (&kind.id, kind))),
-                Err(obstacle) => resolution.obstacles.push(obstacle),
+                Err(blocker) => resolution.blockers.push(blocker),
             }
         }
         for kind in kinds.into_values() {
-            if let Err(obstacle) = self.add(kind, needs_crds, &mut resolution).await {
-                resolution.obstacles.push(obstacle);
+            if let Err(blocker) = self.add(kind, needs_crds, &mut resolution).await {
+                resolution.blockers.push(blocker);
             }
         }
         resolution
@@ -81,11 +140,11 @@ impl Catalog {
         KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_ref()) }
     }
 
-    async fn add(&self, kind: &ServedKind, needs_crd: bool, resolution: &mut Resolution) -> Result<(), Obstacle> {
+    async fn add(&self, kind: &ServedKind, needs_crd: bool, resolution: &mut Resolution) -> Result<(), Blocker> {
         let (origin, crd) = match self.origin(kind).await {
             // With one version served there is no choice to get wrong.
             Err(ApiError::Forbidden(_)) if kind.api_versions.len() == 1 && !needs_crd => (Origin::Unknown, None),
-            found => found.map_err(|error| error.obstacle(&format!("read the versions of {}", kind.id)))?,
+            found => found.map_err(|error| error.blocker(&format!("read the versions of {}", kind.id)))?,
         };
         let mut model = model(kind, origin, crd.as_ref());
         if !kind.api_versions.contains(&model.api_version) {
@@ -93,17 +152,17 @@ impl Catalog {
                 "{} is stored at {}, which is not served, and a write through another version can delete fields. Serve that version.",
                 kind.id, model.api_version
             );
-            return Err(Obstacle::new(Reason::StorageVersionNotServed, message));
-        }
-        if let Some(crd) = &crd {
-            self.schemas.notice_change(kind, &crd.metadata).await;
+            return Err(Blocker::new(Reason::StorageVersionNotServed, message));
         }
         for api_version in &kind.api_versions {
-            match self.schemas.get(&kind.id, api_version, crd.is_some()).await {
-                Ok(schema) => model.schemas.extend(schema.map(|schema| (api_version.clone(), schema))),
+            match self.schemas.get(&kind.id, api_version, crd.as_ref().map(|crd| crd.version(api_version))).await {
+                Ok(published) => {
+                    model.schemas.extend(published.schema.map(|schema| (api_version.clone(), schema)));
+                    resolution.schemas_may_change |= published.may_change;
+                }
                 Err(error) => {
-                    let obstacle = error.obstacle(&format!("fetch the OpenAPI schema of {}", kind.id));
-                    resolution.schema_pending.insert(kind.id.clone(), obstacle);
+                    let blocker = error.blocker(&format!("fetch the OpenAPI schema of {}", kind.id));
+                    resolution.schema_pending.insert(kind.id.clone(), blocker);
                 }
             }
         }

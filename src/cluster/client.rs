@@ -1,10 +1,10 @@
-//! One way to the server, with a deadline, metrics and no hidden retry.
+//! Sends requests, each with a deadline and metrics, and with no hidden retry.
 
 use std::{io, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, stream};
-use http::header;
+use http::{HeaderValue, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::{Serialize, de::DeserializeOwned};
@@ -17,8 +17,8 @@ use crate::{metrics::METRICS, text};
 pub struct Cluster {
     pub(super) client: kube::Client,
     pub(super) request_timeout: Duration,
-    /// We reach it as a pod's ServiceAccount.
-    pub is_around_us: bool,
+    /// We run in one of its pods, and use that pod's ServiceAccount.
+    pub is_in_cluster: bool,
 }
 
 impl Cluster {
@@ -32,7 +32,7 @@ impl Cluster {
     }
 
     pub async fn send(&self, call: Call<'_>) -> Result<Bytes, ApiError> {
-        self.collect(self.open(call).await?).await
+        self.collect(self.open(call).await?.into_body()).await
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, ApiError> {
@@ -57,20 +57,35 @@ impl Cluster {
         }
     }
 
-    /// The body of a successful answer, not yet read.
-    pub(super) async fn open(&self, call: Call<'_>) -> Result<Body, ApiError> {
+    /// `None` if the document still has the `known` ETag. Otherwise it comes with its own, if the server gives one.
+    pub(super) async fn send_if_changed(
+        &self,
+        mut call: Call<'_>,
+        known: Option<&HeaderValue>,
+    ) -> Result<Option<(Option<HeaderValue>, Bytes)>, ApiError> {
+        if let Some(known) = known {
+            call = call.header(header::IF_NONE_MATCH, known.clone());
+        }
+        let (head, body) = self.open(call).await?.into_parts();
+        let body = self.collect(body).await?;
+        Ok((head.status != StatusCode::NOT_MODIFIED).then(|| (head.headers.get(header::ETAG).cloned(), body)))
+    }
+
+    /// A successful answer, with its body not yet read.
+    pub(super) async fn open(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
         let needs = call.needs;
-        let request = call.into_request()?;
+        let request = call.into_request()?.map(Body::from);
         let started = Instant::now();
         let response = self.in_time(self.client.send(request)).await;
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         METRICS.api_requests.with_label_values(&[needs.verb, &code.to_string()]).inc();
         METRICS.api_latency.with_label_values(&[needs.verb]).observe(started.elapsed().as_secs_f64());
 
-        let (head, body) = response?.into_parts();
-        if head.status.is_success() {
-            return Ok(body);
+        let response = response?;
+        if response.status().is_success() || response.status() == StatusCode::NOT_MODIFIED {
+            return Ok(response);
         }
+        let (head, body) = response.into_parts();
         let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.clamp(1, 60)));
         Err(ApiError::from_status(code, &self.collect(body).await?, retry_after, &needs))

@@ -28,14 +28,14 @@ pub enum ConnectError {
 impl Cluster {
     /// Also proves that the server answers.
     pub async fn connect(connection: &Connection) -> Result<Self, ConnectError> {
-        let (mut config, is_around_us) = configure(connection).await.map_err(ConnectError::Configure)?;
+        let (mut config, is_in_cluster) = configure(connection).await.map_err(ConnectError::Configure)?;
         config.proxy_url = proxy(&config)?;
         config.default_retry = false;
         let agent = HeaderValue::from_static(concat!("ssa-migrator/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         let url = config.cluster_url.to_string();
         let client = config.try_into().map_err(|error| ConnectError::Configure(text::root_cause(&error)))?;
-        let cluster = Self { client, request_timeout: connection.request_timeout, is_around_us };
+        let cluster = Self { client, request_timeout: connection.request_timeout, is_in_cluster };
         match cluster.send(Call::path("/version")).await {
             Err(error @ (ApiError::Network(_) | ApiError::Unauthorized)) => Err(ConnectError::Reach(url, error)),
             _ => Ok(cluster),

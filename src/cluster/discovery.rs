@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 
-use super::{ApiError, Call, Cluster, Collection, Obstacle};
+use super::{ApiError, Call, Cluster, Collection};
 use crate::{
-    api::{Reason, STATUS, Target},
+    api::{Blocker, Reason, STATUS, Target},
     object::GroupKind,
     text,
 };
@@ -112,7 +112,7 @@ impl Discovery {
         })
     }
 
-    pub fn kinds_of(&self, target: &Target) -> Result<Vec<&ServedKind>, Obstacle> {
+    pub fn kinds_of(&self, target: &Target) -> Result<Vec<&ServedKind>, Blocker> {
         let group = target.api_group();
         let mut kinds: Vec<_> = self.migratable().filter(|kind| target.covers(&kind.id.group, &kind.id.kind)).collect();
         let Some(first) = kinds.first().copied() else { return Err(self.explain_absence(target)) };
@@ -123,16 +123,16 @@ impl Discovery {
             let message = format!(
                 "{id} is not served at version {version}, but at {served}. Use one of those, or omit `version`."
             );
-            return Err(Obstacle::new(Reason::KindNotFound, message));
+            return Err(Blocker::new(Reason::KindNotFound, message));
         }
         Ok(kinds)
     }
 
-    fn explain_absence(&self, target: &Target) -> Obstacle {
+    fn explain_absence(&self, target: &Target) -> Blocker {
         let id = GroupKind { group: target.api_group().into(), kind: target.kind.clone() };
         if self.unavailable.contains(&id.group) {
             let message = format!("API group {} is unavailable; see `kubectl get apiservices`.", id.group);
-            return Obstacle::new(Reason::Progressing, message);
+            return Blocker::new(Reason::Progressing, message);
         }
         let shown = |group: &str| if group.is_empty() { "\"\"".into() } else { group.to_owned() };
         let near_group = || text::near_miss(&id.group, self.kinds.keys().map(|kind| kind.group.as_str()));
@@ -144,7 +144,7 @@ impl Discovery {
                 None => "Check `kubectl api-resources`; a kind is picked up when its CRD arrives.".into(),
             },
         };
-        Obstacle::new(
+        Blocker::new(
             Reason::KindNotFound,
             format!("No kind {} to migrate in group {}. {advice}", id.kind, shown(&id.group)),
         )

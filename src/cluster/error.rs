@@ -7,7 +7,10 @@ use std::time::Duration;
 use kube::core::Status;
 
 use super::permission::Permission;
-use crate::{api::Reason, text};
+use crate::{
+    api::{Blocker, Reason},
+    text,
+};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ApiError {
@@ -40,14 +43,6 @@ pub enum ApiError {
     Server(String),
     #[error("no answer from the API server: {0}")]
     Network(String),
-}
-
-/// Something that keeps a migration, or one of its kinds, from going on.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Obstacle {
-    /// `Progressing` for trouble that should pass by itself.
-    pub reason: Reason,
-    pub message: String,
 }
 
 impl ApiError {
@@ -112,15 +107,9 @@ impl ApiError {
     }
 
     /// `doing` completes "Can't ...".
-    pub fn obstacle(&self, doing: &str) -> Obstacle {
+    pub fn blocker(&self, doing: &str) -> Blocker {
         let reason = if matches!(self, Self::Forbidden(_)) { Reason::Forbidden } else { Reason::Progressing };
-        Obstacle::new(reason, format!("Can't {doing}: {self}."))
-    }
-}
-
-impl Obstacle {
-    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
-        Self { reason, message: text::printable(message.as_ref()).into_owned() }
+        Blocker::new(reason, format!("Can't {doing}: {self}."))
     }
 }
 

@@ -3,7 +3,7 @@
 use k8s_openapi::api::events::v1::Event;
 use kube::{
     Resource as _,
-    api::{DynamicObject, ObjectList},
+    api::{DynamicObject, ListParams, ObjectList},
 };
 use serde_json::json;
 
@@ -21,7 +21,9 @@ impl Cluster {
 
     /// `NoSuchResource` means that the CRD is not installed.
     pub async fn migrations(&self) -> Result<Vec<DynamicObject>, ApiError> {
-        self.fetch::<ObjectList<DynamicObject>>(Call::list(&migrations())).await.map(|list| list.items)
+        self.fetch::<ObjectList<DynamicObject>>(Call::list(&migrations(), &ListParams::default()))
+            .await
+            .map(|list| list.items)
     }
 
     /// Events of cluster-scoped objects go to the namespace `default`.

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU64;
 
+use kube::api::GetParams;
+
 use super::{ApiError, Call, Cluster, Resource, client::unreadable_answer};
 use crate::object::{Object, ObjectKey};
 
@@ -19,10 +21,8 @@ impl Cluster {
         revision: Option<NonZeroU64>,
     ) -> Result<Object, ApiError> {
         let collection = resource.collection_of(key);
-        let mut call = Call::get(&collection, key.name());
-        if let Some(revision) = revision {
-            call = call.query("resourceVersion", &revision.to_string());
-        }
+        let params = GetParams { resource_version: revision.map(|revision| revision.to_string()) };
+        let call = Call::get_with(&collection, key.name(), &params);
         Object::parse(self.send(if whole { call } else { call.metadata_only() }).await?, whole)
             .map_err(unreadable_answer)
     }

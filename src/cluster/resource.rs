@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use kube::core::request::Error;
 
 use crate::{
+    api::is_object_name,
     object::{GroupKind, ObjectKey, write_qualified},
-    rewrite::KindModel,
+    schema::KindModel,
 };
 
 /// A resource at one version, in one namespace or in all.
@@ -23,12 +24,6 @@ pub struct Resource {
     pub model: KindModel,
     pub plural: String,
     pub namespaced: bool,
-}
-
-/// RBAC objects' names may hold almost any character.
-pub(super) fn encode(text: &str) -> impl fmt::Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(text, RESERVED)
 }
 
 pub(super) fn api_root(api_version: &str) -> String {
@@ -57,22 +52,22 @@ impl Collection {
         GroupKind::group_of(&self.api_version)
     }
 
-    pub(super) fn url(&self) -> String {
+    pub(super) fn url(&self) -> Result<String, Error> {
         let root = api_root(&self.api_version);
         match &self.namespace {
-            Some(namespace) => format!("{root}/namespaces/{}/{}", encode(namespace), self.plural),
-            None => format!("{root}/{}", self.plural),
+            Some(namespace) if is_object_name(namespace) => {
+                Ok(format!("{root}/namespaces/{namespace}/{}", self.plural))
+            }
+            // One from a journal or a kubeconfig could otherwise lead to any path.
+            Some(namespace) => Err(Error::Validation(format!("{namespace:?} is not a namespace's name"))),
+            None => Ok(format!("{root}/{}", self.plural)),
         }
-    }
-
-    pub(super) fn url_of(&self, name: &str) -> String {
-        format!("{}/{}", self.url(), encode(name))
     }
 }
 
 impl Resource {
     pub fn group_kind(&self) -> GroupKind {
-        GroupKind { group: self.model.group.clone(), kind: self.model.kind.clone() }
+        GroupKind::of(&self.model)
     }
 
     pub fn collection(&self, namespace: Option<&str>) -> Collection {

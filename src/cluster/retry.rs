@@ -1,26 +1,25 @@
 //! Trying a request again, never sooner than the server asks.
 
-use std::{iter, time::Duration};
+use std::time::Duration;
 
 use backon::Retryable;
 
 use super::ApiError;
-use crate::backoff::Backoff;
+use crate::backoff;
 
 impl ApiError {
     /// How long to wait before the next try.
-    pub fn delay(&self, backoff: &mut Backoff) -> Duration {
-        backoff.next().max(self.retry_after())
+    pub fn delay(&self, earlier_failures: u32) -> Duration {
+        backoff::delay(earlier_failures, backoff::LONGEST).max(self.retry_after())
     }
 }
 
-/// Goes on through as many as `retries` errors that `may_pass`.
+/// Tries again after as many as `retries` errors that `may_pass`.
 pub async fn with_retries<T, F: Future<Output = Result<T, ApiError>>>(
     retries: usize,
     may_pass: fn(&ApiError) -> bool,
     attempt: impl FnMut() -> F,
 ) -> Result<T, ApiError> {
-    let mut backoff = Backoff::default();
-    let delays = iter::repeat_with(move || backoff.next()).take(retries);
-    attempt.retry(delays).when(may_pass).adjust(|error, delay| delay.map(|delay| delay.max(error.retry_after()))).await
+    let retrying = attempt.retry(backoff::policy(backoff::LONGEST).with_max_times(retries)).when(may_pass);
+    retrying.adjust(|error, delay| delay.map(|delay| delay.max(error.retry_after()))).await
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use kube::api::ListParams;
 use serde::Deserialize;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -16,7 +17,7 @@ const PAGE_SIZE: usize = 500;
 const LARGEST_PAGE: usize = 4000;
 /// What a page may grow to, going by the size of the objects so far.
 const PAGE_BYTES: usize = 4 << 20;
-/// One bad moment should not cost all the pages before it.
+/// A page after the first is retried, so that one error does not cost all the pages before it.
 const PAGE_RETRIES: usize = 3;
 
 #[derive(Deserialize)]
@@ -34,42 +35,63 @@ struct PageMetadata {
     r#continue: String,
 }
 
+/// A list that is read page by page. After `Expired`, start a new one: the token that the server offers instead misses
+/// the objects that were created meanwhile.
+pub struct List {
+    cluster: Cluster,
+    collection: Collection,
+    page_size: usize,
+    largest_page: usize,
+    /// Of the page that was read last.
+    last: Option<PageMetadata>,
+}
+
 impl Cluster {
-    /// Shows every object to `visit`, and returns the resourceVersion to watch from. After `Expired`, list
-    /// afresh: the token that the server offers instead misses objects created meanwhile.
-    pub async fn scan(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<String, ApiError> {
-        self.scan_pages(collection, PAGE_SIZE, visit).await
+    pub fn list(&self, collection: Collection) -> List {
+        List { cluster: self.clone(), collection, page_size: PAGE_SIZE, largest_page: PAGE_SIZE, last: None }
     }
 
-    /// Like `scan`, for some more memory. Each page costs the server time in proportion to the objects still to
-    /// come, which shows where nothing else is done with them.
-    pub async fn scan_quickly(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<String, ApiError> {
-        self.scan_pages(collection, LARGEST_PAGE, visit).await
+    pub async fn scan(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
+        self.list(collection.clone()).for_each(visit).await
     }
 
-    async fn scan_pages(
-        &self,
-        collection: &Collection,
-        largest: usize,
-        mut visit: impl FnMut(Metadata),
-    ) -> Result<String, ApiError> {
-        let (mut token, mut size) = (String::new(), PAGE_SIZE);
-        loop {
-            let retries = if token.is_empty() { 0 } else { PAGE_RETRIES };
-            let may_pass = |error: &ApiError| error.is_transient() && *error != ApiError::Expired;
-            let page = with_retries(retries, may_pass, || self.page(collection, &token, size)).await?;
-            size = (size.saturating_mul(PAGE_BYTES) / page.bytes.max(1)).clamp(PAGE_SIZE, largest);
-            page.items.into_iter().flatten().for_each(|item| visit(item.metadata));
-            token = page.metadata.r#continue;
-            if token.is_empty() {
-                return Ok(page.metadata.resource_version);
-            }
+    /// Like `scan`, in larger pages. Each page costs the server time in proportion to the objects still to come, which
+    /// matters where nothing else is done with them.
+    pub async fn scan_quickly(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
+        List { largest_page: LARGEST_PAGE, ..self.list(collection.clone()) }.for_each(visit).await
+    }
+}
+
+impl List {
+    pub async fn next_page(&mut self) -> Result<Option<Vec<Metadata>>, ApiError> {
+        let (token, retries) = match &self.last {
+            None => ("", 0),
+            Some(last) if last.r#continue.is_empty() => return Ok(None),
+            Some(last) => (last.r#continue.as_str(), PAGE_RETRIES),
+        };
+        let may_pass = |error: &ApiError| error.is_transient() && *error != ApiError::Expired;
+        let page = with_retries(retries, may_pass, || self.page(token)).await?;
+        let fitting = self.page_size.saturating_mul(PAGE_BYTES) / page.bytes.max(1);
+        (self.page_size, self.last) = (fitting.clamp(PAGE_SIZE, self.largest_page), Some(page.metadata));
+        Ok(Some(page.items.into_iter().flatten().map(|item| item.metadata).collect()))
+    }
+
+    /// The one to watch from.
+    pub fn resource_version(self) -> String {
+        self.last.unwrap_or_default().resource_version
+    }
+
+    async fn for_each(mut self, mut visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
+        while let Some(objects) = self.next_page().await? {
+            objects.into_iter().for_each(&mut visit);
         }
+        Ok(())
     }
 
-    async fn page(&self, collection: &Collection, token: &str, size: usize) -> Result<Page, ApiError> {
-        let call = Call::list(collection).metadata_only().query("limit", &size.to_string()).query("continue", token);
-        let body = SyncIoBridge::new(StreamReader::new(chunks(self.open(call).await?, self.request_timeout)));
+    async fn page(&self, token: &str) -> Result<Page, ApiError> {
+        let params = ListParams::default().limit(self.page_size as u32).continue_token(token);
+        let body = self.cluster.open(Call::list(&self.collection, &params).metadata_only()).await?.into_body();
+        let body = SyncIoBridge::new(StreamReader::new(chunks(body, self.cluster.request_timeout)));
         // Parsed as it arrives: with large annotations a page can be 100 MB, of which we keep almost nothing.
         let parsed = tokio::task::spawn_blocking(|| {
             let mut counted = body.take(u64::MAX);

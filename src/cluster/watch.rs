@@ -3,6 +3,7 @@
 use std::{pin::Pin, time::Duration};
 
 use futures::{Stream, StreamExt, TryStreamExt};
+use kube::api::WatchParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio_util::{
@@ -21,7 +22,7 @@ use crate::{
 };
 
 /// The server ends a watch after this long. One that stays silent for longer is dead.
-const WATCH_LENGTH: Duration = Duration::from_secs(290);
+const WATCH_SECONDS: u32 = 290;
 /// Well above what etcd stores, also as JSON.
 const LONGEST_EVENT: usize = 32 << 20;
 
@@ -35,10 +36,9 @@ pub type Watch = Pin<Box<dyn Stream<Item = Result<WatchEvent, ApiError>> + Send>
 
 impl Cluster {
     pub async fn watch(&self, collection: &Collection, from: &str) -> Result<Watch, ApiError> {
-        let call = Call::watch(collection).metadata_only().query("resourceVersion", from);
-        let call =
-            call.query("allowWatchBookmarks", "true").query("timeoutSeconds", &WATCH_LENGTH.as_secs().to_string());
-        let body = StreamReader::new(chunks(self.open(call).await?, WATCH_LENGTH + self.request_timeout));
+        let call = Call::watch(collection, &WatchParams::default().timeout(WATCH_SECONDS), from).metadata_only();
+        let silence = Duration::from_secs(WATCH_SECONDS.into()) + self.request_timeout;
+        let body = StreamReader::new(chunks(self.open(call).await?.into_body(), silence));
         let lines = FramedRead::new(body, LinesCodec::new_with_max_length(LONGEST_EVENT));
         let lines = lines.map_err(|error| ApiError::Network(text::root_cause(&error)));
         let collection = collection.clone();

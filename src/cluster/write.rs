@@ -1,13 +1,14 @@
 //! The guarded write, and the dry runs before it.
 
+use kube::api::PatchParams;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::{ApiError, Call, Cluster, Resource, client::unreadable_answer};
+use super::{ApiError, Call, Cluster, Resource, call::patch_params, client::unreadable_answer};
 use crate::{
     fieldset::Location,
     object::{Metadata, Object, ObjectKey},
-    rewrite::WireEntry,
+    ownership::WireEntry,
+    plan::Probe,
 };
 
 /// Replaces an object's entries, if it is still at `resource_version`.
@@ -19,14 +20,6 @@ pub struct Write<'a> {
     pub entries: &'a [WireEntry],
     /// `replace` needs a list to be there.
     pub has_entries: bool,
-}
-
-pub enum Probe {
-    Accepted(Value),
-    /// Why the server would refuse such an apply.
-    Rejected(ApiError),
-    /// Why we could not ask.
-    Unchecked(String),
 }
 
 #[derive(Serialize)]
@@ -55,7 +48,7 @@ fn guard(resource_version: &str) -> Result<Operation<'_>, ApiError> {
 impl Cluster {
     /// Returns the object as stored: `whole`, or only its metadata.
     pub async fn write(&self, write: Write<'_>, whole: bool) -> Result<Object, ApiError> {
-        self.patch_entries(write, |call| if whole { call } else { call.metadata_only() }, whole).await
+        self.patch_entries(write, patch_params(), whole).await
     }
 
     /// `None`, and nothing is sent, where the server can't be trusted with a dry run.
@@ -63,7 +56,7 @@ impl Cluster {
         if write.resource.model.origin.why_no_dry_runs().is_some() {
             return Ok(None);
         }
-        self.patch_entries(write, |call| call.query("dryRun", "All"), true).await.map(Some)
+        self.patch_entries(write, patch_params().dry_run(), true).await.map(Some)
     }
 
     /// Asks what the object would become without these parts.
@@ -79,9 +72,10 @@ impl Cluster {
         let mut patch = vec![guard(&object.resource_version)?];
         patch.extend(removals.iter().map(|location| Operation::Remove { path: location.json_pointer() }));
         let collection = resource.collection_of(&object.key());
-        match self.send(Call::json_patch(&collection, &object.name, &patch).query("dryRun", "All")).await {
+        match self.send(Call::json_patch(&collection, &object.name, &patch_params().dry_run(), &patch)).await {
             Ok(json) => Ok(Probe::Accepted(Object::parse(json, true).map_err(unreadable_answer)?.values())),
-            Err(why @ (ApiError::Denied(_) | ApiError::Invalid(_))) => Ok(Probe::Rejected(why)),
+            Err(ApiError::Invalid(why)) => Ok(Probe::Invalid(why)),
+            Err(ApiError::Denied(why)) => Ok(Probe::Denied(why)),
             Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
                 Ok(Probe::Unchecked(format!("the server refused our probe: {why}")))
             }
@@ -89,16 +83,12 @@ impl Cluster {
         }
     }
 
-    async fn patch_entries(
-        &self,
-        write: Write<'_>,
-        adjust: impl FnOnce(Call<'_>) -> Call<'_>,
-        whole: bool,
-    ) -> Result<Object, ApiError> {
+    async fn patch_entries(&self, write: Write<'_>, params: PatchParams, whole: bool) -> Result<Object, ApiError> {
         let (path, value) = ("/metadata/managedFields", Operand::Entries(write.entries));
         let set = if write.has_entries { Operation::Replace { path, value } } else { Operation::Add { path, value } };
         let collection = write.resource.collection_of(write.key);
-        let call = Call::json_patch(&collection, write.key.name(), &[set, guard(write.resource_version)?]);
-        Object::parse(self.send(adjust(call)).await?, whole).map_err(unreadable_answer)
+        let call = Call::json_patch(&collection, write.key.name(), &params, &[set, guard(write.resource_version)?]);
+        Object::parse(self.send(if whole { call } else { call.metadata_only() }).await?, whole)
+            .map_err(unreadable_answer)
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn status_of(object: &DynamicObject) -> Status {
 pub fn totals_of(object: &DynamicObject) -> Totals {
     let counts = status_of(object).targets.into_iter();
     let migrated = counts.map(|target| (GroupKind { group: target.group, kind: target.kind }, target.counts.migrated));
-    Totals { migrated: migrated.collect(), steps: 0 }
+    Totals { migrated: migrated.collect(), intents: 0 }
 }
 
 /// `None` for one that is being deleted, however long someone's finalizer keeps it around.

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     api::{ObjectReason, Reason},
-    engine::WriteOutcome,
     metrics::{options, register},
+    tracker::WriteOutcome,
 };
 
 impl Operator {
@@ -32,17 +32,16 @@ impl Operator {
             counter("writes_total", "Writes to objects by outcome, since the spec last changed.", &["outcome"])?;
         let comebacks = counter("comebacks_total", "Writes to objects whose legacy entry had come back.", &[])?;
 
-        let migrations: Vec<_> =
-            self.supervisor.lock().all().map(|(name, running)| (name.clone(), running.cloned())).collect();
-        for (name, migration) in &migrations {
+        let runs: Vec<_> = self.supervisor.lock().all().map(|(name, run)| (name.clone(), run.cloned())).collect();
+        for (name, run) in &runs {
             let name = name.as_str();
-            let progress = migration.as_ref().map(|migration| migration.progress());
+            let progress = run.as_ref().map(|run| run.progress());
             let reason = progress.as_ref().map_or(Reason::InvalidSpec, |progress| progress.reason);
             for (type_, holds) in conditions_of(reason) {
                 condition.with_label_values(&[name, type_, truth(holds), &reason.to_string()]).set(1);
             }
-            let Some((migration, progress)) = migration.as_ref().zip(progress) else { continue };
-            info.with_label_values(&[name, &migration.definition.spec.mode.to_string()]).set(1);
+            let Some((run, progress)) = run.as_ref().zip(progress) else { continue };
+            info.with_label_values(&[name, &run.migration.spec.mode.to_string()]).set(1);
             for target in &progress.targets {
                 for (state, count) in target.counts.by_state() {
                     objects.with_label_values(&[name, &target.group, &target.kind, state]).set(count);
@@ -59,8 +58,8 @@ impl Operator {
             }
             comebacks.with_label_values(&[name]).inc_by(progress.comebacks);
             backlog.with_label_values(&[name]).set(progress.backlog);
-            journal_bytes.with_label_values(&[name]).set(progress.journal.bytes as i64);
-            journal_records.with_label_values(&[name]).set(progress.journal.records as i64);
+            journal_bytes.with_label_values(&[name]).set(progress.journal_bytes as i64);
+            journal_records.with_label_values(&[name]).set(progress.journal_records as i64);
         }
         Ok(registry.gather())
     }

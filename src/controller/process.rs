@@ -13,7 +13,7 @@ use super::Operator;
 use crate::{
     admin::Health,
     cluster::Cluster,
-    engine::{Engine, Settings},
+    engine::{Engine, Following, Settings},
     lease::{self, Election},
     metrics::METRICS,
     sync::Lock,
@@ -51,8 +51,8 @@ impl Process {
 
     async fn lead(&mut self, interrupted: &CancellationToken) {
         tracing::info!("leading");
-        let engine =
-            Engine::new(self.cluster.clone(), self.settings.clone(), self.election.as_ref().map(Election::fence));
+        let fence = self.election.as_ref().map(Election::fence);
+        let engine = Engine::new(self.cluster.clone(), self.settings.clone(), Following::Watch, fence);
         let operator = Operator::new(self.cluster.clone(), engine, self.health.clone());
         *self.leading.lock() = Arc::downgrade(&operator);
         METRICS.leader.set(1);

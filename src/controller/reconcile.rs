@@ -13,7 +13,8 @@ use super::{
 use crate::{
     api::{Reason, Status},
     cluster::ApiError,
-    engine::{Declared, Progress},
+    engine::Declared,
+    report::Progress,
     sync::Lock,
 };
 
@@ -42,13 +43,13 @@ impl Reporter {
 
     pub async fn reconcile(object: Arc<DynamicObject>, this: Arc<Self>) -> Result<Action, ApiError> {
         let Some(Declared { name, uid, generation, .. }) = declared(&object) else { return Ok(Action::await_change()) };
-        let Some(migration) = this.operator.supervisor.lock().migration(name, uid, generation) else {
+        let Some(run) = this.operator.supervisor.lock().run(name, uid, generation) else {
             return Ok(Action::await_change());
         };
         let stored = status_of(&object).own_part();
         let last = this.written.lock().get(name).filter(|last| last.uid == uid).cloned();
         let old = last.as_ref().map_or(&stored, |last| &last.status);
-        let (reason, status) = match migration.map(|migration| migration.progress()) {
+        let (reason, status) = match run.map(|run| run.progress()) {
             Ok(progress) if says_less_than(&progress, old.reason_at(generation)) => return Ok(Action::await_change()),
             Ok(progress) => (progress.reason, Status::of(progress, generation, old)),
             Err(error) => (Reason::InvalidSpec, Status::invalid(&error, generation, old)),

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::{
     api::{Counts, InvalidSpec, Reason, Status},
-    engine::Progress,
+    report::Progress,
 };
 
 const TYPES: [&str; 3] = ["Ready", "Reconciling", "Stalled"];

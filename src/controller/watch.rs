@@ -1,7 +1,5 @@
 //! The watch on migrations.
 
-use std::time::Duration;
-
 use futures::{Stream, StreamExt, stream};
 use kube::{
     Api,
@@ -11,10 +9,7 @@ use kube::{
 use tokio::time::sleep;
 
 use super::Operator;
-use crate::{
-    backoff::{self, Backoff},
-    text,
-};
+use crate::{backoff, text};
 
 impl Operator {
     /// Lists afresh after any error, since kube's watcher would otherwise retry a dead resourceVersion for ever.
@@ -24,26 +19,27 @@ impl Operator {
     ) -> impl Stream<Item = watcher::Result<watcher::Event<DynamicObject>>> + use<> {
         let api = Api::<DynamicObject>::all_with(self.cluster.kube_client(), resource);
         let start = move || watcher(api.clone(), watcher::Config::default()).boxed();
-        let state = (start(), start, Backoff::default(), self.health.clone());
+        let state = (start(), start, 0_u32, self.health.clone());
         self.health.watch_trouble(Some("listing migrations".into()));
-        stream::unfold(state, async |(mut events, start, mut backoff, health)| {
+        stream::unfold(state, async |(mut events, start, mut failures, health)| {
             loop {
                 match events.next().await? {
                     Ok(event) => {
                         if matches!(event, watcher::Event::Apply(_)) {
-                            backoff = Backoff::default();
+                            failures = 0;
                         }
-                        return Some((Ok(event), (events, start, backoff, health)));
+                        return Some((Ok(event), (events, start, failures, health)));
                     }
                     Err(watcher::Error::WatchError(status)) if status.code == 410 => {
-                        sleep(backoff::delay(0, Duration::MAX)).await;
+                        sleep(backoff::delay(0, backoff::LONGEST)).await;
                         events = start();
                     }
                     Err(error) => {
                         let trouble = format!("can't watch migrations: {}", text::clip(&text::root_cause(&error), 500));
                         tracing::warn!("{trouble}");
                         health.watch_trouble(Some(trouble));
-                        sleep(backoff.next()).await;
+                        sleep(backoff::delay(failures, backoff::LONGEST)).await;
+                        failures = failures.saturating_add(1);
                         events = start();
                     }
                 }

@@ -1,68 +1,80 @@
-//! No object is written without the journal, so a migration waits for it and says why.
+//! A run's reads and writes of the journal that it can't do without. It waits for them, and says why.
+
+use std::sync::Arc;
 
 use tokio::time::sleep;
 
-use super::Migration;
+use super::context::{Context, Message};
 use crate::{
-    api::{ObjectReason, Reason},
-    backoff::Backoff,
-    cluster::{ApiError, Obstacle},
-    rewrite::Finding,
+    api::{Blocker, ObjectReason, Reason},
+    cluster::ApiError,
+    journal::History,
+    object::ObjectKey,
+    ownership::Finding,
+    plan::State,
+    report::{JournalContents, Row},
+    schema::KindModel,
 };
 
-impl Migration {
-    pub(super) async fn open_journal(&self) {
-        let read = || self.engine.store.history(&self.definition.name);
-        let history = match self.journal.store() {
-            _ if self.reverts() => self.insist("read the journal", read).await,
-            Some(_) if !self.previews() => self.insist("read the journal", read).await,
-            // A preview wants only the count from it.
-            Some(_) => match read().await {
-                Ok(history) => history,
-                Err(error) => return self.ledger.lock().journal_unread = Some(error),
-            },
-            None => return,
+/// The state in which a record that can't be read is reported: it fails a revert, and is only a note otherwise.
+type UnreadableAs = fn(Arc<Finding>) -> State;
+
+pub async fn open(context: &Context, unreadable_as: UnreadableAs) -> History {
+    let name = context.planner().migration.name.clone();
+    let history = retry(context, "read the journal", || context.engine.store.history(&name)).await;
+    load(context, &history, unreadable_as);
+    history
+}
+
+/// For a preview, which needs the journal only to count the objects that were migrated before.
+pub async fn try_to_open(context: &Context) {
+    match context.engine.store.history(&context.planner().migration.name).await {
+        Ok(history) => load(context, &history, State::Noted),
+        Err(error) => {
+            context.send(Message::JournalOpened(JournalContents {
+                read_error: Some(error.to_string()),
+                ..Default::default()
+            }));
+        }
+    }
+}
+
+/// Tries until the journal answers, and shows the error as a blocker meanwhile. `doing` completes "Can't ...".
+pub async fn retry<T, F>(context: &Context, doing: &str, attempt: impl Fn() -> F) -> T
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    let mut failures = 0;
+    loop {
+        let error = match attempt().await {
+            Ok(value) if failures == 0 => return value,
+            Ok(value) => {
+                context.send(Message::JournalBlocked(None));
+                return value;
+            }
+            Err(error) => error,
         };
-        let missing_steps = self.journal.load(&history);
-        self.ledger.lock().missing_steps = missing_steps;
-        for (name, error) in &history.unreadable {
-            let finding = Finding::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));
-            tracing::warn!(record = name, "{}", finding.message);
-            self.ledger.lock().unreadable_records.push((name.clone(), finding));
-        }
-        if self.reverts() {
-            self.history.set(history).ok();
-        }
-    }
-
-    /// Tries until the journal answers, and shows why it doesn't meanwhile.
-    pub(super) async fn insist<T, F>(&self, doing: &str, attempt: impl Fn() -> F) -> T
-    where
-        F: Future<Output = Result<T, ApiError>>,
-    {
-        let mut backoff = Backoff::default();
-        loop {
-            let result = attempt().await;
-            let obstacle = result.as_ref().err().map(|error| self.journal_obstacle(doing, error));
-            if std::mem::replace(&mut self.ledger.lock().journal_obstacle, obstacle.clone()) != obstacle {
-                self.report_now();
-            }
-            match result {
-                Ok(value) => return value,
-                Err(error) => sleep(error.delay(&mut backoff)).await,
-            }
-        }
-    }
-
-    fn journal_obstacle(&self, doing: &str, error: &ApiError) -> Obstacle {
-        let Obstacle { reason, message } =
-            error.obstacle(&format!("{doing} in namespace {}", self.engine.store.namespace()));
+        let Blocker { reason, message } =
+            error.blocker(&format!("{doing} in namespace {}", context.engine.store.namespace()));
         let reason = if error.is_transient() { reason } else { reason.min(Reason::JournalUnavailable) };
-        let way_round = if self.reverts() {
-            ""
-        } else {
-            "; --state-namespace chooses another, and --no-journal goes on with no undo"
-        };
-        Obstacle::new(reason, format!("{message} Writes are stopped until it works{way_round}."))
+        context.send(Message::JournalBlocked(Some(Blocker::new(reason, message))));
+        sleep(error.delay(failures)).await;
+        failures = failures.saturating_add(1);
     }
+}
+
+fn load(context: &Context, history: &History, unreadable_as: UnreadableAs) {
+    let (namespace, kind) = (context.engine.store.namespace(), KindModel::by_name("", "ConfigMap", "v1"));
+    let unreadable = history.unreadable.iter().map(|(name, error)| {
+        let finding = Finding::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));
+        tracing::warn!(record = name, "{}", finding.message);
+        Row::new(&kind, ObjectKey::new(namespace, name), unreadable_as(finding.into()).into(), Vec::new())
+    });
+    context.send(Message::JournalOpened(JournalContents {
+        namespace: namespace.into(),
+        kinds: history.open_kinds(),
+        missing_intents: context.journal.load(history),
+        unreadable_records: unreadable.collect(),
+        read_error: None,
+    }));
 }

@@ -1,256 +1,236 @@
-//! What we know about one object.
+//! What a run knows: its tracker, and what is in its way. It changes only by the messages that the run's loop hands it.
 
-use std::{collections::BTreeSet, num::NonZeroU64, sync::Arc, time::Duration};
-
-use jiff::Timestamp;
-use serde::Serialize;
-use strum::{Display, VariantArray};
-use tokio::time::Instant;
-
-use super::cache::Cached;
-use crate::{
-    api::{Counts, ObjectReason, SKIP_ANNOTATION},
-    cluster::ApiError,
-    fieldset::Path,
-    object::{FLUX_POLICY, Metadata, Uid},
-    rewrite::{
-        Effect, Exposure, Finding, NoForecast, Retention, Takeover, Transfer, Verdict, Wait, Warning, WarningKind,
-        WireEntry,
-    },
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
 };
 
-/// A far deadline is reached in steps, so that no arithmetic on it can overflow.
-const LONGEST_TIMER: Duration = Duration::from_secs(30 * 86_400);
+use super::{
+    context::{Context, Message},
+    maintenance::Census,
+    source::InformerEvent,
+    worker::{self, Assignment, Kind, Reads},
+};
+use crate::{
+    api::{Acceptable, Blocker, Reason},
+    cluster::ApiError,
+    object::{Metadata, Uid},
+    plan::{self, Peers, Planner, Role},
+    report::{Activity, Blockers, JournalContents, JournalCounts, ManagersSeen, Snapshot},
+    tracker::{Event, Key, Next, Target, TargetId, Tracker},
+};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum State {
-    Failed(Arc<Finding>),
-    Held(Arc<Finding>),
-    Pending,
-    /// Pending, and examined with nothing persisted.
-    Previewed,
-    WaitingForTarget(Option<Takeover>),
-    WaitingForAge,
-    Retained(Retention),
-    /// A revert is through with it, and has something to say.
-    Noted(Arc<Finding>),
-    /// Nothing to do, and nothing to remember.
-    Clean,
+/// An error that leads to retries is named in the status for this long, and logged at most once in this time.
+const RETRY_NEWS: Duration = Duration::from_secs(60);
+
+pub struct State {
+    context: Arc<Context>,
+    activity: Activity,
+    counts_peer: fn(&Role) -> bool,
+    reads: Reads,
+    tracker: Tracker,
+    kinds: HashMap<TargetId, Arc<Kind>>,
+    managers: ManagersSeen,
+    blockers: Blockers,
+    journal: JournalContents,
+    retried_at: Option<Instant>,
+    retry_logged_at: Option<Instant>,
 }
 
-/// A state as users know it, in the order in which a report shows them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Standing {
-    Failed,
-    Held,
-    Done,
-    Pending,
-    Waiting,
-    Retained,
-}
-
-/// What a write would do.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Preview {
-    pub transfers: Vec<Transfer>,
-    /// `None` is no forecast, which is not the same as nothing at risk.
-    pub effects: Option<Vec<Effect>>,
-    pub gap: Option<NoForecast>,
-    /// Inherited fields that stay for as long as another manager owns them too.
-    pub spared: Vec<Path>,
-    /// Other migrations that it assumes to go ahead as well.
-    pub together_with: BTreeSet<String>,
-    pub exposed: Vec<Exposure>,
-    /// Why the server would refuse an apply that sends just what the target owns today.
-    pub rejected: Option<String>,
-    pub starts_rollout: bool,
-    pub warnings: Vec<Warning>,
-    /// What a revert could not give back.
-    pub note: Option<Finding>,
-}
-
-/// The result of one look at an object.
-pub struct Sighting {
-    pub uid: Uid,
-    pub revision: Option<NonZeroU64>,
-    /// The size of the entries that the migration takes. If it grows after a write, a legacy writer is alive.
-    pub legacy_size: u32,
-    pub state: State,
-    pub turn: Turn,
-    pub details: Option<Box<Details>>,
-}
-
-/// When an object is looked at next. A change to it always brings a new look.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Turn {
-    Idle,
-    Queued,
-    At(Instant),
-    /// After a delay that grows with each try: the cause lies outside the object, so no event will tell of its end.
-    Retry,
-    Busy,
-    /// Like `Idle`, and the events of our own writes, up to `revision`, don't count.
-    Parked,
-}
-
-pub enum Details {
-    Cached(Cached),
-    Previewed { preview: Option<Arc<Preview>>, entries: Box<[WireEntry]> },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
-#[strum(serialize_all = "lowercase")]
-pub enum WriteOutcome {
-    Written,
-    Reverted,
-    Conflict,
-    Gone,
-    Denied,
-    Error,
-    Mismatch,
-}
-
-impl Turn {
-    pub fn when(due: Timestamp) -> Self {
-        let wait: Duration = due.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        Self::At(Instant::now() + wait.min(LONGEST_TIMER))
-    }
-}
-
-impl Preview {
-    pub fn removes_fields(&self) -> bool {
-        self.effects.iter().flatten().any(|effect| !effect.is_harmless())
-    }
-
-    pub fn warns_of(&self, kind: WarningKind) -> bool {
-        self.warnings.iter().any(|warning| warning.kind == kind)
-    }
+/// How soon observers should hear of a message.
+pub enum Urgency {
+    Routine,
+    Urgent,
 }
 
 impl State {
-    pub fn failed_by(error: &ApiError) -> Self {
-        let (reason, message) = match error {
-            ApiError::Forbidden(advice) => (ObjectReason::Forbidden, format!("{advice}.")),
-            ApiError::NoDryRun(_) => (
-                ObjectReason::DryRunUnsupported,
-                format!(
-                    "the write could not be tried first: {error}. Set spec.preflight to false to write without that \
-                     check; a mutating webhook's change then goes unnoticed."
-                ),
-            ),
-            ApiError::Denied(why) | ApiError::Invalid(why) | ApiError::Unsupported(why) => (
-                ObjectReason::Denied,
-                format!("{why}. Let the migrator's update through, or annotate the object {SKIP_ANNOTATION}=true."),
-            ),
-            _ => (ObjectReason::RequestFailed, format!("{error}. Cure that; the operator keeps trying.")),
+    pub fn new(context: Arc<Context>, activity: Activity, counts_peer: fn(&Role) -> bool, reads: Reads) -> Self {
+        let settings = &context.engine.settings;
+        let accepts_contested = context.planner().migration.rules.accepts(Acceptable::Contested);
+        let contested_window = if accepts_contested { Duration::ZERO } else { settings.contested_window };
+        let tracker = Tracker::new(contested_window, settings.concurrency, fastrand::u64(..));
+        let (kinds, managers, blockers, journal, retried_at, retry_logged_at) = Default::default();
+        Self {
+            context,
+            activity,
+            counts_peer,
+            reads,
+            tracker,
+            kinds,
+            managers,
+            blockers,
+            journal,
+            retried_at,
+            retry_logged_at,
+        }
+    }
+
+    pub fn on(&mut self, message: Message, now: Instant) -> Urgency {
+        let is_about_objects = matches!(
+            message,
+            Message::Informer(_, InformerEvent::Applied(_) | InformerEvent::Deleted(_))
+                | Message::Tracker(Event::Applied(..) | Event::Wrote(..))
+                | Message::Retrying(_)
+        );
+        let is_a_result = matches!(message, Message::Tracker(Event::Finished(..)));
+        match message {
+            Message::Tracker(event) => self.tracker.on(event, now),
+            Message::Informer(target, event) => self.on_informer_event(target, event, now),
+            Message::Resolved { attached, detached, blockers } => {
+                for id in detached {
+                    self.kinds.remove(&id);
+                    self.tracker.on(Event::Detached(id), now);
+                }
+                for (id, kind) in attached {
+                    self.tracker.on(Event::Attached(id, kind.resource.model.clone().into()), now);
+                    self.kinds.insert(id, kind);
+                }
+                self.blockers.targets = Some(blockers);
+            }
+            Message::Namespaces(selected) => self.select_namespaces(selected),
+            Message::NamespacesBlocked(blocker) => self.blockers.namespaces = blocker,
+            Message::JournalOpened(contents) => self.journal = contents,
+            Message::JournalBlocked(blocker) => self.blockers.journal = blocker,
+            Message::JournalMaintained(result) => self.note_maintenance(result),
+            Message::Retrying(why) => self.note_retry(why, now),
+        }
+        if is_about_objects || (is_a_result && !self.tracker.is_idle()) { Urgency::Routine } else { Urgency::Urgent }
+    }
+
+    /// Plans again the objects whose outcome may depend on a peer that has come, changed or gone.
+    pub fn set_peers(&mut self, all: &Peers) {
+        let old = self.context.planner();
+        let peers = all.iter().filter(|(peer, role)| peer.name != old.migration.name && (self.counts_peer)(role));
+        let peers: Peers = peers.cloned().collect();
+        let (came, went) = (peers.not_in(&old.peers), old.peers.not_in(&peers));
+        // A wait can end in a preview only through the assumed write of a peer that is itself only previewed.
+        let has_drafts = peers.iter().chain(went.iter()).any(|(_, role)| *role != Role::Writer);
+        *self.context.planner.lock() = Planner { peers, ..Planner::clone(&old) }.into();
+        if came.iter().chain(went.iter()).next().is_some() {
+            self.tracker.requeue(|kind, namespace, state| {
+                let depends_on_peers = match state {
+                    plan::State::Pending | plan::State::Held(_) | plan::State::Previewed => true,
+                    plan::State::Failed(_) | plan::State::Noted(_) => false,
+                    _ => has_drafts,
+                };
+                depends_on_peers && (came.any_may_select(kind, namespace) || went.any_may_select(kind, namespace))
+            });
+        }
+    }
+
+    pub fn next_job(&mut self, now: Instant) -> Option<Assignment> {
+        let job = self.tracker.next_job(now, |lane| self.context.lanes.is_slow(lane));
+        self.context.more_jobs_are_coming.store(job.is_some() || self.tracker.has_more_coming(), Relaxed);
+        job.and_then(|job| Some(Assignment { kind: self.kinds.get(&job.key.target)?.clone(), job }))
+    }
+
+    /// Takes in what changes with no message.
+    pub fn refresh(&mut self, now: Instant) {
+        self.blockers.server = self.context.engine.throttle.outage().map(|error| error.blocker("go on"));
+        self.blockers.retrying.take_if(|_| self.retried_at.is_none_or(|then| now - then > RETRY_NEWS));
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn tracker(&self) -> &Tracker {
+        &self.tracker
+    }
+
+    pub fn snapshot(&self) -> Snapshot<'_> {
+        let Self { activity, tracker, managers, blockers, journal, .. } = self;
+        let (recorder, size) = (&self.context.journal, self.context.journal.size());
+        let counts = JournalCounts {
+            migrated: recorder.totals().migrated,
+            written: recorder.confirmed(),
+            reverted: recorder.reverted_objects(),
+            records: size.records,
+            bytes: size.bytes,
+            has_unsaved_markers: !recorder.is_saved(),
         };
-        Self::Failed(Finding::new(reason, message).into())
+        let migration = self.context.planner().migration.clone();
+        Snapshot { migration, activity: *activity, tracker, managers, blockers, journal, counts, now: Instant::now() }
     }
 
-    pub fn finding(&self) -> Option<&Finding> {
-        match self {
-            Self::Failed(finding) | Self::Held(finding) | Self::Noted(finding) => Some(finding),
-            _ => None,
-        }
-    }
-
-    pub fn standing(&self) -> Standing {
-        match self {
-            Self::Failed(_) => Standing::Failed,
-            Self::Held(_) => Standing::Held,
-            Self::Noted(_) | Self::Clean => Standing::Done,
-            Self::Pending | Self::Previewed => Standing::Pending,
-            Self::WaitingForTarget(_) | Self::WaitingForAge => Standing::Waiting,
-            Self::Retained(_) => Standing::Retained,
-        }
-    }
-
-    pub fn count_in(&self, counts: &mut Counts) {
-        match self.standing() {
-            Standing::Failed => counts.failed += 1,
-            Standing::Held => counts.held += 1,
-            Standing::Done => {}
-            Standing::Pending => counts.pending += 1,
-            Standing::Waiting => counts.waiting += 1,
-            Standing::Retained => counts.retained += 1,
-        }
-    }
-
-    /// For the states that have no finding.
-    pub fn explanation(&self) -> Option<String> {
-        let explanation = match self {
-            Self::WaitingForTarget(_) => {
-                "The target has not applied yet. Let it apply, or set spec.requireTargetApplied to false; its first \
-                 apply then removes every inherited field that it does not send, with no forecast."
-            }
-            Self::WaitingForAge => {
-                "The legacy entry is younger than spec.minAge. Wait, or lower that once the manifests have its changes."
-            }
-            Self::Retained(Retention::Remnant(_)) => {
-                "The legacy manager keeps only what spec.keep (by default replicas, among others) or action Release \
-                 leaves with it. If an apply conflicts on such a field, apply its present value once, and migrate again."
-            }
-            Self::Retained(Retention::FluxMerge) => {
-                return Some(format!("It is marked {FLUX_POLICY}: Merge, which asks Flux to keep others' fields."));
-            }
-            _ => return None,
-        };
-        Some(match self.takeover() {
-            Some(tool) => format!("{explanation} {}", tool.warning()),
-            None => explanation.into(),
+    /// `None` unless the journal needs compacting, and every target has been listed.
+    pub fn census_for_compaction(&self) -> Option<Census> {
+        let is_synced = || self.blockers.targets.is_some() && self.tracker.targets().all(Target::is_synced);
+        (self.context.journal.wants_compaction() && is_synced()).then(|| {
+            let resources: BTreeMap<_, _> = self.kinds.values().map(|kind| (&kind.id, kind.resource.clone())).collect();
+            let mut seen: Vec<_> = self.tracker.targets().flat_map(Target::members).collect();
+            seen.sort_unstable();
+            Census { resources: resources.into_values().collect(), seen }
         })
     }
 
-    /// The tool that would take the legacy entry that is left, with no migration.
-    pub fn takeover(&self) -> Option<Takeover> {
-        match self {
-            Self::WaitingForTarget(tool) | Self::Retained(Retention::Remnant(tool)) => *tool,
-            _ => None,
-        }
-    }
-}
-
-impl From<&Verdict> for State {
-    fn from(verdict: &Verdict) -> Self {
-        match verdict {
-            Verdict::Untouched => Self::Clean,
-            Verdict::Retained(why) => Self::Retained(*why),
-            Verdict::Waiting(Wait::ForTarget, takeover) => Self::WaitingForTarget(*takeover),
-            Verdict::Waiting(Wait::Until(_), _) => Self::WaitingForAge,
-            Verdict::Held(hold) => Self::Held(hold.clone().into()),
-            Verdict::Write(..) => Self::Pending,
-        }
-    }
-}
-
-impl Sighting {
-    pub fn of(object: &Metadata, state: State) -> Self {
-        let turn = if state == State::Pending { Turn::Queued } else { Turn::Idle };
-        Self { uid: Uid::of(&object.uid), revision: object.revision(), legacy_size: 0, state, turn, details: None }
-    }
-
-    /// For an object that we could not, or need not, read.
-    pub fn unread(uid: Uid, state: State, turn: Turn) -> Self {
-        Self { uid, revision: None, legacy_size: 0, state, turn, details: None }
-    }
-
-    pub fn gone() -> Self {
-        Self::unread(Uid::default(), State::Clean, Turn::Idle)
-    }
-
-    pub fn take_cached(&mut self) -> Option<Cached> {
-        match *self.details.take_if(|details| matches!(**details, Details::Cached(_)))? {
-            Details::Cached(cached) => Some(cached),
-            Details::Previewed { .. } => None,
+    fn on_informer_event(&mut self, target: TargetId, event: InformerEvent, now: Instant) {
+        let Some(kind) = self.kinds.get(&target).cloned() else { return };
+        match event {
+            InformerEvent::Applied(page) => page.iter().for_each(|object| self.on_apply(target, &kind, object, now)),
+            InformerEvent::Deleted(page) => page.iter().for_each(|object| {
+                self.context.journal.observe(object);
+                self.context.journal.forget(Uid::of(&object.uid));
+                self.tracker.on(Event::Deleted(Key { target, object: object.key() }, Uid::of(&object.uid)), now);
+            }),
+            InformerEvent::ListStarted => self.tracker.on(Event::ListStarted(target), now),
+            InformerEvent::Listed => self.tracker.on(Event::Listed(target), now),
+            InformerEvent::Healthy => self.tracker.on(Event::Watching(target, Ok(())), now),
+            InformerEvent::Failing(error) => {
+                let mut blocker = error.blocker(&format!("list and watch {}", kind.id));
+                if blocker.reason == Reason::Forbidden {
+                    blocker.message += r#" Add "patch" as well; the chart's rbac.extraTargets grants all four."#;
+                }
+                self.tracker.on(Event::Watching(target, Err(blocker)), now);
+                if error == ApiError::NoSuchResource {
+                    self.context.lookups.request();
+                }
+            }
         }
     }
 
-    pub fn preview(&self) -> Option<&Arc<Preview>> {
-        match self.details.as_deref()? {
-            Details::Previewed { preview, .. } => preview.as_ref(),
-            Details::Cached(_) => None,
+    fn on_apply(&mut self, target: TargetId, kind: &Kind, object: &Metadata, now: Instant) {
+        let (context, planner) = (&self.context, self.context.planner());
+        let (key, uid) = (Key { target, object: object.key() }, Uid::of(&object.uid));
+        context.journal.observe(object);
+        if !planner.migration.selects(&kind.resource.model, object) {
+            return self.tracker.on(Event::Deleted(key, uid), now);
         }
+        let mut news = worker::triage(&planner, &kind.resource.model, object);
+        self.managers.note(&planner.migration.rules, object, !matches!(news.next, Next::Forget));
+        if let Next::Queue(cached) = &mut news.next {
+            news.was_migrated = context.journal.has_written(uid);
+            if self.reads == Reads::Metadata {
+                *cached = context.engine.cache.lock().keep(object).map(Box::new);
+            }
+        }
+        self.tracker.on(Event::Applied(key, news), now);
+    }
+
+    /// The other runs hear of it too, since it changes what they make of their objects.
+    fn select_namespaces(&mut self, selected: HashSet<String>) {
+        let old = self.context.planner();
+        let migration = Arc::new(old.migration.with_namespaces(selected));
+        *self.context.planner.lock() = Planner { migration: migration.clone(), ..Planner::clone(&old) }.into();
+        self.context.engine.peers.send_modify(|peers| peers.replace(&old.migration, migration));
+    }
+
+    fn note_maintenance(&mut self, result: Result<(), ApiError>) {
+        if let (Err(error), None) = (&result, &self.blockers.markers) {
+            tracing::warn!("can't note finished writes in the journal: {error}");
+        }
+        self.blockers.markers = result.err().map(|error| {
+            let reason = if error.is_transient() { Reason::Progressing } else { Reason::JournalUnavailable };
+            Blocker::new(reason, error.to_string())
+        });
+    }
+
+    fn note_retry(&mut self, why: String, now: Instant) {
+        if self.retry_logged_at.is_none_or(|then| now - then > RETRY_NEWS) {
+            tracing::warn!("{why}");
+            self.retry_logged_at = Some(now);
+        }
+        (self.blockers.retrying, self.retried_at) = (Some(why), Some(now));
     }
 }

@@ -1,14 +1,16 @@
-//! Keeps one running migration for each declared one.
+//! Keeps one run for each migration in the cluster.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Definition, Engine, Migration, Role, Roster};
+use super::{Engine, Run};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
     journal::Totals,
+    plan::{Detail, Migration, Peers, Role},
+    report::Activity,
 };
 
 /// A migration as the cluster declares it.
@@ -34,7 +36,7 @@ pub struct Supervisor {
 struct Current {
     uid: String,
     generation: i64,
-    migration: Result<Arc<Migration>, InvalidSpec>,
+    run: Result<Run, InvalidSpec>,
 }
 
 impl Supervisor {
@@ -50,16 +52,18 @@ impl Supervisor {
             let current = match previous.remove(name) {
                 Some(same) if same.uid == uid && same.generation == generation => same,
                 older => {
-                    let (spec, mut migrated) = read();
-                    if let Some(Current { migration: Ok(older), uid: older_uid, .. }) = older {
+                    let (spec, mut totals) = read();
+                    if let Some(Current { run: Ok(older), uid: older_uid, .. }) = older {
                         older.stop();
-                        migrated = if older_uid == uid { older.journal.totals() } else { migrated };
+                        totals = if older_uid == uid { older.totals() } else { totals };
                     }
-                    let definition = spec.and_then(|spec| Definition::new(name, spec));
-                    let migration =
-                        definition.map(|definition| Migration::new(self.engine.clone(), definition.into(), migrated));
-                    fresh.push(migration.clone().ok());
-                    Current { uid: uid.into(), generation, migration }
+                    let started = spec.and_then(|spec| Migration::new(name, spec)).map(|migration| {
+                        let activity = Activity::of(migration.spec.mode, Detail::Status);
+                        Run::new(&self.engine, migration.into(), activity, totals)
+                    });
+                    let run = started.as_ref().map(|(run, _)| run.clone()).map_err(InvalidSpec::clone);
+                    fresh.push((name, started.ok()));
+                    Current { uid: uid.into(), generation, run }
                 }
             };
             self.current.insert(name.into(), current);
@@ -67,56 +71,59 @@ impl Supervisor {
         if fresh.is_empty() && previous.is_empty() {
             return false;
         }
-        previous.values().flat_map(|gone| &gone.migration).for_each(|gone| gone.stop());
+        previous.values().flat_map(|gone| &gone.run).for_each(Run::stop);
         // Each must know of all the others before it writes.
-        let roster = self.migrations().filter_map(|migration| match migration.definition.spec.mode {
-            Mode::Migrate => Some((migration.definition.clone(), Role::Writer)),
-            Mode::DryRun => Some((migration.definition.clone(), Role::Draft)),
-            Mode::Revert => None,
-        });
-        self.engine.set_roster(Roster(roster.collect()));
+        self.engine
+            .peers
+            .send_modify(|known| *known = self.peers(known, |name| fresh.iter().any(|(new, _)| *new == name)));
         self.tasks.retain(|_, task| !task.is_finished());
-        fresh.into_iter().flatten().for_each(|migration| self.start(migration));
+        fresh.into_iter().filter_map(|(_, started)| started).for_each(|(run, work)| self.start(run, work));
         true
     }
 
     /// `None` if that generation is not, or no longer, the current one.
-    pub fn migration(&self, name: &str, uid: &str, generation: i64) -> Option<Result<Arc<Migration>, InvalidSpec>> {
-        let current =
-            self.current.get(name).filter(|current| current.uid == uid && current.generation == generation)?;
-        Some(current.migration.clone())
+    pub fn run(&self, name: &str, uid: &str, generation: i64) -> Option<Result<Run, InvalidSpec>> {
+        let current = self.current.get(name).filter(|current| current.uid == uid && current.generation == generation);
+        current.map(|current| current.run.clone())
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (&String, Option<&Arc<Migration>>)> {
-        self.current.iter().map(|(name, current)| (name, current.migration.as_ref().ok()))
+    /// An invalid migration has no run.
+    pub fn all(&self) -> impl Iterator<Item = (&String, Option<&Run>)> {
+        self.current.iter().map(|(name, current)| (name, current.run.as_ref().ok()))
     }
 
     /// Stops everything. The future ends when the writes in flight are done; dropping it abandons them.
     pub fn shut_down(&mut self) -> impl Future<Output = ()> + use<> {
-        self.migrations().for_each(|migration| migration.stop());
+        self.runs().for_each(Run::stop);
         let tasks = std::mem::take(&mut self.tasks);
         async { drop(futures::future::join_all(tasks.into_values()).await) }
     }
 
-    fn migrations(&self) -> impl Iterator<Item = &Arc<Migration>> {
-        self.current.values().flat_map(|current| &current.migration)
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.current.values().flat_map(|current| &current.run)
     }
 
-    fn start(&mut self, migration: Arc<Migration>) {
-        let name = migration.definition.name.clone();
-        let predecessor = self.tasks.remove(&name);
-        let (reports, reported_name) = (self.reports.clone(), name.clone());
+    /// A run that goes on keeps its place in `known`, since it has put its selected namespaces there.
+    fn peers(&self, known: &Peers, is_fresh: impl Fn(&str) -> bool) -> Peers {
+        let peer = |Run { migration, .. }: &Run| match migration.spec.mode {
+            _ if !is_fresh(&migration.name) => known.iter().find(|(peer, _)| peer.name == migration.name).cloned(),
+            Mode::Migrate => Some((migration.clone(), Role::Writer)),
+            Mode::DryRun => Some((migration.clone(), Role::Draft)),
+            Mode::Revert => None,
+        };
+        self.runs().filter_map(peer).collect()
+    }
+
+    fn start(&mut self, mut run: Run, work: impl Future<Output: Send> + Send + 'static) {
+        let name = run.migration.name.clone();
+        let (predecessor, reports) = (self.tasks.remove(&name), self.reports.clone());
         let task = tokio::spawn(async move {
-            // It reads the journal, which must have the last writes of the one before.
+            // The run reads the journal first, which must have the last writes of the generation before.
             if let Some(predecessor) = predecessor {
                 predecessor.await.ok();
             }
-            let report = async {
-                while reports.send(reported_name.clone()).is_ok() {
-                    migration.next_report().await;
-                }
-            };
-            tokio::join!(migration.stop.run_until_cancelled(report), migration.clone().run());
+            let report = async { while reports.send(run.migration.name.clone()).is_ok() && run.changed().await {} };
+            tokio::join!(report, work);
         });
         self.tasks.insert(name, AbortOnDropHandle::new(task));
     }

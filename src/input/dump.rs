@@ -13,12 +13,12 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     InputError,
+    documents::parts,
     source::{Source, name_of, sources},
-    yaml,
 };
 use crate::{
     object::{GroupKind, Metadata, OwnAnnotations},
-    rewrite::WireEntry,
+    ownership::WireEntry,
     text,
 };
 
@@ -107,16 +107,18 @@ fn read_dump(source: &Source, objects: &mut Vec<DumpedObject>) -> Result<(), Inp
     if source.text.trim().is_empty() {
         return Err(InputError::new(&source.name, None, "is empty; did the command that made the dump fail?"));
     }
-    // Whatever is wrong with JSON, the YAML reader says it better, and may even make sense of it.
-    let json = serde_json::Deserializer::from_str(&source.text).into_iter::<Document<Box<RawValue>>>();
-    let collected = match source.looks_like_json().then(|| json.collect::<Result<Vec<_>, _>>()) {
-        Some(Ok(documents)) => collect(documents.into_iter().flat_map(|document| document.0), (None, None), objects),
-        _ => {
-            let documents = yaml::documents::<Document<Value>>(&source.name, &source.text, 1)?;
-            collect(documents.into_iter().flat_map(|document| document.0), (None, None), objects)
-        }
-    };
-    collected.map_err(|problem| InputError::new(&source.name, None, problem))
+    for part in parts(source) {
+        // If JSON is not what we expect, the YAML reader gives the better message.
+        let collected = match part.json::<Document<Box<RawValue>>>() {
+            Some(document) => collect(document.0, (None, None), objects),
+            None => {
+                let documents = part.documents::<Document<Value>>()?;
+                collect(documents.into_iter().flat_map(|document| document.0), (None, None), objects)
+            }
+        };
+        collected.map_err(|problem| part.error(None, problem))?;
+    }
+    Ok(())
 }
 
 /// The items of the API's own lists leave their apiVersion and kind to the list.

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use kube::Resource;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::{
     InputError,
+    documents::parts,
     node::{Node, line_of},
-    source::{Source, line_at, name_of, sources},
-    yaml,
+    source::{name_of, sources},
 };
 use crate::{
     api::{InvalidSpec, ManagedFieldsMigration, Spec, is_object_name},
@@ -53,13 +53,10 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
     let mut migrations: Vec<NamedSpec> = Vec::new();
     for source in sources(paths, LIMIT_MIB)? {
         let source = source?;
-        for (first_line, text) in parts(&source) {
-            let documents = yaml::documents::<Spanned<Node>>(&source.name, text, first_line)?;
-            let objects = documents.iter().flat_map(|document| unlisted(document, false));
-            for (object, is_ours) in objects {
-                let refuse = |error: InvalidSpec| {
-                    InputError::new(&source.name, Some(line_of(object, &error.field) + first_line - 1), error)
-                };
+        for part in parts(&source) {
+            let documents = part.documents::<Spanned<Node>>()?;
+            for (object, is_ours) in documents.iter().flat_map(|document| unlisted(document, false)) {
+                let refuse = |error: InvalidSpec| part.error(Some(line_of(object, &error.field)), error);
                 match read_document(object.value.to_json(), is_ours).map_err(refuse)? {
                     Document::OtherKind(kind) => passed_over(&format!("{}: passing over a {kind}", source.name)),
                     Document::Migration(new) if migrations.iter().any(|known| known.name == new.name) => {
@@ -82,20 +79,6 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
         ));
     }
     Ok(migrations)
-}
-
-/// JSON documents can follow each other with no separator, which YAML doesn't allow.
-fn parts(source: &Source) -> Vec<(u64, &str)> {
-    let text = source.text.as_str();
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let (mut parts, mut line, mut counted) = (Vec::new(), 1, 0);
-    while let Some(Ok(value)) = values.next().filter(|_| source.looks_like_json()) {
-        let start = values.byte_offset() - value.get().len();
-        line += line_at(&text.as_bytes()[counted..], start - counted) - 1;
-        counted = start;
-        parts.push((line, value.get()));
-    }
-    if parts.is_empty() || !text[values.byte_offset()..].trim().is_empty() { vec![(1, text)] } else { parts }
 }
 
 /// The objects in a document, each with whether its list says that it is a migration.

@@ -1,10 +1,10 @@
 //! Files as people save them: migrations, and dumps of objects.
 
+mod documents;
 mod dump;
 mod migrations;
 mod node;
 mod source;
-mod yaml;
 
 pub use dump::{DumpedObject, read_dumps};
 pub use migrations::read_migrations;

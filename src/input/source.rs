@@ -6,8 +6,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-
 use super::InputError;
 
 pub struct Source {
@@ -31,9 +29,7 @@ pub fn sources(
     Ok(files.into_iter().map(move |path| {
         let name = name_of(&path);
         let bytes = read(&path, limit_mib).map_err(|error| InputError::new(&name, None, error))?;
-        decode(bytes)
-            .map_err(|line| InputError::new(&name, Some(line), "not UTF-8 or UTF-16 text; save it as UTF-8"))
-            .map(|text| Source { name, text })
+        Ok(Source { text: decode(&name, &bytes)?, name })
     }))
 }
 
@@ -69,33 +65,21 @@ fn read(path: &Path, limit_mib: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// Fails with the number of the first bad line.
-fn decode(bytes: Vec<u8>) -> Result<String, u64> {
-    let encoding = match (Encoding::for_bom(&bytes), bytes.as_slice()) {
-        (Some((encoding, _)), _) => encoding,
-        (None, [1..=127, 0, ..]) => UTF_16LE,
-        (None, [0, 1..=127, ..]) => UTF_16BE,
-        _ => UTF_8,
+/// As with kubectl, a byte order mark decides between UTF-8 and UTF-16, and a file with none is UTF-8.
+fn decode(name: &str, bytes: &[u8]) -> Result<String, InputError> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let Some(at) = text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) else {
+        // Files that were joined with `cat` or `>>` have a mark at the start of each part.
+        return Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"));
     };
-    let mut text = match encoding == UTF_8 {
-        true => {
-            String::from_utf8(bytes).map_err(|error| line_at(error.as_bytes(), error.utf8_error().valid_up_to()))?
-        }
-        false => encoding.decode_without_bom_handling_and_without_replacement(&bytes).ok_or(1_u64)?.into_owned(),
+    let problem = match text[at..].starts_with('\0') {
+        true => "has a NUL byte, as binary files and UTF-16 with no byte order mark do; save it as UTF-8".into(),
+        false => format!("is not valid {}; save it as UTF-8", encoding.name()),
     };
-    // Files that were joined with `cat` or `>>` have a mark at the start of each part.
-    if text.contains('\u{feff}') {
-        text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
-    }
-    Ok(text)
+    Err(InputError::new(name, Some(lines_in(&text[..at]) + 1), problem))
 }
 
-pub fn line_at(text: &[u8], offset: usize) -> u64 {
-    text.iter().take(offset).filter(|byte| **byte == b'\n').count() as u64 + 1
-}
-
-impl Source {
-    pub fn looks_like_json(&self) -> bool {
-        self.text.trim_start().starts_with(['{', '['])
-    }
+/// How many lines end in the text.
+pub fn lines_in(text: &str) -> u64 {
+    text.matches('\n').count() as u64
 }

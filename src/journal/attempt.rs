@@ -1,33 +1,43 @@
-//! One try at a step's write. Unless it is told otherwise, the step stays in doubt until the object is seen.
+//! One try at an intent's write. Its outcome is unknown until it is told, or until the object is seen again.
 
-use super::{Recorder, Step};
+use super::{Intent, Recorder};
 
+/// The proof that an intent is journalled and open, which every write needs.
 pub struct Attempt<'a> {
     recorder: &'a Recorder,
-    step: &'a Step,
-    was_in_doubt: bool,
+    intent: &'a Intent,
+    /// Whether an earlier try had left the outcome unknown.
+    was_unknown: bool,
 }
 
 impl Recorder {
-    /// Puts a step in doubt before its write goes out. `None` if the step is closed, and so must not be written.
-    pub fn attempt<'a>(&'a self, step: &'a Step) -> Option<Attempt<'a>> {
-        self.set_doubt(step, true).map(|was_in_doubt| Attempt { recorder: self, step, was_in_doubt })
+    /// `None` if the intent is not recorded or is closed, and so must not be written.
+    pub fn attempt<'a>(&'a self, intent: &'a Intent) -> Option<Attempt<'a>> {
+        self.set_outcome_unknown(intent, true).map(|was_unknown| Attempt { recorder: self, intent, was_unknown })
     }
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    pub fn intent(&self) -> &'a Intent {
+        self.intent
+    }
+
+    pub fn written(self) {
+        self.recorder.confirm(self.intent);
+    }
+
     /// This try stored nothing, though an earlier one may have.
     pub fn refused(self) {
-        self.recorder.set_doubt(self.step, self.was_in_doubt);
+        self.recorder.set_outcome_unknown(self.intent, self.was_unknown);
     }
 
-    /// The server stored something else, and the events of a repair must not pass for the write's.
+    /// The server stored something else. The events of that and of its repair must not confirm the intent.
     pub fn went_wrong(&self) {
-        self.recorder.set_doubt(self.step, false);
+        self.recorder.set_outcome_unknown(self.intent, false);
     }
 
-    /// The repair failed and no entries are left, so the step must stay open for a revert.
+    /// The repair failed and no entries are left, so the intent must stay open for a revert to restore them.
     pub fn erased_entries(self) {
-        self.recorder.set_doubt(self.step, true);
+        self.recorder.set_outcome_unknown(self.intent, true);
     }
 }

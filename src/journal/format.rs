@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api::Operation,
     object::{GroupKind, ObjectKey},
-    rewrite::{Change, Entries, FieldsType, RawJson, WireEntry},
+    ownership::{Change, Entries, FieldsType, RawJson, Unreadable, WireEntry},
 };
 
 pub const VERSION: u32 = 1;
@@ -21,41 +21,41 @@ pub const VERSION: u32 = 1;
 const LARGEST_UNPACKED: usize = 16 << 20;
 /// A ConfigMap holds 1 MiB.
 const LARGEST_PACKED: usize = 1_000_000;
-/// Far more than a server keeps; it bounds what one step can unfold to.
+/// Far more than a server keeps; it bounds what one intent can unfold to.
 const MOST_ENTRIES: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-pub struct StepId(pub u64);
+pub struct IntentId(pub u64);
 
-/// A write that is about to be made.
+/// A write that is about to be made. The stored format calls it a step.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
-    pub id: StepId,
+pub struct Intent {
+    pub id: IntentId,
     pub kind: GroupKind,
     pub key: ObjectKey,
     pub uid: String,
-    /// Before the write. It puts an object's steps in order.
+    /// Before the write. It puts an object's intents in order.
     pub resource_version: String,
     pub before: Vec<WireEntry>,
     pub after: Vec<WireEntry>,
 }
 
-/// What a record says about steps in any record, and about other records.
+/// What a record says about intents in any record, and about other records. The stored format calls them marks.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Marks {
-    /// Steps that were carried out.
-    pub written: Vec<StepId>,
-    /// Steps with nothing left to undo: reverted, never carried out, or on an object that is gone.
-    pub closed: Vec<StepId>,
-    /// Migrated objects whose steps were closed because they are gone.
+pub struct Markers {
+    /// Intents that were carried out.
+    pub written: Vec<IntentId>,
+    /// Intents with nothing left to undo: reverted, never carried out, or on an object that is gone.
+    pub closed: Vec<IntentId>,
+    /// Migrated objects whose intents were closed because they are gone.
     pub retired: Vec<Retired>,
     /// Records that this one stands in for.
     pub replaces: Vec<String>,
-    /// How many steps the journal had been given when this was stored. With fewer in it now, records were deleted.
+    /// How many intents the journal had been given when this was stored. With fewer in it now, records were deleted.
     #[serde(skip_serializing_if = "is_zero")]
     pub recorded: u64,
-    /// How many closed steps a compaction left out of the records that this one replaces.
+    /// How many closed intents a compaction left out of the records that this one replaces.
     #[serde(skip_serializing_if = "is_zero")]
     pub dropped: u64,
 }
@@ -78,8 +78,10 @@ pub struct Record {
     pub kinds: Vec<GroupKind>,
     field_sets: Vec<RawJson>,
     entries: Vec<PackedEntry>,
-    pub steps: Vec<PackedStep>,
-    pub marks: Marks,
+    #[serde(rename = "steps")]
+    pub intents: Vec<PackedIntent>,
+    #[serde(rename = "marks")]
+    pub markers: Markers,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
@@ -95,8 +97,8 @@ struct PackedEntry {
 
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct PackedStep {
-    pub id: StepId,
+pub struct PackedIntent {
+    pub id: IntentId,
     pub kind: usize,
     pub namespace: String,
     pub name: String,
@@ -130,14 +132,28 @@ impl<T: Clone + Eq + Hash> Table<T> {
     }
 }
 
-impl Step {
-    /// `None` if an entry can't be read.
-    pub fn change(&self) -> Option<Change> {
-        Some(Change { before: Entries::parse(&self.before).ok()?, after: Entries::parse(&self.after).ok()? })
+impl Intent {
+    pub fn change(&self) -> Result<Change, Unreadable> {
+        Ok(Change { before: Entries::parse(&self.before)?, after: Entries::parse(&self.after)? })
     }
 }
 
-impl Marks {
+/// Whether an intent with these entries fits a record of its own.
+pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
+    // For the object's name, UID and kind, which are left out here.
+    const MARGIN: usize = 2048;
+    let packed = || {
+        let (kind, key) = (GroupKind { group: String::new(), kind: String::new() }, ObjectKey::new("", ""));
+        let (uid, resource_version) = Default::default();
+        let intent =
+            Intent { id: IntentId(0), kind, key, uid, resource_version, before: before.into(), after: after.into() };
+        Record::new([&intent], Markers::default()).encode()
+    };
+    before.iter().chain(after).map(WireEntry::size).sum::<usize>() < LARGEST_PACKED / 2
+        || packed().is_some_and(|packed| packed.len() + MARGIN <= LARGEST_PACKED)
+}
+
+impl Markers {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -148,25 +164,25 @@ impl Marks {
 }
 
 impl Record {
-    pub fn new<'a>(steps: impl IntoIterator<Item = &'a Step>, marks: Marks) -> Self {
+    pub fn new<'a>(intents: impl IntoIterator<Item = &'a Intent>, markers: Markers) -> Self {
         let (mut kinds, mut field_sets, mut entries) = (Table::new(), Table::new(), Table::new());
         let mut pack = |entry: &WireEntry| {
             let WireEntry { manager, operation, api_version, time, fields_v1, subresource, .. } = entry.clone();
             let field_set = field_sets.position(fields_v1.unwrap_or_else(|| RawJson::of(&())));
             entries.position(PackedEntry { manager, operation, api_version, subresource, time, field_set })
         };
-        let steps = steps.into_iter().map(|step| PackedStep {
-            id: step.id,
-            kind: kinds.position(step.kind.clone()),
-            namespace: step.key.namespace().unwrap_or_default().into(),
-            name: step.key.name().into(),
-            uid: step.uid.clone(),
-            resource_version: step.resource_version.clone(),
-            before: step.before.iter().map(&mut pack).collect(),
-            after: step.after.iter().map(&mut pack).collect(),
+        let intents = intents.into_iter().map(|intent| PackedIntent {
+            id: intent.id,
+            kind: kinds.position(intent.kind.clone()),
+            namespace: intent.key.namespace().unwrap_or_default().into(),
+            name: intent.key.name().into(),
+            uid: intent.uid.clone(),
+            resource_version: intent.resource_version.clone(),
+            before: intent.before.iter().map(&mut pack).collect(),
+            after: intent.after.iter().map(&mut pack).collect(),
         });
-        let steps = steps.collect();
-        Self { version: VERSION, kinds: kinds.0, field_sets: field_sets.0, entries: entries.0, steps, marks }
+        let intents = intents.collect();
+        Self { version: VERSION, kinds: kinds.0, field_sets: field_sets.0, entries: entries.0, intents, markers }
     }
 
     /// `None` if it is too large for one record.
@@ -191,21 +207,21 @@ impl Record {
         }
     }
 
-    pub fn unpack(&self, step: &PackedStep) -> Step {
+    pub fn unpack(&self, intent: &PackedIntent) -> Intent {
         let entry = |position: &usize| {
             let PackedEntry { manager, operation, api_version, subresource, time, field_set } =
                 self.entries[*position].clone();
             let (fields_type, fields_v1) = (FieldsType::FieldsV1, Some(self.field_sets[field_set].clone()));
             WireEntry { manager, operation, api_version, time, fields_type, fields_v1, subresource, flaw: None }
         };
-        Step {
-            id: step.id,
-            kind: self.kinds[step.kind].clone(),
-            key: ObjectKey::new(&step.namespace, &step.name),
-            uid: step.uid.clone(),
-            resource_version: step.resource_version.clone(),
-            before: step.before.iter().map(entry).collect(),
-            after: step.after.iter().map(entry).collect(),
+        Intent {
+            id: intent.id,
+            kind: self.kinds[intent.kind].clone(),
+            key: ObjectKey::new(&intent.namespace, &intent.name),
+            uid: intent.uid.clone(),
+            resource_version: intent.resource_version.clone(),
+            before: intent.before.iter().map(entry).collect(),
+            after: intent.after.iter().map(entry).collect(),
         }
     }
 
@@ -217,8 +233,9 @@ impl Record {
             let names = entry.manager.len() + entry.api_version.len() + entry.subresource.len();
             entry.field_set < self.field_sets.len() && names < 1024
         };
-        let is_step = |step: &PackedStep| step.kind < self.kinds.len() && is_list(&step.before) && is_list(&step.after);
-        self.version == VERSION && self.entries.iter().all(is_entry) && self.steps.iter().all(is_step)
+        let is_intent =
+            |intent: &PackedIntent| intent.kind < self.kinds.len() && is_list(&intent.before) && is_list(&intent.after);
+        self.version == VERSION && self.entries.iter().all(is_entry) && self.intents.iter().all(is_intent)
     }
 }
 
@@ -237,14 +254,14 @@ mod tests {
     #[test]
     fn the_version_1_sample_is_read_whole() {
         let record = Record::decode(&packed(SAMPLE.as_bytes())).unwrap();
-        let steps: Vec<_> = record.steps.iter().map(|step| record.unpack(step)).collect();
-        assert_eq!(steps[0].key.to_string(), "shop/web");
+        let intents: Vec<_> = record.intents.iter().map(|intent| record.unpack(intent)).collect();
+        assert_eq!(intents[0].key.to_string(), "shop/web");
         assert_eq!(
-            steps[0].change().unwrap().before.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            intents[0].change().unwrap().before.iter().map(ToString::to_string).collect::<Vec<_>>(),
             ["app (Apply)", "old (Update)"]
         );
-        let again = Record::decode(&Record::new(&steps, record.marks.clone()).encode().unwrap()).unwrap();
-        assert_eq!(again.steps.iter().map(|step| again.unpack(step)).collect::<Vec<_>>(), steps);
+        let again = Record::decode(&Record::new(&intents, record.markers.clone()).encode().unwrap()).unwrap();
+        assert_eq!(again.intents.iter().map(|intent| again.unpack(intent)).collect::<Vec<_>>(), intents);
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(SAMPLE).unwrap());
     }
 
@@ -252,7 +269,7 @@ mod tests {
     fn the_sample_with_totals_is_read_whole() {
         let sample = include_str!("../../tests/data/journal-v1-totals.json");
         let record = Record::decode(&packed(sample.as_bytes())).unwrap();
-        assert_eq!((record.marks.recorded, record.marks.dropped), (7, 4));
+        assert_eq!((record.markers.recorded, record.markers.dropped), (7, 4));
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
     }
 

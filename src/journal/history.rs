@@ -1,4 +1,4 @@
-//! A migration's whole journal, indexed by object. Records stay packed until a step of theirs is needed.
+//! A migration's whole journal, indexed by object. Records stay packed until an intent of theirs is needed.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet, VecDeque},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Step, StepId, Store,
+    Intent, IntentId, Store,
     format::{Record, RecordError},
     store::{Size, Stored},
 };
@@ -24,8 +24,8 @@ pub struct History {
     pub(super) records: Vec<Stored>,
     /// Left behind by an interrupted compaction.
     pub(super) replaced: Vec<String>,
-    /// Sorted by object, then oldest first. A step that was stored twice is here twice.
-    pub(super) steps: Vec<StepRef>,
+    /// Sorted by object, then oldest first. An intent that was stored twice is here twice.
+    pub(super) intents: Vec<IntentRef>,
     pub(super) retired: BTreeMap<GroupKind, i64>,
     /// The highest `recorded` in any record, and the sum of `dropped`.
     recorded: u64,
@@ -36,27 +36,27 @@ pub struct History {
 }
 
 #[derive(Clone)]
-pub(super) struct StepRef {
+pub(super) struct IntentRef {
     pub uid: Uid,
-    pub id: StepId,
+    pub id: IntentId,
     pub kind: Arc<GroupKind>,
     pub record: usize,
     position: usize,
     revision: u64,
-    pub mark: Mark,
+    pub marker: Marker,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mark {
+pub(super) enum Marker {
     /// The process may have died before or after the write.
     Unconfirmed,
     Written,
     Closed,
 }
 
-/// A step that may have something to undo.
-pub struct OpenStep {
-    pub step: Step,
+/// An intent that may have something to undo.
+pub struct OpenIntent {
+    pub intent: Intent,
     pub confirmed: bool,
 }
 
@@ -64,8 +64,8 @@ pub struct OpenStep {
 #[derive(Clone, Default)]
 pub struct Totals {
     pub migrated: BTreeMap<GroupKind, i64>,
-    /// How many steps its journal was given. A status doesn't tell.
-    pub steps: u64,
+    /// How many intents its journal was given. A status doesn't tell.
+    pub intents: u64,
 }
 
 impl Store {
@@ -75,9 +75,9 @@ impl Store {
 }
 
 impl History {
-    fn new(stored: Vec<Stored>) -> Self {
+    pub(super) fn new(stored: Vec<Stored>) -> Self {
         let readable = stored.iter().filter_map(|record| record.decode().ok());
-        let replaced: HashSet<String> = readable.flat_map(|record| record.marks.replaces).collect();
+        let replaced: HashSet<String> = readable.flat_map(|record| record.markers.replaces).collect();
         let mut history = Self::default();
         let (mut written, mut closed) = (HashSet::new(), HashSet::new());
         for stored in stored {
@@ -87,38 +87,40 @@ impl History {
                 Ok(record) => {
                     history.index(&record);
                     history.records.push(stored);
-                    written.extend(record.marks.written);
-                    closed.extend(record.marks.closed);
+                    written.extend(record.markers.written);
+                    closed.extend(record.markers.closed);
                 }
             }
         }
-        for step in &mut history.steps {
-            if closed.contains(&step.id) {
-                step.mark = Mark::Closed;
-            } else if written.contains(&step.id) {
-                step.mark = Mark::Written;
+        for intent in &mut history.intents {
+            if closed.contains(&intent.id) {
+                intent.marker = Marker::Closed;
+            } else if written.contains(&intent.id) {
+                intent.marker = Marker::Written;
             }
         }
-        // Two steps can share a resourceVersion, but only one was written. Sort the confirmed one last, so that a
+        // Two intents can share a resourceVersion, but only one was written. Sort the confirmed one last, so that a
         // revert undoes it first and skips the other.
-        history.steps.sort_unstable_by_key(|step| (step.uid, step.revision, step.mark == Mark::Written, step.id));
+        history
+            .intents
+            .sort_unstable_by_key(|intent| (intent.uid, intent.revision, intent.marker == Marker::Written, intent.id));
         history
     }
 
     fn index(&mut self, record: &Record) {
         let kinds: Vec<_> = record.kinds.iter().cloned().map(Arc::new).collect();
-        self.steps.extend(record.steps.iter().enumerate().map(|(position, step)| StepRef {
-            uid: Uid::of(&step.uid),
-            id: step.id,
-            kind: kinds[step.kind].clone(),
+        self.intents.extend(record.intents.iter().enumerate().map(|(position, intent)| IntentRef {
+            uid: Uid::of(&intent.uid),
+            id: intent.id,
+            kind: kinds[intent.kind].clone(),
             record: self.records.len(),
             position,
-            revision: step.resource_version.parse().unwrap_or_default(),
-            mark: Mark::Unconfirmed,
+            revision: intent.resource_version.parse().unwrap_or_default(),
+            marker: Marker::Unconfirmed,
         }));
-        self.recorded = self.recorded.max(record.marks.recorded);
-        self.dropped = self.dropped.saturating_add(record.marks.dropped);
-        for retired in &record.marks.retired {
+        self.recorded = self.recorded.max(record.markers.recorded);
+        self.dropped = self.dropped.saturating_add(record.markers.dropped);
+        for retired in &record.markers.retired {
             *self.retired.entry(retired.kind.clone()).or_default() += i64::from(retired.objects);
         }
     }
@@ -130,74 +132,81 @@ impl History {
 
     pub fn open_kinds(&self) -> Vec<GroupKind> {
         let kinds: BTreeSet<_> =
-            self.steps.iter().filter(|step| step.mark != Mark::Closed).map(|step| &*step.kind).collect();
+            self.intents.iter().filter(|intent| intent.marker != Marker::Closed).map(|intent| &*intent.kind).collect();
         kinds.into_iter().cloned().collect()
     }
 
-    /// The objects that have open steps and that `wanted` picks, in the order in which they are stored.
+    /// The objects that have open intents and that `wanted` picks, in the order in which they are stored.
     pub fn open_objects(&self, kind: &GroupKind, wanted: impl Fn(Uid) -> bool) -> Vec<(ObjectKey, Uid)> {
-        let firsts = self.by_object().filter_map(|steps| steps.iter().find(|step| step.mark != Mark::Closed));
-        let mut firsts: Vec<_> = firsts.filter(|step| *step.kind == *kind && wanted(step.uid)).collect();
-        firsts.sort_unstable_by_key(|step| (step.record, step.position));
-        let object = |step: &StepRef| {
-            let record = self.record(step.record)?;
-            let packed = record.steps.get(step.position)?;
-            Some((ObjectKey::new(&packed.namespace, &packed.name), step.uid))
+        let firsts =
+            self.by_object().filter_map(|intents| intents.iter().find(|intent| intent.marker != Marker::Closed));
+        let mut firsts: Vec<_> = firsts.filter(|intent| *intent.kind == *kind && wanted(intent.uid)).collect();
+        firsts.sort_unstable_by_key(|intent| (intent.record, intent.position));
+        let object = |intent: &IntentRef| {
+            let record = self.record(intent.record)?;
+            let packed = record.intents.get(intent.position)?;
+            Some((ObjectKey::new(&packed.namespace, &packed.name), intent.uid))
         };
         firsts.into_iter().filter_map(object).collect()
     }
 
     /// Oldest first.
-    pub fn open_steps(&self, uid: &str) -> Vec<OpenStep> {
-        let mut open: Vec<_> = self.steps_of(Uid::of(uid)).filter(|step| step.mark != Mark::Closed).collect();
-        open.dedup_by_key(|step| step.id);
-        let load = |step: &StepRef| Some(OpenStep { step: self.load(step)?, confirmed: step.mark == Mark::Written });
-        open.into_iter().filter_map(load).filter(|open| open.step.uid == uid).collect()
+    pub fn open_intents(&self, uid: &str) -> Vec<OpenIntent> {
+        let mut open: Vec<_> = self.intents_of(Uid::of(uid)).filter(|intent| intent.marker != Marker::Closed).collect();
+        open.dedup_by_key(|intent| intent.id);
+        let load = |intent: &IntentRef| {
+            Some(OpenIntent { intent: self.load(intent)?, confirmed: intent.marker == Marker::Written })
+        };
+        open.into_iter().filter_map(load).filter(|open| open.intent.uid == uid).collect()
     }
 
-    /// Steps with no mark, unless a later write has been confirmed anyway.
-    pub(super) fn unconfirmed(&self) -> impl Iterator<Item = &StepRef> {
-        self.by_object().flat_map(|steps| {
-            let written = steps.iter().filter(|step| step.mark == Mark::Written).map(|step| step.revision).max();
-            steps.iter().filter(move |step| step.mark == Mark::Unconfirmed && Some(step.revision) > written)
+    /// Intents with no marker, unless a later write has been confirmed anyway.
+    pub(super) fn unconfirmed(&self) -> impl Iterator<Item = &IntentRef> {
+        self.by_object().flat_map(|intents| {
+            let written =
+                intents.iter().filter(|intent| intent.marker == Marker::Written).map(|intent| intent.revision).max();
+            intents.iter().filter(move |intent| intent.marker == Marker::Unconfirmed && Some(intent.revision) > written)
         })
     }
 
-    /// How many steps it holds, or held before a compaction.
-    pub(super) fn steps_accounted_for(&self) -> u64 {
-        self.dropped.saturating_add(self.steps.chunk_by(|a, b| a.id == b.id).count() as u64)
+    /// How many intents it holds, or held before a compaction.
+    pub(super) fn intents_accounted_for(&self) -> u64 {
+        self.dropped.saturating_add(self.intents.chunk_by(|a, b| a.id == b.id).count() as u64)
     }
 
-    /// How many steps were in records that are gone or unreadable.
-    pub(super) fn missing_steps(&self, known: &Totals) -> u64 {
+    /// How many intents were in records that are gone or unreadable.
+    pub(super) fn missing_intents(&self, known: &Totals) -> u64 {
         let sum = |counts: &BTreeMap<GroupKind, i64>| {
             counts.values().fold(0_u64, |sum, count| sum.saturating_add(u64::try_from(*count).unwrap_or(0)))
         };
-        let present = self.steps_accounted_for();
-        // Deleting the newest records deletes the highest `recorded` too. But each migrated object took a step.
+        let present = self.intents_accounted_for();
+        // Deleting the newest records deletes the highest `recorded` too. But each migrated object took an intent.
         let migrated = sum(&known.migrated).saturating_sub(sum(&self.retired));
-        let by_totals = known.steps.max(migrated).saturating_sub(present);
-        let written = self.by_object().filter(|steps| steps.iter().any(|step| step.mark == Mark::Written)).count();
+        let by_totals = known.intents.max(migrated).saturating_sub(present);
+        let written =
+            self.by_object().filter(|intents| intents.iter().any(|intent| intent.marker == Marker::Written)).count();
         self.recorded.saturating_sub(present).max(by_totals.min(migrated.saturating_sub(written as u64)))
     }
 
     /// Whether both have something to undo on one object.
     pub(super) fn shares_an_object_with(&self, other: &History) -> bool {
-        let is_open = |step: &StepRef| step.mark != Mark::Closed;
-        self.steps.iter().any(|step| is_open(step) && other.steps_of(step.uid).any(is_open))
+        let is_open = |intent: &IntentRef| intent.marker != Marker::Closed;
+        self.intents.iter().any(|intent| is_open(intent) && other.intents_of(intent.uid).any(is_open))
     }
 
-    fn steps_of(&self, uid: Uid) -> impl Iterator<Item = &StepRef> {
-        self.steps[self.steps.partition_point(|step| step.uid < uid)..].iter().take_while(move |step| step.uid == uid)
+    fn intents_of(&self, uid: Uid) -> impl Iterator<Item = &IntentRef> {
+        self.intents[self.intents.partition_point(|intent| intent.uid < uid)..]
+            .iter()
+            .take_while(move |intent| intent.uid == uid)
     }
 
-    pub(super) fn by_object(&self) -> impl Iterator<Item = &[StepRef]> {
-        self.steps.chunk_by(|a, b| a.uid == b.uid)
+    pub(super) fn by_object(&self) -> impl Iterator<Item = &[IntentRef]> {
+        self.intents.chunk_by(|a, b| a.uid == b.uid)
     }
 
-    pub(super) fn load(&self, step: &StepRef) -> Option<Step> {
-        let record = self.record(step.record)?;
-        record.steps.get(step.position).map(|packed| record.unpack(packed))
+    pub(super) fn load(&self, intent: &IntentRef) -> Option<Intent> {
+        let record = self.record(intent.record)?;
+        record.intents.get(intent.position).map(|packed| record.unpack(packed))
     }
 
     pub(super) fn record(&self, index: usize) -> Option<Arc<Record>> {

@@ -1,7 +1,7 @@
 //! The undo journal: each object's entries before and after a write, kept in ConfigMaps. See `docs/journal.md`.
 //!
 //! ```text
-//! Recorder ─ steps, then marks ─► Store (append-only records) ─► History ─► revert, counts, compaction
+//! Recorder ─ intents, then markers ─► Store (append-only records) ─► History ─► revert, counts, compaction
 //! ```
 
 mod attempt;
@@ -18,8 +18,8 @@ mod tests;
 pub use attempt::Attempt;
 #[cfg(fuzzing)]
 pub use format::Record;
-pub use format::{Step, StepId};
-pub use history::{History, OpenStep, Totals};
+pub use format::{Intent, IntentId, fits};
+pub use history::{History, OpenIntent, Totals};
 pub use others::OtherJournals;
 pub use recorder::Recorder;
-pub use store::{Size, Store};
+pub use store::Store;

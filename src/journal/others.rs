@@ -8,10 +8,10 @@ use std::{
 use kube::ResourceExt;
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{History, OpenStep, Store};
+use super::{History, OpenIntent, Store};
 use crate::{cluster::ApiError, object::Metadata};
 
-/// Another revert closes its steps with no change to our objects, so the journals are also listed again after this.
+/// Another revert closes its intents with no change to our objects, so the journals are also listed again after this.
 const LONGEST_UNLISTED: Duration = Duration::from_secs(2);
 
 pub struct OtherJournals {
@@ -38,10 +38,10 @@ impl OtherJournals {
         Self { store, own_name: own_name.into(), cache: Mutex::default() }
     }
 
-    /// The open steps on one of `own`'s objects, each with the name of its migration.
-    pub async fn open_steps(&self, own: &History, object: &Metadata) -> Result<Vec<(String, OpenStep)>, ApiError> {
+    /// The open intents on one of `own`'s objects, each with the name of its migration.
+    pub async fn open_intents(&self, own: &History, object: &Metadata) -> Result<Vec<(String, OpenIntent)>, ApiError> {
         let mut cache = self.cache.lock().await;
-        // A step is stored before its write, so a list that is newer than the object has every step that changed it.
+        // An intent is stored before its write, so a list that is newer than the object has every intent that changed it.
         let is_current = cache.listed.is_some_and(|(time, revision)| {
             time.elapsed() < LONGEST_UNLISTED && object.revision().is_some_and(|own| own.get() <= revision)
         });
@@ -50,7 +50,7 @@ impl OtherJournals {
         }
         let histories = cache.journals.iter().filter_map(|(name, journal)| Some((name, journal.history.as_ref()?)));
         let named = |(name, history): (&String, &History)| -> Vec<_> {
-            history.open_steps(&object.uid).into_iter().map(|step| (name.clone(), step)).collect()
+            history.open_intents(&object.uid).into_iter().map(|intent| (name.clone(), intent)).collect()
         };
         Ok(histories.flat_map(named).collect())
     }

@@ -1,4 +1,4 @@
-//! A running migration's end of the journal: steps before each write, marks after it, and the count of objects.
+//! What a run adds to the journal: intents before each write, markers after it, and the count of objects.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,17 +7,20 @@ use std::{
     sync::Arc,
 };
 
-use super::{History, Step, StepId, Store, Totals, format::Marks, history::Mark, store::Size};
+use super::{History, Intent, IntentId, Store, Totals, format::Markers, history::Marker, store::Size};
 use crate::{
     cluster::ApiError,
     object::{GroupKind, Metadata, Uid},
-    rewrite::Entries,
+    ownership::Entries,
     sync::Lock,
 };
 
 /// Compaction reads the whole journal, so it waits for at least this much to do.
 const RECORDS_BEFORE_COMPACTION: usize = 32;
 const DELETIONS_BEFORE_COMPACTION: usize = 100;
+
+/// Older ones are no longer watched for. They stay open in the journal, where a revert works out whether they were made.
+const UNKNOWN_OUTCOMES_PER_OBJECT: usize = 4;
 
 pub struct Recorder {
     /// `None` counts objects but stores nothing.
@@ -30,9 +33,10 @@ pub struct Recorder {
 struct State {
     own_ids: Range<u64>,
     written: HashSet<Uid>,
+    reverted: HashSet<Uid>,
     totals: Totals,
-    unconfirmed: HashMap<Uid, Vec<Intent>>,
-    unsaved: Marks,
+    unconfirmed: HashMap<Uid, Vec<Unconfirmed>>,
+    unsaved: Markers,
     saving: usize,
     size: Size,
     records_when_compacted: usize,
@@ -40,14 +44,14 @@ struct State {
     confirmed: i64,
 }
 
-struct Intent {
-    step: Arc<Step>,
+struct Unconfirmed {
+    intent: Arc<Intent>,
     /// A write may have gone out, and we don't know what became of it.
-    in_doubt: bool,
+    is_outcome_unknown: bool,
 }
 
 impl Recorder {
-    /// `totals` stand until a history is loaded, and then tell what that lacks.
+    /// `totals` are reported until a history is loaded. They then show whether records are missing from that.
     pub fn new(store: Option<Store>, migration: &str, totals: Totals) -> Self {
         // Far enough apart that two processes never meet, and small enough for any JSON reader.
         let first_id = fastrand::u64(..1 << 52);
@@ -59,15 +63,15 @@ impl Recorder {
         self.store.as_ref()
     }
 
-    /// Returns how many steps are missing from the history. Their objects stay counted as migrated.
+    /// Returns how many intents are missing from the history. Their objects stay counted as migrated.
     pub fn load(&self, history: &History) -> u64 {
         let mut state = self.state.lock();
-        let missing = history.missing_steps(&state.totals);
-        let steps = history.steps_accounted_for().saturating_add(missing);
-        let known = mem::replace(&mut state.totals, Totals { migrated: history.retired.clone(), steps });
+        let missing = history.missing_intents(&state.totals);
+        let intents = history.intents_accounted_for().saturating_add(missing);
+        let known = mem::replace(&mut state.totals, Totals { migrated: history.retired.clone(), intents });
         state.size = history.size();
-        for step in history.steps.iter().filter(|step| step.mark == Mark::Written) {
-            state.count(step.uid, &step.kind);
+        for intent in history.intents.iter().filter(|intent| intent.marker == Marker::Written) {
+            state.count(intent.uid, &intent.kind);
         }
         let mut unassigned = i64::try_from(missing).unwrap_or(i64::MAX);
         for (kind, known) in known.migrated {
@@ -77,69 +81,62 @@ impl Recorder {
             unassigned -= share;
         }
         let mut unconfirmed: Vec<_> = history.unconfirmed().collect();
-        unconfirmed.sort_by_key(|step| step.record);
-        for step in unconfirmed.into_iter().filter_map(|step| history.load(step)) {
-            state.unconfirmed.entry(Uid::of(&step.uid)).or_default().push(Intent { step: step.into(), in_doubt: true });
+        unconfirmed.sort_by_key(|intent| intent.record);
+        for intent in unconfirmed.into_iter().filter_map(|intent| history.load(intent)) {
+            state
+                .unconfirmed
+                .entry(Uid::of(&intent.uid))
+                .or_default()
+                .push(Unconfirmed { intent: intent.into(), is_outcome_unknown: true });
         }
         missing
     }
 
-    pub fn new_id(&self) -> StepId {
+    pub fn new_id(&self) -> IntentId {
         let mut state = self.state.lock();
         state.own_ids.end += 1;
-        StepId(state.own_ids.end - 1)
+        IntentId(state.own_ids.end - 1)
     }
 
-    /// Makes the steps durable. A step that an earlier, unconfirmed one of ours already covers is not stored again,
-    /// so that retries don't grow the journal.
-    pub async fn record(&self, steps: &[Arc<Step>]) -> Result<(), ApiError> {
-        let new: Vec<_> = steps.iter().filter(|step| self.state.lock().covering(step).is_none()).collect();
-        if !new.is_empty() {
-            self.save(&new.iter().map(|step| &***step).collect::<Vec<_>>()).await?;
-        }
-        let mut state = self.state.lock();
-        for step in new {
-            state
-                .unconfirmed
-                .entry(Uid::of(&step.uid))
-                .or_default()
-                .push(Intent { step: step.clone(), in_doubt: false });
-        }
-        Ok(())
+    /// Makes the intents durable. One that makes the same change as an unconfirmed one of ours is not stored again, so
+    /// that retries don't grow the journal.
+    pub async fn record(&self, intents: &[Arc<Intent>]) -> Result<(), ApiError> {
+        let new: Vec<_> = intents.iter().filter(|intent| self.state.lock().covering(intent).is_none()).collect();
+        if new.is_empty() { Ok(()) } else { self.save(&new).await }
     }
 
-    /// Whether the object's next event may be taken to show the step's write. Returns what held before.
-    pub(super) fn set_doubt(&self, step: &Step, in_doubt: bool) -> Option<bool> {
-        self.state.lock().covering(step).map(|intent| mem::replace(&mut intent.in_doubt, in_doubt))
+    /// While it is unknown, an event that shows the intent's change confirms the intent. Returns the previous value.
+    pub(super) fn set_outcome_unknown(&self, intent: &Intent, is_outcome_unknown: bool) -> Option<bool> {
+        self.state.lock().covering(intent).map(|open| mem::replace(&mut open.is_outcome_unknown, is_outcome_unknown))
     }
 
     /// Does nothing if the write's own event has come first, and confirmed it.
-    pub fn confirm(&self, step: &Step) {
+    pub(super) fn confirm(&self, intent: &Intent) {
         let mut state = self.state.lock();
-        if let Some(id) = state.covering(step).map(|intent| intent.step.id) {
-            state.confirm(Uid::of(&step.uid), id, &step.kind);
+        if let Some(id) = state.covering(intent).map(|open| open.intent.id) {
+            state.confirm(Uid::of(&intent.uid), id, &intent.kind);
         }
     }
 
-    /// The objects for which a history lacks a mark that we have yet to store.
+    /// The objects for which a history lacks a marker that we have yet to store.
     pub fn unmarked_in(&self, history: &History) -> HashSet<Uid> {
         let own_ids = self.state.lock().own_ids.clone();
-        history.unconfirmed().filter(|step| own_ids.contains(&step.id.0)).map(|step| step.uid).collect()
+        history.unconfirmed().filter(|intent| own_ids.contains(&intent.id.0)).map(|intent| intent.uid).collect()
     }
 
-    /// Settles doubt about an object by a look at it. Returns whether a write turned out to have been made.
+    /// Confirms an intent with an unknown outcome if the object shows its change. Returns whether it did.
     pub fn observe(&self, object: &Metadata) -> bool {
         let uid = Uid::of(&object.uid);
         let mut state = self.state.lock();
         let Some(intents) = state.unconfirmed.get(&uid) else { return false };
-        let took_effect = |intent: &&Intent| {
+        let took_effect = |open: &&Unconfirmed| {
             let is_later =
-                object.revision().is_none_or(|now| intent.step.resource_version.parse().is_ok_and(|then| now > then));
-            let shows = || Some(intent.step.change()?.took_effect(&Entries::parse(&object.managed_fields).ok()?));
-            intent.in_doubt && is_later && !object.managed_fields.is_empty() && shows() == Some(true)
+                object.revision().is_none_or(|now| open.intent.resource_version.parse().is_ok_and(|then| now > then));
+            let shows = || Some(open.intent.change().ok()?.took_effect(&Entries::parse(&object.managed_fields).ok()?));
+            open.is_outcome_unknown && is_later && !object.managed_fields.is_empty() && shows() == Some(true)
         };
-        let step = intents.iter().rfind(took_effect).map(|intent| intent.step.clone());
-        step.map(|step| state.confirm(uid, step.id, &step.kind)).is_some()
+        let intent = intents.iter().rfind(took_effect).map(|open| open.intent.clone());
+        intent.map(|intent| state.confirm(uid, intent.id, &intent.kind)).is_some()
     }
 
     pub fn has_written(&self, uid: Uid) -> bool {
@@ -153,37 +150,46 @@ impl Recorder {
         state.close_intents(uid, |_| true);
     }
 
-    pub fn close(&self, steps: &[StepId]) {
-        self.state.lock().unsaved.closed.extend(steps);
+    pub fn close(&self, intents: &[IntentId]) {
+        self.state.lock().unsaved.closed.extend(intents);
     }
 
-    /// All of the object's steps are undone.
+    /// All of the object's intents are undone.
     pub fn reverted(&self, uid: Uid, kind: &GroupKind) {
         let mut state = self.state.lock();
+        state.reverted.insert(uid);
         if state.written.remove(&uid) {
             *state.totals.migrated.entry(kind.clone()).or_default() -= 1;
         }
     }
 
-    /// Closes the steps that were recorded and certainly never written.
+    pub fn has_reverted(&self, uid: Uid) -> bool {
+        self.state.lock().reverted.contains(&uid)
+    }
+
+    pub fn reverted_objects(&self) -> i64 {
+        self.state.lock().reverted.len() as i64
+    }
+
+    /// Closes the intents that were recorded and certainly never written.
     pub fn abandon_unwritten(&self) {
         let mut state = self.state.lock();
         let intents = mem::take(&mut state.unconfirmed).into_values().flatten();
-        state.unsaved.closed.extend(intents.filter(|intent| !intent.in_doubt).map(|intent| intent.step.id));
+        state.unsaved.closed.extend(intents.filter(|open| !open.is_outcome_unknown).map(|open| open.intent.id));
     }
 
-    pub fn unsaved_marks(&self) -> usize {
+    pub fn unsaved_markers(&self) -> usize {
         let state = self.state.lock();
         state.unsaved.written.len() + state.unsaved.closed.len()
     }
 
-    /// Whether every mark is stored, and none still on its way.
+    /// Whether every marker is stored, and none still on its way.
     pub fn is_saved(&self) -> bool {
         let state = self.state.lock();
-        state.unsaved.is_empty() && state.saving == 0
+        self.store.is_none() || (state.unsaved.is_empty() && state.saving == 0)
     }
 
-    pub async fn save_marks(&self) -> Result<(), ApiError> {
+    pub async fn save_markers(&self) -> Result<(), ApiError> {
         self.save(&[]).await
     }
 
@@ -217,68 +223,89 @@ impl Recorder {
         state.deletions = 0;
     }
 
-    /// Marks ride along with whatever is saved next.
-    async fn save(&self, steps: &[&Step]) -> Result<(), ApiError> {
-        let mut taken = TakenMarks::from(&self.state);
-        if let Some(store) = self.store.as_ref().filter(|_| !steps.is_empty() || !taken.marks.is_empty()) {
-            let recorded = self.state.lock().totals.steps.saturating_add(steps.len() as u64);
-            let added = store.append(&self.migration, steps, Marks { recorded, ..taken.marks.clone() }).await?;
-            let mut state = self.state.lock();
-            state.totals.steps = state.totals.steps.saturating_add(steps.len() as u64);
-            state.size = Size { records: state.size.records + added.records, bytes: state.size.bytes + added.bytes };
+    /// The unsaved markers go into the same record.
+    async fn save(&self, intents: &[&Arc<Intent>]) -> Result<(), ApiError> {
+        let mut taken = TakenMarkers::from(&self.state);
+        let mut unsaved = intents.iter().copied().cloned();
+        match &self.store {
+            None => unsaved.for_each(|intent| self.state.lock().open(intent)),
+            Some(_) if intents.is_empty() && taken.markers.is_empty() => {}
+            Some(store) => {
+                let recorded = self.state.lock().totals.intents.saturating_add(intents.len() as u64);
+                // Each record is noted as it is stored, so that a retry after a failed one does not store it again.
+                let stored = |count, bytes| {
+                    let mut state = self.state.lock();
+                    unsaved.by_ref().take(count).for_each(|intent| state.open(intent));
+                    state.totals.intents = state.totals.intents.saturating_add(count as u64);
+                    state.size.add_record(bytes);
+                };
+                let intents: Vec<&Intent> = intents.iter().map(|intent| &***intent).collect();
+                store.append(&self.migration, &intents, Markers { recorded, ..taken.markers.clone() }, stored).await?;
+            }
         }
-        taken.marks = Marks::default();
+        taken.markers = Markers::default();
         Ok(())
     }
 }
 
-/// Puts marks back if saving them fails or is cancelled.
-struct TakenMarks<'a> {
+/// Puts markers back if saving them fails or is cancelled.
+struct TakenMarkers<'a> {
     state: &'a Lock<State>,
-    marks: Marks,
+    markers: Markers,
     count: usize,
 }
 
-impl<'a> From<&'a Lock<State>> for TakenMarks<'a> {
+impl<'a> From<&'a Lock<State>> for TakenMarkers<'a> {
     fn from(state: &'a Lock<State>) -> Self {
         let mut locked = state.lock();
-        let marks = mem::take(&mut locked.unsaved);
-        let count = marks.written.len() + marks.closed.len();
+        let markers = mem::take(&mut locked.unsaved);
+        let count = markers.written.len() + markers.closed.len();
         locked.saving += count;
-        Self { state, marks, count }
+        Self { state, markers, count }
     }
 }
 
-impl Drop for TakenMarks<'_> {
+impl Drop for TakenMarkers<'_> {
     fn drop(&mut self) {
         let mut state = self.state.lock();
         state.saving -= self.count;
-        state.unsaved.written.append(&mut self.marks.written);
-        state.unsaved.closed.append(&mut self.marks.closed);
+        state.unsaved.written.append(&mut self.markers.written);
+        state.unsaved.closed.append(&mut self.markers.closed);
     }
 }
 
 impl State {
-    fn covering(&mut self, step: &Step) -> Option<&mut Intent> {
-        let covers = |recorded: &Step| {
-            recorded.id == step.id || recorded.change().zip(step.change()).is_some_and(|(old, new)| old.same_as(&new))
-        };
-        // Never another process's step, which that process may close when it stops.
-        let intents = self.unconfirmed.get_mut(&Uid::of(&step.uid))?;
-        intents.iter_mut().rfind(|intent| self.own_ids.contains(&intent.step.id.0) && covers(&intent.step))
+    /// An object has one job at a time, so its earlier intents that were certainly not written never will be.
+    fn open(&mut self, intent: Arc<Intent>) {
+        let intents = self.unconfirmed.entry(Uid::of(&intent.uid)).or_default();
+        let unwritten = intents.extract_if(.., |open| !open.is_outcome_unknown);
+        self.unsaved.closed.extend(unwritten.map(|open| open.intent.id));
+        intents.drain(..intents.len().saturating_sub(UNKNOWN_OUTCOMES_PER_OBJECT));
+        intents.push(Unconfirmed { intent, is_outcome_unknown: false });
     }
 
-    fn confirm(&mut self, uid: Uid, id: StepId, kind: &GroupKind) {
+    /// Our own unconfirmed intent that makes the same change.
+    fn covering(&mut self, intent: &Intent) -> Option<&mut Unconfirmed> {
+        let covers = |recorded: &Intent| {
+            recorded.id == intent.id
+                || recorded.change().ok().zip(intent.change().ok()).is_some_and(|(old, new)| old.same_as(&new))
+        };
+        // Never another process's intent, which that process may close when it stops.
+        let intents = self.unconfirmed.get_mut(&Uid::of(&intent.uid))?;
+        intents.iter_mut().rfind(|open| self.own_ids.contains(&open.intent.id.0) && covers(&open.intent))
+    }
+
+    fn confirm(&mut self, uid: Uid, id: IntentId, kind: &GroupKind) {
         self.unsaved.written.push(id);
         self.confirmed += 1;
         self.count(uid, kind);
-        self.close_intents(uid, |intent| intent.step.id != id && !intent.in_doubt);
+        self.close_intents(uid, |open| open.intent.id != id && !open.is_outcome_unknown);
     }
 
     /// Forgets an object's intents, and closes the chosen ones among our own.
-    fn close_intents(&mut self, uid: Uid, chosen: impl Fn(&Intent) -> bool) {
+    fn close_intents(&mut self, uid: Uid, chosen: impl Fn(&Unconfirmed) -> bool) {
         let intents = self.unconfirmed.remove(&uid).into_iter().flatten().filter(chosen);
-        self.unsaved.closed.extend(intents.map(|intent| intent.step.id).filter(|id| self.own_ids.contains(&id.0)));
+        self.unsaved.closed.extend(intents.map(|open| open.intent.id).filter(|id| self.own_ids.contains(&id.0)));
     }
 
     fn count(&mut self, uid: Uid, kind: &GroupKind) {

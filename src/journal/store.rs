@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
-use kube::api::{ObjectList, ObjectMeta};
+use kube::api::{ListParams, ObjectList, ObjectMeta};
 use serde::de::DeserializeOwned;
 
-use super::format::{Marks, Record, RecordError, Step, VERSION};
+use super::format::{Intent, Markers, Record, RecordError, VERSION};
 use crate::{
     api::{JOURNAL_LABEL, OWN_MANAGER},
     cluster::{ApiError, Call, Cluster, Collection},
@@ -25,7 +25,7 @@ pub struct Store {
 /// A record as it is stored, still packed.
 pub(super) struct Stored {
     pub name: String,
-    format: Option<u32>,
+    pub format: Option<u32>,
     pub packed: Vec<u8>,
 }
 
@@ -34,6 +34,12 @@ pub(super) struct Stored {
 pub struct Size {
     pub records: usize,
     pub bytes: usize,
+}
+
+impl Size {
+    pub(super) fn add_record(&mut self, bytes: usize) {
+        *self = Self { records: self.records + 1, bytes: self.bytes + bytes };
+    }
 }
 
 impl Stored {
@@ -54,27 +60,30 @@ impl Store {
         self.collection.namespace.as_deref().unwrap_or_default()
     }
 
-    /// Stores the steps in as many records as they need.
-    pub(super) async fn append(&self, migration: &str, steps: &[&Step], marks: Marks) -> Result<Size, ApiError> {
-        let mut added = Size::default();
-        let mut parts = vec![(steps, marks)];
-        while let Some((steps, marks)) = parts.pop() {
-            match Record::new(steps.iter().copied(), marks.clone()).encode() {
-                Some(packed) => {
-                    added = Size { records: added.records + 1, bytes: added.bytes + packed.len() };
-                    self.create(migration, packed).await?;
-                }
-                None if steps.len() < 2 => {
-                    return Err(ApiError::Denied("a record is too large for a ConfigMap".into()));
-                }
-                None => {
-                    let (first, rest) = steps.split_at(steps.len() / 2);
-                    // The marks go last: they may declare other records replaced by these.
-                    parts.extend([(rest, marks), (first, Marks::default())]);
-                }
+    /// Stores the intents in order, in as many records as they need. `stored` hears of each record: how many intents
+    /// it has, and its size in bytes.
+    pub(super) async fn append(
+        &self,
+        migration: &str,
+        intents: &[&Intent],
+        markers: Markers,
+        mut stored: impl FnMut(usize, usize),
+    ) -> Result<(), ApiError> {
+        let mut parts = vec![(intents, markers)];
+        while let Some((intents, markers)) = parts.pop() {
+            if let Some(packed) = Record::new(intents.iter().copied(), markers.clone()).encode() {
+                let bytes = packed.len();
+                self.create(migration, packed).await?;
+                stored(intents.len(), bytes);
+            } else if intents.len() + usize::from(!markers.is_empty()) > 1 {
+                let (first, rest) = intents.split_at(intents.len().div_ceil(2));
+                // The markers go last, since they may declare other records replaced by these.
+                parts.extend([(rest, markers), (first, Markers::default())]);
+            } else {
+                return Err(ApiError::Denied("a record is too large for a ConfigMap".into()));
             }
         }
-        Ok(added)
+        Ok(())
     }
 
     pub(super) async fn records(&self, migration: &str) -> Result<Vec<Stored>, ApiError> {
@@ -94,8 +103,8 @@ impl Store {
     ) -> Result<ObjectList<T>, ApiError> {
         let (mut items, mut token) = (Vec::new(), String::new());
         loop {
-            let call = Call::list(&self.collection).query("labelSelector", selector).query("limit", "100");
-            let page: ObjectList<T> = self.cluster.fetch(adjust(call.query("continue", &token))).await?;
+            let params = ListParams::default().labels(selector).limit(100).continue_token(&token);
+            let page: ObjectList<T> = self.cluster.fetch(adjust(Call::list(&self.collection, &params))).await?;
             items.extend(page.items);
             token = page.metadata.continue_.clone().unwrap_or_default();
             if token.is_empty() {

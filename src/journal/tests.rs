@@ -2,61 +2,86 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Recorder, Step, Totals};
+use super::{Intent, IntentId, Recorder, Totals};
 use crate::{
     object::{GroupKind, Metadata, ObjectKey},
-    rewrite::WireEntry,
+    ownership::WireEntry,
 };
 
-/// A recorder that holds one step, and the object as that step's write leaves it.
-async fn recorded() -> (Recorder, Arc<Step>, Metadata) {
-    let owned_by = |manager| {
-        let entry = json!({"manager": manager, "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:a": {}}});
-        vec![WireEntry::read(&entry.to_string())]
-    };
-    let recorder = Recorder::new(None, "m", Totals::default());
-    let step = Arc::new(Step {
-        id: recorder.new_id(),
+fn owned_by(manager: &str) -> Vec<WireEntry> {
+    let entry = json!({"manager": manager, "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:a": {}}});
+    vec![WireEntry::read(&entry.to_string())]
+}
+
+/// From `old` to `app`. Its resourceVersion is its id.
+pub fn intent(id: u64, uid: &str) -> Intent {
+    Intent {
+        id: IntentId(id),
         kind: GroupKind { group: String::new(), kind: "ConfigMap".into() },
         key: ObjectKey::new("shop", "web"),
-        uid: "u".into(),
-        resource_version: "1".into(),
+        uid: uid.into(),
+        resource_version: id.to_string(),
         before: owned_by("old"),
         after: owned_by("app"),
-    });
-    recorder.record(std::slice::from_ref(&step)).await.unwrap();
+    }
+}
+
+/// A recorder that holds one intent, and the object as that intent's write leaves it.
+async fn recorded() -> (Recorder, Arc<Intent>, Metadata) {
+    let recorder = Recorder::new(None, "m", Totals::default());
+    let intent = Arc::new(Intent { id: recorder.new_id(), ..intent(1, "u") });
+    recorder.record(std::slice::from_ref(&intent)).await.unwrap();
     let written = Metadata {
         uid: "u".into(),
         resource_version: "2".into(),
         managed_fields: owned_by("app"),
         ..Default::default()
     };
-    (recorder, step, written)
+    (recorder, intent, written)
 }
 
 #[tokio::test]
 async fn a_write_whose_event_comes_before_its_answer_counts_once_and_is_not_made_again() {
-    let (recorder, step, written) = recorded().await;
-    recorder.attempt(&step).unwrap();
+    let (recorder, intent, written) = recorded().await;
+    let attempt = recorder.attempt(&intent).unwrap();
 
     assert!(recorder.observe(&written));
-    recorder.confirm(&step);
+    attempt.written();
 
-    assert_eq!((recorder.confirmed(), recorder.unsaved_marks()), (1, 1));
-    assert!(recorder.attempt(&step).is_none());
+    assert_eq!((recorder.confirmed(), recorder.unsaved_markers()), (1, 1));
+    assert!(recorder.attempt(&intent).is_none());
 }
 
 #[tokio::test]
 async fn after_a_refusal_another_writers_change_is_not_taken_for_ours() {
-    let (recorder, step, written) = recorded().await;
-    recorder.attempt(&step).unwrap().refused();
+    let (recorder, intent, written) = recorded().await;
+    recorder.attempt(&intent).unwrap().refused();
     assert!(!recorder.observe(&written));
 }
 
 #[tokio::test]
-async fn a_refusal_does_not_clear_the_doubt_about_an_earlier_try() {
-    let (recorder, step, written) = recorded().await;
-    recorder.attempt(&step).unwrap();
-    recorder.attempt(&step).unwrap().refused();
+async fn after_a_refusal_the_outcome_of_an_earlier_try_stays_unknown() {
+    let (recorder, intent, written) = recorded().await;
+    recorder.attempt(&intent).unwrap();
+    recorder.attempt(&intent).unwrap().refused();
     assert!(recorder.observe(&written));
+}
+
+#[tokio::test]
+async fn an_object_whose_writes_keep_failing_keeps_few_intents_in_memory() {
+    for (is_refused, expected) in [(true, 1), (false, 5)] {
+        let recorder = Recorder::new(None, "m", Totals::default());
+        let mut recorded = Vec::new();
+        for round in 0..100 {
+            let next =
+                Intent { id: recorder.new_id(), before: owned_by(&format!("old-{round}")), ..intent(round, "u") };
+            recorded.push(Arc::new(next));
+            recorder.record(&recorded[recorded.len() - 1..]).await.unwrap();
+            let attempt = recorder.attempt(recorded.last().unwrap()).unwrap();
+            if is_refused {
+                attempt.refused();
+            }
+        }
+        assert_eq!(recorded.iter().filter(|intent| Arc::strong_count(intent) > 1).count(), expected);
+    }
 }

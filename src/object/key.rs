@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::printable;
+use crate::{schema::KindModel, text::printable};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct GroupKind {
@@ -25,6 +25,10 @@ pub struct ObjectKey(Arc<str>);
 pub struct Uid(u64);
 
 impl GroupKind {
+    pub fn of(kind: &KindModel) -> Self {
+        Self { group: kind.group.clone(), kind: kind.kind.clone() }
+    }
+
     pub fn group_of(api_version: &str) -> &str {
         api_version.split_once('/').map_or("", |(group, _)| group)
     }

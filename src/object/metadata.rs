@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU64};
 use serde::Deserialize;
 
 use super::ObjectKey;
-use crate::rewrite::{WireEntry, read_entries};
+use crate::ownership::{WireEntry, read_entries};
 
 pub const FLUX_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 

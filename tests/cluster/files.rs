@@ -123,6 +123,11 @@ fn a_slip_is_refused_with_its_file_line_and_near_miss() {
         &["m.yaml:16", "another migration"],
     );
     assert_mentions(plan("table", b"# a\n# caf\xe9\n", "").exits(1).stderr, &["m.yaml:2", "UTF-8"]);
+    let no_mark: Vec<_> = MIGRATION.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_mentions(
+        plan("table", no_mark, "").exits(1).stderr,
+        &["m.yaml:1", "no byte order mark", "save it as UTF-8"],
+    );
 }
 
 #[test]

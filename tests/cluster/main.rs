@@ -5,6 +5,7 @@ mod audit;
 mod chart;
 mod commands;
 mod connecting;
+mod contained;
 mod cures;
 mod failover;
 mod false_alarms;

@@ -75,11 +75,16 @@ fn every_link_leads_somewhere() {
     }
 }
 
-/// The modules that a file names in `use crate::...`.
+/// The modules that a file names, in `use crate::...` or in a path of its own.
 fn imports(source: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
-    for tree in source.split("use crate::").skip(1).filter_map(|rest| rest.split(';').next()) {
-        let mut depth = -i32::from(tree.starts_with('{'));
+    let word = |text: &str| text.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect::<String>();
+    for rest in source.split("crate::").skip(1) {
+        let Some(tree) = rest.split(';').next().filter(|tree| tree.starts_with('{')) else {
+            found.insert(word(rest));
+            continue;
+        };
+        let mut depth = -1;
         let outermost = |c: &char| {
             depth += i32::from(*c == '{') - i32::from(*c == '}');
             depth == 0 && !"{} \n".contains(*c)
@@ -94,6 +99,12 @@ fn imports(source: &str) -> BTreeSet<String> {
         );
     }
     found
+}
+
+#[test]
+fn the_layering_test_sees_every_way_to_name_a_module() {
+    let source = "use crate::a::B;\nuse crate::{c::{d, E}, f};\nfn g() { crate::h::i(crate::j::K { l: 1 }, m) }";
+    assert_eq!(Vec::from_iter(imports(source)), ["a", "c", "f", "h", "j"]);
 }
 
 #[test]

@@ -213,7 +213,7 @@ pub struct WritingArgs {
 pub struct MigratingArgs {
     /// Write with no journal, and so with no way to revert
     #[arg(long)]
-    pub no_journal: bool,
+    no_journal: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

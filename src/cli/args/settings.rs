@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::{AccessArgs, ClusterArgs, WritingArgs};
+use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, WritingArgs};
 use crate::{
     api::OWN_MANAGER,
     cluster::{Cluster, Connection},
-    engine::{Duty, Settings},
+    engine::{JournalUse, Settings},
+    plan::Detail,
 };
 
 impl ClusterArgs {
@@ -16,24 +17,35 @@ impl ClusterArgs {
 }
 
 impl AccessArgs {
-    /// With no rate limit.
-    pub fn settings(&self, duty: Duty, cluster: &Cluster) -> Settings {
-        let default_namespace = if cluster.is_around_us { cluster.default_namespace() } else { OWN_MANAGER };
+    /// For a plan, which has no rate limit.
+    pub fn settings(&self, cluster: &Cluster) -> Settings {
+        let default_namespace = if cluster.is_in_cluster { cluster.default_namespace() } else { OWN_MANAGER };
         Settings {
-            duty,
             concurrency: self.concurrency.into(),
             writes_per_second: 0.0,
             bytes_per_second: 0,
             state_namespace: self.state_namespace.as_deref().unwrap_or(default_namespace).into(),
-            keeps_journal: false,
+            journal: JournalUse::Assume,
             contested_window: Duration::ZERO,
         }
     }
 }
 
 impl WritingArgs {
-    pub fn settings(&self, duty: Duty, cluster: &Cluster, keeps_journal: bool) -> Settings {
+    pub fn settings(&self, cluster: &Cluster, journal: JournalUse) -> Settings {
         let (writes_per_second, bytes_per_second) = (self.writes_per_second, self.write_bytes_per_second);
-        Settings { writes_per_second, bytes_per_second, keeps_journal, ..self.access.settings(duty, cluster) }
+        Settings { writes_per_second, bytes_per_second, journal, ..self.access.settings(cluster) }
+    }
+}
+
+impl MigratingArgs {
+    pub fn journal(&self) -> JournalUse {
+        if self.no_journal { JournalUse::Off } else { JournalUse::Keep }
+    }
+}
+
+impl ResultArgs {
+    pub fn detail(&self) -> Detail {
+        if self.output == Format::Table { Detail::Table } else { Detail::Entries }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     cluster::{ApiError, Catalog, Cluster, Resource, ServedKind},
     fieldset::Path,
     object::{GroupKind, ObjectKey},
-    rewrite::Entries,
+    ownership::{Entries, holds},
 };
 
 #[derive(Serialize)]
@@ -61,7 +61,8 @@ pub async fn explain(
         ApiError::NotFound if kind.namespaced => Error::FindObject(kind.id.clone(), key.clone()),
         error => Error::ReadObject(kind.id.clone(), key.clone(), error),
     })?;
-    let entries = Entries::parse(&object.metadata.managed_fields).map_err(Error::ReadEntries)?;
+    let entries = Entries::parse(&object.metadata.managed_fields)
+        .map_err(|entry| Error::ReadEntries(holds::unreadable(&entry)))?;
 
     let mut owners: BTreeMap<Path, Vec<String>> = BTreeMap::new();
     for entry in entries.iter() {

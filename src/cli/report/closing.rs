@@ -6,14 +6,14 @@ use super::{Outcome, Tense};
 use crate::{
     api::{Counts, Mode},
     cli::output::{BOLD, Page},
-    engine::{Preview, State},
-    rewrite::WarningKind,
+    forecast::WarningKind,
+    plan::{Preview, State},
     text::count,
 };
 
 pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     let Counts { pending, waiting, retained, held, failed, .. } = outcomes.iter().map(|outcome| outcome.summary).sum();
-    let reverts = outcomes.iter().all(|outcome| outcome.definition.spec.mode == Mode::Revert);
+    let reverts = outcomes.iter().all(|outcome| outcome.migration.spec.mode == Mode::Revert);
     let incomplete = outcomes.iter().any(|outcome| outcome.error.is_some());
     let rest = format!("{held} held, {failed} failed, {waiting} waiting, {retained} retained.");
     let written: i64 = outcomes.iter().map(|outcome| outcome.written).sum();
@@ -47,13 +47,10 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     );
     line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
     page.line(BOLD, line);
-    for Outcome { definition, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
-        if definition.spec.mode == Mode::Migrate && *written > 0 && summary.migrated > *written {
+    for Outcome { migration, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
+        if migration.spec.mode == Mode::Migrate && *written > 0 && summary.migrated > *written {
             let earlier = count(summary.migrated - written, "object");
-            page.plain(format!(
-                "A revert of {} also covers {earlier} from earlier runs of that name.",
-                definition.name
-            ));
+            page.plain(format!("A revert of {} also covers {earlier} from earlier runs of that name.", migration.name));
         }
     }
 }

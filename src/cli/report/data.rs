@@ -7,9 +7,11 @@ use super::{Outcome, Tense};
 use crate::{
     api::{Counts, ObjectReason},
     cli::args::Format,
-    engine::{Row, Standing},
     fieldset::Path,
-    rewrite::{Effect, Exposure, Transfer, Warning, WireEntry},
+    forecast::{Effect, Exposure, Warning},
+    ownership::{Transfer, WireEntry},
+    plan::Standing,
+    report::Row,
 };
 
 #[derive(Serialize)]
@@ -105,7 +107,7 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         warnings: preview.map_or(&[], |preview| &preview.warnings),
     };
     Object {
-        migration: &outcome.definition.name,
+        migration: &outcome.migration.name,
         api_version: &row.api_version,
         kind: &row.kind,
         namespace: row.key.namespace(),

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     cli::output::{BOLD, Page, RED, YELLOW},
-    engine::{Preview, Row},
     fieldset::Path,
-    rewrite::{EffectKind, WarningKind},
+    forecast::{EffectKind, WarningKind},
+    plan::Preview,
+    report::Row,
     text::{count, some_of},
 };
 

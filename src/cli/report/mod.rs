@@ -12,10 +12,7 @@ use super::{
     args::{Format, ResultArgs},
     output,
 };
-use crate::{
-    api::Counts,
-    engine::{Definition, Row},
-};
+use crate::{api::Counts, plan::Migration, report::Row};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tense {
@@ -25,7 +22,7 @@ pub enum Tense {
 
 /// How one migration ended.
 pub struct Outcome {
-    pub definition: Arc<Definition>,
+    pub migration: Arc<Migration>,
     pub tense: Tense,
     pub summary: Counts,
     /// Objects written in this pass.
@@ -46,16 +43,16 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
     let report = data::Report::new(outcomes, args.output);
     output::show(args.output, &report, || table::render(outcomes, verbose))?;
     let mut exit = Exit::Done;
-    for Outcome { definition, summary, hint, warnings, error, .. } in outcomes {
+    for Outcome { migration, summary, hint, warnings, error, .. } in outcomes {
         if summary.held + summary.failed > 0 || (args.exit_code && summary.pending + summary.waiting > 0) {
             exit = exit.max(Exit::NeedsAttention);
         }
         if let Some(hint) = hint.as_ref().filter(|_| args.output != Format::Table) {
-            output::note(&format!("{}: {hint}", definition.name));
+            output::note(&format!("{}: {hint}", migration.name));
         }
-        warnings.iter().for_each(|warning| output::note(&format!("warning: {}: {warning}", definition.name)));
+        warnings.iter().for_each(|warning| output::note(&format!("warning: {}: {warning}", migration.name)));
         if let Some(error) = error {
-            output::note(&format!("error: {}: {error}", definition.name));
+            output::note(&format!("error: {}: {error}", migration.name));
             exit = Exit::Error;
         }
     }

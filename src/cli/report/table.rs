@@ -13,8 +13,10 @@ use super::{
 use crate::{
     api::{Mode, ObjectReason},
     cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
-    engine::{Preview, Row, State},
-    rewrite::{Effect, EffectKind, Exposure, Transfer, TransferAction, Warning, WarningKind},
+    forecast::{Effect, EffectKind, Exposure, Warning, WarningKind},
+    ownership::{Transfer, TransferAction},
+    plan::{Preview, State},
+    report::Row,
     text::{count, some_of},
 };
 
@@ -35,7 +37,7 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
         page.gap();
         page.line(
             BOLD,
-            format!("Migration {}: {} scanned", outcome.definition.name, count(outcome.summary.scanned, "object")),
+            format!("Migration {}: {} scanned", outcome.migration.name, count(outcome.summary.scanned, "object")),
         );
         let mut unshown = UnshownRemovals::default();
         for groups in
@@ -88,7 +90,7 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             (transfers.collect::<Vec<_>>(), effects, remarks)
         });
         groups
-            .entry((&row.state, &row.kind, outcome))
+            .entry((&row.state, &row.kind, &row.api_version, outcome))
             .or_insert_with(|| Group { first: row, rows: Vec::new() })
             .rows
             .push(row);
@@ -121,7 +123,7 @@ impl Group<'_> {
     fn render(&self, page: &mut Page, outcome: &Outcome, verbose: bool) {
         let Row { kind, state, preview, .. } = self.first;
         let objects = count(self.rows.len(), &format!("{kind} object"));
-        let verb = if outcome.definition.spec.mode == Mode::Revert { "revert" } else { "migrate" };
+        let verb = if outcome.migration.spec.mode == Mode::Revert { "revert" } else { "migrate" };
         let (style, heading) = match state {
             State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
             State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),

@@ -24,6 +24,8 @@ pub enum Verdict {
     Allow,
     Patch(Value),
     Deny(u16, String),
+    /// No answer ever comes.
+    Hang,
 }
 
 pub struct Webhook {
@@ -47,6 +49,7 @@ impl Webhook {
         self.is_up.store(is_up, SeqCst);
     }
 
+    /// An answer of null is never sent.
     fn serve(answer: impl Fn(&Value) -> Value + Send + Sync + 'static) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = rustls::pki_types::PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
@@ -82,7 +85,11 @@ async fn review(
     if !shared.1.load(SeqCst) {
         return Err(io::ErrorKind::ConnectionRefused.into());
     }
-    let response = with(shared.0(&review["request"]), json!({"uid": review["request"]["uid"]}));
+    let answer = shared.0(&review["request"]);
+    if answer.is_null() {
+        return std::future::pending().await;
+    }
+    let response = with(answer, json!({"uid": review["request"]["uid"]}));
     let body = json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response});
     Ok(Response::builder().header("content-type", "application/json").body(body.to_string()).unwrap())
 }
@@ -98,6 +105,7 @@ impl Cluster {
             };
             match verdict {
                 Verdict::Allow => json!({"allowed": true}),
+                Verdict::Hang => Value::Null,
                 Verdict::Patch(patch) => {
                     json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.to_string().into())})
                 }

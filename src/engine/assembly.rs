@@ -1,0 +1,98 @@
+//! Puts a run together. This is the only place in the engine that knows what the run is for.
+//!
+//! | Activity | Source | Task | Workers |
+//! |---|---|---|---|
+//! | `Migrate` | informers | `Migrating` | plan, journal, write |
+//! | `Preview` | informers | `Migrating` | preview |
+//! | `Revert` | the journal | `Reverting` | plan, write |
+//! | `PreviewRevert` | the journal | `Reverting` | preview |
+
+use std::sync::Arc;
+
+use super::{
+    Engine, JournalUse,
+    context::Context,
+    journalling,
+    source::{self, Objects},
+    worker::{self, Jobs, Migrating, Reads, Reverting},
+};
+use crate::{
+    cluster::Resolution,
+    journal::{self, Recorder, Store, Totals},
+    plan::{Detail, Migration, Peers, Planner, Role, State},
+    report::Activity,
+};
+
+/// What a run needs to know before it starts.
+pub struct Setup {
+    /// With no peers yet.
+    pub planner: Planner,
+    /// Which peers the planner is given.
+    pub counts_peer: fn(&Role) -> bool,
+    pub reads: Reads,
+    /// `None` persists nothing.
+    pub store: Option<Store>,
+}
+
+pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> Setup {
+    let fits_journal = if engine.settings.journal == JournalUse::Off { |_: &_, _: &_| true } else { journal::fits };
+    let planner = Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal };
+    match activity {
+        // A migration that is only previewed must neither hold up a write nor excuse one.
+        Activity::Migrate | Activity::Revert => Setup {
+            counts_peer: |role| *role == Role::Writer,
+            reads: if planner.migration.spec.preflight { Reads::Whole } else { Reads::Metadata },
+            store: (engine.settings.journal == JournalUse::Keep).then(|| engine.store.clone()),
+            planner,
+        },
+        Activity::Preview(detail) | Activity::PreviewRevert(detail) => {
+            Setup { planner: Planner { detail, ..planner }, counts_peer: |_| true, reads: Reads::Whole, store: None }
+        }
+    }
+}
+
+/// Ends after a stop, when the writes in flight are done.
+pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs: Jobs) -> Option<()> {
+    let (stop, keeps_journal) = (&context.stop, context.engine.settings.journal == JournalUse::Keep);
+    let read_journal = |unreadable_as| stop.run_until_cancelled(journalling::open(context, unreadable_as));
+    match activity {
+        Activity::Migrate => {
+            if keeps_journal {
+                read_journal(State::Noted).await?;
+            }
+            let migrating = Migrating::new(context, reads);
+            let write = worker::write_all(context, &migrating, &context.journal, jobs);
+            tokio::join!(source::follow(context, Objects::Listed, Resolution::require_schemas), write);
+        }
+        Activity::Preview(_) => {
+            if keeps_journal {
+                stop.run_until_cancelled(journalling::try_to_open(context)).await?;
+            }
+            let migrating = Migrating::new(context, reads);
+            tokio::join!(
+                source::follow(context, Objects::Listed, |_| {}),
+                worker::preview_all(context, &migrating, jobs)
+            );
+        }
+        Activity::Revert => {
+            let history = read_journal(State::Failed).await?;
+            // The journal already holds what a revert writes, so its own intents are kept in memory only.
+            let (reverting, intents) = (Reverting::new(context, &history), Recorder::new(None, "", Totals::default()));
+            let write = worker::write_all(context, &reverting, &intents, jobs);
+            tokio::join!(
+                source::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds),
+                write
+            );
+        }
+        Activity::PreviewRevert(_) => {
+            let history = read_journal(State::Failed).await?;
+            let reverting = Reverting::new(context, &history);
+            let preview = worker::preview_all(context, &reverting, jobs);
+            tokio::join!(
+                source::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds),
+                preview
+            );
+        }
+    }
+    Some(())
+}

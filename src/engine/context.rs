@@ -1,0 +1,74 @@
+//! What the parts of one run share, and the messages by which they tell its state what has happened.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Engine,
+    source::{InformerEvent, Lookups},
+    throttle::Lanes,
+    worker::Kind,
+};
+use crate::{
+    api::Blocker,
+    cluster::ApiError,
+    journal::Recorder,
+    object::Metadata,
+    plan::Planner,
+    report::JournalContents,
+    schema::KindModel,
+    sync::Lock,
+    tracker::{Event, TargetId, Version},
+};
+
+pub struct Context {
+    pub engine: Arc<Engine>,
+    pub journal: Recorder,
+    pub stop: CancellationToken,
+    pub lookups: Lookups,
+    pub lanes: Lanes,
+    /// These two are set by the run's state alone.
+    pub planner: Lock<Arc<Planner>>,
+    pub more_jobs_are_coming: AtomicBool,
+    pub inbox: mpsc::UnboundedSender<Message>,
+}
+
+pub enum Message {
+    Tracker(Event),
+    Informer(TargetId, InformerEvent),
+    /// The targets have been looked up.
+    Resolved {
+        attached: Vec<(TargetId, Arc<Kind>)>,
+        detached: Vec<TargetId>,
+        blockers: Vec<Blocker>,
+    },
+    /// What `namespaceSelector` picks now.
+    Namespaces(HashSet<String>),
+    NamespacesBlocked(Option<Blocker>),
+    JournalOpened(JournalContents),
+    JournalBlocked(Option<Blocker>),
+    /// Markers were saved, or the journal was compacted.
+    JournalMaintained(Result<(), ApiError>),
+    /// A job has failed and will be retried. This is the sentence that says why.
+    Retrying(String),
+}
+
+impl Context {
+    /// A message after the run's end is dropped.
+    pub fn send(&self, message: Message) {
+        self.inbox.send(message).ok();
+    }
+
+    pub fn planner(&self) -> Arc<Planner> {
+        self.planner.lock().clone()
+    }
+
+    pub fn version_of(&self, kind: &KindModel, object: &Metadata) -> Version {
+        Version::of(object, self.planner.lock().legacy_size(kind, object))
+    }
+}

@@ -1,0 +1,265 @@
+//! One list and watch for each collection, shared by all its subscribers.
+//!
+//! An informer keeps no objects, so a new subscriber gets a list of its own. The watch waits meanwhile. It may then
+//! show that subscriber states that are older than its list, which the events after them correct.
+
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::StreamExt;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    time::{Instant, sleep},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    cluster::{ApiError, Cluster, Collection, Watch, WatchEvent},
+    metrics::METRICS,
+    object::Metadata,
+    sync::Lock,
+};
+
+/// A watch that ends sooner than this has failed, even if it gave no error.
+const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
+/// An informer reads no further while this many objects wait in its subscribers' inboxes.
+const UNREAD_OBJECTS: u16 = 500;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Following {
+    Watch,
+    ListOnce,
+}
+
+#[derive(Clone)]
+pub enum InformerEvent {
+    ListStarted,
+    /// Objects that were not applied since `ListStarted` are gone.
+    Listed,
+    Applied(Arc<Page>),
+    Deleted(Arc<Page>),
+    Healthy,
+    Failing(ApiError),
+}
+
+pub struct Page {
+    objects: Vec<Metadata>,
+    _unread: Option<OwnedSemaphorePermit>,
+}
+
+pub struct Informers {
+    cluster: Cluster,
+    pub(super) following: Following,
+    running: Lock<HashMap<Collection, Weak<Handle>>>,
+}
+
+/// Events come for as long as this is kept. An informer ends with its last subscription.
+pub struct Subscription {
+    informer: Arc<Handle>,
+    token: Arc<()>,
+}
+
+struct Handle {
+    requests: mpsc::UnboundedSender<Request>,
+    _task: AbortOnDropHandle<()>,
+}
+
+enum Request {
+    Subscribe(Subscriber),
+    Rescan(Weak<()>, String),
+}
+
+struct Subscriber {
+    /// Lives as long as the subscription, and tells it from others.
+    token: Weak<()>,
+    /// Whether it has had a list from which the watch goes on.
+    is_listed: bool,
+    on_event: Box<dyn FnMut(InformerEvent) + Send>,
+}
+
+struct Informer {
+    cluster: Cluster,
+    collection: Collection,
+    following: Following,
+    requests: mpsc::UnboundedReceiver<Request>,
+    subscribers: Vec<Subscriber>,
+    rescans: Vec<(Weak<()>, String)>,
+    unread: Arc<Semaphore>,
+    /// The resourceVersion up to which the listed subscribers know everything.
+    position: Option<String>,
+    /// With the time at which it was opened.
+    watch: Option<(Watch, Instant)>,
+    failures: u32,
+}
+
+impl Deref for Page {
+    type Target = [Metadata];
+
+    fn deref(&self) -> &[Metadata] {
+        &self.objects
+    }
+}
+
+impl Informers {
+    pub fn new(cluster: Cluster, following: Following) -> Self {
+        Self { cluster, following, running: Lock::default() }
+    }
+
+    /// `on_event` is called in the informer's task, and must not block.
+    pub(super) fn subscribe(
+        &self,
+        collection: Collection,
+        on_event: impl FnMut(InformerEvent) + Send + 'static,
+    ) -> Subscription {
+        let mut running = self.running.lock();
+        running.retain(|_, informer| informer.strong_count() > 0);
+        let informer = running.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let informer = Arc::new(self.start(collection.clone()));
+            running.insert(collection, Arc::downgrade(&informer));
+            informer
+        });
+        let token = Arc::new(());
+        let subscriber = Subscriber { token: Arc::downgrade(&token), is_listed: false, on_event: Box::new(on_event) };
+        informer.requests.send(Request::Subscribe(subscriber)).ok();
+        Subscription { informer, token }
+    }
+
+    fn start(&self, collection: Collection) -> Handle {
+        let (to_informer, requests) = mpsc::unbounded_channel();
+        let informer = Informer {
+            cluster: self.cluster.clone(),
+            collection,
+            following: self.following,
+            requests,
+            subscribers: Vec::new(),
+            rescans: Vec::new(),
+            unread: Semaphore::new(UNREAD_OBJECTS.into()).into(),
+            position: None,
+            watch: None,
+            failures: 0,
+        };
+        Handle { requests: to_informer, _task: AbortOnDropHandle::new(tokio::spawn(informer.run())) }
+    }
+}
+
+impl Subscription {
+    /// Shows one namespace's objects again.
+    pub(super) fn rescan(&self, namespace: &str) {
+        self.informer.requests.send(Request::Rescan(Arc::downgrade(&self.token), namespace.into())).ok();
+    }
+}
+
+impl Informer {
+    async fn run(mut self) {
+        loop {
+            let Err(error) = self.step().await else { continue };
+            tracing::debug!(resource = %self.collection, "restarting a watch: {error}");
+            METRICS.watch_restarts.with_label_values(&[&self.collection.to_string()]).inc();
+            self.close_watch();
+            if matches!(error, ApiError::Expired | ApiError::NoSuchResource) {
+                self.position = None;
+                self.subscribers.iter_mut().for_each(|subscriber| subscriber.is_listed = false);
+            }
+            if error != ApiError::Expired {
+                self.tell(|_| true, &InformerEvent::Failing(error.clone()));
+            }
+            sleep(error.delay(self.failures)).await;
+            self.failures = self.failures.saturating_add(1);
+        }
+    }
+
+    async fn step(&mut self) -> Result<(), ApiError> {
+        while let Ok(request) = self.requests.try_recv() {
+            self.accept(request);
+        }
+        if self.subscribers.iter().any(|subscriber| !subscriber.is_listed) {
+            return self.list_for_newcomers().await;
+        }
+        if let Some((token, namespace)) = self.rescans.last().cloned() {
+            self.list(self.collection.clone().within(Some(&namespace)), |subscriber| subscriber.token.ptr_eq(&token))
+                .await?;
+            self.rescans.pop();
+            return Ok(());
+        }
+        if let (Following::Watch, None, Some(position)) = (self.following, &self.watch, &self.position) {
+            self.watch = Some((self.cluster.watch(&self.collection, position).await?, Instant::now()));
+            self.tell(|_| true, &InformerEvent::Healthy);
+        }
+        let watch = self.watch.as_mut().map(|(watch, _)| watch);
+        tokio::select! {
+            Some(request) = self.requests.recv() => self.accept(request),
+            Some(event) = async { Some(watch?.next().await) } => self.on_watch_event(event.transpose()?).await?,
+            else => std::future::pending().await,
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, request: Request) {
+        self.subscribers.retain(|subscriber| subscriber.token.strong_count() > 0);
+        match request {
+            Request::Subscribe(subscriber) => self.subscribers.push(subscriber),
+            Request::Rescan(token, namespace) => self.rescans.push((token, namespace)),
+        }
+    }
+
+    async fn list_for_newcomers(&mut self) -> Result<(), ApiError> {
+        let is_new = |subscriber: &Subscriber| !subscriber.is_listed;
+        self.tell(is_new, &InformerEvent::ListStarted);
+        let listed = self.list(self.collection.clone(), is_new).await?;
+        self.tell(is_new, &InformerEvent::Listed);
+        if self.watch.is_some() || self.following == Following::ListOnce {
+            self.tell(|_| true, &InformerEvent::Healthy);
+        }
+        self.position.get_or_insert(listed);
+        self.subscribers.iter_mut().for_each(|subscriber| subscriber.is_listed = true);
+        Ok(())
+    }
+
+    /// Returns the list's resourceVersion.
+    async fn list(&mut self, collection: Collection, is_for: impl Fn(&Subscriber) -> bool) -> Result<String, ApiError> {
+        let mut list = self.cluster.list(collection);
+        while let Some(objects) = list.next_page().await? {
+            let page = self.page(objects).await;
+            self.tell(&is_for, &InformerEvent::Applied(page));
+        }
+        Ok(list.resource_version())
+    }
+
+    /// `None` is the end of the watch.
+    async fn on_watch_event(&mut self, event: Option<WatchEvent>) -> Result<(), ApiError> {
+        let (object, event): (_, Option<fn(_) -> _>) = match event {
+            None if self.close_watch() => return Ok(()),
+            None => return Err(ApiError::Network("the watch ended at once".into())),
+            Some(WatchEvent::Changed(object)) => (object, Some(InformerEvent::Applied)),
+            Some(WatchEvent::Deleted(object)) => (object, Some(InformerEvent::Deleted)),
+            Some(WatchEvent::Bookmark(object)) => (object, None),
+        };
+        self.position = Some(object.resource_version.clone());
+        if let Some(event) = event {
+            let page = self.page(vec![object]).await;
+            self.tell(|_| true, &event(page));
+        }
+        Ok(())
+    }
+
+    /// Returns whether the watch had been healthy, which resets the backoff.
+    fn close_watch(&mut self) -> bool {
+        let was_healthy = self.watch.take().is_some_and(|(_, opened)| opened.elapsed() >= SHORTEST_HEALTHY_WATCH);
+        self.failures = if was_healthy { 0 } else { self.failures };
+        was_healthy
+    }
+
+    async fn page(&mut self, objects: Vec<Metadata>) -> Arc<Page> {
+        let weight = objects.len().try_into().unwrap_or(u16::MAX).min(UNREAD_OBJECTS);
+        Arc::new(Page { objects, _unread: self.unread.clone().acquire_many_owned(weight.into()).await.ok() })
+    }
+
+    fn tell(&mut self, is_for: impl Fn(&Subscriber) -> bool, event: &InformerEvent) {
+        let subscribers = self.subscribers.iter_mut().filter(|one| one.token.strong_count() > 0 && is_for(one));
+        subscribers.for_each(|subscriber| (subscriber.on_event)(event.clone()));
+    }
+}

@@ -1,0 +1,10 @@
+//! Where a run's objects come from: informers for a migration, and the journal for a revert.
+
+mod informer;
+mod lookups;
+mod namespaces;
+mod targets;
+
+pub use informer::{Following, InformerEvent, Informers};
+pub use lookups::Lookups;
+pub use targets::{Objects, follow};

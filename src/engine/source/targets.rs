@@ -1,0 +1,162 @@
+//! Keeps a run attached to the kinds that it works on, as CRDs come, change and go.
+
+use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
+
+use tokio::{sync::mpsc, time::sleep};
+
+use super::{informer::Subscription, lookups::CrdWatch, namespaces};
+use crate::{
+    api::{Reason, StaleVersions, Target},
+    backoff,
+    cluster::{Resolution, Resource, is_built_in},
+    engine::{
+        context::{Context, Message},
+        worker::Kind,
+    },
+    journal::History,
+    object::GroupKind,
+    tracker::{Event, Key, Next, Observation, TargetId, Version},
+};
+
+/// How often targets are looked up while one is missing, or while we may not watch CRDs.
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub enum Objects<'a> {
+    /// Those that the spec selects.
+    Listed,
+    /// Those that this journal can revert.
+    Journalled(&'a History),
+}
+
+struct Attachments<'a> {
+    context: &'a Arc<Context>,
+    objects: Objects<'a>,
+    kinds: BTreeMap<GroupKind, Attachment>,
+    last_id: u32,
+}
+
+struct Attachment {
+    kind: Arc<Kind>,
+    /// One for each listed namespace, or one for all.
+    targets: Vec<(TargetId, Option<String>)>,
+    subscriptions: Vec<Subscription>,
+}
+
+/// Ends when the run is stopped. `adjust` says which of a lookup's troubles are blockers.
+pub async fn follow(context: &Arc<Context>, objects: Objects<'_>, adjust: fn(&mut Resolution)) {
+    let mut attachments = Attachments { context, objects, kinds: BTreeMap::new(), last_id: 0 };
+    context.stop.run_until_cancelled(attachments.follow(adjust)).await;
+}
+
+impl Attachments<'_> {
+    async fn follow(&mut self, adjust: fn(&mut Resolution)) {
+        let (context, migration) = (self.context, self.context.planner().migration.clone());
+        let (targets, selector) = match self.objects {
+            Objects::Listed => (migration.spec.targets.clone(), migration.spec.namespace_selector.as_ref()),
+            Objects::Journalled(history) => {
+                let target = |GroupKind { group, kind }| Target { group, kind, ..Default::default() };
+                (history.open_kinds().into_iter().map(target).collect(), None)
+            }
+        };
+        let (to_rescan, mut rescans) = mpsc::unbounded_channel();
+        let _namespaces = selector.map(move |selector| namespaces::follow(context, selector.into(), to_rescan));
+        // No object can be classified before the namespaces are known. With no selector the channel is closed.
+        rescans.recv().await;
+        let mut crds = CrdWatch::start(context, &targets);
+        crds.works.wait_for(Option::is_some).await.ok();
+
+        let needs_crds = migration.spec.stale_versions != StaleVersions::Hold;
+        let mut polls = 0;
+        loop {
+            let lookup = async { self.update(context.engine.catalog.resolve(&targets, needs_crds).await, adjust) };
+            let is_final = context.lookups.answer(lookup).await;
+            let must_poll = !is_final || *crds.works.borrow_and_update() == Some(false);
+            let mut poll = pin!(sleep(backoff::delay(polls, LONGEST_POLL)));
+            polls = loop {
+                tokio::select! {
+                    () = context.lookups.requested() => break 0,
+                    Ok(()) = crds.works.changed() => break 0,
+                    () = &mut poll, if must_poll => break polls.saturating_add(1),
+                    Some(namespaces) = rescans.recv() => namespaces.iter().for_each(|namespace| self.rescan(namespace)),
+                }
+            };
+        }
+    }
+
+    /// Returns whether nothing is left to wait for.
+    fn update(&mut self, mut resolution: Resolution, adjust: fn(&mut Resolution)) -> bool {
+        let has_passing_trouble = resolution.blockers.iter().any(|blocker| blocker.reason == Reason::Progressing);
+        adjust(&mut resolution);
+        let is_final = resolution.is_final();
+        let Resolution { mut resources, blockers, .. } = resolution;
+        let is_outdated = |id: &GroupKind, old: &mut Attachment| match resources.get(id) {
+            Some(resource) => *resource != old.kind.resource,
+            // A built-in kind does not go away, so a failed lookup is no reason to stop working on it.
+            None => !(has_passing_trouble && is_built_in(&id.group)),
+        };
+        let mut detached = Vec::new();
+        for (_, old) in self.kinds.extract_if(.., is_outdated) {
+            old.kind.retire();
+            detached.extend(old.targets.iter().map(|(id, _)| *id));
+        }
+        resources.retain(|id, _| !self.kinds.contains_key(id));
+        let new: Vec<_> = resources.into_values().map(|resource| self.attachment(resource)).collect();
+        let attached = new.iter().flat_map(|new| new.targets.iter().map(|(id, _)| (*id, new.kind.clone()))).collect();
+        // The run must know of a target before the first of its events.
+        self.context.send(Message::Resolved { attached, detached, blockers });
+        for mut attachment in new {
+            self.start(&mut attachment);
+            self.kinds.insert(attachment.kind.id.clone(), attachment);
+        }
+        is_final
+    }
+
+    fn attachment(&mut self, resource: Arc<Resource>) -> Attachment {
+        // Listing only the given namespaces is what lets Roles in them suffice.
+        let mut namespaces = match (self.objects, &self.context.planner().migration.spec.namespaces) {
+            (Objects::Listed, Some(listed)) if resource.namespaced => listed.iter().cloned().map(Some).collect(),
+            _ => vec![None],
+        };
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        let numbered = namespaces.into_iter().map(|namespace| {
+            self.last_id += 1;
+            (TargetId(self.last_id), namespace)
+        });
+        Attachment { targets: numbered.collect(), kind: Kind::new(resource).into(), subscriptions: Vec::new() }
+    }
+
+    fn start(&self, Attachment { kind, targets, subscriptions }: &mut Attachment) {
+        for (id, namespace) in targets {
+            let (id, context) = (*id, self.context.clone());
+            match self.objects {
+                Objects::Listed => {
+                    let collection = kind.resource.collection(namespace.as_deref());
+                    let forward = move |event| context.send(Message::Informer(id, event));
+                    subscriptions.push(self.context.engine.informers.subscribe(collection, forward));
+                }
+                Objects::Journalled(history) => list_journalled(&context, id, &kind.id, history),
+            }
+        }
+    }
+
+    fn rescan(&self, namespace: &str) {
+        for attachment in self.kinds.values().filter(|attachment| attachment.kind.resource.namespaced) {
+            let targets = attachment.targets.iter().zip(&attachment.subscriptions);
+            let covering = targets.filter(|((_, own), _)| own.as_deref().is_none_or(|own| own == namespace));
+            covering.for_each(|(_, subscription)| subscription.rescan(namespace));
+        }
+    }
+}
+
+fn list_journalled(context: &Context, target: TargetId, kind: &GroupKind, history: &History) {
+    let tell = |event| context.send(Message::Tracker(event));
+    for (object, uid) in history.open_objects(kind, |_| true) {
+        // A kind is attached anew when its CRD changes. Undoing again could undo another migration's work.
+        let next = if context.journal.has_reverted(uid) { Next::Forget } else { Next::Queue(None) };
+        tell(Event::Applied(Key { target, object }, Observation::new(Version { uid, ..Version::default() }, next)));
+    }
+    tell(Event::Listed(target));
+    tell(Event::Watching(target, Ok(())));
+}

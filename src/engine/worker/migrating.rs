@@ -1,0 +1,87 @@
+//! The task of migrating an object.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Assignment, Draft, Task};
+use crate::{
+    cluster::ApiError,
+    engine::context::Context,
+    object::{Metadata, Object},
+    plan::{Decision, MigrationPlan, Planner},
+    schema::KindModel,
+    tracker::{Next, Observation, Version, WriteOutcome},
+};
+
+/// How much of an object is read before it is planned.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reads {
+    Whole,
+    /// From the cache if it is there. The plan asks for the rest if it needs that.
+    Metadata,
+}
+
+pub struct Migrating<'a> {
+    context: &'a Context,
+    reads: Reads,
+}
+
+/// What an object's metadata alone tells, with no request.
+pub fn triage(planner: &Planner, kind: &KindModel, object: &Metadata) -> Observation {
+    let (now, version) = (Timestamp::now(), Version::of(object, planner.legacy_size(kind, object)));
+    match Decision::from_verdict(planner.classify(kind, object, now), now) {
+        Ok(Decision::Leave(state, recheck)) => Observation {
+            entries: planner.detail.entries(&object.managed_fields),
+            ..Observation::new(version, Next::Leave(state.into(), recheck))
+        },
+        Ok(_) => Observation::new(version, Next::Forget),
+        Err(_) => Observation::new(version, Next::Queue(None)),
+    }
+}
+
+impl<'a> Migrating<'a> {
+    pub fn new(context: &'a Context, reads: Reads) -> Self {
+        Self { context, reads }
+    }
+}
+
+impl Task for Migrating<'_> {
+    type Basis = Arc<Planner>;
+    const WRITTEN: WriteOutcome = WriteOutcome::Written;
+
+    async fn read(&self, Assignment { job, kind }: &mut Assignment) -> Result<Option<Draft<Arc<Planner>>>, ApiError> {
+        let (planner, resource, key) = (self.context.planner(), &kind.resource, &job.key.object);
+        let (model, namespace) = (&resource.model, key.namespace().unwrap_or_default());
+        // Cached metadata has no labels, so it can't show whether a peer selects the object.
+        let is_enough =
+            planner.migration.may_select(model, namespace) && !planner.peers.any_may_select(model, namespace);
+        let object = match job.cached.take().filter(|_| is_enough).and_then(|cached| cached.restore(key)) {
+            Some(metadata) => Object::from(metadata),
+            None => {
+                let (cluster, whole) = (&self.context.engine.cluster, self.reads == Reads::Whole);
+                let object = cluster.read_since(resource, key, whole, job.not_older_than.take()).await?;
+                self.context.journal.observe(&object.metadata);
+                if !self.context.planner().migration.selects(model, &object.metadata) {
+                    return Ok(None);
+                }
+                object
+            }
+        };
+        let plan = Box::new(MigrationPlan::new(&planner, model, &object.metadata, Timestamp::now()));
+        Ok(Some(Draft { object, plan, basis: planner }))
+    }
+
+    /// It is not if the namespace has been deselected, or if there is a peer that the plan did not know.
+    fn is_current(&self, work: &Assignment, planned_by: &Arc<Planner>) -> bool {
+        let (kind, namespace) = (&work.kind.resource.model, work.job.key.object.namespace().unwrap_or_default());
+        let planner = self.context.planner();
+        Arc::ptr_eq(&planner, planned_by)
+            || (planner.migration.may_select(kind, namespace)
+                && !planner.peers.not_in(&planned_by.peers).any_may_select(kind, namespace))
+    }
+
+    fn done(&self, work: &Assignment, _: Arc<Planner>, object: &Metadata) -> Observation {
+        triage(&self.context.planner(), &work.kind.resource.model, object)
+    }
+}

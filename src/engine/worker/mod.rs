@@ -1,0 +1,66 @@
+//! Carries jobs out.
+//!
+//! ```text
+//! preview_all:  job ─► plan ─► result
+//! write_all:    job ─► plan ─► batch of intents, journalled ─► write, verify, repair ─► result
+//! ```
+
+mod batcher;
+mod kind;
+mod migrating;
+mod pipeline;
+mod planning;
+mod repair;
+mod result;
+mod reverting;
+mod writer;
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+pub use self::{
+    batcher::RECORD_INTERVAL,
+    kind::Kind,
+    migrating::{Migrating, Reads, triage},
+    pipeline::{preview_all, write_all},
+    reverting::Reverting,
+};
+use crate::{
+    cluster::ApiError,
+    object::{Metadata, Object},
+    plan::Plan,
+    tracker::{Job, Observation, WriteOutcome},
+};
+
+pub type Jobs = mpsc::Receiver<Assignment>;
+
+/// A job, with its kind.
+pub struct Assignment {
+    pub job: Job,
+    pub kind: Arc<Kind>,
+}
+
+/// An object as it was read, and the plan for it.
+pub struct Draft<Basis> {
+    object: Object,
+    plan: Box<dyn Plan>,
+    basis: Basis,
+}
+
+/// Where migrating an object differs from reverting it.
+pub trait Task: Sync {
+    /// What a plan rests on, and must be remembered until its write.
+    type Basis: Send + Sync;
+    /// How a verified write is counted.
+    const WRITTEN: WriteOutcome;
+
+    /// `None` if the object is no longer this run's concern.
+    fn read(&self, work: &mut Assignment) -> impl Future<Output = Result<Option<Draft<Self::Basis>>, ApiError>> + Send;
+
+    /// Whether a plan may still be written. The write's own guard covers changes to the object.
+    fn is_current(&self, work: &Assignment, basis: &Self::Basis) -> bool;
+
+    /// The object now has the planned entries.
+    fn done(&self, work: &Assignment, basis: Self::Basis, object: &Metadata) -> Observation;
+}

@@ -1,0 +1,96 @@
+//! Reads an object, and fetches what its plan needs until the plan has a result.
+
+use super::{
+    Assignment, Draft, Task,
+    result::{Halt, failure},
+};
+use crate::{
+    cluster::{ApiError, Cluster, Resource, Write},
+    engine::context::Context,
+    object::{Metadata, Object},
+    plan::{Answer, Evidence, Need, Plan},
+    schema::KindModel,
+    tracker::Lane,
+};
+
+/// How often an object is planned at once while others keep writing it first. After that it backs off.
+pub const CONFLICT_TRIES: usize = 5;
+
+/// `Plan::decide` or `Plan::preview`.
+pub type Question<R> = fn(&dyn Plan, &KindModel, &Evidence) -> Result<R, Need>;
+
+pub struct Planned<Basis, R> {
+    pub object: Object,
+    pub basis: Basis,
+    pub result: R,
+}
+
+/// Like `plan`, once the throttle allows it.
+pub async fn plan_in_turn<T: Task, R>(
+    context: &Context,
+    task: &T,
+    work: &mut Assignment,
+    question: Question<R>,
+) -> Result<Planned<T::Basis, R>, Halt> {
+    if context.lanes.must_postpone(&work.job) {
+        return Err(Halt::Postponed);
+    }
+    let throttle = &context.engine.throttle;
+    throttle.plans.take(1).await;
+    let slot = context.lanes.slot(throttle, Lane::of(&work.job.key), work.job.in_slow_lane).await;
+    slot.ok_or(Halt::Postponed)?.run(plan(&context.engine.cluster, task, work, question)).await
+}
+
+pub async fn plan<T: Task, R>(
+    cluster: &Cluster,
+    task: &T,
+    work: &mut Assignment,
+    question: Question<R>,
+) -> Result<Planned<T::Basis, R>, Halt> {
+    let mut tries = 1;
+    loop {
+        match plan_once(cluster, task, work, question).await {
+            Err(Halt::Error(ApiError::Conflict)) if tries < CONFLICT_TRIES => tries += 1,
+            result => return result,
+        }
+    }
+}
+
+async fn plan_once<T: Task, R>(
+    cluster: &Cluster,
+    task: &T,
+    work: &mut Assignment,
+    question: Question<R>,
+) -> Result<Planned<T::Basis, R>, Halt> {
+    if work.kind.is_stopped() {
+        return Err(Halt::KindStopped);
+    }
+    let Draft { object, plan, basis } = task.read(work).await?.ok_or(Halt::OutOfScope)?;
+    let (resource, mut evidence) = (&work.kind.resource, Evidence::new(object));
+    loop {
+        let need = match question(&*plan, &resource.model, &evidence) {
+            Ok(result) => return Ok(Planned { object: evidence.into_object(), basis, result }),
+            Err(need) => need,
+        };
+        let answer = match fetch(cluster, resource, &evidence.object().metadata, &need).await {
+            // The object fails, but someone who may only read still gets its forecast.
+            Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::Refused(failure(&error)),
+            answer => answer?,
+        };
+        evidence.add(need, answer);
+    }
+}
+
+async fn fetch(cluster: &Cluster, resource: &Resource, object: &Metadata, need: &Need) -> Result<Answer, ApiError> {
+    let key = &object.key();
+    Ok(match need {
+        Need::Object => Answer::Object(cluster.read(resource, key, true).await?),
+        Need::StoredSize => Answer::StoredSize(cluster.protobuf_size(resource, key).await?),
+        Need::Probe(removals) => Answer::Probe(cluster.probe(resource, object, removals).await?),
+        Need::DryRun(entries) => {
+            let (resource_version, has_entries) = (&object.resource_version, !object.managed_fields.is_empty());
+            let stored = cluster.dry_run(Write { resource, key, resource_version, entries, has_entries }).await?;
+            stored.map_or(Answer::Unavailable, Answer::Object)
+        }
+    })
+}

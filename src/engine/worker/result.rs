@@ -1,0 +1,90 @@
+//! How a job ends.
+
+use super::Assignment;
+use crate::{
+    api::{ObjectReason, SKIP_ANNOTATION},
+    cluster::ApiError,
+    engine::context::{Context, Message},
+    ownership::Finding,
+    plan::{Recheck, State},
+    text,
+    tracker::{Event, Next, Observation},
+};
+
+/// An error that may pass fails an object only after this many tries.
+const QUIET_TRIES: u8 = 4;
+
+/// Why a job ended before it had a result.
+pub enum Halt {
+    /// The object is no longer selected, or has nothing left to revert.
+    OutOfScope,
+    /// Its lane has turned slow, its kind is retired, or the run is stopping.
+    Postponed,
+    KindStopped,
+    Error(ApiError),
+}
+
+impl From<ApiError> for Halt {
+    fn from(error: ApiError) -> Self {
+        Self::Error(error)
+    }
+}
+
+pub fn finish(context: &Context, work: Assignment, result: Result<Observation, Halt>) {
+    let failed = |finding: Finding, recheck| Next::Leave(State::Failed(finding.into()).into(), recheck);
+    match &result {
+        Ok(_) | Err(Halt::OutOfScope) => context.engine.throttle.note(None),
+        Err(Halt::Error(error)) => context.engine.throttle.note(Some(error)),
+        Err(Halt::Postponed | Halt::KindStopped) => {}
+    }
+    let observation = result.unwrap_or_else(|halt| {
+        Observation::unread(match halt {
+            Halt::OutOfScope | Halt::Error(ApiError::NotFound) => Next::Forget,
+            Halt::Postponed => Next::Postpone,
+            Halt::KindStopped => failed(kind_stopped(), Recheck::Never),
+            Halt::Error(error) => {
+                announce_retry(context, &work, &error);
+                let may_pass = error.is_transient() || error == ApiError::NoSuchResource;
+                let is_quiet = matches!(error, ApiError::Throttled(_)) || (may_pass && work.job.tries < QUIET_TRIES);
+                if is_quiet { Next::Retry } else { failed(failure(&error), Recheck::Retry) }
+            }
+        })
+    });
+    context.send(Message::Tracker(Event::Finished(work.job.key, observation)));
+}
+
+pub fn failure(error: &ApiError) -> Finding {
+    let (reason, message) = match error {
+        ApiError::Forbidden(advice) => (ObjectReason::Forbidden, format!("{advice}.")),
+        ApiError::NoDryRun(_) => (
+            ObjectReason::DryRunUnsupported,
+            format!(
+                "the write could not be tried first: {error}. Set spec.preflight to false to write without that \
+                 check; a mutating webhook's change then goes unnoticed."
+            ),
+        ),
+        ApiError::Denied(why) | ApiError::Invalid(why) | ApiError::Unsupported(why) => (
+            ObjectReason::Denied,
+            format!("{why}. Let the migrator's update through, or annotate the object {SKIP_ANNOTATION}=true."),
+        ),
+        _ => (ObjectReason::RequestFailed, format!("{error}. Cure that; the operator keeps trying.")),
+    };
+    Finding::new(reason, message)
+}
+
+fn kind_stopped() -> Finding {
+    let message = "writes to this kind are stopped, since the server did not store several of them as sent. See the \
+        WriteMismatch objects, cure the cause, then edit the migration or run it again.";
+    Finding::new(ObjectReason::KindStopped, message)
+}
+
+/// With a webhook that hangs, the tries before an object counts as failed take minutes. So the cause is named at once.
+fn announce_retry(context: &Context, work: &Assignment, error: &ApiError) {
+    let (kind, object) = (&work.kind.id, &work.job.key.object);
+    tracing::debug!(%kind, %object, "will try again: {error}");
+    if matches!(error, ApiError::Server(_) | ApiError::Network(_)) {
+        let place = object.namespace().map(|name| format!(" in namespace {}", text::printable(name)));
+        let why = format!("Requests for {kind} objects{} are being retried: {error}.", place.unwrap_or_default());
+        context.send(Message::Retrying(why));
+    }
+}

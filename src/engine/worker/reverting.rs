@@ -1,0 +1,95 @@
+//! The task of reverting an object from the journal.
+
+use std::collections::HashSet;
+
+use super::{Assignment, Draft, Task};
+use crate::{
+    cluster::ApiError,
+    engine::context::Context,
+    journal::{History, IntentId, OpenIntent, OtherJournals},
+    object::{Metadata, Uid},
+    ownership::{Finding, JournalledChange, Unreadable},
+    plan::{Recheck, RevertPlan, State},
+    sync::Lock,
+    tracker::{Next, Observation, WriteOutcome},
+};
+
+pub struct Reverting<'a> {
+    context: &'a Context,
+    history: &'a History,
+    other_journals: OtherJournals,
+    /// The intents that are undone on objects which have older ones left. `history` still shows them as open.
+    undone: Lock<HashSet<IntentId>>,
+}
+
+/// What a revert's write achieves.
+pub struct Undo {
+    intents: Vec<IntentId>,
+    /// Older intents stay open, to be undone after another migration's.
+    is_partial: bool,
+    note: Option<Finding>,
+}
+
+impl<'a> Reverting<'a> {
+    pub fn new(context: &'a Context, history: &'a History) -> Self {
+        let other_journals = OtherJournals::new(context.engine.store.clone(), &context.planner().migration.name);
+        Self { context, history, other_journals, undone: Lock::default() }
+    }
+}
+
+impl Task for Reverting<'_> {
+    type Basis = Undo;
+    const WRITTEN: WriteOutcome = WriteOutcome::Reverted;
+
+    async fn read(&self, Assignment { job, kind }: &mut Assignment) -> Result<Option<Draft<Undo>>, ApiError> {
+        let object = self.context.engine.cluster.read(&kind.resource, &job.key.object, true).await?;
+        let mut own = self.history.open_intents(&object.metadata.uid);
+        own.retain(|open| !self.undone.lock().contains(&open.intent.id));
+        // An object that was made anew under the same name has another UID, and so no intents.
+        if own.is_empty() {
+            return Ok(None);
+        }
+        let others = self.other_journals.open_intents(self.history, &object.metadata).await?;
+        let migration = self.context.planner().migration.clone();
+        let plan = RevertPlan::new(migration, &kind.resource.model, &object, changes(&own, &others));
+        let (undone, note) = plan.reversal().map_or((0, None), |reversal| (reversal.undone, reversal.note.clone()));
+        let intents = own.iter().rev().take(undone).map(|open| open.intent.id).collect();
+        Ok(Some(Draft { object, plan: Box::new(plan), basis: Undo { intents, is_partial: undone < own.len(), note } }))
+    }
+
+    /// A later migration's write would change the object, which the write's guard notices.
+    fn is_current(&self, _: &Assignment, _: &Undo) -> bool {
+        true
+    }
+
+    fn done(&self, work: &Assignment, Undo { intents, is_partial, note }: Undo, object: &Metadata) -> Observation {
+        self.context.journal.close(&intents);
+        if let Some(note) = &note {
+            tracing::info!(kind = %work.kind.id, object = %work.job.key.object, "{}", note.message);
+        }
+        let next = if is_partial {
+            self.undone.lock().extend(intents);
+            Next::Queue(None)
+        } else {
+            self.context.journal.reverted(Uid::of(&object.uid), &work.kind.id);
+            note.map_or(Next::Forget, |note| Next::Leave(State::Noted(note.into()).into(), Recheck::Never))
+        };
+        Observation::new(self.context.version_of(&work.kind.resource.model, object), next)
+    }
+}
+
+/// This migration's changes to an object and the other migrations', oldest first.
+fn changes<'a>(
+    own: &[OpenIntent],
+    others: &'a [(String, OpenIntent)],
+) -> Result<Vec<JournalledChange<'a>>, Unreadable> {
+    let others = others.iter().map(|(name, open)| (Some(name.as_str()), open));
+    let mut all: Vec<_> = own.iter().map(|open| (None, open)).chain(others).collect();
+    all.sort_by_key(|(_, open)| (open.intent.resource_version.parse::<u64>().unwrap_or_default(), open.confirmed));
+    let change = |(by_other, OpenIntent { intent, confirmed }): (_, &OpenIntent)| {
+        let in_journal =
+            |entry: Unreadable| Unreadable { manager: format!("{} in the journal", entry.manager), ..entry };
+        Ok(JournalledChange { change: intent.change().map_err(in_journal)?, confirmed: *confirmed, by_other })
+    };
+    all.into_iter().map(change).collect()
+}

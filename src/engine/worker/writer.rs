@@ -1,0 +1,198 @@
+//! The write and its verification.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{
+    Assignment, Task,
+    kind::Permit,
+    planning::{CONFLICT_TRIES, Planned, plan},
+    repair::repair,
+    result::Halt,
+};
+use crate::{
+    cluster::{ApiError, Write},
+    engine::{
+        context::{Context, Message},
+        throttle::Charge,
+    },
+    journal::{Attempt, Intent, Recorder},
+    object::Metadata,
+    plan::Decision,
+    tracker::{Event, Lane, Next, Observation, WriteOutcome},
+};
+
+/// Behind a slow rate a write can wait long, and a webhook may be installed meanwhile. An older dry run is repeated.
+const DRY_RUN_LIFE: Duration = Duration::from_secs(60);
+
+pub struct Writer<'a, T> {
+    pub context: &'a Context,
+    pub task: &'a T,
+    pub journal: &'a Recorder,
+}
+
+/// A write that has passed every check.
+pub struct PlannedWrite<Basis> {
+    pub intent: Arc<Intent>,
+    /// Of the whole object, if that was read.
+    size: Option<usize>,
+    planned_at: Instant,
+    basis: Basis,
+}
+
+pub enum Prepared<Basis> {
+    Write(PlannedWrite<Basis>),
+    Nothing(Observation),
+}
+
+impl<T: Task> Writer<'_, T> {
+    pub fn prepare(
+        &self,
+        work: &Assignment,
+        Planned { object, basis, result }: Planned<T::Basis, Decision>,
+    ) -> Prepared<T::Basis> {
+        let observed =
+            |next| Observation::new(self.context.version_of(&work.kind.resource.model, &object.metadata), next);
+        let after = match result {
+            Decision::Skip => return Prepared::Nothing(observed(Next::Forget)),
+            Decision::Leave(state, recheck) => return Prepared::Nothing(observed(Next::Leave(state.into(), recheck))),
+            Decision::AlreadyDone(_) => return Prepared::Nothing(self.task.done(work, basis, &object.metadata)),
+            Decision::Write(entries, _) => entries,
+        };
+        let size = object.size();
+        // A plan from cached metadata sent no request, and so says nothing of the server's health.
+        if size.is_some() {
+            self.context.engine.throttle.note(None);
+        }
+        let Metadata { uid, resource_version, managed_fields: before, .. } = object.metadata;
+        let (id, kind, key) = (self.journal.new_id(), work.kind.id.clone(), work.job.key.object.clone());
+        let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after });
+        Prepared::Write(PlannedWrite { intent, size, planned_at: Instant::now(), basis })
+    }
+
+    /// For a write whose intent is journalled. A stop ends every wait, but never a request that may change the object.
+    pub async fn write_in_turn(
+        &self,
+        work: &mut Assignment,
+        write: PlannedWrite<T::Basis>,
+    ) -> Result<Observation, Halt> {
+        let (lanes, throttle, kind) = (&self.context.lanes, &self.context.engine.throttle, work.kind.clone());
+        if lanes.must_postpone(&work.job) {
+            return Err(Halt::Postponed);
+        }
+        let permit = self.unless_stopped(kind.permit()).await?.ok_or(Halt::KindStopped)?;
+        self.unless_stopped(throttle.writes.spend(1)).await?;
+        let charge =
+            self.unless_stopped(throttle.bytes.charge(write.size.unwrap_or_else(|| kind.likely_size()))).await?;
+        let slot = self.unless_stopped(lanes.slot(throttle, Lane::of(&work.job.key), work.job.in_slow_lane)).await?;
+        slot.ok_or(Halt::Postponed)?.run(self.write(work, write, permit, charge)).await
+    }
+
+    /// Plans again, in the same slot, whenever the plan turns out to be outdated.
+    async fn write(
+        &self,
+        work: &mut Assignment,
+        mut write: PlannedWrite<T::Basis>,
+        permit: Permit<'_>,
+        mut charge: Charge<'_>,
+    ) -> Result<Observation, Halt> {
+        let (context, kind) = (self.context, permit.kind());
+        for _ in 0..CONFLICT_TRIES {
+            self.unless_stopped(async { tokio::join!(context.lookups.all_answered(), context.engine.lease_holds()) })
+                .await?;
+            if kind.is_retired() {
+                return Err(Halt::Postponed);
+            }
+            if kind.is_stopped() {
+                return Err(Halt::KindStopped);
+            }
+            let is_fresh = write.planned_at.elapsed() < DRY_RUN_LIFE || !context.planner().migration.spec.preflight;
+            // The journal gives no attempt for an intent that it has closed, since its object has changed.
+            if is_fresh
+                && self.task.is_current(work, &write.basis)
+                && let Some(attempt) = self.journal.attempt(&write.intent)
+            {
+                match self.send(work, &attempt, &permit, write.size, &mut charge).await {
+                    Ok(stored) if kind.resource.model.same_ownership(&stored.managed_fields, &write.intent.after) => {
+                        tracing::debug!(kind = %kind.id, object = %work.job.key.object, "written");
+                        permit.verified();
+                        attempt.written();
+                        self.count(work, T::WRITTEN);
+                        return Ok(self.task.done(work, write.basis, &stored));
+                    }
+                    Ok(stored) => {
+                        permit.mismatched();
+                        self.count(work, WriteOutcome::Mismatch);
+                        return Ok(repair(&context.engine.cluster, kind, attempt, stored).await);
+                    }
+                    // The server may have stored it, so the attempt's outcome stays unknown.
+                    Err(error @ (ApiError::Network(_) | ApiError::Server(_))) => return Err(error.into()),
+                    Err(ApiError::Conflict) => attempt.refused(),
+                    Err(refusal) => {
+                        attempt.refused();
+                        return Err(refusal.into());
+                    }
+                }
+            }
+            write = match self.unless_stopped(self.plan_again(work)).await?? {
+                Prepared::Write(again) => again,
+                Prepared::Nothing(observation) => return Ok(observation),
+            };
+        }
+        Err(ApiError::Conflict.into())
+    }
+
+    async fn plan_again(&self, work: &mut Assignment) -> Result<Prepared<T::Basis>, Halt> {
+        let cluster = &self.context.engine.cluster;
+        let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.decide(kind, evidence)).await?;
+        let prepared = self.prepare(work, planned);
+        if let Prepared::Write(write) = &prepared {
+            self.journal.record(std::slice::from_ref(&write.intent)).await?;
+        }
+        Ok(prepared)
+    }
+
+    /// Takes an attempt and a permit, so that nothing can be written without the journal or past the kind's breaker.
+    async fn send(
+        &self,
+        work: &Assignment,
+        attempt: &Attempt<'_>,
+        permit: &Permit<'_>,
+        size: Option<usize>,
+        charge: &mut Charge<'_>,
+    ) -> Result<Metadata, ApiError> {
+        let (Intent { key, resource_version, before, after, .. }, kind) = (attempt.intent(), permit.kind());
+        let write =
+            Write { resource: &kind.resource, key, resource_version, entries: after, has_entries: !before.is_empty() };
+        // If the object was not read, only a whole answer tells how many bytes the write cost etcd.
+        let wants_size = size.is_none() && self.context.engine.throttle.bytes.is_limited();
+        let error = match self.context.engine.cluster.write(write, wants_size).await {
+            Ok(answer) => {
+                answer.size().inspect(|size| kind.note_size(*size));
+                charge.used(answer.size());
+                return Ok(answer.metadata);
+            }
+            Err(error) => error,
+        };
+        let outcome = match error {
+            ApiError::Conflict => WriteOutcome::Conflict,
+            ApiError::NotFound => WriteOutcome::Gone,
+            _ if error.is_refusal() => WriteOutcome::Denied,
+            _ => WriteOutcome::Error,
+        };
+        self.count(work, outcome);
+        if matches!(error, ApiError::Network(_)) {
+            charge.used(None);
+        }
+        Err(error)
+    }
+
+    fn count(&self, work: &Assignment, outcome: WriteOutcome) {
+        self.context.send(Message::Tracker(Event::Wrote(work.job.key.clone(), outcome)));
+    }
+
+    async fn unless_stopped<R>(&self, wait: impl Future<Output = R>) -> Result<R, Halt> {
+        self.context.stop.run_until_cancelled(wait).await.ok_or(Halt::Postponed)
+    }
+}

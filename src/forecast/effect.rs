@@ -1,0 +1,115 @@
+//! What becomes of each forecast path, given the object and the server's answer to a probe.
+
+use serde::Serialize;
+use serde_json::Value;
+use strum::Display;
+
+use super::Forecast;
+use crate::{
+    fieldset::{Element, Path},
+    ownership::LAST_APPLIED,
+    schema::{KindModel, Schema},
+    text,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Effect {
+    pub effect: EffectKind,
+    pub path: Path,
+    /// Short scalars for a person to read, as JSON text. For `plan` alone: nothing else may hold a value.
+    #[serde(skip)]
+    pub old: Option<String>,
+    #[serde(skip)]
+    pub new: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
+pub enum EffectKind {
+    Removed,
+    /// The server puts another value in its place.
+    Changed,
+    /// The server puts the same value back.
+    Redefaulted,
+}
+
+impl Effect {
+    pub fn is_harmless(&self) -> bool {
+        self.is_redefaulted() || self.is_bookkeeping()
+    }
+
+    pub fn is_redefaulted(&self) -> bool {
+        self.effect == EffectKind::Redefaulted
+    }
+
+    /// Only client-side apply reads the last-applied annotation, and server-side apply replaces that.
+    pub fn is_bookkeeping(&self) -> bool {
+        self.path == *LAST_APPLIED
+    }
+
+    pub fn without_values(&self) -> Self {
+        Self { effect: self.effect, path: self.path.clone(), old: None, new: None }
+    }
+}
+
+impl Forecast {
+    /// With no answer from a probe, everything counts as removed.
+    pub fn effects(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
+        let Some(schema) = kind.current_schema() else { return Vec::new() };
+        let mut walk = Walk { schema, is_secret: kind.is_secret(), effects: Vec::new() };
+        for apply in &self.applies {
+            let probed = probed.filter(|_| apply.can_be_probed());
+            for root in &apply.roots {
+                match present(root.value_in(object)) {
+                    Some(old) => walk.compare(root, old, present(probed.and_then(|probed| root.value_in(probed)))),
+                    // A path of the target's version alone can't be looked up in ours.
+                    None if !schema.has(root) => walk.note(EffectKind::Removed, root, None, None),
+                    None => {}
+                }
+            }
+        }
+        walk.effects.sort();
+        walk.effects.dedup();
+        walk.effects
+    }
+}
+
+fn present(value: Option<&Value>) -> Option<&Value> {
+    value.filter(|value| !value.is_null())
+}
+
+struct Walk<'a> {
+    schema: &'a Schema,
+    is_secret: bool,
+    effects: Vec<Effect>,
+}
+
+impl Walk<'_> {
+    fn compare(&mut self, path: &Path, old: &Value, new: Option<&Value>) {
+        if new == Some(old) {
+            return self.note(EffectKind::Redefaulted, path, None, None);
+        }
+        // Name each key of a map that goes, and each field of a struct that only partly comes back.
+        let is_map = || self.schema.is_map(path) || *path == LAST_APPLIED.parent();
+        let in_parts = new.map_or_else(is_map, |new| new.is_object() && !self.schema.is_atomic(path));
+        let start = self.effects.len();
+        for (name, field) in old.as_object().filter(|_| in_parts).into_iter().flatten() {
+            if !field.is_null() {
+                self.compare(&path.join(Element::field(name)), field, present(new.and_then(|new| new.get(name))));
+            }
+        }
+        if self.effects[start..].iter().all(Effect::is_redefaulted) {
+            self.effects.truncate(start);
+            self.note(if new.is_some() { EffectKind::Changed } else { EffectKind::Removed }, path, Some(old), new);
+        }
+    }
+
+    fn note(&mut self, effect: EffectKind, path: &Path, old: Option<&Value>, new: Option<&Value>) {
+        // Several tools keep a copy of the whole manifest in an annotation, so none is shown.
+        let hidden = self.is_secret || path.elements().contains(&Element::field("annotations"));
+        let show = |value: Option<&Value>| {
+            let scalar = value.filter(|value| !hidden && !value.is_object() && !value.is_array())?;
+            Some(text::clip(&text::printable(&scalar.to_string()), 48))
+        };
+        self.effects.push(Effect { effect, path: path.clone(), old: show(old), new: show(new) });
+    }
+}

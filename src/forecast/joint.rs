@@ -1,0 +1,50 @@
+//! The forecast for several migrations together. Each can look harmless alone: the first hands over a field that the
+//! second's manager still owns, and the second finds that the target owns it already.
+
+use std::collections::BTreeSet;
+
+use super::Forecast;
+use crate::{
+    fieldset::FieldSet,
+    ownership::{Change, Entries, Sequence, Transfer, TransferAction},
+    schema::KindModel,
+};
+
+pub struct Joint {
+    /// For each target in whose losses we have a part: all of them.
+    pub whole: Forecast,
+    /// Only the paths in which we hand something over.
+    pub ours: Forecast,
+    pub others: BTreeSet<String>,
+}
+
+impl Joint {
+    /// `transfers` are those of the migration `own`, and `then` what follows them.
+    pub fn new(
+        before: &Entries,
+        own: &str,
+        transfers: &[Transfer],
+        then: &Sequence<'_>,
+        kind: &KindModel,
+    ) -> Option<Self> {
+        let later = then.transfers.iter().filter(|(name, _)| *name == own).map(|(_, transfer)| transfer);
+        let handed_over = transfers.iter().chain(later).filter(|transfer| transfer.action != TransferAction::Relabel);
+        let share: FieldSet = handed_over.flat_map(|transfer| transfer.paths.iter().cloned()).collect();
+        let change = Change { before: before.clone(), after: Entries::parse(&then.entries).ok()? };
+        let mut whole = Forecast::new(&change, kind);
+        whole.applies.retain(|apply| apply.roots.iter().any(|root| !share.at(root).is_empty()));
+        let mut ours = whole.clone();
+        ours.applies.iter_mut().for_each(|apply| apply.roots.retain(|root| !share.at(root).is_empty()));
+        Some(Self { whole, ours, others: then.others(own) })
+    }
+}
+
+impl Forecast {
+    /// Returns whether that adds a path.
+    pub fn include(&mut self, other: Forecast) -> bool {
+        let known: FieldSet = self.roots().cloned().collect();
+        let adds = other.roots().any(|root| !known.at(root).is_member());
+        self.applies.extend(other.applies);
+        adds
+    }
+}

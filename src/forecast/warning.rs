@@ -1,0 +1,92 @@
+//! What a plan says beside its forecast: ways to lose a value that are no hold, and checks that could not run.
+
+use serde::Serialize;
+
+use crate::{
+    fieldset::{FieldSet, Path},
+    ownership::{Change, Rules, Takeover, Transfer, TransferAction},
+    text::some_of,
+};
+
+const PATHS_IN_A_MESSAGE: usize = 3;
+
+/// As JSON it is a public format.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Warning {
+    #[serde(rename = "type")]
+    pub kind: WarningKind,
+    pub message: String,
+    pub paths: Vec<Path>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum WarningKind {
+    TakesMoreThanItApplies,
+    Overwritable,
+    /// The target takes what `keep` leaves behind.
+    KeepIgnored,
+    /// The target takes what a revert gives back.
+    RevertIgnored,
+    Unchecked,
+}
+
+impl Warning {
+    pub fn takes_more_than_it_applies() -> Self {
+        let message =
+            "more would go than the target applies. If it manages only a part of the object, use action Release.";
+        Self { kind: WarningKind::TakesMoreThanItApplies, message: message.into(), paths: Vec::new() }
+    }
+
+    pub fn not_probed(why: &str) -> Self {
+        let message = format!(
+            "not checked: which of these are defaults that come back, and whether that apply would be rejected or replace \
+             pods, since {why}."
+        );
+        Self { kind: WarningKind::Unchecked, message, paths: Vec::new() }
+    }
+
+    /// Whether the forecast's "removes nothing" would mislead beside it.
+    pub fn risks_a_value(&self) -> bool {
+        matches!(self.kind, WarningKind::Overwritable | WarningKind::KeepIgnored)
+    }
+}
+
+impl Change {
+    /// The warnings that follow from the entries alone.
+    pub fn warnings(&self, transfers: &[Transfer], rules: &Rules) -> Vec<Warning> {
+        self.overwritable(transfers).into_iter().chain(self.takeover(rules)).collect()
+    }
+
+    /// An owner makes an apply of another value conflict. A dropped entry no longer does.
+    fn overwritable(&self, transfers: &[Transfer]) -> Option<Warning> {
+        let dropped = transfers.iter().filter(|transfer| transfer.action == TransferAction::Drop);
+        let unowned = dropped
+            .flat_map(|transfer| &transfer.paths)
+            .filter(|path| !self.after.iter().any(|entry| entry.fields.at(path).is_member()));
+        let paths = Some(unowned.cloned().collect::<FieldSet>().leaves()).filter(|paths| !paths.is_empty())?;
+        let message = format!(
+            "the next apply can now overwrite {} with its manifest's value, with no conflict. Check the manifest first.",
+            some_of(&paths, PATHS_IN_A_MESSAGE)
+        );
+        Some(Warning { kind: WarningKind::Overwritable, message, paths })
+    }
+
+    fn takeover(&self, rules: &Rules) -> Option<Warning> {
+        if let Some((tool, remnant)) = rules.taken_over(&self.after, Takeover::possible) {
+            let paths = remnant.fields.leaves();
+            let message = format!(
+                "{tool}. Neither spec.keep nor a revert protects {} from that: put what must stay into the manifest.",
+                some_of(&paths, PATHS_IN_A_MESSAGE)
+            );
+            return Some(Warning { kind: WarningKind::KeepIgnored, message, paths });
+        }
+        let (tool, _) = rules.taken_over(&self.before, Takeover::known)?;
+        let message = match tool {
+            Takeover::Kubectl => {
+                format!("{tool}, so a revert won't protect its fields, nor would spec.keep with that annotation in it.")
+            }
+            _ => format!("{tool}, so neither spec.keep nor a revert would protect these fields."),
+        };
+        Some(Warning { kind: WarningKind::RevertIgnored, message, paths: Vec::new() })
+    }
+}

@@ -1,0 +1,140 @@
+//! The rewrite itself: moving fields from legacy entries to their targets.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    Entries, Entry, Finding, Rules, Wait, holds,
+    rules::{Route, target_subresource},
+};
+use crate::{
+    api::Operation,
+    fieldset::{FieldSet, Path, Pattern},
+    schema::KindModel,
+    text::printable,
+};
+
+/// Who gives what to whom.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Transfer {
+    /// Such as `helm (Update)`.
+    pub from: String,
+    pub action: TransferAction,
+    /// The receiving manager, or for `Relabel` the new apiVersion.
+    pub to: Option<String>,
+    pub paths: Vec<Path>,
+    /// What `keep` leaves with the giver.
+    pub kept: Vec<Path>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum TransferAction {
+    Adopt,
+    Release,
+    Drop,
+    Relabel,
+}
+
+pub struct Handover {
+    pub entries: Entries,
+    pub transfers: Vec<Transfer>,
+    pub wait: Option<Wait>,
+    /// Why the result must not be written.
+    pub holds: Vec<Finding>,
+}
+
+impl Handover {
+    pub fn run(before: &Entries, rules: &Rules, kind: &KindModel, now: Timestamp) -> Self {
+        let mut handover = Self { entries: Entries::default(), transfers: Vec::new(), wait: None, holds: Vec::new() };
+        handover.entries = before.iter().map(|entry| handover.cure_version(entry, rules, kind)).collect();
+        // One move can allow another, by giving the target its first entry or a kept field's parent.
+        // Going on to the end here is what makes a second run change nothing.
+        loop {
+            let moves = handover.transfers.len();
+            handover.wait = None;
+            handover.pass(rules, kind, now);
+            if handover.transfers.len() == moves {
+                return handover;
+            }
+        }
+    }
+
+    fn cure_version(&mut self, entry: &Entry, rules: &Rules, kind: &KindModel) -> Entry {
+        let Some(cured) = kind.cure(entry, rules.stale_versions) else { return entry.clone() };
+        let (action, to) = match cured.fields.is_empty() {
+            true => (TransferAction::Drop, None),
+            false => (TransferAction::Relabel, Some(cured.api_version.as_str())),
+        };
+        self.note(
+            format!("{entry} at {}", printable(&entry.api_version)),
+            action,
+            to,
+            &entry.fields,
+            FieldSet::empty(),
+        );
+        cured
+    }
+
+    fn pass(&mut self, rules: &Rules, kind: &KindModel, now: Timestamp) {
+        // A target with no entry yet takes the version of the first to arrive, so the likeliest goes first.
+        let mut sources: Vec<Entry> = self.entries.iter().cloned().collect();
+        sources.sort_by_key(|entry| std::cmp::Reverse((entry.api_version == kind.api_version, entry.time)));
+        for source in sources {
+            match rules.route(&source, &self.entries, now) {
+                None => {}
+                Some(Route::Wait(wait)) => self.wait = self.wait.take().into_iter().chain([wait]).min(),
+                Some(Route::Ambiguous(targets)) => self.holds.push(holds::several_targets(&targets)),
+                Some(Route::Drop) => self.give_up(&source, &source.fields, TransferAction::Drop, None),
+                Some(Route::Release(target)) => {
+                    let applied = self.entries.applied_by(&target, target_subresource(&source));
+                    let shared = applied.map(|applied| source.fields.intersection(&applied.fields));
+                    self.give_up(&source, &shared.unwrap_or_default(), TransferAction::Release, Some(&target));
+                }
+                Some(Route::Adopt(target)) => self.adopt(&source, &target, &rules.keep, kind),
+            }
+        }
+    }
+
+    fn adopt(&mut self, source: &Entry, manager: &str, keep: &[Pattern], kind: &KindModel) {
+        let target = self.entries.applied_by(manager, &source.subresource).cloned().unwrap_or_else(|| Entry {
+            manager: manager.into(),
+            operation: Operation::Apply,
+            ..source.with_fields(FieldSet::default())
+        });
+        let moving = source.fields.difference(&remnant(&source.fields, &target.fields, keep, &Path::default()));
+        if source.api_version != target.api_version && kind.versions.is_some() {
+            let new = moving.difference(&target.fields);
+            let unknown = kind.schema(&target.api_version).map_or_else(|| new.clone(), |schema| schema.unknown(&new));
+            if !unknown.is_empty() {
+                return self.holds.push(holds::version_mismatch(source, &target, &unknown));
+            }
+        }
+        self.entries.put(target.with_fields(target.fields.union(&moving)));
+        self.give_up(source, &moving, TransferAction::Adopt, Some(manager));
+    }
+
+    fn give_up(&mut self, source: &Entry, fields: &FieldSet, action: TransferAction, to: Option<&str>) {
+        if !fields.is_empty() {
+            let left = source.fields.difference(fields);
+            let kept = if action == TransferAction::Adopt { &left } else { FieldSet::empty() };
+            self.note(source.to_string(), action, to, fields, kept);
+            self.entries.put(source.with_fields(left));
+        }
+    }
+
+    fn note(&mut self, from: String, action: TransferAction, to: Option<&str>, fields: &FieldSet, kept: &FieldSet) {
+        let to = to.map(|to| printable(to).into_owned());
+        self.transfers.push(Transfer { from, action, to, paths: fields.leaves(), kept: kept.leaves() });
+    }
+}
+
+/// What stays with the legacy manager: kept leaves that the target has no hand in, and their ancestors,
+/// lest the target's next apply take a parent and everything in it.
+fn remnant(legacy: &FieldSet, target: &FieldSet, keep: &[Pattern], path: &Path) -> FieldSet {
+    if legacy.is_leaf() {
+        return FieldSet::node(target.is_empty() && keep.iter().any(|pattern| pattern.covers(path)), []);
+    }
+    let beneath =
+        legacy.map(false, |element, child| remnant(child, target.child(element), keep, &path.join(element.clone())));
+    beneath.union(&FieldSet::node(legacy.is_member() && !target.is_member() && !beneath.is_empty(), []))
+}

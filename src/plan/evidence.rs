@@ -1,0 +1,116 @@
+//! What a plan can ask of the server, and the answers so far.
+
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+use crate::{
+    fieldset::Location,
+    object::Object,
+    ownership::{Finding, WireEntry},
+};
+
+/// A request whose answer a plan needs before it can go on.
+#[derive(Debug, PartialEq)]
+pub enum Need {
+    /// The whole of an object of which only the metadata was read.
+    Object,
+    /// The object's size as protobuf.
+    StoredSize,
+    /// A dry run that removes these parts of the object.
+    Probe(Vec<Location>),
+    /// A dry run of the write of these entries.
+    DryRun(Vec<WireEntry>),
+}
+
+pub enum Answer {
+    /// For `Need::Object`, and for `Need::DryRun` the object as it would be stored.
+    Object(Object),
+    StoredSize(usize),
+    Probe(Probe),
+    /// There is no server, or it can't be trusted with a dry run. The report says so for the whole kind.
+    Unavailable,
+    /// The server does not let us ask, which fails the object.
+    Refused(Finding),
+}
+
+/// What the server makes of an object without the parts that an apply would remove.
+#[derive(Clone)]
+pub enum Probe {
+    /// The object's values afterwards, with the defaults filled in again.
+    Accepted(Value),
+    /// Why validation would refuse it.
+    Invalid(String),
+    /// Why admission would refuse it.
+    Denied(String),
+    /// Why we could not ask.
+    Unchecked(String),
+}
+
+/// One state of an object, and what the server has said about it.
+pub struct Evidence {
+    object: Object,
+    answers: Vec<(Need, Answer)>,
+    values: OnceLock<Value>,
+}
+
+impl Evidence {
+    pub fn new(object: Object) -> Self {
+        Self { object, answers: Vec::new(), values: OnceLock::new() }
+    }
+
+    pub fn add(&mut self, need: Need, answer: Answer) {
+        self.answers.push((need, answer));
+    }
+
+    /// Asks until there is a result, with every need answered "unavailable".
+    pub fn without_server<T>(mut self, ask: impl Fn(&Self) -> Result<T, Need>) -> T {
+        loop {
+            match ask(&self) {
+                Ok(result) => return result,
+                Err(need) => self.add(need, Answer::Unavailable),
+            }
+        }
+    }
+
+    /// As it was first read: whole, or only its metadata.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    pub fn into_object(self) -> Object {
+        self.object
+    }
+
+    pub(super) fn refusal(&self) -> Option<&Finding> {
+        self.answers.iter().find_map(|(_, answer)| if let Answer::Refused(why) = answer { Some(why) } else { None })
+    }
+
+    /// It may be newer than `object`. The probe and the write are guarded by the older resourceVersion, and then fail.
+    pub(super) fn whole(&self) -> Result<Option<&Object>, Need> {
+        if self.object.size().is_some() {
+            return Ok(Some(&self.object));
+        }
+        Ok(if let Answer::Object(whole) = self.answer(Need::Object)? { Some(whole) } else { None })
+    }
+
+    pub(super) fn values(&self) -> Result<Option<&Value>, Need> {
+        Ok(self.whole()?.map(|whole| self.values.get_or_init(|| whole.values())))
+    }
+
+    pub(super) fn stored_size(&self) -> Result<Option<usize>, Need> {
+        Ok(if let Answer::StoredSize(size) = self.answer(Need::StoredSize)? { Some(*size) } else { None })
+    }
+
+    pub(super) fn probe(&self, removals: Vec<Location>) -> Result<Option<&Probe>, Need> {
+        Ok(if let Answer::Probe(probe) = self.answer(Need::Probe(removals))? { Some(probe) } else { None })
+    }
+
+    pub(super) fn dry_run(&self, entries: &[WireEntry]) -> Result<Option<&Object>, Need> {
+        Ok(if let Answer::Object(stored) = self.answer(Need::DryRun(entries.into()))? { Some(stored) } else { None })
+    }
+
+    fn answer(&self, need: Need) -> Result<&Answer, Need> {
+        self.answers.iter().find(|(asked, _)| *asked == need).map(|(_, answer)| answer).ok_or(need)
+    }
+}

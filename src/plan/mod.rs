@@ -1,0 +1,58 @@
+//! Decides what to do with one object. Pure: the clock is an argument, and the server is asked by the caller.
+//!
+//! ```text
+//! object + migration + peers + time ─► Plan ─ decide(evidence) ─► Decision
+//!                                                ▲        └─────► Need ─► the caller asks the server
+//!                                                └─ Answer ◄───────────────────────┘
+//! ```
+//!
+//! A write, a preview and a plan of a dump all get their decision from the same `Plan::decide`.
+
+mod decision;
+mod evidence;
+mod forecasts;
+mod migrate;
+mod migration;
+mod peers;
+mod planner;
+mod preflight;
+mod preview;
+mod revert;
+#[cfg(test)]
+mod tests;
+
+pub use decision::{Decision, Outcome, Recheck, Standing, State};
+pub use evidence::{Answer, Evidence, Need, Probe};
+pub use migrate::MigrationPlan;
+pub use migration::Migration;
+pub use peers::{Peers, Role};
+pub use planner::Planner;
+pub use preflight::LARGEST_OBJECT;
+pub use preview::{Detail, Preview, Previewed};
+pub use revert::RevertPlan;
+
+use crate::schema::KindModel;
+
+/// A migration or a revert of one object. After a `Need`, add its answer to the evidence and ask again.
+pub trait Plan: Send + Sync {
+    /// Runs the checks in order, and stops at the first that holds the object.
+    fn check(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need>;
+
+    /// What a person should know about the write, if there is one to speak of.
+    fn explain(&self, kind: &KindModel, evidence: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need>;
+
+    fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
+        match evidence.refusal() {
+            // A check that could not run is no pass.
+            Some(refusal) => Ok(Decision::Leave(State::Failed(refusal.clone().into()), Recheck::Retry)),
+            None => self.check(kind, evidence),
+        }
+    }
+
+    /// The decision, as it is reported when nothing is written. `None` if there is nothing to report.
+    fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Previewed>, Need> {
+        let decision = self.decide(kind, evidence)?;
+        let preview = self.explain(kind, evidence, &decision)?;
+        Ok(Previewed::new(decision, preview, &evidence.object().metadata))
+    }
+}

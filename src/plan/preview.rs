@@ -1,0 +1,88 @@
+//! What is shown in place of a write.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Decision, Outcome, Recheck, State};
+use crate::{
+    fieldset::Path,
+    forecast::{Effect, Exposure, NoForecast, Warning, WarningKind},
+    object::Metadata,
+    ownership::{Finding, Transfer, WireEntry},
+};
+
+/// What a write would do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Preview {
+    pub transfers: Vec<Transfer>,
+    /// `None` is no forecast, which is not the same as nothing at risk.
+    pub effects: Option<Vec<Effect>>,
+    pub gap: Option<NoForecast>,
+    /// Inherited fields that stay for as long as another manager owns them too.
+    pub spared: Vec<Path>,
+    /// Other migrations that it assumes to go ahead as well.
+    pub together_with: BTreeSet<String>,
+    pub exposed: Vec<Exposure>,
+    /// Why the server would refuse an apply that sends just what the target owns today.
+    pub rejected: Option<String>,
+    pub starts_rollout: bool,
+    pub warnings: Vec<Warning>,
+    /// What a revert could not give back.
+    pub note: Option<Finding>,
+}
+
+/// A decision that is not carried out.
+pub struct Previewed {
+    pub outcome: Outcome,
+    pub recheck: Recheck,
+    /// As they would be afterwards.
+    pub entries: Vec<WireEntry>,
+}
+
+/// How much of each object is remembered for a report.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Detail {
+    /// What a status shows: the paths that would go, and no values.
+    Status,
+    /// What a table shows: also the transfers, the harmless effects and short values.
+    Table,
+    /// What `-o json` shows: also the entries.
+    Entries,
+}
+
+impl Preview {
+    pub fn removes_fields(&self) -> bool {
+        self.effects.iter().flatten().any(|effect| !effect.is_harmless())
+    }
+
+    pub fn warns_of(&self, kind: WarningKind) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == kind)
+    }
+}
+
+impl Previewed {
+    pub(super) fn new(decision: Decision, preview: Option<Preview>, object: &Metadata) -> Option<Self> {
+        let (state, recheck, entries) = match decision {
+            Decision::Skip => return None,
+            Decision::AlreadyDone(note) => (State::Noted(note?.into()), Recheck::Never, object.managed_fields.clone()),
+            Decision::Leave(state, recheck) => (state, recheck, object.managed_fields.clone()),
+            Decision::Write(entries, recheck) => (State::Previewed, recheck, entries),
+        };
+        Some(Self { outcome: Outcome { state, preview: preview.map(Arc::new) }, recheck, entries })
+    }
+}
+
+impl Detail {
+    pub(super) fn trim(self, mut preview: Preview) -> Preview {
+        if self == Self::Status {
+            let harmful =
+                |all: Vec<Effect>| all.iter().filter(|one| !one.is_harmless()).map(Effect::without_values).collect();
+            preview.effects = preview.effects.map(harmful);
+            preview.transfers = Vec::new();
+        }
+        preview
+    }
+
+    pub fn entries(self, entries: &[WireEntry]) -> Option<Arc<Vec<WireEntry>>> {
+        (self == Self::Entries).then(|| entries.to_vec().into())
+    }
+}

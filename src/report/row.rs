@@ -1,0 +1,54 @@
+//! Single objects, for a command's report.
+
+use std::sync::Arc;
+
+use super::Snapshot;
+use crate::{
+    object::{GroupKind, ObjectKey},
+    ownership::{Finding, WireEntry},
+    plan::{Outcome, Preview, State},
+    schema::KindModel,
+};
+
+/// An object that has a matching entry or something to report.
+#[derive(Clone)]
+pub struct Row {
+    pub api_version: String,
+    pub kind: String,
+    pub key: ObjectKey,
+    pub state: State,
+    pub preview: Option<Arc<Preview>>,
+    /// As they would be afterwards, where they were asked for.
+    pub entries: Vec<WireEntry>,
+}
+
+impl Row {
+    pub fn new(kind: &KindModel, key: ObjectKey, Outcome { state, preview }: Outcome, entries: Vec<WireEntry>) -> Self {
+        Self { api_version: kind.api_version.clone(), kind: kind.kind.clone(), key, state, preview, entries }
+    }
+
+    /// Why it is held or failed, or what there is to say about its revert.
+    pub fn finding(&self) -> Option<&Finding> {
+        self.state.finding().or_else(|| self.preview.as_ref()?.note.as_ref())
+    }
+
+    /// Its identity, if it is held or failed.
+    pub fn unwritten(&self) -> Option<(GroupKind, ObjectKey)> {
+        let kind = || GroupKind { group: GroupKind::group_of(&self.api_version).into(), kind: self.kind.clone() };
+        matches!(self.state, State::Held(_) | State::Failed(_)).then(|| (kind(), self.key.clone()))
+    }
+}
+
+impl Snapshot<'_> {
+    /// By kind and name.
+    pub fn rows(&self) -> Vec<Row> {
+        let mut rows = self.journal.unreadable_records.clone();
+        for target in self.tracker.targets() {
+            rows.extend(target.objects().map(|(key, outcome, entries)| {
+                Row::new(target.kind(), key.clone(), outcome.cloned().unwrap_or(State::Pending.into()), entries.into())
+            }));
+        }
+        rows.sort_by(|a, b| (&a.kind, &a.api_version, &a.key).cmp(&(&b.kind, &b.api_version, &b.key)));
+        rows
+    }
+}

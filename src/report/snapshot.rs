@@ -1,0 +1,87 @@
+//! Everything that is known about a running migration at one moment.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use super::{ManagersSeen, Row};
+use crate::{
+    api::{Blocker, Mode},
+    object::GroupKind,
+    plan::{Detail, Migration},
+    tracker::Tracker,
+};
+
+/// What a run does. The engine is assembled from it, and the report is worded by it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Activity {
+    Migrate,
+    Revert,
+    Preview(Detail),
+    PreviewRevert(Detail),
+}
+
+pub struct Snapshot<'a> {
+    pub migration: Arc<Migration>,
+    pub activity: Activity,
+    pub tracker: &'a Tracker,
+    pub managers: &'a ManagersSeen,
+    pub blockers: &'a Blockers,
+    pub journal: &'a JournalContents,
+    pub counts: JournalCounts,
+    pub now: Instant,
+}
+
+/// What is in the migration's way, besides single objects and single watches.
+#[derive(Default)]
+pub struct Blockers {
+    /// `None` until the targets have been looked up.
+    pub targets: Option<Vec<Blocker>>,
+    pub namespaces: Option<Blocker>,
+    /// Intents can't be read or stored, so nothing is written.
+    pub journal: Option<Blocker>,
+    /// Markers can't be stored. The message is the cause alone.
+    pub markers: Option<Blocker>,
+    /// The API server has failed several requests in a row.
+    pub server: Option<Blocker>,
+    /// A recent error after which an object is tried again, as a sentence.
+    pub retrying: Option<String>,
+}
+
+/// What the journal held when the run began.
+#[derive(Default)]
+pub struct JournalContents {
+    pub namespace: String,
+    /// The kinds of which it has objects to revert.
+    pub kinds: Vec<GroupKind>,
+    /// Intents that were in records which are gone.
+    pub missing_intents: u64,
+    pub unreadable_records: Vec<Row>,
+    /// Why a preview went on without it.
+    pub read_error: Option<String>,
+}
+
+pub struct JournalCounts {
+    /// Objects written and not reverted, by this run or earlier ones.
+    pub migrated: BTreeMap<GroupKind, i64>,
+    /// By this run.
+    pub written: i64,
+    pub reverted: i64,
+    pub records: usize,
+    pub bytes: usize,
+    pub has_unsaved_markers: bool,
+}
+
+impl Activity {
+    /// What the spec asks for. `detail` is for a DryRun.
+    pub fn of(mode: Mode, detail: Detail) -> Self {
+        match mode {
+            Mode::Migrate => Self::Migrate,
+            Mode::Revert => Self::Revert,
+            Mode::DryRun => Self::Preview(detail),
+        }
+    }
+
+    /// The same with nothing persisted.
+    pub fn preview_of(mode: Mode, detail: Detail) -> Self {
+        if mode == Mode::Revert { Self::PreviewRevert(detail) } else { Self::Preview(detail) }
+    }
+}

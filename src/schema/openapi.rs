@@ -1,0 +1,183 @@
+//! Reduces a group version's OpenAPI v3 document to a `Schema` for each kind.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::shape::{ATOMIC, Schema, Shape, ShapeId, UNTYPED};
+
+pub struct OpenApi {
+    definitions: HashMap<String, Definition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Definition {
+    #[serde(rename = "$ref")]
+    reference: Option<String>,
+    all_of: Vec<Definition>,
+    r#type: Option<String>,
+    nullable: bool,
+    default: Option<IgnoredAny>,
+    properties: BTreeMap<Box<str>, Definition>,
+    additional_properties: Option<Additional>,
+    items: Option<Box<Definition>>,
+    #[serde(rename = "x-kubernetes-group-version-kind")]
+    kinds: Vec<KindName>,
+    #[serde(rename = "x-kubernetes-int-or-string")]
+    int_or_string: bool,
+    #[serde(rename = "x-kubernetes-list-type")]
+    list_type: Option<String>,
+    #[serde(rename = "x-kubernetes-list-map-keys")]
+    list_keys: Vec<String>,
+    #[serde(rename = "x-kubernetes-map-type")]
+    map_type: Option<String>,
+    #[serde(rename = "x-kubernetes-patch-strategy")]
+    patch_strategy: String,
+    #[serde(rename = "x-kubernetes-patch-merge-key")]
+    merge_key: Option<String>,
+    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
+    preserves_unknown: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Additional {
+    Allowed(bool),
+    Shaped(Box<Definition>),
+}
+
+#[derive(Deserialize)]
+struct KindName {
+    group: String,
+    version: String,
+    kind: String,
+}
+
+impl OpenApi {
+    /// A definition that can't be read costs only the kinds that use it.
+    pub fn parse(document: &[u8]) -> Result<Self, serde_json::Error> {
+        #[derive(Deserialize)]
+        struct Document<'a> {
+            #[serde(borrow)]
+            components: Components<'a>,
+        }
+        #[derive(Deserialize)]
+        struct Components<'a> {
+            #[serde(borrow)]
+            schemas: HashMap<String, &'a RawValue>,
+        }
+        let schemas = serde_json::from_slice::<Document<'_>>(document)?.components.schemas;
+        let read = |(name, json): (String, &RawValue)| Some((name, serde_json::from_str(json.get()).ok()?));
+        Ok(Self { definitions: schemas.into_iter().filter_map(read).collect() })
+    }
+
+    /// The schemas of one group version, by kind.
+    pub fn schemas(&self, group: &str, version: &str) -> impl Iterator<Item = (String, Schema)> {
+        self.definitions.values().filter_map(move |definition| {
+            let name = definition.kinds.iter().find(|name| name.group == group && name.version == version)?;
+            if !definition.is_stored_kind() {
+                return None;
+            }
+            let mut reducer = Reducer {
+                document: self,
+                shapes: vec![Shape::Atomic, Shape::Untyped],
+                known: HashMap::new(),
+                never_null: BTreeSet::new(),
+            };
+            let root = reducer.reduce(definition, None)?;
+            Some((name.kind.clone(), Schema { shapes: reducer.shapes, root, never_null: reducer.never_null }))
+        })
+    }
+}
+
+impl Definition {
+    /// Lists and request options name a kind too. A CRD with no schema is published with no properties at all.
+    fn is_stored_kind(&self) -> bool {
+        match self.properties.get("metadata") {
+            Some(metadata) => !metadata.referent().is_some_and(|name| name.ends_with(".ListMeta")),
+            None => self.properties.is_empty(),
+        }
+    }
+
+    /// A reference that needs a description or default beside it comes wrapped in `allOf`.
+    fn referent(&self) -> Option<&str> {
+        let reference = self.reference.as_deref().or_else(|| self.all_of.first()?.reference.as_deref())?;
+        reference.rsplit('/').next()
+    }
+}
+
+struct Reducer<'a> {
+    document: &'a OpenApi,
+    shapes: Vec<Shape>,
+    known: HashMap<(&'a str, Option<&'a str>), ShapeId>,
+    never_null: BTreeSet<ShapeId>,
+}
+
+impl<'a> Reducer<'a> {
+    /// `map_type` is the referring field's, which overrides the definition's own.
+    fn reduce(&mut self, definition: &'a Definition, map_type: Option<&'a str>) -> Option<ShapeId> {
+        let map_type = map_type.or(definition.map_type.as_deref());
+        let referent = definition.referent();
+        if let Some(known) = referent.and_then(|name| self.known.get(&(name, map_type))) {
+            return Some(*known);
+        }
+        let id = self.shapes.len();
+        self.shapes.push(Shape::Untyped);
+        self.shapes[id] = match referent {
+            Some(name) => {
+                self.known.insert((name, map_type), id);
+                let referred = self.document.definitions.get(name)?;
+                let shape = self.shape(referred, map_type.or(referred.map_type.as_deref()))?;
+                // What a CRD's schema refers to is object metadata, which is a built-in type.
+                self.never_null.split_off(&id);
+                shape
+            }
+            None => {
+                if definition.r#type.is_some() && !definition.nullable && definition.default.is_none() {
+                    self.never_null.insert(id);
+                }
+                self.shape(definition, map_type)?
+            }
+        };
+        Some(id)
+    }
+
+    fn shape(&mut self, definition: &'a Definition, map_type: Option<&str>) -> Option<Shape> {
+        match definition.r#type.as_deref() {
+            Some("array") => self.list(definition),
+            Some("object") | None if map_type == Some("atomic") => Some(Shape::Atomic),
+            None if definition.int_or_string => Some(Shape::Atomic),
+            Some("object") | None => self.object(definition),
+            Some(_) => Some(Shape::Atomic),
+        }
+    }
+
+    fn object(&mut self, definition: &'a Definition) -> Option<Shape> {
+        let others = match &definition.additional_properties {
+            Some(Additional::Shaped(values)) => Some(self.reduce(values, None)?),
+            Some(Additional::Allowed(allowed)) => allowed.then_some(UNTYPED),
+            None => definition.preserves_unknown.then_some(UNTYPED),
+        };
+        if definition.properties.is_empty() {
+            return Some(others.filter(|values| *values != UNTYPED).map_or(Shape::Untyped, Shape::Map));
+        }
+        let fields = definition.properties.iter().map(|(name, field)| Some((name.clone(), self.reduce(field, None)?)));
+        Some(Shape::Struct(fields.collect::<Option<_>>()?, others))
+    }
+
+    fn list(&mut self, definition: &'a Definition) -> Option<Shape> {
+        // Older built-in lists say it only by their strategic-merge-patch markers.
+        let merges = definition.patch_strategy.contains("merge");
+        let keys = match (definition.list_type.as_deref(), &definition.merge_key) {
+            (Some("map"), _) => definition.list_keys.clone(),
+            (None, Some(key)) if merges => vec![key.clone()],
+            (Some("set"), _) => return Some(Shape::Set),
+            (None, None) if merges => return Some(Shape::Set),
+            _ => return Some(Shape::Atomic),
+        };
+        let item = definition.items.as_deref().map_or(Some(ATOMIC), |item| self.reduce(item, None))?;
+        Some(Shape::KeyedList(keys, item))
+    }
+}
