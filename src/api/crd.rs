@@ -17,7 +17,7 @@ pub fn crd() -> CustomResourceDefinition {
     for version in &mut crd.spec.versions {
         version.additional_printer_columns = Some(columns());
         if let Some(schema) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
-            tidy(schema);
+            normalise(schema);
         }
     }
     crd
@@ -73,7 +73,7 @@ fn columns() -> Vec<CustomResourceColumnDefinition> {
 }
 
 /// Unwraps the doc comments, and has the server drop a `null` as it does for built-in kinds.
-fn tidy(schema: &mut JSONSchemaProps) {
+fn normalise(schema: &mut JSONSchemaProps) {
     use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaPropsOrArray::Schema;
     schema.description = schema.description.take().map(|text| text.replace('\n', " "));
     schema.nullable = None;
@@ -81,9 +81,9 @@ fn tidy(schema: &mut JSONSchemaProps) {
     if let Some(properties) = &mut schema.properties {
         // The server prunes or refuses unknown fields itself, and forbids saying so.
         schema.additional_properties = None;
-        properties.values_mut().for_each(tidy);
+        properties.values_mut().for_each(normalise);
     }
     if let Some(Schema(items)) = &mut schema.items {
-        tidy(items);
+        normalise(items);
     }
 }

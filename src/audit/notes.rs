@@ -69,10 +69,15 @@ pub fn unrelated_appliers<'a>(
     shadows: &[Shadow<'_>],
 ) -> impl Iterator<Item = &'a Entry> + use<'a> {
     let is_client_side = |entry: &Entry| entry.manager == CLIENT_SIDE_APPLY;
-    let has_no_heir = entries.iter().any(is_client_side) && !shadows.iter().any(|shadow| is_client_side(shadow.legacy));
+    let is_unreplaced =
+        entries.iter().any(is_client_side) && !shadows.iter().any(|shadow| is_client_side(shadow.legacy));
     entries.iter().filter(move |entry| {
         let is_known = tools::known_succession(CLIENT_SIDE_APPLY, Operation::Update, &entry.manager).is_some();
-        has_no_heir && entry.is_apply() && entry.subresource.is_empty() && !is_known && !is_system_name(&entry.manager)
+        is_unreplaced
+            && entry.is_apply()
+            && entry.subresource.is_empty()
+            && !is_known
+            && !is_system_name(&entry.manager)
     })
 }
 

@@ -71,7 +71,7 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Optio
         });
     }
     stuck.retain(|path| !is_sent(path, applier) && !is_kept(path));
-    // Two tools that each mind their own fields are no problem. Overlap, or a name, shows that one replaced the other.
+    // Two tools with separate fields are no problem. Shared fields, or a known pair of names, show that one replaced the other.
     let is_predecessor = is_known || legacy.manager == applier.manager;
     // A hot fix takes its field from the applier, so it leaves no overlap, and yet the next apply conflicts.
     let is_hot_fix =

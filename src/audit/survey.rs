@@ -65,7 +65,7 @@ pub struct Surveyor {
 #[derive(Default)]
 struct Tally {
     objects: u64,
-    /// The number of the object that was counted last, since one can give the same cause twice.
+    /// The number of the object that was counted last, so that an object with the same finding twice counts once.
     latest: u64,
     last_write: Option<Timestamp>,
     examples: Vec<String>,
@@ -110,7 +110,7 @@ impl Surveyor {
                 }
             }
         }
-        // The account that Kubernetes puts in each namespace has no field to track.
+        // Each namespace's default ServiceAccount has no fields, and so no entries.
         if entries.is_empty() && !(self.model.kind == "ServiceAccount" && object.name == "default") {
             self.find(Concern::Untracked, object);
         }

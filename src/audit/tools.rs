@@ -15,7 +15,7 @@ pub struct Tool {
 /// `kubectl scale` writes under the bare name.
 pub const SCALES_BY_HAND: &str = "kubectl";
 
-/// Tools that kept their name need no row: an Update and an Apply entry of one name speak for themselves.
+/// Tools that kept their name need no row, since an Update and an Apply entry of one name are always found.
 const TOOLS: [Tool; 6] = [
     Tool { name: "kubectl", legacy: &[CLIENT_SIDE_APPLY], operation: Update, target: "kubectl" },
     Tool {

@@ -1,4 +1,4 @@
-//! What the migrations in the cluster mean for those of a command.
+//! The migrations in the cluster, as peers of a command's migrations and as a check on its reverts.
 
 use std::collections::BTreeMap;
 

@@ -12,7 +12,7 @@ impl Cluster {
         self.read_since(resource, key, whole, None).await
     }
 
-    /// With a revision, any state from then on will do, which the server gives from its cache without asking etcd.
+    /// With a revision, the server may answer from its cache with any state that is not older, and need not ask etcd.
     pub async fn read_since(
         &self,
         resource: &Resource,

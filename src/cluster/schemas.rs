@@ -35,7 +35,7 @@ pub(super) struct CrdVersion {
 pub(super) struct Published {
     /// `None` where the server publishes none for us.
     pub schema: Option<Arc<Schema>>,
-    /// Its CRD was edited a moment ago, for all we know. A new hash may have been another CRD's doing, so ask again.
+    /// Its CRD may have been edited a moment ago. A new hash can be another CRD's doing, so ask again soon.
     pub may_change: bool,
 }
 
@@ -100,7 +100,7 @@ impl Document {
     fn notice(&mut self, kind: &str, version: CrdVersion) {
         let old = self.crds.get(kind);
         if old.is_none_or(|old| old.version != version) {
-            // After two quick edits, the second may have restored the schema that is still published.
+            // Nothing is outdated if the last edit was never published, since this one may have undone it.
             let outdated =
                 old.filter(|old| old.version.schema_hash != version.schema_hash).and_then(|old| old.accepted.clone());
             self.crds.insert(kind.into(), SeenCrd { version, since: Instant::now(), accepted: None, outdated });

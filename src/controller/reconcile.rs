@@ -67,7 +67,7 @@ impl Reporter {
             result => result?,
         }
 
-        // Late objects take a finished migration through Progressing and back, which is no news.
+        // An object that arrives late takes a finished migration through Progressing and back. That needs no Event.
         let announced = last.as_ref().and_then(|last| last.announced);
         let is_news =
             announced.is_none_or(|(at, told)| at != generation || (reason != told && reason != Reason::Progressing));
@@ -107,11 +107,11 @@ impl Reporter {
     }
 }
 
-/// Whether the status that stands is the better one: a rescan that has found nothing so far is no reason to
-/// leave Ready, and after a restart a finished revert no longer knows what it found.
-fn says_less_than(progress: &Progress, standing: Option<&str>) -> bool {
-    let stands = |reason: Reason| standing == Some(&reason.to_string());
+/// Whether to keep the stored status. A scan after a restart that has found no work so far is no reason to leave Ready.
+/// And a finished revert that starts again has lost its notes, which only the stored status still has.
+fn says_less_than(progress: &Progress, stored_reason: Option<&str>) -> bool {
+    let is_stored = |reason: Reason| stored_reason == Some(&reason.to_string());
     let is_only_looking = progress.reason == Reason::Progressing && progress.backlog == 0 && !progress.is_retrying;
-    (is_only_looking && standing.is_some() && !stands(Reason::Progressing))
-        || (stands(Reason::Reverted) && !progress.reason.is_stalled())
+    (is_only_looking && stored_reason.is_some() && !is_stored(Reason::Progressing))
+        || (is_stored(Reason::Reverted) && !progress.reason.is_stalled())
 }

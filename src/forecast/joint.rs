@@ -11,9 +11,9 @@ use crate::{
 };
 
 pub struct Joint {
-    /// For each target in whose losses we have a part: all of them.
+    /// Everything that a target's apply removes, if any of that comes from our transfers.
     pub whole: Forecast,
-    /// Only the paths in which we hand something over.
+    /// Only what comes from our transfers.
     pub ours: Forecast,
     pub others: BTreeSet<String>,
 }

@@ -34,10 +34,10 @@ pub(super) struct NextApply {
     pub target: Entry,
     /// Each goes with its whole subtree, whoever owns the rest of it.
     pub roots: Vec<Path>,
-    /// The entries that are left besides.
+    /// The object's other entries after the change.
     others: Vec<Entry>,
     applied: FieldSet,
-    /// A controller that takes over its own status writes all of it afresh anyway.
+    /// The target inherits only status that it wrote itself. A controller sends all of that again, so none of it counts.
     own_status: bool,
 }
 
@@ -162,7 +162,7 @@ impl NextApply {
         }
     }
 
-    /// The fields that count towards a partial applier's damage.
+    /// The fields that go, as they are counted for `DeletesMostFields`.
     fn going(&self, really_goes: impl Fn(&Path) -> bool) -> Vec<Path> {
         let roots: FieldSet = self.roots.iter().filter(|_| !self.own_status).cloned().collect();
         let mut going = self.target.fields.leaves();

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{cluster::ApiError, object::Uid};
 
-/// An object whose legacy writer never stops would otherwise gather intents for ever. The first and last halves stay.
+/// An object whose legacy writer never stops would otherwise gather intents for ever. Its oldest and newest are kept.
 const INTENTS_PER_OBJECT: usize = 16;
 /// A record with fewer open intents is merged with others.
 const SMALL_RECORD: usize = 100;
@@ -131,13 +131,13 @@ fn groups(history: &History) -> Vec<Vec<usize>> {
         let content = &mut contents[intent.record];
         *(if intent.marker == Marker::Closed { &mut content.closed } else { &mut content.open }) += 1;
     }
-    let mut untidy: Vec<_> = contents.iter().enumerate().collect();
-    untidy.retain(|(_, content)| content.open < SMALL_RECORD || content.closed * 3 >= content.open);
-    // Records of markers alone go last, when the intents that they close are gone.
-    untidy.sort_by_key(|(_, content)| content.open + content.closed == 0);
+    let mut candidates: Vec<_> = contents.iter().enumerate().collect();
+    candidates.retain(|(_, content)| content.open < SMALL_RECORD || content.closed * 3 >= content.open);
+    // Records with only markers go last. By then the intents that they close are dropped, so the markers can be too.
+    candidates.sort_by_key(|(_, content)| content.open + content.closed == 0);
 
     let mut groups: Vec<(Vec<usize>, Content)> = Vec::new();
-    for (index, content) in untidy {
+    for (index, content) in candidates {
         match groups.last_mut() {
             Some((group, sum))
                 if sum.open + content.open <= INTENTS_PER_RECORD && sum.bytes + content.bytes <= BYTES_PER_RECORD =>

@@ -180,7 +180,8 @@ impl History {
             counts.values().fold(0_u64, |sum, count| sum.saturating_add(u64::try_from(*count).unwrap_or(0)))
         };
         let present = self.intents_accounted_for();
-        // Deleting the newest records deletes the highest `recorded` too. But each migrated object took an intent.
+        // If the newest records were deleted, so was the highest `recorded`. The count of migrated objects then tells,
+        // since each of those had at least one intent.
         let migrated = sum(&known.migrated).saturating_sub(sum(&self.retired));
         let by_totals = known.intents.max(migrated).saturating_sub(present);
         let written =

@@ -79,12 +79,13 @@ impl Store {
             .map(drop)
     }
 
-    /// Only the records that were judged, and the one with the date last.
-    async fn delete_journal(&self, migration: &str, judged: &[Head]) -> Result<(), ApiError> {
-        let judged: BTreeMap<_, _> = judged.iter().map(|record| (record.name_any(), orphaned_at(record))).collect();
+    /// Spares records that were added after `expired` was listed. The record with the date goes last, so that an
+    /// interrupted deletion is taken up again.
+    async fn delete_journal(&self, migration: &str, expired: &[Head]) -> Result<(), ApiError> {
+        let expired: BTreeMap<_, _> = expired.iter().map(|record| (record.name_any(), orphaned_at(record))).collect();
         let mut records = self.records(migration).await?;
-        records.retain(|record| judged.contains_key(&record.name));
-        records.sort_by_key(|record| judged.get(&record.name));
+        records.retain(|record| expired.contains_key(&record.name));
+        records.sort_by_key(|record| expired.get(&record.name));
         for record in records {
             match record.decode() {
                 Ok(_) => self.delete(&record.name).await?,

@@ -1,4 +1,4 @@
-//! The rewrite itself: moving fields from legacy entries to their targets.
+//! Moves fields from legacy entries to their targets.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -76,7 +76,8 @@ impl Handover {
     }
 
     fn pass(&mut self, rules: &Rules, kind: &KindModel, now: Timestamp) {
-        // A target with no entry yet takes the version of the first to arrive, so the likeliest goes first.
+        // A target with no entry yet takes the apiVersion of the first entry that it adopts. So entries at the current
+        // version go first, and then the newest.
         let mut sources: Vec<Entry> = self.entries.iter().cloned().collect();
         sources.sort_by_key(|entry| std::cmp::Reverse((entry.api_version == kind.api_version, entry.time)));
         for source in sources {
@@ -128,8 +129,8 @@ impl Handover {
     }
 }
 
-/// What stays with the legacy manager: kept leaves that the target has no hand in, and their ancestors,
-/// lest the target's next apply take a parent and everything in it.
+/// What stays with the legacy manager: the kept leaves that the target does not own, and their ancestors. If the target
+/// inherited an ancestor, its next apply would remove that with the kept leaf in it.
 fn remnant(legacy: &FieldSet, target: &FieldSet, keep: &[Pattern], path: &Path) -> FieldSet {
     if legacy.is_leaf() {
         return FieldSet::node(target.is_empty() && keep.iter().any(|pattern| pattern.covers(path)), []);

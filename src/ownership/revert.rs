@@ -113,7 +113,7 @@ fn pruned_note(pruned: &FieldSet) -> Option<Finding> {
     (!paths.is_empty()).then(|| Finding { paths, ..Finding::new(ObjectReason::FieldsPruned, message) })
 }
 
-/// Each key and field by itself, but a list item as a whole.
+/// Names each lost key and field, but a lost list item only once.
 fn name_lost(lost: &FieldSet, path: &Path, found: &mut Vec<Path>) {
     for (element, child) in lost.children() {
         let path = path.join(element.clone());
@@ -131,7 +131,8 @@ fn relabelled_note(kind: &KindModel) -> Finding {
     Finding::new(ObjectReason::Relabelled, message)
 }
 
-/// The target of a migration that went ahead of the first apply is only in `migrated`.
+/// The tool that would take a restored entry by itself. Appliers are looked for in `migrated`, since a target that had
+/// not applied before the migration has no entry in `restored`.
 fn takeover(restored: &Entries, migrated: &Entries) -> Option<Takeover> {
     let appliers = || migrated.iter().filter(|entry| entry.is_apply());
     restored.not_in(migrated).find_map(|entry| appliers().find_map(|applier| Takeover::known(&applier.manager, entry)))

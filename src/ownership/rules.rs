@@ -160,7 +160,7 @@ impl Rules {
         let action = legacy.action.unwrap_or_default();
         let is_target = match &self.target {
             None => action != Action::Drop,
-            // A name spelled out as legacy is not what a wildcard target means.
+            // A manager that is listed as legacy by its exact name is never the target, even if the wildcard matches it.
             Some(target) if ManagerPattern(target).is_wildcard() && legacy.name == manager => false,
             Some(_) => self.names_target(manager),
         };

@@ -17,8 +17,8 @@ impl Change {
             let lost = old.fields.difference(self.after.fields_like(old));
             lost.is_subset(&now.fields) || (now.time == old.time && !lost.intersection(&now.fields).is_empty())
         };
-        let heirs_exist = self.heirs().all(|heir| later.like(heir).is_some());
-        later.is_empty() || (heirs_exist && !self.before.not_in(&self.after).all(is_as_before))
+        let targets_exist = self.targets().all(|target| later.like(target).is_some());
+        later.is_empty() || (targets_exist && !self.before.not_in(&self.after).all(is_as_before))
     }
 
     /// `exists` tells whether the object still has a field.
@@ -26,7 +26,7 @@ impl Change {
         if current.not_in(&self.after).chain(self.after.not_in(current)).next().is_none() {
             return Undone { entries: self.before.clone(), pruned: FieldSet::default() };
         }
-        // With every entry erased, the whole of the old list is worth having back.
+        // If the server has erased every entry, restore all the old ones and not only those that we changed.
         let left = if current.is_empty() { current } else { &self.after };
         let mut still_held = FieldSet::default();
         let mut claimed = FieldSet::default();
@@ -39,7 +39,8 @@ impl Change {
         let mut undone = Undone { entries: current.clone(), pruned: FieldSet::default() };
         for written in left.not_in(&self.before) {
             let Some(now) = current.like(written) else { continue };
-            // Times have one-second steps. Only an apply lets go of a field that stays and that no one took.
+            // The time misses an apply within the same second as our write. But if the entry has lost a field that still
+            // exists and that no one else took, only an apply can have done that.
             let let_go = written.fields.difference(&now.fields).difference(&claimed);
             let has_written = (now.time, &now.api_version) != (written.time, &written.api_version)
                 || !now.fields.is_subset(&written.fields)
@@ -62,7 +63,8 @@ impl Change {
         undone
     }
 
-    fn heirs(&self) -> impl Iterator<Item = &Entry> {
+    /// The entries that gained fields.
+    fn targets(&self) -> impl Iterator<Item = &Entry> {
         self.after.iter().filter(|entry| !entry.fields.is_subset(self.before.fields_like(entry)))
     }
 }

@@ -23,8 +23,8 @@ fn an_object_too_large_for_a_journal_record_is_held_and_the_rest_go_on() {
     cluster.stuck_config_maps(20);
     let mut rng = fastrand::Rng::with_seed(1);
     let data: Value = (0..2800).map(|_| ((0..250).map(|_| rng.alphanumeric()).collect::<String>(), "")).collect();
+    cluster.create_as("old", &with(config_map("c00010-huge", &[]), json!({"data": data})));
     let huge = config_map("c00010-huge", &["keep"]);
-    cluster.create_as("old", &with(huge.clone(), json!({"data": data})));
     let before = cluster.apply_as("app", &huge);
     let spec = config_maps(json!({"accept": ["DeletesMostFields"]}));
 
@@ -45,7 +45,7 @@ fn a_batch_that_takes_several_records_stores_none_twice_when_one_fails() {
     let mut rng = fastrand::Rng::with_seed(2);
     for name in ["a", "b", "c"] {
         let data: Value = (0..1400).map(|_| ((0..250).map(|_| rng.alphanumeric()).collect::<String>(), "")).collect();
-        cluster.create_as("old", &with(config_map(name, &["keep"]), json!({"data": data})));
+        cluster.create_as("old", &with(config_map(name, &[]), json!({"data": data})));
         cluster.apply_as("app", &config_map(name, &["keep"]));
     }
     let (proxy, records) = (cluster.proxy(), Mutex::new(0..));
@@ -61,6 +61,7 @@ fn a_batch_that_takes_several_records_stores_none_twice_when_one_fails() {
     let spec = config_maps(json!({"accept": ["DeletesMostFields"], "preflight": false}));
     cluster.cli_with(&format!("migrate {}", proxy.flag), &spec).ok();
 
+    assert!(proxy.count(|seen| seen.method == "POST" && seen.url.contains("/configmaps")) > 4);
     assert_eq!(journalled(&cluster, "/steps"), 3);
 }
 

@@ -73,7 +73,7 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     for row in rows {
         let outcome = row.preview.as_deref().map(|preview| {
             let transfers = preview.transfers.iter().map(|transfer| {
-                // Which manager a wildcard finds, and how many fields move, makes no other outcome.
+                // Objects stay in one group if they differ only in the target that a wildcard finds, or in how many fields move.
                 (&transfer.from, transfer.action, !transfer.kept.is_empty(), Some(transfer).filter(|_| verbose))
             });
             let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());

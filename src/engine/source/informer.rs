@@ -176,6 +176,7 @@ impl Informer {
         while let Ok(request) = self.requests.try_recv() {
             self.accept(request);
         }
+        self.subscribers.retain(|subscriber| subscriber.token.strong_count() > 0);
         if self.subscribers.iter().any(|subscriber| !subscriber.is_listed) {
             return self.list_for_newcomers().await;
         }
@@ -199,7 +200,6 @@ impl Informer {
     }
 
     fn accept(&mut self, request: Request) {
-        self.subscribers.retain(|subscriber| subscriber.token.strong_count() > 0);
         match request {
             Request::Subscribe(subscriber) => self.subscribers.push(subscriber),
             Request::Rescan(token, namespace) => self.rescans.push((token, namespace)),
