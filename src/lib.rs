@@ -5,6 +5,7 @@
 
 mod admin;
 mod api;
+mod apply;
 mod audit;
 mod backoff;
 mod cli;

@@ -136,6 +136,39 @@ spec:
                     rule: "!('scale' in self.subresources) || (has(self.action) && self.action != 'Adopt')"
                 maxItems: 64
                 type: array
+              manifests:
+                description: ConfigMaps with the manifests that the target will apply next. Only objects that have one are then in scope. A manifest stands in for the target's first apply, and the forecast and the holds go by what it sends.
+                items:
+                  description: Where manifests come from.
+                  properties:
+                    configMap:
+                      description: Each of its keys holds YAML or JSON documents, such as the output of `helm template`.
+                      properties:
+                        name:
+                          description: The ConfigMap's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The ConfigMap's namespace.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    defaultNamespace:
+                      description: The namespace of manifests that name none. By default it is the ConfigMap's.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - configMap
+                  type: object
+                maxItems: 32
+                minItems: 1
+                type: array
               minAge:
                 default: 0s
                 description: Entries written more recently than this wait, such as `30m`, `24h` or `7d`.
@@ -204,7 +237,7 @@ spec:
                 type: boolean
               requireTargetApplied:
                 default: true
-                description: Hand over to a different name only where that manager has already applied to the same subresource; other objects wait. False migrates ahead of the first apply, with no forecast of what that apply removes.
+                description: Hand over to a different name only where that manager has applied to the same subresource, or has a manifest; other objects wait. False migrates ahead of the first apply, with no forecast of what that apply removes.
                 type: boolean
               staleVersions:
                 default: Hold

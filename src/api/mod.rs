@@ -16,8 +16,8 @@ pub use manager::{
 pub use reason::{Blocker, ObjectReason, Reason};
 pub use selector::LabelSelector;
 pub use spec::{
-    Acceptable, Action, LegacyManager, MAIN, ManagedFieldsMigration, Mode, Operation, SCALE, STATUS, Spec,
-    StaleVersions, Target, default_keep,
+    Acceptable, Action, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Operation, SCALE, STATUS,
+    Spec, StaleVersions, Target, default_keep,
 };
 pub use status::{Counts, Problem, Removal, Status, TargetStatus};
 pub use validate::{InvalidSpec, is_object_name};

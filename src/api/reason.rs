@@ -9,6 +9,7 @@ use crate::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
 pub enum ObjectReason {
     Unreadable,
+    InvalidManifest,
     StaleVersion,
     AmbiguousTarget,
     VersionMismatch,
@@ -42,8 +43,9 @@ impl ObjectReason {
         Self::KindStopped,
         Self::UnreadableRecord,
     ];
-    pub const HOLDS: [Self; 12] = [
+    pub const HOLDS: [Self; 13] = [
         Self::Unreadable,
+        Self::InvalidManifest,
         Self::StaleVersion,
         Self::AmbiguousTarget,
         Self::VersionMismatch,
@@ -63,6 +65,7 @@ impl ObjectReason {
 pub enum Reason {
     InvalidSpec,
     Forbidden,
+    ManifestsUnavailable,
     KindNotFound,
     StorageVersionNotServed,
     JournalUnavailable,

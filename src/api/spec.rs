@@ -43,7 +43,12 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub target_manager: Option<String>,
-    /// Hand over to a different name only where that manager has already applied to the same subresource; other
+    /// ConfigMaps with the manifests that the target will apply next. Only objects that have one are then in scope.
+    /// A manifest stands in for the target's first apply, and the forecast and the holds go by what it sends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 32))]
+    pub manifests: Option<Vec<ManifestSource>>,
+    /// Hand over to a different name only where that manager has applied to the same subresource, or has a manifest; other
     /// objects wait. False migrates ahead of the first apply, with no forecast of what that apply removes.
     #[serde(default = "yes")]
     pub require_target_applied: bool,
@@ -97,6 +102,29 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024), inner(length(min = 1, max = 253)))]
     pub names: Option<Vec<String>>,
+}
+
+/// Where manifests come from.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ManifestSource {
+    /// Each of its keys holds YAML or JSON documents, such as the output of `helm template`.
+    pub config_map: ConfigMapReference,
+    /// The namespace of manifests that name none. By default it is the ConfigMap's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub default_namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigMapReference {
+    /// The ConfigMap's namespace.
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: String,
+    /// The ConfigMap's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
 }
 
 /// Entries to take fields from.
@@ -174,6 +202,7 @@ impl Spec {
             namespace_selector: None,
             legacy_managers: Vec::new(),
             target_manager: None,
+            manifests: None,
             require_target_applied: true,
             keep: Vec::new(),
             min_age: no_age(),

@@ -49,9 +49,23 @@ impl Spec {
             }
         }
         for (index, namespace) in self.namespaces.iter().flatten().enumerate() {
-            let valid = is_object_name(namespace) && !namespace.contains('.');
             let problem = "not a namespace's name; omit `namespaces` for all, or use `namespaceSelector`";
-            require(valid, &format!("namespaces[{index}]"), problem)?;
+            require(is_namespace(namespace), &format!("namespaces[{index}]"), problem)?;
+        }
+        for (index, source) in self.manifests.iter().flatten().enumerate() {
+            let namespaces = [
+                ("configMap.namespace", Some(&source.config_map.namespace)),
+                ("defaultNamespace", source.default_namespace.as_ref()),
+            ];
+            for (field, name) in namespaces {
+                require(
+                    name.is_none_or(|name| is_namespace(name)),
+                    &format!("manifests[{index}].{field}"),
+                    "not a namespace's name",
+                )?;
+            }
+            let field = format!("manifests[{index}].configMap.name");
+            require(is_object_name(&source.config_map.name), &field, "not a ConfigMap's name")?;
         }
         validate_selector(self.namespace_selector.as_ref(), "namespaceSelector")?;
         let has_source = !self.legacy_managers.is_empty() || self.stale_versions != StaleVersions::Hold;
@@ -122,6 +136,10 @@ fn validate_selector(selector: Option<&LabelSelector>, field: &str) -> Result<()
         require(takes_values != requirement.values.is_empty(), &field, VALUES_RULE)?;
     }
     Ok(())
+}
+
+fn is_namespace(name: &str) -> bool {
+    is_object_name(name) && !name.contains('.')
 }
 
 /// Whether the server would take this as the name of a migration: a DNS subdomain.

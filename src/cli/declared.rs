@@ -6,7 +6,7 @@ use kube::{ResourceExt, api::DynamicObject};
 
 use super::Error;
 use crate::{
-    api::Mode,
+    api::{Blocker, Mode},
     cluster::{ApiError, Cluster, Collection, with_retries},
     controller::{spec_of, totals_of},
     journal::Totals,
@@ -26,7 +26,7 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// Also applies every `namespaceSelector`, those of `ours` too.
+    /// Also applies every `namespaceSelector` and reads every `spec.manifests`, those of `ours` too.
     pub async fn fetch(cluster: &Cluster, ours: &mut [Migration]) -> Result<Self, Error> {
         let mut declared = Self::default();
         for revert in ours.iter().filter(|own| own.spec.mode == Mode::Revert) {
@@ -44,6 +44,15 @@ impl Declared {
             Err(error) => return Err(Error::ListMigrations(error)),
         }
         declared.select_namespaces(cluster, ours).await?;
+        // If one of ours can't read its manifests, its run says so.
+        for own in ours {
+            add_manifests(cluster, own).await.ok();
+        }
+        for other in &mut declared.writers {
+            if let Err(Blocker { message, .. }) = add_manifests(cluster, other).await {
+                declared.warnings.push(format!("Migration {} is taken to have no manifests. {message}", other.name));
+            }
+        }
         Ok(declared)
     }
 
@@ -92,4 +101,12 @@ impl Declared {
         }
         Ok(())
     }
+}
+
+/// Manifests narrow what a migration selects, which its peers must know before it runs.
+async fn add_manifests(cluster: &Cluster, migration: &mut Migration) -> Result<(), Blocker> {
+    if let Some(sources) = &migration.spec.manifests {
+        migration.manifests = Some(cluster.manifests(sources).await?.parse().await?.into());
+    }
+    Ok(())
 }

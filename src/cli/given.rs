@@ -1,18 +1,40 @@
 //! The migrations that a command is given: in files, or by name in the cluster.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use kube::ResourceExt;
 
-use super::{Error, output};
+use super::{Error, args::ManifestArgs, output};
 use crate::{
-    api::{InvalidSpec, Spec},
+    api::{InvalidSpec, Mode, Spec},
     cluster::{ApiError, Cluster},
     controller::spec_of,
     input,
     plan::Migration,
     text::some_of,
 };
+
+pub fn require_one_reader_of_stdin(lists: &[&[PathBuf]]) -> Result<(), Error> {
+    match lists.iter().copied().flatten().filter(|path| *path == Path::new("-")).count() {
+        0 | 1 => Ok(()),
+        _ => Err(Error::Usage("standard input (`-`) can be read only once; put the others in files")),
+    }
+}
+
+/// Gives each migration the manifests of `--manifests`, in place of its `spec.manifests`.
+pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_namespace: &str) -> Result<(), Error> {
+    if !args.manifests.is_empty() {
+        let namespace = args.namespace.as_deref().unwrap_or(context_namespace);
+        let manifests = Arc::new(input::read_manifests(&args.manifests, namespace)?);
+        for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
+            (migration.spec.manifests, migration.manifests) = (None, Some(manifests.clone()));
+        }
+    }
+    Ok(())
+}
 
 pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Migration>, Error> {
     input::read_migrations(paths, output::note)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()

@@ -2,7 +2,14 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{Error, Exit, args::MigrateArgs, given::read_files, logging, output, pass::Pass, report, revert, signals};
+use super::{
+    Error, Exit,
+    args::MigrateArgs,
+    given::{add_manifests, read_files, require_one_reader_of_stdin},
+    logging, output,
+    pass::Pass,
+    report, revert, signals,
+};
 use crate::{
     api::Mode,
     cluster::{Cluster, Connection},
@@ -11,8 +18,10 @@ use crate::{
 
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {
     logging::start(&args.writing, LevelFilter::WARN);
-    let migrations = read_files(&args.filename)?;
+    require_one_reader_of_stdin(&[&args.filename, &args.manifests.manifests])?;
+    let mut migrations = read_files(&args.filename)?;
     let cluster = Cluster::connect(connection).await?;
+    add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
     for migration in &migrations {
         let name = &migration.name;
         match migration.spec.mode {

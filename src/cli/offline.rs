@@ -13,7 +13,7 @@ use crate::{
     input::DumpedObject,
     journal,
     plan::{Detail, Evidence, Migration, MigrationPlan, Peers, Plan, Planner, Role},
-    report::Row,
+    report::{Matched, Row},
     schema::KindModel,
     text::some_of,
 };
@@ -35,10 +35,12 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             fits_journal: journal::fits,
         });
         let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
+        let mut matched = Matched::default();
         let error = blocker(migration, objects, |name| namespaces.contains_key(name));
         for DumpedObject { api_version, kind, metadata } in objects.iter().filter(|_| error.is_none()) {
-            let kind = KindModel::by_name(&kind.group, &kind.kind, api_version);
+            let (id, kind) = (kind, KindModel::by_name(&kind.group, &kind.kind, api_version));
             if migration.selects(&kind, metadata) {
+                matched.note(id.clone(), metadata);
                 summary.scanned += 1;
                 managers.extend(metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
                 let plan = MigrationPlan::new(&planner, &kind, metadata, Timestamp::now());
@@ -71,6 +73,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             rows,
             hint,
             warnings: Vec::new(),
+            notes: matched.notes(migration, |_| true),
             error,
         }
     };
@@ -80,6 +83,11 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
 fn blocker(migration: &Migration, objects: &[DumpedObject], has_namespace: impl Fn(&str) -> bool) -> Option<String> {
     if migration.spec.mode == Mode::Revert {
         return Some("A revert works from the journal, which is in the cluster. Plan it without --objects.".into());
+    }
+    if migration.spec.manifests.is_some() {
+        return Some(
+            "The ConfigMaps of spec.manifests are in the cluster. Give the same files with --manifests.".into(),
+        );
     }
     migration.spec.namespace_selector.as_ref()?;
     let is_target = |object: &&DumpedObject| {

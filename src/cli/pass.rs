@@ -70,7 +70,7 @@ impl Pass {
             run.stop();
             finished.unwrap_or_else(|| run.progress())
         };
-        let (Progress { reason, message, hint, caveats, is_blocked, .. }, ended) = tokio::join!(follow, work);
+        let (Progress { reason, message, hint, caveats, notes, is_blocked, .. }, ended) = tokio::join!(follow, work);
         self.interrupted.run_until_cancelled(ended.compact_if_due()).await;
         let error = match reason {
             _ if self.interrupted.is_cancelled() => {
@@ -82,7 +82,7 @@ impl Pass {
         // These include the writes that were in flight at the stop.
         let (Progress { summary, written, .. }, rows) = ended.report();
         let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
-        Outcome { migration, tense, summary, written, rows, hint, warnings: caveats, error }
+        Outcome { migration, tense, summary, written, rows, hint, warnings: caveats, notes, error }
     }
 }
 

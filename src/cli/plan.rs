@@ -1,11 +1,9 @@
 //! `plan`: what a migration would do, with nothing persisted.
 
-use std::path::Path;
-
 use super::{
     Error, Exit,
     args::PlanArgs,
-    given::{fetch, read_files},
+    given::{add_manifests, fetch, read_files, require_one_reader_of_stdin},
     offline,
     pass::Pass,
     report, signals,
@@ -17,21 +15,19 @@ use crate::{
 };
 
 pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error> {
-    if args.filename.iter().chain(&args.objects).filter(|path| *path == Path::new("-")).count() > 1 {
-        return Err(Error::Usage(
-            "standard input (`-`) can be read only once; put the migration or the dump in a file",
-        ));
-    }
+    require_one_reader_of_stdin(&[&args.filename, &args.objects, &args.manifests.manifests])?;
     let mut migrations = if args.name.is_none() { read_files(&args.filename)? } else { Vec::new() };
     let outcomes = if args.objects.is_empty() {
         let cluster = Cluster::connect(connection).await?;
         if let Some(name) = &args.name {
             migrations.push(fetch(&cluster, name).await?);
         }
+        add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
         let (settings, activity) =
             (args.access.settings(&cluster), |mode| Activity::preview_of(mode, args.results.detail()));
         Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {
+        add_manifests(&mut migrations, &args.manifests, "default")?;
         offline::plan(migrations, &input::read_dumps(&args.objects)?)
     };
     report::show(&outcomes, &args.results, args.verbose)

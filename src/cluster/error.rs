@@ -75,7 +75,7 @@ impl ApiError {
             404 => Self::NoSuchResource,
             409 if ["Conflict", "AlreadyExists"].contains(&status.reason.as_str()) => Self::Conflict,
             410 => Self::Expired,
-            413 => Self::Unsupported("the request is too large, or has over 10,000 operations (HTTP 413)".into()),
+            413 => Self::Unsupported("the request is too large (HTTP 413)".into()),
             504 if status.message.contains("Too large resource version") => Self::Expired,
             429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
             422 => Self::Invalid(invalid_fields(&status)),
@@ -113,12 +113,16 @@ impl ApiError {
     }
 }
 
+/// How the server's validation says that two fields exclude each other.
+const CLASHES: [&str; 3] = ["may not specify more than 1", "may not be specified when", "may not be used when"];
+
 fn invalid_fields(status: &Status) -> String {
     let causes = status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty());
     let describe = |cause: &kube::core::response::StatusCause| {
         let problem = match cause.reason.as_str() {
             "FieldValueRequired" => "is required",
             _ if cause.message.ends_with("immutable") => "is immutable",
+            _ if CLASHES.iter().any(|words| cause.message.contains(words)) => "clashes with another field",
             "FieldValueForbidden" => "may not change so",
             "FieldValueDuplicate" => "is a duplicate",
             _ => "is invalid",

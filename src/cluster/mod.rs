@@ -7,6 +7,7 @@ mod connect;
 mod discovery;
 mod error;
 mod groups;
+mod manifests;
 mod migrations;
 mod permission;
 mod read;

@@ -27,6 +27,11 @@ impl Cluster {
             .map_err(unreadable_answer)
     }
 
+    pub async fn read_at(&self, resource: &Resource, key: &ObjectKey, api_version: &str) -> Result<Object, ApiError> {
+        let collection = resource.collection_of(key).at(api_version);
+        Object::parse(self.send(Call::get(&collection, key.name())).await?, true).map_err(unreadable_answer)
+    }
+
     /// The object's size as protobuf, which is how built-in kinds are stored.
     pub async fn protobuf_size(&self, resource: &Resource, key: &ObjectKey) -> Result<usize, ApiError> {
         let collection = resource.collection_of(key);

@@ -40,12 +40,20 @@ impl Collection {
         Self::new("v1", "namespaces")
     }
 
+    pub fn config_maps(namespace: &str) -> Self {
+        Self::new("v1", "configmaps").within(Some(namespace))
+    }
+
     pub fn crds() -> Self {
         Self::new("apiextensions.k8s.io/v1", "customresourcedefinitions")
     }
 
     pub fn within(self, namespace: Option<&str>) -> Self {
         Self { namespace: namespace.map(String::from), ..self }
+    }
+
+    pub(super) fn at(self, api_version: &str) -> Self {
+        Self { api_version: api_version.into(), ..self }
     }
 
     pub fn group(&self) -> &str {

@@ -1,17 +1,18 @@
-//! Listing by metadata alone.
+//! Listing, page by page.
 
 use std::io::{self, Read};
 
 use kube::api::ListParams;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::{
-    ApiError, Call, Cluster, Collection,
+    ApiError, Call, Cluster, Collection, Resource,
     client::{chunks, unreadable_answer},
     with_retries,
 };
-use crate::object::{Envelope, Metadata};
+use crate::object::{Envelope, Metadata, Object};
 
 const PAGE_SIZE: usize = 500;
 const LARGEST_PAGE: usize = 4000;
@@ -19,11 +20,13 @@ const LARGEST_PAGE: usize = 4000;
 const PAGE_BYTES: usize = 4 << 20;
 /// A page after the first is retried, so that one error does not cost all the pages before it.
 const PAGE_RETRIES: usize = 3;
+/// A page of whole objects is kept in memory, so a longer one fails.
+const LONGEST_WHOLE_PAGE: u64 = 8 << 20;
 
 #[derive(Deserialize)]
-struct Page {
+struct Page<Item> {
     metadata: PageMetadata,
-    items: Option<Vec<Envelope>>,
+    items: Option<Vec<Item>>,
     #[serde(skip)]
     bytes: usize,
 }
@@ -60,6 +63,35 @@ impl Cluster {
     pub async fn scan_quickly(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
         List { largest_page: LARGEST_PAGE, ..self.list(collection.clone()) }.for_each(visit).await
     }
+
+    /// One page of whole objects, and the token for the next, which is empty at the end.
+    pub async fn whole_page(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<(Vec<Object>, String), ApiError> {
+        let (collection, kind) = (resource.collection(namespace), &resource.model);
+        let page: Page<Box<RawValue>> = self.page(Call::list(&collection, params), LONGEST_WHOLE_PAGE).await?;
+        let objects = page.items.iter().flatten().map(|item| Object::from_list(item, &kind.api_version, &kind.kind));
+        Ok((objects.collect::<Result<_, _>>().map_err(unreadable_answer)?, page.metadata.r#continue))
+    }
+
+    async fn page<Item: DeserializeOwned + Send + 'static>(
+        &self,
+        list: Call<'_>,
+        longest: u64,
+    ) -> Result<Page<Item>, ApiError> {
+        let body = self.open(list).await?.into_body();
+        let body = SyncIoBridge::new(StreamReader::new(chunks(body, self.request_timeout)));
+        // Parsed as it arrives: with large annotations a page can be 100 MB, of which we keep almost nothing.
+        let parsed = tokio::task::spawn_blocking(move || {
+            let mut counted = body.take(longest);
+            let page: Page<Item> = serde_json::from_reader(io::BufReader::with_capacity(1 << 16, &mut counted))?;
+            Ok(Page { bytes: (longest - counted.limit()) as usize, ..page })
+        });
+        parsed.await.map_err(|_| ApiError::Network("interrupted".into()))?.map_err(unreadable_answer)
+    }
 }
 
 impl List {
@@ -88,16 +120,8 @@ impl List {
         Ok(())
     }
 
-    async fn page(&self, token: &str) -> Result<Page, ApiError> {
+    async fn page(&self, token: &str) -> Result<Page<Envelope>, ApiError> {
         let params = ListParams::default().limit(self.page_size as u32).continue_token(token);
-        let body = self.cluster.open(Call::list(&self.collection, &params).metadata_only()).await?.into_body();
-        let body = SyncIoBridge::new(StreamReader::new(chunks(body, self.cluster.request_timeout)));
-        // Parsed as it arrives: with large annotations a page can be 100 MB, of which we keep almost nothing.
-        let parsed = tokio::task::spawn_blocking(|| {
-            let mut counted = body.take(u64::MAX);
-            let page: Page = serde_json::from_reader(io::BufReader::with_capacity(1 << 16, &mut counted))?;
-            Ok(Page { bytes: (u64::MAX - counted.limit()) as usize, ..page })
-        });
-        parsed.await.map_err(|_| ApiError::Network("interrupted".into()))?.map_err(unreadable_answer)
+        self.cluster.page(Call::list(&self.collection, &params).metadata_only(), u64::MAX).await
     }
 }

@@ -2,10 +2,10 @@
 
 use kube::api::PatchParams;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{ApiError, Call, Cluster, Resource, call::patch_params, client::unreadable_answer};
 use crate::{
-    fieldset::Location,
     object::{Metadata, Object, ObjectKey},
     ownership::WireEntry,
     plan::Probe,
@@ -27,13 +27,13 @@ pub struct Write<'a> {
 enum Operation<'a> {
     Add { path: &'a str, value: Operand<'a> },
     Replace { path: &'a str, value: Operand<'a> },
-    Remove { path: String },
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Operand<'a> {
     Text(&'a str),
+    Values(&'a Value),
     Entries(&'a [WireEntry]),
 }
 
@@ -59,19 +59,22 @@ impl Cluster {
         self.patch_entries(write, patch_params().dry_run(), true).await.map(Some)
     }
 
-    /// Asks what the object would become without these parts.
+    /// Asks what the object would become with these values, which are at `api_version`. Its entries stay the server's.
     pub async fn probe(
         &self,
         resource: &Resource,
         object: &Metadata,
-        removals: &[Location],
+        api_version: &str,
+        values: &Value,
     ) -> Result<Probe, ApiError> {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
             return Ok(Probe::Unchecked(why.into()));
         }
-        let mut patch = vec![guard(&object.resource_version)?];
-        patch.extend(removals.iter().map(|location| Operation::Remove { path: location.json_pointer() }));
-        let collection = resource.collection_of(&object.key());
+        let mut values = values.clone();
+        values["metadata"]["resourceVersion"] = object.resource_version.as_str().into();
+        let patch =
+            [Operation::Replace { path: "", value: Operand::Values(&values) }, guard(&object.resource_version)?];
+        let collection = resource.collection_of(&object.key()).at(api_version);
         match self.send(Call::json_patch(&collection, &object.name, &patch_params().dry_run(), &patch)).await {
             Ok(json) => Ok(Probe::Accepted(Object::parse(json, true).map_err(unreadable_answer)?.values())),
             Err(ApiError::Invalid(why)) => Ok(Probe::Invalid(why)),

@@ -19,7 +19,7 @@ use crate::{
     cluster::ApiError,
     journal::Recorder,
     object::Metadata,
-    plan::Planner,
+    plan::{Manifests, Planner},
     report::JournalContents,
     schema::KindModel,
     sync::Lock,
@@ -49,6 +49,8 @@ pub enum Message {
     },
     /// What `namespaceSelector` picks now.
     Namespaces(HashSet<String>),
+    /// What the ConfigMaps of `spec.manifests` hold now.
+    Manifests(Arc<Manifests>),
     NamespacesBlocked(Option<Blocker>),
     JournalOpened(JournalContents),
     JournalBlocked(Option<Blocker>),

@@ -1,7 +1,7 @@
 //! What a run knows: its tracker, and what is in its way. It changes only by the messages that the run's loop hands it.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -16,8 +16,8 @@ use crate::{
     api::{Acceptable, Blocker, Reason},
     cluster::ApiError,
     object::{Metadata, Uid},
-    plan::{self, Peers, Planner, Role},
-    report::{Activity, Blockers, JournalContents, JournalCounts, ManagersSeen, Snapshot},
+    plan::{self, Migration, Peers, Planner, Role},
+    report::{Activity, Blockers, JournalContents, JournalCounts, ManagersSeen, Matched, Snapshot},
     tracker::{Event, Key, Next, Target, TargetId, Tracker},
 };
 
@@ -32,6 +32,7 @@ pub struct State {
     tracker: Tracker,
     kinds: HashMap<TargetId, Arc<Kind>>,
     managers: ManagersSeen,
+    matched: Matched,
     blockers: Blockers,
     journal: JournalContents,
     retried_at: Option<Instant>,
@@ -50,7 +51,7 @@ impl State {
         let accepts_contested = context.planner().migration.rules.accepts(Acceptable::Contested);
         let contested_window = if accepts_contested { Duration::ZERO } else { settings.contested_window };
         let tracker = Tracker::new(contested_window, settings.concurrency, fastrand::u64(..));
-        let (kinds, managers, blockers, journal, retried_at, retry_logged_at) = Default::default();
+        let (kinds, managers, matched, blockers, journal, retried_at, retry_logged_at) = Default::default();
         Self {
             context,
             activity,
@@ -59,6 +60,7 @@ impl State {
             tracker,
             kinds,
             managers,
+            matched,
             blockers,
             journal,
             retried_at,
@@ -88,7 +90,8 @@ impl State {
                 }
                 self.blockers.targets = Some(blockers);
             }
-            Message::Namespaces(selected) => self.select_namespaces(selected),
+            Message::Namespaces(selected) => self.change_migration(|old| old.with_namespaces(selected)),
+            Message::Manifests(manifests) => self.change_migration(|old| old.with_manifests(manifests)),
             Message::NamespacesBlocked(blocker) => self.blockers.namespaces = blocker,
             Message::JournalOpened(contents) => self.journal = contents,
             Message::JournalBlocked(blocker) => self.blockers.journal = blocker,
@@ -140,7 +143,7 @@ impl State {
     }
 
     pub fn snapshot(&self) -> Snapshot<'_> {
-        let Self { activity, tracker, managers, blockers, journal, .. } = self;
+        let Self { activity, tracker, managers, matched, blockers, journal, .. } = self;
         let (recorder, size) = (&self.context.journal, self.context.journal.size());
         let counts = JournalCounts {
             migrated: recorder.totals().migrated,
@@ -151,7 +154,17 @@ impl State {
             has_unsaved_markers: !recorder.is_saved(),
         };
         let migration = self.context.planner().migration.clone();
-        Snapshot { migration, activity: *activity, tracker, managers, blockers, journal, counts, now: Instant::now() }
+        Snapshot {
+            migration,
+            activity: *activity,
+            tracker,
+            managers,
+            matched,
+            blockers,
+            journal,
+            counts,
+            now: Instant::now(),
+        }
     }
 
     /// `None` unless the journal needs compacting, and every target has been listed.
@@ -197,6 +210,9 @@ impl State {
         if !planner.migration.selects(&kind.resource.model, object) {
             return self.tracker.on(Event::Deleted(key, uid), now);
         }
+        if planner.migration.manifests.is_some() {
+            self.matched.note(kind.id.clone(), object);
+        }
         let mut news = worker::triage(&planner, &kind.resource.model, object);
         self.managers.note(&planner.migration.rules, object, !matches!(news.next, Next::Forget));
         if let Next::Queue(cached) = &mut news.next {
@@ -209,9 +225,9 @@ impl State {
     }
 
     /// The other runs hear of it too, since it changes what they make of their objects.
-    fn select_namespaces(&mut self, selected: HashSet<String>) {
+    fn change_migration(&mut self, change: impl FnOnce(&Migration) -> Migration) {
         let old = self.context.planner();
-        let migration = Arc::new(old.migration.with_namespaces(selected));
+        let migration = Arc::new(change(&old.migration));
         *self.context.planner.lock() = Planner { migration: migration.clone(), ..Planner::clone(&old) }.into();
         self.context.engine.peers.send_modify(|peers| peers.replace(&old.migration, migration));
     }

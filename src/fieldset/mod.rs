@@ -8,7 +8,7 @@ pub mod tests;
 mod wire;
 
 pub use element::Element;
-pub use path::{Location, Path};
+pub use path::Path;
 pub use pattern::Pattern;
 
 /// A set of paths, held as a tree. Being a member is apart from having children: a manager can own a

@@ -12,10 +12,6 @@ use crate::text::printable;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(Vec<Element>);
 
-/// A place in one object. Unlike a path it names list items by position, as a JSON patch must.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Location(Path);
-
 impl Path {
     pub fn of_fields(names: &[&str]) -> Self {
         names.iter().copied().map(Element::field).collect()
@@ -41,38 +37,13 @@ impl Path {
         matches!(self.0.first(), Some(Element::Field(name)) if &**name == "metadata")
     }
 
-    /// Everything that the path names in an object: nothing, one value or, with duplicate keys, several.
-    pub fn locate<'a>(&self, object: &'a Value) -> Vec<(Location, &'a Value)> {
-        let mut found = vec![(Location::default(), object)];
-        for element in &self.0 {
-            let step = |(Location(at), value): (Location, &'a Value)| match (element, value) {
-                (Element::Field(name), Value::Object(fields)) => {
-                    Vec::from_iter(fields.get(&**name).map(|field| (Location(at.join(element.clone())), field)))
-                }
-                (_, Value::Array(items)) => (element.positions_in(items).into_iter())
-                    .map(|position| (Location(at.join(Element::Index(position))), &items[position]))
-                    .collect(),
-                _ => Vec::new(),
-            };
-            found = found.into_iter().flat_map(step).collect();
-        }
-        found
-    }
-
+    /// Of list items that share a key, the first.
     pub fn value_in<'a>(&self, object: &'a Value) -> Option<&'a Value> {
-        self.locate(object).first().map(|(_, value)| *value)
-    }
-}
-
-impl Location {
-    pub fn json_pointer(&self) -> String {
-        let step = |element: &Element| match element {
-            Element::Index(position) => format!("/{position}"),
-            Element::Field(name) | Element::Key(name) | Element::Value(name) => {
-                format!("/{}", name.replace('~', "~0").replace('/', "~1"))
-            }
-        };
-        self.0.elements().iter().map(step).collect()
+        self.0.iter().try_fold(object, |value, element| match (element, value) {
+            (Element::Field(name), Value::Object(fields)) => fields.get(&**name),
+            (_, Value::Array(items)) => items.get(*element.positions_in(items).first()?),
+            _ => None,
+        })
     }
 }
 

@@ -106,9 +106,7 @@ fn patterns_take_any_item_and_part_of_a_key() {
 }
 
 #[test]
-fn a_path_finds_every_item_with_its_key() {
-    let object = json!({"a/b": [{"name": "x"}, {"name": "y"}, {"name": "x"}]});
-    let path = set(json!({"f:a/b": {r#"k:{"name":"x"}"#: {}}})).paths().remove(0);
-    let pointers: Vec<_> = path.locate(&object).iter().map(|(at, _)| at.json_pointer()).collect();
-    assert_eq!(pointers, ["/a~1b/0", "/a~1b/2"]);
+fn a_key_finds_every_item_that_has_it() {
+    let items = [json!({"name": "x"}), json!({"name": "y"}), json!({"name": "x"})];
+    assert_eq!(Element::from_wire(r#"k:{"name":"x"}"#).unwrap().positions_in(&items), [0, 2]);
 }

@@ -52,24 +52,30 @@ impl Effect {
 }
 
 impl Forecast {
-    /// With no answer from a probe, everything counts as removed.
-    pub fn effects(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
-        let Some(schema) = kind.current_schema() else { return Vec::new() };
-        let mut walk = Walk { schema, is_secret: kind.is_secret(), effects: Vec::new() };
+    /// `object` is at `api_version`. With no answer from a probe, everything counts as removed.
+    pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
+        let Some(schema) = kind.schema(api_version) else { return Vec::new() };
+        let mut effects = Vec::new();
         for apply in &self.applies {
+            let mut walk = Walk { schema, is_secret: kind.is_secret(), effects: Vec::new() };
             let probed = probed.filter(|_| apply.can_be_probed());
             for root in &apply.roots {
                 match present(root.value_in(object)) {
                     Some(old) => walk.compare(root, old, present(probed.and_then(|probed| root.value_in(probed)))),
-                    // A path of the target's version alone can't be looked up in ours.
+                    // A path of a version that is not served can't be looked up.
                     None if !schema.has(root) => walk.note(EffectKind::Removed, root, None, None),
-                    None => {}
+                    None => continue,
+                }
+                // Where there is no schema to drop it, a map that has lost its last key stays as null.
+                if probed.and_then(|probed| root.parent().value_in(probed)).is_some_and(Value::is_null) {
+                    walk.note(EffectKind::Changed, &root.parent(), None, None);
                 }
             }
+            effects.extend(walk.effects.into_iter().filter(|effect| !apply.goes_anyway(&effect.path)));
         }
-        walk.effects.sort();
-        walk.effects.dedup();
-        walk.effects
+        effects.sort();
+        effects.dedup();
+        effects
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Forecast;
+use super::{Forecast, Sender};
 use crate::{
     fieldset::FieldSet,
     ownership::{Change, Entries, Sequence, Transfer, TransferAction},
@@ -26,12 +26,13 @@ impl Joint {
         transfers: &[Transfer],
         then: &Sequence<'_>,
         kind: &KindModel,
+        sender: Option<&Sender>,
     ) -> Option<Self> {
         let later = then.transfers.iter().filter(|(name, _)| *name == own).map(|(_, transfer)| transfer);
         let handed_over = transfers.iter().chain(later).filter(|transfer| transfer.action != TransferAction::Relabel);
         let share: FieldSet = handed_over.flat_map(|transfer| transfer.paths.iter().cloned()).collect();
         let change = Change { before: before.clone(), after: Entries::parse(&then.entries).ok()? };
-        let mut whole = Forecast::new(&change, kind);
+        let mut whole = Forecast::new(&change, kind, sender);
         whole.applies.retain(|apply| apply.roots.iter().any(|root| !share.at(root).is_empty()));
         let mut ours = whole.clone();
         ours.applies.iter_mut().for_each(|apply| apply.roots.retain(|root| !share.at(root).is_empty()));

@@ -4,10 +4,12 @@ mod effect;
 mod exposure;
 mod joint;
 mod next_apply;
+mod prediction;
 mod warning;
 
 pub use effect::{Effect, EffectKind};
 pub use exposure::Exposure;
 pub use joint::Joint;
-pub use next_apply::{Forecast, NoForecast, is_only_metadata};
+pub use next_apply::{Forecast, NoForecast, Sender, is_only_metadata};
+pub use prediction::Prediction;
 pub use warning::{Warning, WarningKind};

@@ -1,14 +1,13 @@
-//! What each target's next apply removes after a change, if it sends just what it owns today.
+//! What each target's next apply removes because of a change. It sends its manifest, or else what it owns today.
 
-use std::{collections::BTreeMap, fmt};
-
-use serde_json::{Map, Value};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use crate::{
-    api::STATUS,
-    fieldset::{Element, FieldSet, Location, Path},
-    ownership::{Change, Entry, Finding, LAST_APPLIED, holds},
-    schema::{KindModel, Origin, Schema},
+    api::{Operation, STATUS},
+    apply::{self, Sent},
+    fieldset::{Element, FieldSet, Path},
+    ownership::{Change, Entries, Entry, Finding, LAST_APPLIED, holds},
+    schema::{KindModel, Schema},
     text::printable,
 };
 
@@ -35,27 +34,54 @@ pub(super) struct NextApply {
     /// Each goes with its whole subtree, whoever owns the rest of it.
     pub roots: Vec<Path>,
     /// The object's other entries after the change.
-    others: Vec<Entry>,
+    pub others: Vec<Entry>,
     applied: FieldSet,
     /// The target inherits only status that it wrote itself. A controller sends all of that again, so none of it counts.
     own_status: bool,
+    pub manifest: Option<WithManifest>,
+}
+
+/// A manifest, and the managers that are taken to apply it.
+pub struct Sender {
+    pub sent: Arc<Sent>,
+    pub managers: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct WithManifest {
+    pub sent: Arc<Sent>,
+    /// What the apply removes even without the migration, since the manifest has dropped it.
+    pub pruned_anyway: FieldSet,
+    pub others_before: Vec<Entry>,
 }
 
 impl Forecast {
-    pub fn new(change: &Change, kind: &KindModel) -> Self {
+    pub fn new(change: &Change, kind: &KindModel, sender: Option<&Sender>) -> Self {
         if kind.versions.is_none() {
             return Self { applies: Vec::new(), gap: Some(NoForecast::NoCluster) };
         }
         let mut forecast = Self::default();
-        for target in change.after.iter().filter(|entry| entry.is_apply()) {
+        let is_sender = |entry: &Entry| {
+            entry.subresource.is_empty() && sender.is_some_and(|sender| sender.managers.contains(&entry.manager))
+        };
+        for (Sender { sent, .. }, manager) in
+            sender.iter().flat_map(|sender| sender.managers.iter().map(move |manager| (sender, manager)))
+        {
+            let Some(schema) = kind.schema(&sent.api_version) else { continue };
+            let target = change.after.applied_by(manager, "").cloned().unwrap_or_else(|| no_fields(manager, sent));
+            forecast.applies.push(NextApply::of_manifest(&target, sent, change, schema, kind));
+        }
+        for target in change.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
             match (change.before.like(target), kind.schema(&target.api_version)) {
                 (Some(old), _) if old.fields == target.fields => {}
                 (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(target.manager.clone())),
                 (Some(old), None) => {
                     forecast.gap = Some(NoForecast::NoSchema);
-                    forecast.applies.push(NextApply::new(target, old, change, &Schema::guess(), kind));
+                    forecast.applies.push(NextApply::new(target, &old.fields, change, &Schema::guess(), kind));
                 }
-                (Some(old), Some(schema)) => forecast.applies.push(NextApply::new(target, old, change, schema, kind)),
+                (Some(old), Some(schema)) => {
+                    forecast.applies.push(NextApply::new(target, &old.fields, change, schema, kind))
+                }
             }
         }
         forecast
@@ -109,57 +135,68 @@ impl Forecast {
     pub fn takes_more_than_it_applies(&self, really_goes: impl Fn(&Path) -> bool) -> bool {
         self.applies.iter().any(|apply| apply.going(&really_goes).len() > apply.applied.leaves().len())
     }
+}
 
-    /// Why the apply would be rejected though the probe was not. Where it empties a list or map that someone still
-    /// owns, the server puts null there, and unlike after a patch, validates that against the CRD.
-    pub fn leaves_null(&self, kind: &KindModel, object: &Value) -> Option<String> {
-        let schema = kind.current_schema().filter(|_| kind.origin == Origin::Crd)?;
-        let emptied = self.applies.iter().find_map(|apply| {
-            let mut taken: BTreeMap<Path, usize> = BTreeMap::new();
-            apply.roots.iter().for_each(|root| *taken.entry(root.parent()).or_default() += root.locate(object).len());
-            let size = |value: &Value| value.as_array().map(Vec::len).or_else(|| value.as_object().map(Map::len));
-            let is_emptied =
-                |(path, taken): &(Path, usize)| *taken > 0 && path.value_in(object).and_then(size) == Some(*taken);
-            taken.into_iter().filter(is_emptied).map(|(path, _)| path).find(|path| schema.refuses_null(path))
-        });
-        emptied.map(|path| format!("{path} would be left null"))
-    }
+/// The entry of a target that has not applied yet, and has inherited nothing.
+fn no_fields(manager: &str, sent: &Sent) -> Entry {
+    let (manager, api_version) = (manager.into(), sent.api_version.clone());
+    let (subresource, time, fields) = Default::default();
+    Entry { manager, operation: Operation::Apply, api_version, subresource, time, fields }
+}
 
-    /// What a probe removes from the object, in an order that leaves the positions of list items valid.
-    pub fn probe_removals(&self, object: &Value) -> Vec<Location> {
-        let probed = self.applies.iter().filter(|apply| apply.can_be_probed());
-        let roots: FieldSet = probed.flat_map(|apply| apply.roots.iter().cloned()).collect();
-        let mut locations: Vec<_> =
-            roots.roots().iter().flat_map(|root| root.locate(object)).map(|(at, _)| at).collect();
-        locations.sort_by(|a, b| b.cmp(a));
-        locations
+/// What an apply of `applied` prunes from `target`'s entry, and the other entries among `all`.
+fn prune(
+    target: &Entry,
+    applied: &FieldSet,
+    all: &Entries,
+    schema: &Schema,
+    kind: &KindModel,
+) -> (FieldSet, Vec<Entry>) {
+    let others: Vec<_> = all.iter().filter(|other| !other.same_identity(target)).cloned().collect();
+    // Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
+    let mut implied: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
+    if kind.is_secret() {
+        let through_string_data = applied.child(&Element::field("stringData")).clone();
+        implied = implied.union(&FieldSet::node(false, [(Element::field("data"), through_string_data)]));
     }
+    let staying: FieldSet = others.iter().map(|other| &other.fields).chain([applied, &implied]).sum();
+    (apply::pruned(schema, &within_reach(target, kind).fields, &staying), others)
+}
+
+fn within_reach(target: &Entry, kind: &KindModel) -> Entry {
+    let out_of_reach = kind.out_of_reach(&target.subresource);
+    target.with_fields(target.fields.map(false, |element, child| {
+        if Some(element) == out_of_reach.as_ref() { FieldSet::default() } else { child.clone() }
+    }))
 }
 
 impl NextApply {
-    fn new(target: &Entry, old: &Entry, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
-        let out_of_reach = kind.out_of_reach(&target.subresource);
-        let target = &target.with_fields(target.fields.map(false, |element, child| {
-            if Some(element) == out_of_reach.as_ref() { FieldSet::default() } else { child.clone() }
-        }));
-        let others: Vec<_> = change.after.iter().filter(|other| !other.same_identity(target)).cloned().collect();
-        // Every apply sends the name, though no entry says so. That keeps `.metadata` from being a root.
-        let mut sent: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
-        if kind.is_secret() {
-            let through_string_data = old.fields.child(&Element::field("stringData")).clone();
-            sent = sent.union(&FieldSet::node(false, [(Element::field("data"), through_string_data)]));
-        }
-        let staying: FieldSet = others.iter().map(|other| &other.fields).chain([&old.fields, &sent]).sum();
-        let as_pruning_sees = |set: &FieldSet| schema.with_named_ancestors(&schema.fold(set));
+    fn new(target: &Entry, applied: &FieldSet, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
+        let (pruned, others) = prune(target, applied, &change.after, schema, kind);
         let namesakes = change.before.iter().filter(|entry| entry.manager == target.manager);
-        let had_anyway: FieldSet = namesakes.map(|entry| &entry.fields).sum();
+        let (had_anyway, target): (FieldSet, _) =
+            (namesakes.map(|entry| &entry.fields).sum(), within_reach(target, kind));
         Self {
-            roots: as_pruning_sees(&target.fields).difference(&as_pruning_sees(&staying)).roots(),
+            roots: pruned.roots(),
             others,
-            applied: old.fields.clone(),
+            applied: applied.clone(),
             own_status: target.subresource == STATUS && target.fields.is_subset(&had_anyway),
-            target: target.clone(),
+            target,
+            manifest: None,
         }
+    }
+
+    fn of_manifest(target: &Entry, sent: &Arc<Sent>, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
+        let mut apply = Self::new(target, &sent.fields, change, schema, kind);
+        let before = target.with_fields(change.before.fields_like(target).clone());
+        let (pruned_anyway, others_before) = prune(&before, &sent.fields, &change.before, schema, kind);
+        apply.roots.retain(|root| !pruned_anyway.covers(root));
+        Self { manifest: Some(WithManifest { sent: sent.clone(), pruned_anyway, others_before }), ..apply }
+    }
+
+    /// Whether the path goes with or without the migration.
+    pub fn goes_anyway(&self, path: &Path) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.pruned_anyway.covers(path))
     }
 
     /// The fields that go, as they are counted for `DeletesMostFields`.
@@ -167,7 +204,10 @@ impl NextApply {
         let roots: FieldSet = self.roots.iter().filter(|_| !self.own_status).cloned().collect();
         let mut going = self.target.fields.leaves();
         going.retain(|leaf| {
-            roots.covers(leaf) && *leaf != *LAST_APPLIED && (!self.can_be_probed() || really_goes(leaf))
+            roots.covers(leaf)
+                && !self.goes_anyway(leaf)
+                && *leaf != *LAST_APPLIED
+                && (!self.can_be_probed() || really_goes(leaf))
         });
         going
     }
@@ -192,7 +232,7 @@ impl fmt::Display for NoForecast {
             Self::NoSchema => f.write_str("there is no OpenAPI v3 schema for this kind to work from"),
             Self::NotAppliedYet(manager) => write!(
                 f,
-                "{} has not applied yet; its first apply removes every inherited field that it does not send",
+                "{} has not applied yet; its first apply removes every inherited field that it does not send. Give its manifests to get one",
                 printable(manager)
             ),
         }

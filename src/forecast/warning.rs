@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::{
     fieldset::{FieldSet, Path},
     ownership::{Change, Rules, Takeover, Transfer, TransferAction},
-    text::some_of,
+    text::{printable, some_of},
 };
 
 const PATHS_IN_A_MESSAGE: usize = 3;
@@ -28,6 +28,7 @@ pub enum WarningKind {
     /// The target takes what a revert gives back.
     RevertIgnored,
     Unchecked,
+    UnservedVersion,
 }
 
 impl Warning {
@@ -45,6 +46,24 @@ impl Warning {
         Self { kind: WarningKind::Unchecked, message, paths: Vec::new() }
     }
 
+    pub fn other_version(inherited_at: &str, paths: Vec<Path>) -> Self {
+        let message = format!(
+            "not checked: whether the manifest sends {} in another form. The old entry has that at {inherited_at}, and \
+             the manifest is at another version, so it counts as removed.",
+            some_of(&paths, PATHS_IN_A_MESSAGE)
+        );
+        Self { kind: WarningKind::Unchecked, message, paths }
+    }
+
+    pub fn unserved_manifest(api_version: &str, served: &str) -> Self {
+        let message = format!(
+            "the manifest is at {}, which the server does not serve, so it can't be applied as it is. This forecast \
+             assumes that it moves to {served} with no other change.",
+            printable(api_version)
+        );
+        Self { kind: WarningKind::UnservedVersion, message, paths: Vec::new() }
+    }
+
     /// Whether the forecast's "removes nothing" would mislead beside it.
     pub fn risks_a_value(&self) -> bool {
         matches!(self.kind, WarningKind::Overwritable | WarningKind::KeepIgnored)
@@ -57,9 +76,12 @@ impl Change {
         self.overwritable(transfers).into_iter().chain(self.takeover(rules)).collect()
     }
 
-    /// An owner makes an apply of another value conflict. A dropped entry no longer does.
+    /// An owner makes an apply of another value conflict. A field that is dropped, or released ahead of the
+    /// apply, has none.
     fn overwritable(&self, transfers: &[Transfer]) -> Option<Warning> {
-        let dropped = transfers.iter().filter(|transfer| transfer.action == TransferAction::Drop);
+        let dropped = transfers
+            .iter()
+            .filter(|transfer| matches!(transfer.action, TransferAction::Drop | TransferAction::Release));
         let unowned = dropped
             .flat_map(|transfer| &transfer.paths)
             .filter(|path| !self.after.iter().any(|entry| entry.fields.at(path).is_member()));

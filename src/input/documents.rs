@@ -2,11 +2,13 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
+use serde_saphyr::DuplicateKeyPolicy;
 
 use super::{
     InputError,
     source::{Source, lines_in},
 };
+use crate::text;
 
 /// Well beyond any real object.
 const DEEPEST: usize = 500;
@@ -14,6 +16,13 @@ const DEEPEST: usize = 500;
 const ALIAS_NODES: usize = 100_000;
 /// Parsing recurses, with large frames.
 const STACK: usize = 256 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Strict,
+    /// As kubectl and Helm read a manifest: of a repeated key the last counts, and `0644` is octal.
+    Kubectl,
+}
 
 /// One JSON document, or a whole stream of YAML documents.
 pub struct Part<'a> {
@@ -45,8 +54,12 @@ impl Part<'_> {
     }
 
     /// Empty documents are left out.
-    pub fn documents<T: DeserializeOwned + Send>(&self) -> Result<Vec<T>, InputError> {
-        parse_yaml(self)
+    pub fn documents<T: DeserializeOwned + Send>(&self, dialect: Dialect) -> Result<Vec<T>, InputError> {
+        parse_yaml(self, dialect)
+    }
+
+    pub fn place(&self, line: u64) -> String {
+        self.error(Some(line), "").place
     }
 
     /// `line` counts from the start of this part.
@@ -55,7 +68,7 @@ impl Part<'_> {
     }
 }
 
-fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, InputError> {
+fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>, dialect: Dialect) -> Result<Vec<T>, InputError> {
     let text = part.text;
     let parse = || {
         let (aliased, unlimited) = (ALIAS_NODES.max(text.len() / 4), usize::MAX);
@@ -77,9 +90,15 @@ fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, Inp
                 enforce_alias_anchor_ratio: false,
             },
             emit_comments: false,
+            duplicate_keys: if dialect == Dialect::Kubectl { DuplicateKeyPolicy::LastWins } else { DuplicateKeyPolicy::Error },
+            legacy_octal_numbers: dialect == Dialect::Kubectl,
         };
         serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error: serde_saphyr::Error| {
-            part.error(error.location().map(|location| location.line()), describe(&error))
+            let (problem, words) = describe(&error);
+            InputError {
+                parser_says: Some(words),
+                ..part.error(error.location().map(|location| location.line()), problem)
+            }
         })
     };
     std::thread::scope(|scope| {
@@ -88,13 +107,13 @@ fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, Inp
     })
 }
 
-fn describe(error: &serde_saphyr::Error) -> String {
+/// Our words for it, and the parser's.
+fn describe(error: &serde_saphyr::Error) -> (String, String) {
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let message = message.lines().next().unwrap_or_default();
-    match ["budget", "limit", "too large", "too complex"].iter().any(|word| message.contains(word)) {
-        true => {
-            format!("past the limits on nesting ({DEEPEST} levels) or alias expansion ({ALIAS_NODES} nodes): {message}")
-        }
-        false => format!("can't be read as YAML or JSON: {message}"),
-    }
+    let message = text::clip(message.lines().next().unwrap_or_default(), 1000);
+    let problem = match ["budget", "limit", "too large", "too complex"].iter().any(|word| message.contains(word)) {
+        true => format!("past the limits on nesting ({DEEPEST} levels) or alias expansion ({ALIAS_NODES} nodes)"),
+        false => "can't be read as YAML or JSON".into(),
+    };
+    (problem, message)
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     InputError,
-    documents::parts,
+    documents::{Dialect, parts},
     source::{Source, name_of, sources},
 };
 use crate::{
@@ -112,7 +112,7 @@ fn read_dump(source: &Source, objects: &mut Vec<DumpedObject>) -> Result<(), Inp
         let collected = match part.json::<Document<Box<RawValue>>>() {
             Some(document) => collect(document.0, (None, None), objects),
             None => {
-                let documents = part.documents::<Document<Value>>()?;
+                let documents = part.documents::<Document<Value>>(Dialect::Strict)?;
                 collect(documents.into_iter().flat_map(|document| document.0), (None, None), objects)
             }
         };

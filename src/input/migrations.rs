@@ -8,8 +8,8 @@ use serde_saphyr::Spanned;
 
 use super::{
     InputError,
-    documents::parts,
-    node::{Node, line_of},
+    documents::{Dialect, parts},
+    node::{Node, line_of, objects},
     source::{name_of, sources},
 };
 use crate::{
@@ -54,10 +54,10 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
     for source in sources(paths, LIMIT_MIB)? {
         let source = source?;
         for part in parts(&source) {
-            let documents = part.documents::<Spanned<Node>>()?;
-            for (object, is_ours) in documents.iter().flat_map(|document| unlisted(document, false)) {
+            let documents = part.documents::<Spanned<Node>>(Dialect::Strict)?;
+            for (object, json) in documents.iter().flat_map(objects) {
                 let refuse = |error: InvalidSpec| part.error(Some(line_of(object, &error.field)), error);
-                match read_document(object.value.to_json(), is_ours).map_err(refuse)? {
+                match read_document(json).map_err(refuse)? {
                     Document::OtherKind(kind) => passed_over(&format!("{}: passing over a {kind}", source.name)),
                     Document::Migration(new) if migrations.iter().any(|known| known.name == new.name) => {
                         return Err(refuse(InvalidSpec::new(
@@ -81,20 +81,7 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
     Ok(migrations)
 }
 
-/// The objects in a document, each with whether its list says that it is a migration.
-fn unlisted(node: &Spanned<Node>, is_ours: bool) -> Vec<(&Spanned<Node>, bool)> {
-    let kind = node.value.field("kind").map(|(_, kind)| kind.value.to_json());
-    match (&node.value, node.value.field("items")) {
-        (Node::List(items), _) => items.iter().flat_map(|item| unlisted(item, is_ours)).collect(),
-        (_, Some((_, items))) if node.value.field("spec").is_none() => {
-            unlisted(items, kind.is_some_and(|kind| kind == "ManagedFieldsMigrationList"))
-        }
-        (Node::Scalar(Value::Null), _) => Vec::new(),
-        _ => vec![(node, is_ours)],
-    }
-}
-
-fn read_document(mut object: Value, is_ours: bool) -> Result<Document, InvalidSpec> {
+fn read_document(mut object: Value) -> Result<Document, InvalidSpec> {
     let (own_version, own_kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
     if !object.is_object() {
         return Err(InvalidSpec::new("document", "must be a Kubernetes object, with apiVersion and kind"));
@@ -108,7 +95,7 @@ fn read_document(mut object: Value, is_ours: bool) -> Result<Document, InvalidSp
     check_names(&object, "", &TOP_FIELDS)?;
     check_names(&object["metadata"], "metadata.", &METADATA_FIELDS)?;
     for (field, expected) in [("apiVersion", &own_version), ("kind", &own_kind)] {
-        if object[field] != **expected && !(is_ours && object[field].is_null()) {
+        if object[field] != **expected {
             return Err(InvalidSpec::new(field, format!("must be {expected}")));
         }
     }

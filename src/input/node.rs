@@ -29,6 +29,29 @@ pub fn line_of(object: &Spanned<Node>, field: &str) -> u64 {
     line
 }
 
+/// The objects in a document, each also as JSON. The items of the API's own lists get their apiVersion and kind from the
+/// list.
+pub fn objects(node: &Spanned<Node>) -> Vec<(&Spanned<Node>, Value)> {
+    let text = |name| node.value.field(name).and_then(|(_, field)| field.value.to_json().as_str().map(String::from));
+    let is_named = node.value.field("metadata").is_some_and(|(_, metadata)| metadata.value.field("name").is_some());
+    match (&node.value, node.value.field("items")) {
+        (Node::List(items), _) => items.iter().flat_map(objects).collect(),
+        (_, Some((_, items))) if !is_named && node.value.field("spec").is_none() => {
+            let kind = text("kind")
+                .and_then(|kind| Some(kind.strip_suffix("List")?.to_owned()))
+                .filter(|kind| !kind.is_empty());
+            let mut items = objects(items);
+            for (item, kind) in items.iter_mut().filter_map(|(_, item)| item.as_object_mut().zip(kind.as_deref())) {
+                item.entry("apiVersion").or_insert_with(|| text("apiVersion").into());
+                item.entry("kind").or_insert_with(|| kind.into());
+            }
+            items
+        }
+        (Node::Scalar(Value::Null), _) => Vec::new(),
+        (object, _) => vec![(node, object.to_json())],
+    }
+}
+
 impl Node {
     pub fn field(&self, name: &str) -> Option<(u64, &Spanned<Node>)> {
         let Self::Fields(fields) = self else { return None };

@@ -66,7 +66,7 @@ fn read(path: &Path, limit_mib: u64) -> io::Result<Vec<u8>> {
 }
 
 /// As with kubectl, a byte order mark decides between UTF-8 and UTF-16, and a file with none is UTF-8.
-fn decode(name: &str, bytes: &[u8]) -> Result<String, InputError> {
+pub fn decode(name: &str, bytes: &[u8]) -> Result<String, InputError> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let Some(at) = text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) else {
         // Files that were joined with `cat` or `>>` have a mark at the start of each part.

@@ -53,7 +53,7 @@ impl Stored {
 
 impl Store {
     pub fn new(cluster: Cluster, namespace: &str) -> Self {
-        Self { cluster, collection: Collection::new("v1", "configmaps").within(Some(namespace)) }
+        Self { cluster, collection: Collection::config_maps(namespace) }
     }
 
     pub fn namespace(&self) -> &str {

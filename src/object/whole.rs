@@ -38,6 +38,13 @@ impl Object {
         Ok(Self { metadata, json: whole.then_some(json) })
     }
 
+    /// A list leaves the apiVersion and kind out of a built-in object. Where it has them, they are now there twice.
+    pub fn from_list(item: &RawValue, api_version: &str, kind: &str) -> serde_json::Result<Self> {
+        let (api_version, kind, fields) =
+            (Value::from(api_version), Value::from(kind), item.get().get(1..).unwrap_or_default());
+        Self::parse(format!(r#"{{"apiVersion":{api_version},"kind":{kind},{fields}"#).into(), true)
+    }
+
     /// The size of its JSON, if we have that. A built-in kind takes less in storage, a custom one as much.
     pub fn size(&self) -> Option<usize> {
         self.json.as_ref().map(Bytes::len)

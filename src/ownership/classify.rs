@@ -2,9 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{
-    Entries, Finding, Peer, Rules, Takeover, Transfer, Wait, WireEntry, dispute::dispute, handover::Handover, holds,
-};
+use super::{Entries, Finding, Peer, Takeover, Transfer, Wait, WireEntry, dispute::dispute, handover::Handover, holds};
 use crate::{api::StaleVersions, schema::KindModel};
 
 #[derive(Debug)]
@@ -35,11 +33,12 @@ pub struct Change {
 
 pub fn classify<'a>(
     wire: &[WireEntry],
-    rules: &Rules,
+    own: &Peer<'_>,
     kind: &KindModel,
     rivals: impl FnOnce() -> Vec<Peer<'a>>,
     now: Timestamp,
 ) -> Verdict {
+    let rules = own.rules;
     let has_legacy = wire.iter().any(|entry| rules.takes(entry));
     if !has_legacy && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions)) {
         return Verdict::Untouched;
@@ -48,7 +47,7 @@ pub fn classify<'a>(
         Ok(before) => before,
         Err(unreadable) => return Verdict::Held(holds::unreadable(&unreadable)),
     };
-    let Handover { entries: after, transfers, wait, mut holds } = Handover::run(&before, rules, kind, now);
+    let Handover { entries: after, transfers, wait, mut holds } = Handover::run(&before, own, kind, now);
     if transfers.is_empty() && holds.is_empty() {
         let takeover = rules.taken_over(&before, Takeover::possible).map(|(tool, _)| tool);
         return match wait {
@@ -61,7 +60,7 @@ pub fn classify<'a>(
     let stale = before.iter().find(|entry| kind.is_stale(&entry.api_version));
     holds.extend(stale.filter(|_| rules.stale_versions == StaleVersions::Hold).map(holds::stale_version));
     let rivals = rivals();
-    holds.extend(before.iter().find_map(|entry| dispute(entry, &before, rules, &rivals, now)));
+    holds.extend(before.iter().find_map(|entry| dispute(entry, &before, own, &rivals, now)));
     holds.extend(after.is_empty().then(holds::erases_tracking));
     match holds.into_iter().min_by_key(|hold| hold.reason) {
         Some(hold) => Verdict::Held(hold),

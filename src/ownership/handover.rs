@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Entries, Entry, Finding, Rules, Wait, holds,
+    Entries, Entry, Finding, Peer, Rules, Wait, holds,
     rules::{Route, target_subresource},
 };
 use crate::{
     api::Operation,
-    fieldset::{FieldSet, Path, Pattern},
+    fieldset::{Element, FieldSet, Path, Pattern},
     schema::KindModel,
     text::printable,
 };
@@ -44,15 +44,15 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub fn run(before: &Entries, rules: &Rules, kind: &KindModel, now: Timestamp) -> Self {
+    pub fn run(before: &Entries, own: &Peer<'_>, kind: &KindModel, now: Timestamp) -> Self {
         let mut handover = Self { entries: Entries::default(), transfers: Vec::new(), wait: None, holds: Vec::new() };
-        handover.entries = before.iter().map(|entry| handover.cure_version(entry, rules, kind)).collect();
+        handover.entries = before.iter().map(|entry| handover.cure_version(entry, own.rules, kind)).collect();
         // One move can allow another, by giving the target its first entry or a kept field's parent.
         // Going on to the end here is what makes a second run change nothing.
         loop {
             let moves = handover.transfers.len();
             handover.wait = None;
-            handover.pass(rules, kind, now);
+            handover.pass(own, kind, now);
             if handover.transfers.len() == moves {
                 return handover;
             }
@@ -75,34 +75,41 @@ impl Handover {
         cured
     }
 
-    fn pass(&mut self, rules: &Rules, kind: &KindModel, now: Timestamp) {
+    fn pass(&mut self, own: &Peer<'_>, kind: &KindModel, now: Timestamp) {
         // A target with no entry yet takes the apiVersion of the first entry that it adopts. So entries at the current
         // version go first, and then the newest.
         let mut sources: Vec<Entry> = self.entries.iter().cloned().collect();
         sources.sort_by_key(|entry| std::cmp::Reverse((entry.api_version == kind.api_version, entry.time)));
         for source in sources {
-            match rules.route(&source, &self.entries, now) {
+            match own.rules.route(&source, &self.entries, own.sent.as_ref(), now) {
                 None => {}
                 Some(Route::Wait(wait)) => self.wait = self.wait.take().into_iter().chain([wait]).min(),
                 Some(Route::Ambiguous(targets)) => self.holds.push(holds::several_targets(&targets)),
                 Some(Route::Drop) => self.give_up(&source, &source.fields, TransferAction::Drop, None),
                 Some(Route::Release(target)) => {
-                    let applied = self.entries.applied_by(&target, target_subresource(&source));
-                    let shared = applied.map(|applied| source.fields.intersection(&applied.fields));
-                    self.give_up(&source, &shared.unwrap_or_default(), TransferAction::Release, Some(&target));
+                    let shared = source.fields.intersection(&self.applied(own, &target, &source));
+                    self.give_up(&source, &shared, TransferAction::Release, Some(&target));
                 }
-                Some(Route::Adopt(target)) => self.adopt(&source, &target, &rules.keep, kind),
+                Some(Route::Adopt(target)) => self.adopt(own, &source, &target, kind),
             }
         }
     }
 
-    fn adopt(&mut self, source: &Entry, manager: &str, keep: &[Pattern], kind: &KindModel) {
+    /// What the target applies of the source's subresource, or will apply by its manifest.
+    fn applied(&self, own: &Peer<'_>, target: &str, source: &Entry) -> FieldSet {
+        let subresource = target_subresource(source);
+        let so_far = self.entries.applied_by(target, subresource).map(|entry| &entry.fields);
+        so_far.into_iter().chain(own.sent.as_ref().filter(|_| subresource.is_empty())).sum()
+    }
+
+    fn adopt(&mut self, own: &Peer<'_>, source: &Entry, manager: &str, kind: &KindModel) {
         let target = self.entries.applied_by(manager, &source.subresource).cloned().unwrap_or_else(|| Entry {
             manager: manager.into(),
             operation: Operation::Apply,
             ..source.with_fields(FieldSet::default())
         });
-        let moving = source.fields.difference(&remnant(&source.fields, &target.fields, keep, &Path::default()));
+        let kept = remnant(&source.fields, &self.applied(own, manager, source), &own.rules.keep, &Path::default());
+        let moving = source.fields.difference(&kept);
         if source.api_version != target.api_version && kind.versions.is_some() {
             let new = moving.difference(&target.fields);
             let unknown = kind.schema(&target.api_version).map_or_else(|| new.clone(), |schema| schema.unknown(&new));
@@ -129,13 +136,18 @@ impl Handover {
     }
 }
 
-/// What stays with the legacy manager: the kept leaves that the target does not own, and their ancestors. If the target
-/// inherited an ancestor, its next apply would remove that with the kept leaf in it.
+/// What stays with the legacy manager: the kept leaves that the target does not apply, their ancestors, and the keys of
+/// the list items among those. If the target inherited one of these, its next apply would remove the kept leaf with it.
 fn remnant(legacy: &FieldSet, target: &FieldSet, keep: &[Pattern], path: &Path) -> FieldSet {
     if legacy.is_leaf() {
         return FieldSet::node(target.is_empty() && keep.iter().any(|pattern| pattern.covers(path)), []);
     }
     let beneath =
         legacy.map(false, |element, child| remnant(child, target.child(element), keep, &path.join(element.clone())));
-    beneath.union(&FieldSet::node(legacy.is_member() && !target.is_member() && !beneath.is_empty(), []))
+    if beneath.is_empty() {
+        return beneath;
+    }
+    let key = path.elements().last().map(Element::key_fields).unwrap_or_default();
+    let identity = FieldSet::node(true, key.keys().map(|name| (Element::field(name), FieldSet::node(true, []))));
+    beneath.union(&identity.intersection(legacy).difference(target))
 }

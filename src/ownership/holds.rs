@@ -27,6 +27,19 @@ pub fn unreadable(entry::Unreadable { manager, flaw }: &entry::Unreadable) -> Fi
     Finding::new(Unreadable, message)
 }
 
+/// `problem` names a path in the manifest.
+pub fn invalid_manifest(place: &str, problem: &str) -> Finding {
+    let problem = text::clip(problem, 600);
+    Finding::new(
+        InvalidManifest,
+        format!("the server would refuse its manifest at {place}: {problem}. Correct the manifest."),
+    )
+}
+
+pub fn two_manifests(first: &str, second: &str) -> Finding {
+    Finding::new(InvalidManifest, format!("it has different manifests at {first} and at {second}. Remove one."))
+}
+
 pub fn stale_version(entry: &Entry) -> Finding {
     let message = format!(
         "the entry of {entry} is at {}, which the server no longer has, so a write would lose entries. Set \

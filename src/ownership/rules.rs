@@ -9,7 +9,7 @@ use crate::{
     api::{
         Acceptable, Action, InvalidSpec, LegacyManager, MAIN, ManagerPattern, Operation, SCALE, Spec, StaleVersions,
     },
-    fieldset::Pattern,
+    fieldset::{FieldSet, Pattern},
 };
 
 #[derive(Clone, Debug)]
@@ -93,8 +93,9 @@ impl Rules {
             || self.legacy.iter().any(|legacy| legacy.action == Some(Action::Drop))
     }
 
-    /// `None` for an entry that this migration does not take.
-    pub fn route(&self, entry: &Entry, entries: &Entries, now: Timestamp) -> Option<Route> {
+    /// `None` for an entry that this migration does not take. What a manifest has `sent` stands in for the target's
+    /// first apply to the resource itself.
+    pub fn route(&self, entry: &Entry, entries: &Entries, sent: Option<&FieldSet>, now: Timestamp) -> Option<Route> {
         let action = self.action_for(&entry.manager, entry.operation, &entry.subresource)?;
         if let Some(due) = self.due(entry.time, now) {
             return Some(Route::Wait(Wait::Until(due)));
@@ -109,7 +110,9 @@ impl Rules {
             return Some(Route::Ambiguous(targets));
         }
         let may_receive = |target: &String| {
-            let has_applied = entries.applied_by(target, target_subresource(entry)).is_some();
+            let subresource = target_subresource(entry);
+            let has_applied =
+                entries.applied_by(target, subresource).is_some() || (sent.is_some() && subresource.is_empty());
             has_applied || *target == entry.manager || !self.require_target_applied
         };
         Some(targets.pop_first().filter(may_receive).map_or(Route::Wait(Wait::ForTarget), route))

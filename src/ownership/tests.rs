@@ -33,9 +33,13 @@ fn apply(manager: &str, fields: Value) -> Entry {
     entry(manager, Operation::Apply, set(fields))
 }
 
+fn peer(rules: &Rules) -> Peer<'_> {
+    Peer { name: "any", rules, sent: None }
+}
+
 fn verdict_among(entries: &Entries, rules: &Rules, rivals: &[&Rules]) -> Verdict {
-    let rivals = || rivals.iter().map(|rules| Peer { name: "other", rules }).collect();
-    classify(&entries.to_wire(), rules, &kind(), rivals, Timestamp::now())
+    let rivals = || rivals.iter().map(|rules| peer(rules)).collect();
+    classify(&entries.to_wire(), &peer(rules), &kind(), rivals, Timestamp::now())
 }
 
 fn change(entries: &Entries, rules: &Rules) -> Option<Change> {
@@ -154,7 +158,7 @@ fn an_entry_with_an_unknown_part_holds_only_an_object_that_we_would_write() {
     let verdict = |legacy| {
         classify(
             std::slice::from_ref(&odd),
-            &rules(json!({"legacyManagers": [{"name": legacy}]})),
+            &peer(&rules(json!({"legacyManagers": [{"name": legacy}]}))),
             &kind(),
             Vec::new,
             Timestamp::now(),

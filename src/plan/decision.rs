@@ -133,8 +133,8 @@ impl State {
     pub fn explanation(&self) -> Option<String> {
         let explanation = match self {
             Self::WaitingForTarget(_) => {
-                "The target has not applied yet. Let it apply, or set spec.requireTargetApplied to false; its first \
-                 apply then removes every inherited field that it does not send, with no forecast."
+                "The target has not applied yet. Let it apply, give its manifests with --manifests or spec.manifests, or \
+                 set spec.requireTargetApplied to false; its first apply then removes every inherited field that it does not send, with no forecast."
             }
             Self::WaitingForAge => {
                 "The legacy entry is younger than spec.minAge. Wait, or lower that once the manifests have its changes."

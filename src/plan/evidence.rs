@@ -5,20 +5,20 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use crate::{
-    fieldset::Location,
     object::Object,
     ownership::{Finding, WireEntry},
+    schema::KindModel,
 };
 
 /// A request whose answer a plan needs before it can go on.
 #[derive(Debug, PartialEq)]
 pub enum Need {
-    /// The whole of an object of which only the metadata was read.
-    Object,
+    /// The whole object at this apiVersion.
+    Object(String),
     /// The object's size as protobuf.
     StoredSize,
-    /// A dry run that removes these parts of the object.
-    Probe(Vec<Location>),
+    /// A dry run that replaces the object's values, at this apiVersion, by these.
+    Probe(String, Value),
     /// A dry run of the write of these entries.
     DryRun(Vec<WireEntry>),
 }
@@ -34,7 +34,7 @@ pub enum Answer {
     Refused(Finding),
 }
 
-/// What the server makes of an object without the parts that an apply would remove.
+/// What the server makes of an object as an apply would leave it.
 #[derive(Clone)]
 pub enum Probe {
     /// The object's values afterwards, with the defaults filled in again.
@@ -50,7 +50,8 @@ pub enum Probe {
 /// One state of an object, and what the server has said about it.
 pub struct Evidence {
     object: Object,
-    answers: Vec<(Need, Answer)>,
+    /// An object's values are parsed when they are first needed.
+    answers: Vec<(Need, Answer, OnceLock<Value>)>,
     values: OnceLock<Value>,
 }
 
@@ -60,7 +61,7 @@ impl Evidence {
     }
 
     pub fn add(&mut self, need: Need, answer: Answer) {
-        self.answers.push((need, answer));
+        self.answers.push((need, answer, OnceLock::new()));
     }
 
     /// Asks until there is a result, with every need answered "unavailable".
@@ -83,34 +84,47 @@ impl Evidence {
     }
 
     pub(super) fn refusal(&self) -> Option<&Finding> {
-        self.answers.iter().find_map(|(_, answer)| if let Answer::Refused(why) = answer { Some(why) } else { None })
+        self.answers.iter().find_map(|(_, answer, _)| if let Answer::Refused(why) = answer { Some(why) } else { None })
     }
 
     /// It may be newer than `object`. The probe and the write are guarded by the older resourceVersion, and then fail.
-    pub(super) fn whole(&self) -> Result<Option<&Object>, Need> {
-        if self.object.size().is_some() {
-            return Ok(Some(&self.object));
-        }
-        Ok(if let Answer::Object(whole) = self.answer(Need::Object)? { Some(whole) } else { None })
+    pub(super) fn whole(&self, kind: &KindModel) -> Result<Option<&Object>, Need> {
+        Ok(self.whole_at(kind, &kind.api_version)?.map(|(whole, _)| whole))
     }
 
-    pub(super) fn values(&self) -> Result<Option<&Value>, Need> {
-        Ok(self.whole()?.map(|whole| self.values.get_or_init(|| whole.values())))
+    pub(super) fn values(&self, kind: &KindModel, api_version: &str) -> Result<Option<&Value>, Need> {
+        Ok(self.whole_at(kind, api_version)?.map(|(whole, values)| values.get_or_init(|| whole.values())))
     }
 
     pub(super) fn stored_size(&self) -> Result<Option<usize>, Need> {
         Ok(if let Answer::StoredSize(size) = self.answer(Need::StoredSize)? { Some(*size) } else { None })
     }
 
-    pub(super) fn probe(&self, removals: Vec<Location>) -> Result<Option<&Probe>, Need> {
-        Ok(if let Answer::Probe(probe) = self.answer(Need::Probe(removals))? { Some(probe) } else { None })
+    pub(super) fn probe(&self, api_version: &str, values: &Value) -> Result<Option<&Probe>, Need> {
+        Ok(if let Answer::Probe(probe) = self.answer(Need::Probe(api_version.into(), values.clone()))? {
+            Some(probe)
+        } else {
+            None
+        })
     }
 
     pub(super) fn dry_run(&self, entries: &[WireEntry]) -> Result<Option<&Object>, Need> {
         Ok(if let Answer::Object(stored) = self.answer(Need::DryRun(entries.into()))? { Some(stored) } else { None })
     }
 
+    fn whole_at(&self, kind: &KindModel, api_version: &str) -> Result<Option<(&Object, &OnceLock<Value>)>, Need> {
+        if api_version == kind.api_version && self.object.size().is_some() {
+            return Ok(Some((&self.object, &self.values)));
+        }
+        let (_, answer, values) = self.find(Need::Object(api_version.into()))?;
+        Ok(if let Answer::Object(whole) = answer { Some((whole, values)) } else { None })
+    }
+
     fn answer(&self, need: Need) -> Result<&Answer, Need> {
-        self.answers.iter().find(|(asked, _)| *asked == need).map(|(_, answer)| answer).ok_or(need)
+        self.find(need).map(|(_, answer, _)| answer)
+    }
+
+    fn find(&self, need: Need) -> Result<&(Need, Answer, OnceLock<Value>), Need> {
+        self.answers.iter().find(|(asked, ..)| *asked == need).ok_or(need)
     }
 }

@@ -1,16 +1,15 @@
 //! The forecasts for one change: by itself, and together with what the peers do next.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
-use super::{Evidence, Need, Planner, Probe};
+use super::{Migration, Planner};
 use crate::{
-    fieldset::Path,
-    forecast::{Forecast, Joint},
+    api::ManagerPattern,
+    forecast::{Forecast, Joint, Sender},
     object::Metadata,
-    ownership::{Change, Entries, Peer, Sequence, Transfer},
+    ownership::{Change, Entries, Sequence, Transfer},
     schema::KindModel,
 };
 
@@ -25,12 +24,6 @@ pub(super) struct Forecasts {
     pub together_with: BTreeSet<String>,
 }
 
-/// An object's values, and what the server made of them without the paths of a forecast.
-pub(super) struct Probed<'a> {
-    pub values: &'a Value,
-    pub probe: Cow<'a, Probe>,
-}
-
 impl Forecasts {
     pub fn new(
         planner: &Planner,
@@ -40,27 +33,33 @@ impl Forecasts {
         now: Timestamp,
     ) -> Self {
         let (name, rules) = (&planner.migration.name, &planner.migration.rules);
-        let mut forecasts =
-            Self { own: Forecast::new(change, kind), joint: Vec::new(), widened: None, together_with: BTreeSet::new() };
+        let sender = sender(&planner.migration, kind, object, change);
+        let sender = sender.as_ref();
+        let mut forecasts = Self {
+            own: Forecast::new(change, kind, sender),
+            joint: Vec::new(),
+            widened: None,
+            together_with: BTreeSet::new(),
+        };
         let mut everyone = planner.peers.of(kind, object, |_| true);
         if everyone.is_empty() && !rules.has_min_age() {
             return forecasts;
         }
-        everyone.push(Peer { name, rules });
+        everyone.push(planner.migration.as_peer(kind, object));
         // The target's next apply can come before or after the end of a wait for minAge, so both are forecast.
         let until = |time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
         let soon = until(now);
         let at_last = everyone.iter().any(|one| one.rules.has_min_age()).then(|| until(Timestamp::MAX));
         for then in [&soon].into_iter().chain(at_last.as_ref().filter(|later| later.entries != soon.entries)) {
             if !then.transfers.is_empty() {
-                forecasts.joint.extend(Joint::new(&change.before, name, transfers, then, kind));
+                forecasts.joint.extend(Joint::new(&change.before, name, transfers, then, kind, sender));
             }
         }
 
         let Ok(actual) = Entries::parse(&object.managed_fields) else { return forecasts };
         let assumes_earlier_writes = !actual.same_ownership(&change.before, None);
         if (assumes_earlier_writes || !soon.transfers.is_empty())
-            && let Some(Joint { ours, others, .. }) = Joint::new(&actual, name, transfers, &soon, kind)
+            && let Some(Joint { ours, others, .. }) = Joint::new(&actual, name, transfers, &soon, kind, sender)
         {
             let mut widened = forecasts.own.clone();
             if assumes_earlier_writes {
@@ -81,19 +80,13 @@ impl Forecasts {
     }
 }
 
-impl<'a> Probed<'a> {
-    /// `None` if the server could not be asked.
-    pub fn new(forecast: &Forecast, evidence: &'a Evidence) -> Result<Option<Self>, Need> {
-        let Some(values) = evidence.values()? else { return Ok(None) };
-        let probe = match forecast.probe_removals(values) {
-            none if none.is_empty() => Some(Cow::Owned(Probe::Accepted(values.clone()))),
-            removals => evidence.probe(removals)?.map(Cow::Borrowed),
-        };
-        Ok(probe.map(|probe| Self { values, probe }))
-    }
-
-    /// Whether the probe shows that the server puts this field back as it was.
-    pub fn restores(&self, path: &Path) -> bool {
-        matches!(&*self.probe, Probe::Accepted(after) if path.value_in(self.values) == path.value_in(after))
-    }
+/// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
+fn sender(migration: &Migration, kind: &KindModel, object: &Metadata, change: &Change) -> Option<Sender> {
+    let sent = migration.sent(kind, object).ok()??;
+    let named = migration.rules.target_name().filter(|name| !ManagerPattern(name).is_wildcard());
+    let appliers = change.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
+    let entries = change.before.to_wire();
+    let found =
+        appliers.map(|entry| entry.manager.as_str()).filter(|manager| migration.rules.gives_to(manager, &entries));
+    Some(Sender { sent: sent.into(), managers: named.into_iter().chain(found).map(String::from).collect() })
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
     Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck,
-    forecasts::{Forecasts, Probed},
+    forecasts::Forecasts,
+    next_apply::{self, Probed},
     preflight,
 };
 use crate::{
@@ -82,13 +82,13 @@ impl Proposal {
         if let Some(hold) = self.foreign_fields(own) {
             return Ok(Some(hold));
         }
-        if let Some(hold) = self.most_fields(own, evidence, |_| true)? {
+        if let Some(hold) = self.most_fields(kind, own, evidence, |_| true)? {
             return Ok(Some(hold));
         }
         for Joint { whole, ours, others } in &self.forecasts.joint {
             let hold = match self.foreign_fields(ours) {
                 // A peer's removals may be what makes the probe invalid, and every default would then count against us.
-                None => self.most_fields(whole, evidence, |probe| !matches!(probe, Probe::Invalid(_)))?,
+                None => self.most_fields(kind, whole, evidence, |probe| !matches!(probe, Probe::Invalid(_)))?,
                 hold => hold,
             };
             if let Some((hold, recheck)) = hold {
@@ -109,15 +109,19 @@ impl Proposal {
     /// Probes only if the hold would apply with every default counted. A probe that `counts` rejects gives no hold.
     fn most_fields(
         &self,
+        kind: &KindModel,
         forecast: &Forecast,
         evidence: &Evidence,
         counts: fn(&Probe) -> bool,
     ) -> Result<Option<Hold>, Need> {
         let is_accepted = self.planner.migration.rules.accepts(Acceptable::DeletesMostFields);
         let Some(at_worst) = forecast.most_fields(|_| true).filter(|_| !is_accepted) else { return Ok(None) };
-        let Some(probed) = Probed::new(forecast, evidence)? else { return Ok(Some((at_worst, Recheck::Retry))) };
-        let hold = forecast.most_fields(|path| !probed.restores(path)).filter(|_| counts(&probed.probe));
-        Ok(hold.map(|hold| match &*probed.probe {
+        let probed = Probed::new(kind, forecast, evidence)?;
+        let Some((probed, probe)) = probed.as_ref().and_then(|probed| Some((probed, probed.probe.as_deref()?))) else {
+            return Ok(Some((at_worst, Recheck::Retry)));
+        };
+        let hold = forecast.most_fields(|path| !probed.restores(path)).filter(|_| counts(probe));
+        Ok(hold.map(|hold| match probe {
             Probe::Accepted(_) | Probe::Invalid(_) => (hold, Recheck::Never),
             Probe::Denied(_) => (hold, Recheck::Retry),
             Probe::Unchecked(why) => (holds::with_defaults_counted(hold, why), Recheck::Retry),
@@ -125,37 +129,18 @@ impl Proposal {
     }
 
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
-        let forecast = self.forecasts.shown();
-        let (values, probed) = match forecast.removes_anything() {
-            true => (evidence.values()?, Probed::new(forecast, evidence)?),
-            false => (None, None),
-        };
-        let (values, probe) = (values.unwrap_or(&Value::Null), probed.as_ref().map(|probed| &*probed.probe));
-        let (after, rejected) = match probe {
-            Some(Probe::Accepted(after)) => (Some(after), forecast.leaves_null(kind, values)),
-            Some(Probe::Invalid(why) | Probe::Denied(why)) => (None, Some(why.clone())),
-            Some(Probe::Unchecked(_)) | None => (None, None),
-        };
-        let effects = forecast.effects(kind, values, after);
-        let mut warnings = self.change.warnings(&self.transfers, &self.planner.migration.rules);
-        if forecast.takes_more_than_it_applies(|path| probed.as_ref().is_none_or(|probed| !probed.restores(path))) {
-            warnings.push(Warning::takes_more_than_it_applies());
-        }
-        if let Some(Probe::Unchecked(why)) = probe {
-            warnings.push(Warning::not_probed(why));
+        let (migration, forecast) = (&self.planner.migration, self.forecasts.shown());
+        let mut preview = next_apply::preview(kind, forecast, evidence)?;
+        preview.warnings.splice(..0, self.change.warnings(&self.transfers, &migration.rules));
+        let manifest = migration.manifest(kind, &evidence.object().metadata).filter(|_| forecast.has_manifest());
+        if let Some(manifest) = manifest.filter(|manifest| manifest.api_version != forecast.api_version(kind)) {
+            preview.warnings.push(Warning::unserved_manifest(&manifest.api_version, &kind.api_version));
         }
         Ok(Preview {
             transfers: self.transfers.clone(),
-            starts_rollout: after.is_some()
-                && effects.iter().any(|effect| !effect.is_harmless() && kind.rolls_out_on(&effect.path)),
-            effects: (!forecast.is_missing(kind)).then_some(effects),
-            gap: forecast.gap.clone(),
-            spared: forecast.spared(),
             together_with: self.forecasts.together_with.clone(),
             exposed: self.change.exposures(),
-            rejected,
-            warnings,
-            note: None,
+            ..preview
         })
     }
 }

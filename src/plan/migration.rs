@@ -1,13 +1,16 @@
 //! A valid migration, and which objects it selects.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use kube::core::{Selector, SelectorExt};
 
+use super::Manifests;
 use crate::{
     api::{FLUX, InvalidSpec, JOURNAL_LABEL, Spec},
+    apply::{Manifest, Sent},
+    fieldset::FieldSet,
     object::Metadata,
-    ownership::Rules,
+    ownership::{Finding, Peer, Rules, holds},
     schema::KindModel,
 };
 
@@ -16,6 +19,8 @@ pub struct Migration {
     pub name: String,
     pub spec: Spec,
     pub rules: Rules,
+    /// From `spec.manifests` or the command line. `None` if there are none, or they are not known yet.
+    pub manifests: Option<Arc<Manifests>>,
     /// One for each of the spec's targets.
     label_selectors: Vec<Selector>,
     /// The namespaces that `namespaceSelector` picks. `None` if there is no selector, or they are not known yet.
@@ -26,11 +31,22 @@ impl Migration {
     pub fn new(name: &str, spec: Spec) -> Result<Self, InvalidSpec> {
         let selectors = spec.targets.iter().map(|target| target.label_selector.as_ref().map(Selector::from));
         let label_selectors = selectors.map(Option::unwrap_or_default).collect();
-        Ok(Self { name: name.into(), rules: Rules::new(&spec)?, spec, label_selectors, selected_namespaces: None })
+        Ok(Self {
+            name: name.into(),
+            rules: Rules::new(&spec)?,
+            spec,
+            manifests: None,
+            label_selectors,
+            selected_namespaces: None,
+        })
     }
 
     pub fn with_namespaces(&self, selected: HashSet<String>) -> Self {
         Self { selected_namespaces: Some(selected), ..self.clone() }
+    }
+
+    pub fn with_manifests(&self, manifests: Arc<Manifests>) -> Self {
+        Self { manifests: Some(manifests), ..self.clone() }
     }
 
     /// Applies `namespaceSelector` to all the namespaces that there are.
@@ -45,6 +61,7 @@ impl Migration {
         let is_journal = kind.kind == "ConfigMap" && object.labels.contains_key(JOURNAL_LABEL);
         !is_journal
             && self.may_select(kind, &object.namespace)
+            && (self.manifests.is_none() || self.manifest(kind, object).is_some())
             && self.spec.targets.iter().zip(&self.label_selectors).any(|(target, selector)| {
                 target.covers(&kind.group, &kind.kind)
                     && target.names.as_ref().is_none_or(|names| names.contains(&object.name))
@@ -58,6 +75,32 @@ impl Migration {
         let is_selected = self.selected_namespaces.as_ref().is_none_or(|selected| selected.contains(namespace));
         (namespace.is_empty() || (is_listed && is_selected))
             && self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
+    }
+
+    pub(super) fn manifest(&self, kind: &KindModel, object: &Metadata) -> Option<&Manifest> {
+        self.manifests.as_ref()?.of(kind, object).first().copied()
+    }
+
+    /// What the object's manifest sends. `None` if it has none, or the kind has no schema. An error is a hold.
+    pub(super) fn sent(&self, kind: &KindModel, object: &Metadata) -> Result<Option<Sent>, Finding> {
+        let manifests = self.manifests.as_ref().map(|manifests| manifests.of(kind, object)).unwrap_or_default();
+        let Some((first, others)) = manifests.split_first() else { return Ok(None) };
+        if let Some(other) = others.iter().find(|other| !other.says_the_same_as(first)) {
+            return Err(holds::two_manifests(&first.place, &other.place));
+        }
+        let sent = first.sent(kind, |tool| self.rules.gives_to(tool, &object.managed_fields));
+        sent.transpose().map_err(|refusal| holds::invalid_manifest(&first.place, &refusal.to_string()))
+    }
+
+    /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
+    pub(super) fn as_peer(&self, kind: &KindModel, object: &Metadata) -> Peer<'_> {
+        let sent = match self.sent(kind, object) {
+            Ok(Some(sent)) => Some(sent.fields),
+            // With no cluster there is no schema, but the migration itself will have one.
+            Ok(None) if kind.versions.is_none() => self.manifest(kind, object).map(|_| FieldSet::default()),
+            _ => None,
+        };
+        Peer { name: &self.name, rules: &self.rules, sent }
     }
 
     /// Whether the object asks Flux to keep other managers' fields. Flux would remove them if it were given them.

@@ -11,8 +11,10 @@
 mod decision;
 mod evidence;
 mod forecasts;
+mod manifests;
 mod migrate;
 mod migration;
+mod next_apply;
 mod peers;
 mod planner;
 mod preflight;
@@ -23,12 +25,13 @@ mod tests;
 
 pub use decision::{Decision, Outcome, Recheck, Standing, State};
 pub use evidence::{Answer, Evidence, Need, Probe};
+pub use manifests::Manifests;
 pub use migrate::MigrationPlan;
 pub use migration::Migration;
 pub use peers::{Peers, Role};
 pub use planner::Planner;
 pub use preflight::LARGEST_OBJECT;
-pub use preview::{Detail, Preview, Previewed};
+pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
 
 use crate::schema::KindModel;

@@ -41,7 +41,7 @@ impl Peers {
         self.0.iter()
     }
 
-    /// For a migration whose `namespaceSelector` now picks other namespaces.
+    /// For a migration that now has other manifests, or whose `namespaceSelector` picks other namespaces.
     pub fn replace(&mut self, old: &Arc<Migration>, new: Arc<Migration>) {
         if let Some((known, _)) = self.0.iter_mut().find(|(known, _)| Arc::ptr_eq(known, old)) {
             *known = new;
@@ -68,6 +68,6 @@ impl Peers {
     pub(super) fn of(&self, kind: &KindModel, object: &Metadata, is_wanted: impl Fn(&Role) -> bool) -> Vec<Peer<'_>> {
         let peers = self.iter().filter(|(peer, role)| is_wanted(role) && peer.selects(kind, object));
         let peers = peers.filter(|(peer, _)| !peer.leaves_to_flux(object));
-        peers.map(|(peer, _)| Peer { name: &peer.name, rules: &peer.rules }).collect()
+        peers.map(|(peer, _)| peer.as_peer(kind, object)).collect()
     }
 }

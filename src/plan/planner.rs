@@ -35,8 +35,15 @@ impl Planner {
             let has_legacy = object.managed_fields.iter().any(|entry| rules.takes(entry));
             return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
         }
+        let own = self.migration.as_peer(kind, object);
+        if own.sent.is_none()
+            && self.legacy_size(kind, object) > 0
+            && let Err(hold) = self.migration.sent(kind, object)
+        {
+            return Verdict::Held(hold);
+        }
         let rivals = || self.peers.of(kind, object, |role| *role != Role::Draft);
-        let classify = |entries: &[WireEntry]| classify(entries, rules, kind, rivals, now);
+        let classify = |entries: &[WireEntry]| classify(entries, &own, kind, rivals, now);
         if let Some(earlier) = self.after_earlier(kind, object, now) {
             return classify(&earlier.entries);
         }

@@ -42,7 +42,7 @@ pub(super) fn check(
 
 fn outgrows_etcd(kind: &KindModel, evidence: &Evidence, growth: usize) -> Result<bool, Need> {
     let outgrows = |size: usize| size + growth + SIZE_MARGIN > LARGEST_OBJECT;
-    let outgrows_as_json = evidence.whole()?.and_then(Object::size).is_some_and(outgrows);
+    let outgrows_as_json = evidence.whole(kind)?.and_then(Object::size).is_some_and(outgrows);
     // JSON's escapes can make a text six times as long as it is in protobuf.
     Ok(outgrows_as_json && (!kind.is_stored_as_protobuf() || evidence.stored_size()?.is_none_or(outgrows)))
 }

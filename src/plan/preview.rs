@@ -2,8 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use serde::Serialize;
+
 use super::{Decision, Outcome, Recheck, State};
 use crate::{
+    apply::Conflict,
     fieldset::Path,
     forecast::{Effect, Exposure, NoForecast, Warning, WarningKind},
     object::Metadata,
@@ -22,12 +25,23 @@ pub struct Preview {
     /// Other migrations that it assumes to go ahead as well.
     pub together_with: BTreeSet<String>,
     pub exposed: Vec<Exposure>,
-    /// Why the server would refuse an apply that sends just what the target owns today.
+    /// Why the server would refuse the next apply.
     pub rejected: Option<String>,
+    /// What that apply would conflict on, without force.
+    pub conflicts: Vec<Conflict>,
+    /// `None` unless the forecast is from a manifest.
+    pub unmigrated: Option<Unmigrated>,
     pub starts_rollout: bool,
     pub warnings: Vec<Warning>,
     /// What a revert could not give back.
     pub note: Option<Finding>,
+}
+
+/// The same apply on the object as it is, which shows what the migration cures. As JSON it is a public format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Unmigrated {
+    pub rejected: Option<String>,
+    pub conflicts: Vec<Conflict>,
 }
 
 /// A decision that is not carried out.
@@ -52,6 +66,17 @@ pub enum Detail {
 impl Preview {
     pub fn removes_fields(&self) -> bool {
         self.effects.iter().flatten().any(|effect| !effect.is_harmless())
+    }
+
+    /// Whether the manifest can be applied without force after the migration, and not before.
+    pub fn cures_an_apply(&self) -> bool {
+        let fails = |unmigrated: &Unmigrated| unmigrated.rejected.is_some() || !unmigrated.conflicts.is_empty();
+        self.unmigrated.as_ref().is_some_and(fails) && !self.manifest_fails()
+    }
+
+    /// Whether the manifest would be rejected or conflict after the migration.
+    pub fn manifest_fails(&self) -> bool {
+        self.unmigrated.is_some() && (self.rejected.is_some() || !self.conflicts.is_empty())
     }
 
     pub fn warns_of(&self, kind: WarningKind) -> bool {

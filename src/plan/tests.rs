@@ -84,14 +84,14 @@ impl Server {
     fn answer(self, need: &Need, object: &Value) -> Answer {
         let mut result = object.clone();
         match (self, need) {
-            (Self::Forbids, Need::Probe(_) | Need::DryRun(_)) => {
+            (Self::Forbids, Need::Probe(..) | Need::DryRun(_)) => {
                 Answer::Refused(Finding::new(ObjectReason::Forbidden, "no"))
             }
-            (_, Need::Object) => Answer::Object(parse(object, true)),
+            (_, Need::Object(_)) => Answer::Object(parse(object, true)),
             (_, Need::StoredSize) => Answer::StoredSize(1000),
-            (Self::DefaultsEverything, Need::Probe(_)) => Answer::Probe(Probe::Accepted(result)),
-            (Self::DeniesProbes, Need::Probe(_)) => Answer::Probe(Probe::Denied("no".into())),
-            (_, Need::Probe(_)) => Answer::Probe(Probe::Accepted(json!({"data": {"keep": "secret"}}))),
+            (Self::DefaultsEverything, Need::Probe(..)) => Answer::Probe(Probe::Accepted(result)),
+            (Self::DeniesProbes, Need::Probe(..)) => Answer::Probe(Probe::Denied("no".into())),
+            (_, Need::Probe(..)) => Answer::Probe(Probe::Accepted(json!({"data": {"keep": "secret"}}))),
             (_, Need::DryRun(entries)) => {
                 result["metadata"]["managedFields"] =
                     if let Self::DropsEntries = self { json!([]) } else { json!(entries) };

@@ -8,8 +8,10 @@ mod row;
 mod snapshot;
 mod summary;
 mod tally;
+mod unmatched;
 
 pub use managers::ManagersSeen;
 pub use progress::Progress;
 pub use row::Row;
 pub use snapshot::{Activity, Blockers, JournalContents, JournalCounts, Snapshot};
+pub use unmatched::Matched;

@@ -37,7 +37,16 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         paths_of(WarningKind::KeepIgnored)
     );
     let warnings = [
+        (objects(Preview::cures_an_apply), "It would cure an apply that is now rejected or conflicts for {}."),
         (lose_fields, removals.as_str()),
+        (
+            objects(Preview::manifest_fails),
+            "The manifest would still be rejected or conflict for {}; see `ssa-migrator plan`.",
+        ),
+        (
+            objects(|preview| preview.warns_of(WarningKind::UnservedVersion)),
+            "For {} the manifest's version is not served.",
+        ),
         (
             objects(|preview| preview.warns_of(WarningKind::TakesMoreThanItApplies)),
             "From {} more would go than the target applies; if it manages only a part, use action Release.",
@@ -63,7 +72,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         ),
         (objects(|preview| preview.starts_rollout), "It would roll out new pods for {}."),
         (
-            objects(|preview| preview.rejected.is_some()),
+            objects(|preview| preview.rejected.is_some() && preview.unmigrated.is_none()),
             "It would be rejected for {}, unless it sends more than it owns today.",
         ),
         (

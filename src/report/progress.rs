@@ -20,6 +20,8 @@ pub struct Progress {
     pub hint: Option<String>,
     /// Checks that could not run.
     pub caveats: Vec<String>,
+    /// On manifests that play no part.
+    pub notes: Vec<String>,
     pub summary: Counts,
     /// Objects that are migrated, previewed or reverted, whichever the run does.
     pub done: i64,
@@ -76,12 +78,16 @@ impl Snapshot<'_> {
         let shown = tally.problems.len();
         let omitted = (findings > shown).then(|| format!("status.problems shows {shown} of {findings}."));
         let message = describe(&blockers).chain(sentences).chain(summary.warning).chain(omitted);
-        let message: Vec<_> = message.chain(summary.caveats.iter().cloned()).collect();
+        let is_live = |uid| self.tracker.targets().any(|target| target.has_member(uid));
+        let notes =
+            if is_busy || !blockers.is_empty() { Vec::new() } else { self.matched.notes(&self.migration, is_live) };
+        let message: Vec<_> = message.chain(summary.caveats.iter().chain(&notes).cloned()).collect();
         Progress {
             reason,
             message: text::clip(&message.join(" "), MESSAGE_LIMIT),
             hint: summary.hint.filter(|_| !is_busy && blockers.is_empty()),
             caveats: summary.caveats,
+            notes,
             summary: tally.summary,
             done: summary.done,
             written: summary.written,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
-use super::{ManagersSeen, Row};
+use super::{ManagersSeen, Matched, Row};
 use crate::{
     api::{Blocker, Mode},
     object::GroupKind,
@@ -24,6 +24,7 @@ pub struct Snapshot<'a> {
     pub activity: Activity,
     pub tracker: &'a Tracker,
     pub managers: &'a ManagersSeen,
+    pub matched: &'a Matched,
     pub blockers: &'a Blockers,
     pub journal: &'a JournalContents,
     pub counts: JournalCounts,

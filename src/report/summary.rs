@@ -98,8 +98,8 @@ fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>
     let takeovers = tally.takeovers.iter().map(|tool| tool.warning());
     if tally.waiting_for_target > 0 && !seen.has_target {
         let advice = format!(
-            "{} waiting, and {target} has applied to none of those scanned. Check spec.targetManager, let it apply, or set \
-             spec.requireTargetApplied to false; its first apply then removes every inherited field that it does not \
+            "{} waiting, and {target} has applied to none of those scanned. Check spec.targetManager, let it apply, give \
+             spec.manifests, or set spec.requireTargetApplied to false; its first apply then removes every inherited field that it does not \
              send, with no forecast. Apply managers seen: {}.",
             count(waiting, "object"),
             seen.appliers

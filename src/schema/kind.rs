@@ -69,6 +69,11 @@ impl KindModel {
         self.schemas.get(api_version).or_else(|| self.schemas.get(&self.api_version)).map(Arc::as_ref)
     }
 
+    /// This version if it is served with a schema, and otherwise the current one.
+    pub fn readable_version<'a>(&'a self, api_version: &'a str) -> &'a str {
+        if self.schemas.contains_key(api_version) { api_version } else { &self.api_version }
+    }
+
     pub fn current_schema(&self) -> Option<&Schema> {
         self.schema(&self.api_version)
     }
@@ -91,11 +96,10 @@ impl KindModel {
         }
     }
 
-    /// Whether a change at this path replaces running pods.
-    pub fn rolls_out_on(&self, path: &Path) -> bool {
-        let template = Path::of_fields(&["spec", "template"]);
+    /// The part in which any change replaces running pods.
+    pub fn pod_template(&self) -> Option<Path> {
         let rolls = self.group == "apps" && ["Deployment", "StatefulSet", "DaemonSet"].contains(&self.kind.as_str());
-        rolls && (path.starts_with(&template) || template.starts_with(path))
+        rolls.then(|| Path::of_fields(&["spec", "template"]))
     }
 
     pub fn is_stale(&self, api_version: &str) -> bool {

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::value::RawValue;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
 
-use super::shape::{ATOMIC, Schema, Shape, ShapeId, UNTYPED};
+use super::shape::{Scalar, Schema, Shape, ShapeId, UNTYPED};
 
 pub struct OpenApi {
     definitions: HashMap<String, Definition>,
@@ -19,7 +19,8 @@ struct Definition {
     all_of: Vec<Definition>,
     r#type: Option<String>,
     nullable: bool,
-    default: Option<IgnoredAny>,
+    default: Option<Value>,
+    format: Option<String>,
     properties: BTreeMap<Box<str>, Definition>,
     additional_properties: Option<Additional>,
     items: Option<Box<Definition>>,
@@ -82,7 +83,7 @@ impl OpenApi {
             }
             let mut reducer = Reducer {
                 document: self,
-                shapes: vec![Shape::Atomic, Shape::Untyped],
+                shapes: vec![Shape::Scalar(Scalar::Any), Shape::Untyped],
                 known: HashMap::new(),
                 never_null: BTreeSet::new(),
             };
@@ -147,10 +148,18 @@ impl<'a> Reducer<'a> {
     fn shape(&mut self, definition: &'a Definition, map_type: Option<&str>) -> Option<Shape> {
         match definition.r#type.as_deref() {
             Some("array") => self.list(definition),
-            Some("object") | None if map_type == Some("atomic") => Some(Shape::Atomic),
-            None if definition.int_or_string => Some(Shape::Atomic),
+            Some("object") | None if map_type == Some("atomic") => {
+                Some(Shape::AtomicMap(self.object(definition)?.into()))
+            }
+            None if definition.int_or_string => Some(Shape::Scalar(Scalar::Any)),
             Some("object") | None => self.object(definition),
-            Some(_) => Some(Shape::Atomic),
+            Some("integer" | "number") => Some(Shape::Scalar(Scalar::Number)),
+            Some("boolean") => Some(Shape::Scalar(Scalar::Boolean)),
+            // An apply takes any scalar for a string that has a format, such as int-or-string.
+            Some(_) if definition.format.as_ref().is_some_and(|format| format != "byte") => {
+                Some(Shape::Scalar(Scalar::Any))
+            }
+            Some(_) => Some(Shape::Scalar(Scalar::String)),
         }
     }
 
@@ -170,14 +179,17 @@ impl<'a> Reducer<'a> {
     fn list(&mut self, definition: &'a Definition) -> Option<Shape> {
         // Older built-in lists say it only by their strategic-merge-patch markers.
         let merges = definition.patch_strategy.contains("merge");
+        let item = definition.items.as_deref().map_or(Some(UNTYPED), |item| self.reduce(item, None))?;
         let keys = match (definition.list_type.as_deref(), &definition.merge_key) {
             (Some("map"), _) => definition.list_keys.clone(),
             (None, Some(key)) if merges => vec![key.clone()],
-            (Some("set"), _) => return Some(Shape::Set),
-            (None, None) if merges => return Some(Shape::Set),
-            _ => return Some(Shape::Atomic),
+            (Some("set"), _) => return Some(Shape::Set(item)),
+            (None, None) if merges => return Some(Shape::Set(item)),
+            _ => return Some(Shape::AtomicList(item)),
         };
-        let item = definition.items.as_deref().map_or(Some(ATOMIC), |item| self.reduce(item, None))?;
-        Some(Shape::KeyedList(keys, item))
+        let items = definition.items.as_deref()?;
+        let items = items.referent().map_or(Some(items), |name| self.document.definitions.get(name))?;
+        let default = |key: &str| items.properties.get(key)?.default.clone();
+        Some(Shape::KeyedList(keys.into_iter().map(|key| (key.clone(), default(&key))).collect(), item))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use crate::fieldset::{Element, FieldSet, Path};
 
 pub(super) type ShapeId = usize;
@@ -17,27 +19,47 @@ pub struct Schema {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Shape {
-    /// A scalar, or a list or map that is owned as a whole.
-    Atomic,
+    Scalar(Scalar),
+    /// A struct or map that is owned as a whole.
+    AtomicMap(Box<Shape>),
+    AtomicList(ShapeId),
     /// No schema: maps have any keys, and lists are atomic.
     Untyped,
     /// Declared fields, and the shape of undeclared ones where those are allowed.
     Struct(BTreeMap<Box<str>, ShapeId>, Option<ShapeId>),
     Map(ShapeId),
-    /// The names of the key fields, and the items' shape.
-    KeyedList(Vec<String>, ShapeId),
-    Set,
+    /// The key fields, each with its default, and the items' shape.
+    KeyedList(BTreeMap<String, Option<Value>>, ShapeId),
+    Set(ShapeId),
     /// Any step is taken to exist, and any field to be a declared one.
     Guessed,
 }
 
-pub(super) const ATOMIC: ShapeId = 0;
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Scalar {
+    String,
+    Number,
+    Boolean,
+    Any,
+}
+
+impl Shape {
+    fn is_atomic(&self) -> bool {
+        matches!(self, Self::Scalar(_) | Self::AtomicMap(_) | Self::AtomicList(_))
+    }
+}
+
+pub(super) const ANY_SCALAR: ShapeId = 0;
 pub(super) const UNTYPED: ShapeId = 1;
 
 impl Schema {
     /// Good enough to spot a lost list item or a partial applier, but not to tell anyone what will happen.
     pub fn guess() -> Self {
-        Self { shapes: vec![Shape::Atomic, Shape::Untyped, Shape::Guessed], root: 2, never_null: BTreeSet::new() }
+        Self {
+            shapes: vec![Shape::Scalar(Scalar::Any), Shape::Untyped, Shape::Guessed],
+            root: 2,
+            never_null: BTreeSet::new(),
+        }
     }
 
     /// Adds the ancestors that are declared struct fields, as the server does before it prunes. List items,
@@ -66,12 +88,7 @@ impl Schema {
     }
 
     pub fn is_atomic(&self, path: &Path) -> bool {
-        matches!(self.shape_at(path), Some(Shape::Atomic))
-    }
-
-    /// Holds for a custom kind. A built-in one takes null for absent.
-    pub fn refuses_null(&self, path: &Path) -> bool {
-        self.find(path).is_some_and(|at| self.never_null.contains(&at))
+        self.shape_at(path).is_some_and(Shape::is_atomic)
     }
 
     fn shape_at(&self, path: &Path) -> Option<&Shape> {
@@ -82,15 +99,15 @@ impl Schema {
         path.elements().iter().try_fold(self.root, |at, element| self.step(at, element))
     }
 
-    fn step(&self, from: ShapeId, element: &Element) -> Option<ShapeId> {
+    pub(super) fn step(&self, from: ShapeId, element: &Element) -> Option<ShapeId> {
         match (&self.shapes[from], element) {
             (Shape::Untyped, Element::Field(_)) => Some(UNTYPED),
             (Shape::Struct(fields, others), Element::Field(name)) => fields.get(name).copied().or(*others),
             (Shape::Map(values), Element::Field(_)) => Some(*values),
             (Shape::KeyedList(keys, item), Element::Key(_)) => {
-                element.key_fields().keys().all(|key| keys.contains(key)).then_some(*item)
+                element.key_fields().keys().all(|key| keys.contains_key(key)).then_some(*item)
             }
-            (Shape::Set, Element::Value(_)) => Some(ATOMIC),
+            (Shape::Set(_), Element::Value(_)) => Some(ANY_SCALAR),
             (Shape::Guessed, _) => Some(from),
             _ => None,
         }
@@ -115,7 +132,7 @@ impl Schema {
     }
 
     fn fold_at(&self, set: &FieldSet, at: ShapeId) -> FieldSet {
-        if self.shapes[at] == Shape::Atomic {
+        if self.shapes[at].is_atomic() {
             return FieldSet::node(true, []);
         }
         set.map(set.is_member(), |element, child| self.fold_at(child, self.step(at, element).unwrap_or(UNTYPED)))

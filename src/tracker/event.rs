@@ -93,6 +93,8 @@ pub struct Job {
     /// The first read may return any state from this revision on. Later ones must be current.
     pub not_older_than: Option<NonZeroU64>,
     pub in_slow_lane: bool,
+    /// How many objects of its target are pending.
+    pub pending: i64,
 }
 
 impl Observation {

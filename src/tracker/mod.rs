@@ -121,8 +121,9 @@ impl Tracker {
                 continue;
             }
             let (mut job, in_slow_lane) = (None, is_slow(&Lane::of(&key)));
+            let pending = self.targets.get(&key.target).map_or(0, Target::pending);
             self.update(&key, |tracked| {
-                let (tracked, started) = tracked?.started(key.clone(), in_slow_lane);
+                let (tracked, started) = tracked?.started(key.clone(), in_slow_lane, pending);
                 job = Some(started);
                 Some(tracked)
             });

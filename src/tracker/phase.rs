@@ -93,12 +93,12 @@ impl Tracked {
         Some(Self { phase, version, tries, came_back: came_back && news.was_migrated, entries: news.entries })
     }
 
-    pub fn started(self, key: Key, in_slow_lane: bool) -> (Self, Job) {
+    pub fn started(self, key: Key, in_slow_lane: bool, pending: i64) -> (Self, Job) {
         let last = self.outcome().cloned();
         let cached = if let Phase::Queued { cached, .. } = self.phase { cached } else { None };
         // After an error, or if cached metadata turns out to be stale, the server's cache may be behind as well.
         let not_older_than = self.version.revision.filter(|_| self.tries == 0 && cached.is_none());
-        let job = Job { key, tries: self.tries, cached, not_older_than, in_slow_lane };
+        let job = Job { key, tries: self.tries, cached, not_older_than, in_slow_lane, pending };
         (Self { phase: Phase::InFlight { last, meanwhile: None, is_outdated: false }, ..self }, job)
     }
 

@@ -57,6 +57,10 @@ impl Target {
         self.members.keys().copied()
     }
 
+    pub fn has_member(&self, uid: Uid) -> bool {
+        self.members.contains_key(&uid)
+    }
+
     pub fn pending(&self) -> i64 {
         self.pending
     }

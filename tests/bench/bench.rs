@@ -3,15 +3,17 @@
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../cluster/harness/mod.rs"]
 mod harness;
+mod manifests;
 mod measure;
 mod scale;
 mod speed;
 mod steady;
 
 fn main() {
-    let sections: [(&str, fn()); 7] = [
+    let sections: [(&str, fn()); 8] = [
         ("speed", speed::config_maps),
         ("deployments", speed::deployments),
+        ("manifests", manifests::plan),
         ("latency", steady::latency_and_idling),
         ("fairness", steady::fairness),
         ("annotations", scale::large_annotations),

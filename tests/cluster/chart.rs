@@ -37,6 +37,14 @@ fn install(cluster: &Cluster, major: u8, values: Value) -> String {
     cluster.helm(major, &format!("upgrade --install ssa-migrator {} -f values.json", chart())).ok()
 }
 
+fn wait_for_the_policy(cluster: &Cluster, token: &str) {
+    let mut attempts = 0;
+    wait_until("the policy is in force", || {
+        attempts += 1;
+        cluster.kubectl(&format!("{token} create configmap c{attempts}"), "").stderr.contains("may change nothing but")
+    });
+}
+
 #[test]
 fn helm_3_and_4_install_upgrade_and_uninstall_with_migrations_in_the_values() {
     for major in [3, 4] {
@@ -91,11 +99,7 @@ fn the_charts_account_can_migrate_and_revert_and_nothing_else() {
     let before = [cluster.get(&manifest), cluster.apply_as("app", &deployment("shop"))];
     let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
     let patch = |patch: Value| cluster.kubectl(&format!("{token} patch configmap web --type merge -p {patch}"), "");
-    let mut attempts = 0;
-    wait_until("the policy is in force", || {
-        attempts += 1;
-        cluster.kubectl(&format!("{token} create configmap c{attempts}"), "").stderr.contains("may change nothing but")
-    });
+    wait_for_the_policy(&cluster, &token);
 
     let journal_label = json!({"metadata": {"labels": {"ssa-migrator.io/journal": "m"}}});
     for change in [
@@ -173,4 +177,24 @@ fn kustomize_gives_an_install_that_works() {
     cluster.declare(&spec).until_migrated(1);
 
     assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+}
+
+#[test]
+fn the_charts_account_forecasts_and_migrates_by_manifests_in_a_config_map() {
+    let cluster = restricted_cluster();
+    install(&cluster, 4, json!({}));
+    let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
+    wait_for_the_policy(&cluster, &token);
+    let next = with(service("web", 80), json!({"spec": {"type": "LoadBalancer"}}));
+    cluster.create_as("old", &with(next.clone(), json!({"spec": {"loadBalancerSourceRanges": ["10.0.0.0/8"]}})));
+    store_manifests(&cluster, &next);
+    let _operator = run_pod(&cluster);
+
+    let migration = cluster.declare(&from_config_map(&cluster, spec(&next, json!({"mode": "DryRun"}))));
+    let removal =
+        json!({"kind": "Service", "path": ".spec.loadBalancerSourceRanges", "effect": "Removed", "objects": 1});
+    assert_eq!(migration.until("DryRunComplete")["nextApply"], json!([removal]));
+    migration.edit(json!({"mode": "Migrate"})).until_migrated(1);
+
+    assert_eq!(cluster.apply_as("app", &next)["spec"]["loadBalancerSourceRanges"], Value::Null);
 }

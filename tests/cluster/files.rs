@@ -38,7 +38,7 @@ fn plan(format: &str, migration: impl AsRef<[u8]>, dump: impl AsRef<[u8]>) -> Ou
 }
 
 /// The same objects, laid out and encoded in every way that we know of.
-fn forms(objects: &[Value]) -> Vec<Vec<u8>> {
+pub fn forms(objects: &[Value]) -> Vec<Vec<u8>> {
     let bare: Vec<_> =
         objects.iter().map(|object| with(object.clone(), json!({"apiVersion": null, "kind": null}))).collect();
     let api_list = json!({"apiVersion": objects[0]["apiVersion"], "kind": format!("{}List", objects[0]["kind"].as_str().unwrap()), "items": bare});

@@ -6,63 +6,6 @@ use fastrand::Rng;
 
 use crate::harness::*;
 
-/// Every scalar, atomic value and empty container in an object, by path. Lists of named items are keyed by name.
-fn leaves(value: &Value, path: String, found: &mut BTreeMap<String, Value>) {
-    let is_plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let is_set = path.ends_with(".set") || path.ends_with(".finalizers");
-    let is_keyed = |items: &[Value]| items.iter().all(|item| item["name"].is_string()) && !path.ends_with("atomicList");
-    match value {
-        Value::Null => {}
-        Value::Object(fields) if !path.ends_with("atomicMap") && !path.ends_with("nodeSelector") => {
-            for (name, field) in fields {
-                leaves(
-                    field,
-                    if is_plain(name) { format!("{path}.{name}") } else { format!("{path}[{name:?}]") },
-                    found,
-                );
-            }
-        }
-        Value::Array(items) if is_set => {
-            found.extend(items.iter().map(|item| (format!("{path}[={item}]"), item.clone())))
-        }
-        Value::Array(items) if is_keyed(items) => {
-            items.iter().for_each(|item| leaves(item, format!("{path}[name={}]", item["name"]), found))
-        }
-        _ => drop(found.insert(path, value.clone())),
-    }
-}
-
-fn leaves_of(object: &Value) -> BTreeMap<String, Value> {
-    let mut found = BTreeMap::new();
-    leaves(&with(values(object), json!({"metadata": {"generation": null}})), String::new(), &mut found);
-    found
-}
-
-/// A random part of `whole`. What identifies an item always stays.
-fn part(rng: &mut Rng, whole: &Value, share: f64, variant: &str) -> Value {
-    const REQUIRED: [&str; 5] = ["name", "image", "apiVersion", "kind", "metadata"];
-    match whole {
-        Value::Object(fields) => {
-            let mut chosen = serde_json::Map::new();
-            for (name, field) in fields {
-                if REQUIRED.contains(&name.as_str()) && !field.is_object() {
-                    chosen.insert(name.clone(), field.clone());
-                } else if rng.f64() < share {
-                    chosen.insert(name.clone(), part(rng, field, share, variant));
-                }
-            }
-            chosen.retain(|_, field| *field != json!({}) && *field != json!([]));
-            chosen.into()
-        }
-        Value::Array(items) => {
-            let chosen: Vec<_> = items.iter().filter(|_| rng.f64() < share).collect();
-            chosen.into_iter().map(|item| part(rng, item, share, variant)).collect()
-        }
-        Value::String(text) if text == "x" && rng.f64() < 0.3 => variant.into(),
-        other => other.clone(),
-    }
-}
-
 /// Lays out ownership by real writes of five managers, plans, migrates, applies, and compares.
 fn compare_with_the_server(
     cluster: &Cluster,
@@ -121,15 +64,10 @@ fn compare_with_the_server(
         }
         let (Ok(after), Value::Null) = (applied, &planned["nextApplyRejected"]) else { continue };
         let (before, after) = (leaves_of(&before), leaves_of(&after));
-        let covered = |leaf: &str, effect| {
-            paths(planned, effect)
-                .iter()
-                .any(|path| leaf.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '['])))
-        };
         with_losses += usize::from(before != after);
         for (leaf, value) in &before {
             let real = (!after.contains_key(leaf), after.get(leaf).is_some_and(|new| new != value));
-            if real != (covered(leaf, "Removed"), covered(leaf, "Changed")) {
+            if real != announced(planned, leaf) {
                 disagreements.push(format!(
                     "{}: {leaf} (removed, changed) = {real:?}; said {}",
                     planned["name"], planned["nextApply"]
@@ -149,38 +87,7 @@ fn compare_with_the_server(
 #[test]
 fn the_forecast_agrees_with_the_server_on_an_awkward_crd() {
     let cluster = Cluster::shared();
-    let text = json!({"type": "string"});
-    let map_of = |values: Value| json!({"type": "object", "additionalProperties": values});
-    let item =
-        |more| with(with(strings(&["name", "a", "b"]), json!({"required": ["name"]})), json!({"properties": more}));
-    let schema = struct_of(json!({
-        "scalar": text,
-        "defaulted": {"type": "string", "default": "x"},
-        "nested": struct_of(json!({"a": text, "inner": strings(&["a", "b"])})),
-        "map": map_of(text.clone()),
-        "mapOfStructs": map_of(strings(&["a", "b"])),
-        "keyed": keyed_list(&["name"], item(json!({"inner": strings(&["a", "b"]), "items": keyed_list(&["name"], item(json!({})))}))),
-        "set": {"type": "array", "x-kubernetes-list-type": "set", "items": text},
-        "atomicList": {"type": "array", "items": strings(&["name", "a"])},
-        "atomicMap": with(map_of(text.clone()), json!({"x-kubernetes-map-type": "atomic"})),
-        "free": schemaless(),
-        "mixed": with(struct_of(json!({"declared": strings(&["a", "b"])})), schemaless()),
-        "embedded": with(schemaless(), json!({"x-kubernetes-embedded-resource": true})),
-    }));
-    cluster.install(&widget_crd(&cluster.group(), &[("v1", schema)]));
-    let ab = json!({"a": "x", "b": "x"});
-    let named = |name: &str, more| with(with(ab.clone(), json!({"name": name})), more);
-    let keyed = |name| named(name, json!({"inner": ab, "items": [named("p", json!({})), named("q", json!({}))]}));
-    let optional = json!({
-        "metadata": {"labels": {"a.b/c": "x", "d": "x"}, "finalizers": ["example.io/a", "example.io/b"]},
-        "spec": {
-            "scalar": "x", "defaulted": "x", "nested": {"a": "x", "inner": ab}, "map": {"k.1": "x", "k2": "x"},
-            "mapOfStructs": {"k1": ab, "k2": ab}, "keyed": [keyed("<one>"), keyed("two")], "set": ["p", "q", "r"],
-            "atomicList": [{"name": "p", "a": "x"}, {"name": "q"}], "atomicMap": ab,
-            "free": {"a": "x", "deep": {"deeper": ab, "b": "x"}}, "mixed": {"declared": ab, "other": ab},
-            "embedded": {"apiVersion": "v1", "kind": "Thing", "metadata": {"labels": ab, "annotations": ab}, "data": ab},
-        },
-    });
+    let optional = install_awkward_crd(&cluster);
     compare_with_the_server(
         &cluster,
         200,
@@ -193,24 +100,7 @@ fn the_forecast_agrees_with_the_server_on_an_awkward_crd() {
 #[test]
 fn the_forecast_agrees_with_the_server_on_deployments() {
     let cluster = Cluster::shared();
-    let ab = json!({"a": "x", "b": "x"});
-    let full = |name| {
-        let env = json!([{"name": "A", "value": "x"}, {"name": "B", "value": "x"}]);
-        let more = json!({"env": env, "args": ["x", "y"], "imagePullPolicy": "Always", "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}});
-        with(container(name), more)
-    };
-    let pod = json!({
-        "initContainers": [full("init"), full("proxy")], "nodeSelector": ab, "serviceAccountName": null, "terminationGracePeriodSeconds": 5,
-        "securityContext": {"runAsUser": 5, "fsGroup": 5}, "imagePullSecrets": [{"name": "p"}, {"name": "q"}], "priorityClassName": "x",
-    });
-    let optional = json!({
-        "metadata": {"labels": ab, "annotations": ab},
-        "spec": {
-            "replicas": 3, "minReadySeconds": 2, "strategy": {"rollingUpdate": {"maxSurge": 2, "maxUnavailable": 1}},
-            "template": {"metadata": {"labels": ab, "annotations": ab}, "spec": with(pod, json!({"serviceAccountName": null}))},
-        },
-    });
-    compare_with_the_server(&cluster, 120, 2000, deployment, &optional);
+    compare_with_the_server(&cluster, 120, 2000, deployment, &deployment_parts());
 }
 
 #[test]

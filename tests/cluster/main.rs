@@ -2,11 +2,13 @@
 
 mod advice;
 mod audit;
+mod backlog;
 mod chart;
 mod commands;
 mod connecting;
 mod contained;
 mod cures;
+mod differential;
 mod failover;
 mod false_alarms;
 mod faults;
@@ -16,6 +18,8 @@ mod generated;
 mod harmless;
 mod harness;
 mod journal;
+mod manifest_files;
+mod manifests;
 mod manual;
 mod monitoring;
 mod operator;

@@ -288,7 +288,7 @@ fn the_first_sight_of_the_target_ends_target_never_seen() {
 
 #[test]
 fn an_object_costs_few_requests_and_a_converged_migration_none() {
-    for (preflight, each) in [(true, 3), (false, 1)] {
+    for (preflight, each) in [(true, 2), (false, 1)] {
         let cluster = Cluster::shared();
         cluster.stuck_config_maps(400);
         cluster.create_as("test", &namespace(&cluster.state_namespace()));

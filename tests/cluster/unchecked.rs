@@ -83,15 +83,16 @@ fn a_probe_that_rbac_refuses_is_no_rejected_apply() {
 }
 
 #[test]
-fn a_probe_with_too_many_operations_is_no_rejected_apply() {
+fn a_probe_is_not_bound_by_the_servers_limit_on_patch_operations() {
     let cluster = Cluster::shared();
     let many: Vec<_> = (0..10_050).map(|number| format!("k{number}")).collect();
     cluster.create_as("old", &config_map("web", &many.iter().map(String::as_str).collect::<Vec<_>>()));
     cluster.apply_as("app", &config_map("web", &["k0"]));
 
-    let plan = cluster.plan(&config_maps(json!({"accept": ["DeletesMostFields"]})));
+    let planned = &cluster.plan(&config_maps(json!({"accept": ["DeletesMostFields"]})))["objects"][0];
 
-    assert_unchecked(&plan["objects"][0], "10,000 operations");
+    assert_eq!((planned["nextApply"].as_array().unwrap().len(), &planned["nextApplyRejected"]), (10_049, &Value::Null));
+    assert!(!planned["warnings"].to_string().contains("Unchecked"), "{}", planned["warnings"]);
 }
 
 #[test]

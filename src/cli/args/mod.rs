@@ -43,6 +43,7 @@ pub enum Command {
     /// Show what a migration would do, and what the next apply would then remove. Persists nothing
     #[command(after_help = "Examples:
   ssa-migrator plan -f migration.yaml
+  helm template shop ./chart | ssa-migrator plan -f migration.yaml --manifests - -n shop
   ssa-migrator plan my-operator -o json
   kubectl get deploy -A -o yaml --show-managed-fields > dump.yaml
   ssa-migrator plan -f migration.yaml --objects dump.yaml")]
@@ -50,6 +51,7 @@ pub enum Command {
     /// Carry out migrations from files in one pass, with nothing installed
     #[command(after_help = "Examples:
   ssa-migrator migrate -f migration.yaml
+  ssa-migrator migrate -f migration.yaml --manifests shop.yaml -n shop
   ssa-migrator migrate -f migrations/ --writes-per-second 200 -o json")]
     Migrate(MigrateArgs),
     /// Put ownership back from a migration's journal
@@ -112,6 +114,8 @@ pub struct PlanArgs {
     /// Read the objects from a dump made with --show-managed-fields. Needs no cluster, and gives no forecast. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub objects: Vec<PathBuf>,
+    #[command(flatten)]
+    pub manifests: ManifestArgs,
     /// Fold nothing away: show every object, moved field and default
     #[arg(short, long)]
     pub verbose: bool,
@@ -126,6 +130,8 @@ pub struct MigrateArgs {
     /// A file or folder of migrations; `-` is standard input. Repeatable
     #[arg(short, long, required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
+    #[command(flatten)]
+    pub manifests: ManifestArgs,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]
@@ -169,6 +175,17 @@ pub struct RunArgs {
     pub writing: WritingArgs,
     #[command(flatten)]
     pub migrating: MigratingArgs,
+}
+
+#[derive(Args)]
+pub struct ManifestArgs {
+    /// A file or folder with what the target will apply next, such as the output of `helm template`. Only objects with a
+    /// manifest are then in scope. Replaces spec.manifests. Repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub manifests: Vec<PathBuf>,
+    /// The namespace of manifests that name none [default: the context's]
+    #[arg(short, long, requires = "manifests", value_parser = object_name)]
+    pub namespace: Option<String>,
 }
 
 #[derive(Args)]

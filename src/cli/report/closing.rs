@@ -31,6 +31,8 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
         let objects: BTreeSet<_> = rows.map(|row| (&row.api_version, &row.kind, &row.key)).collect();
         (!objects.is_empty()).then(|| count(objects.len(), "object"))
     };
+    line.extend(objects(Preview::cures_an_apply).map(|objects| format!(" It cures a failing apply for {objects}.")));
+    line.extend(objects(Preview::manifest_fails).map(|objects| format!(" The apply would still fail for {objects}.")));
     line.extend(
         objects(Preview::removes_fields).map(|objects| format!(" The next apply takes fields from {objects}.")),
     );

@@ -6,11 +6,12 @@ use serde_json::Value;
 use super::{Outcome, Tense};
 use crate::{
     api::{Counts, ObjectReason},
+    apply::Conflict,
     cli::args::Format,
     fieldset::Path,
     forecast::{Effect, Exposure, Warning},
     ownership::{Transfer, WireEntry},
-    plan::Standing,
+    plan::{Standing, Unmigrated},
     report::Row,
 };
 
@@ -24,6 +25,8 @@ pub struct Report<'a> {
     /// Checks that could not run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<&'a String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<&'a String>,
 }
 
 #[derive(Serialize)]
@@ -64,14 +67,24 @@ struct Plan<'a> {
     transfers: &'a [Transfer],
     #[serde(serialize_with = "as_plain_values")]
     managed_fields: &'a [WireEntry],
+    next_apply_from: Option<Basis>,
     next_apply: Option<&'a [Effect]>,
     no_forecast: Option<String>,
     next_apply_rejected: Option<&'a str>,
+    next_apply_conflicts: &'a [Conflict],
+    without_migration: Option<Unmigrated>,
     next_apply_rolls_out: bool,
     next_apply_spares: &'a [Path],
     together_with: Vec<&'a String>,
     exposed: &'a [Exposure],
     warnings: &'a [Warning],
+}
+
+/// What the next apply is taken to send.
+#[derive(Serialize)]
+enum Basis {
+    Manifest,
+    Ownership,
 }
 
 impl<'a> Report<'a> {
@@ -87,6 +100,7 @@ impl<'a> Report<'a> {
             objects: listed.flat_map(|outcome| outcome.rows.iter().map(move |row| object(outcome, row))).collect(),
             errors: outcomes.iter().filter_map(|outcome| outcome.error.as_deref()).collect(),
             warnings: outcomes.iter().flat_map(|outcome| &outcome.warnings).collect(),
+            notes: outcomes.iter().flat_map(|outcome| &outcome.notes).collect(),
         }
     }
 }
@@ -94,7 +108,13 @@ impl<'a> Report<'a> {
 fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
     let preview = row.preview.as_deref();
     let finding = row.finding();
+    let forecast = preview.filter(|preview| preview.effects.is_some());
     let plan = || Plan {
+        next_apply_from: forecast
+            .map(|preview| if preview.unmigrated.is_some() { Basis::Manifest } else { Basis::Ownership }),
+        next_apply_conflicts: preview.map_or(&[], |preview| &preview.conflicts),
+        // An apply of what the target owns today changes nothing, and so can't fail.
+        without_migration: forecast.map(|preview| preview.unmigrated.clone().unwrap_or_default()),
         transfers: preview.map_or(&[], |preview| &preview.transfers),
         managed_fields: &row.entries,
         next_apply: preview.and_then(|preview| preview.effects.as_deref()),

@@ -1,6 +1,7 @@
 //! The results of `plan`, `migrate` and `revert`.
 
 mod closing;
+mod cure;
 mod data;
 mod folded;
 mod table;
@@ -32,6 +33,8 @@ pub struct Outcome {
     pub hint: Option<String>,
     /// Checks that could not run.
     pub warnings: Vec<String>,
+    /// On manifests that play no part.
+    pub notes: Vec<String>,
     /// What kept it from seeing or writing everything.
     pub error: Option<String>,
 }
@@ -43,13 +46,14 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
     let report = data::Report::new(outcomes, args.output);
     output::show(args.output, &report, || table::render(outcomes, verbose))?;
     let mut exit = Exit::Done;
-    for Outcome { migration, summary, hint, warnings, error, .. } in outcomes {
+    for Outcome { migration, summary, hint, warnings, notes, error, .. } in outcomes {
         if summary.held + summary.failed > 0 || (args.exit_code && summary.pending + summary.waiting > 0) {
             exit = exit.max(Exit::NeedsAttention);
         }
         if let Some(hint) = hint.as_ref().filter(|_| args.output != Format::Table) {
             output::note(&format!("{}: {hint}", migration.name));
         }
+        notes.iter().for_each(|note| output::note(&format!("note: {}: {note}", migration.name)));
         warnings.iter().for_each(|warning| output::note(&format!("warning: {}: {warning}", migration.name)));
         if let Some(error) = error {
             output::note(&format!("error: {}: {error}", migration.name));

@@ -8,6 +8,7 @@ use std::{
 use super::{
     Outcome,
     closing::summarise,
+    cure,
     folded::{self, UnshownRemovals},
 };
 use crate::{
@@ -87,7 +88,10 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
                 &preview.note,
                 &preview.warnings,
             );
-            (transfers.collect::<Vec<_>>(), effects, remarks)
+            let unmigrated =
+                preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
+            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.starts_rollout);
+            (transfers.collect::<Vec<_>>(), effects, remarks, manifest)
         });
         groups
             .entry((&row.state, &row.kind, &row.api_version, outcome))
@@ -104,7 +108,7 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
 
 fn danger(preview: &Preview) -> [bool; 6] {
     [
-        preview.rejected.is_some(),
+        preview.rejected.is_some() || !preview.conflicts.is_empty(),
         preview.starts_rollout,
         preview.removes_fields(),
         preview.warnings.iter().any(Warning::risks_a_value),
@@ -206,6 +210,11 @@ impl Group<'_> {
         let Some(effects) = &preview.effects else { return };
         let (harmless, harmful): (Vec<_>, Vec<_>) = effects.iter().partition(|effect| effect.is_harmless());
         match (harmful.is_empty(), &preview.gap) {
+            _ if preview.unmigrated.is_some() => cure::render(
+                page,
+                &self.previews().collect::<Vec<_>>(),
+                if verbose { usize::MAX } else { PATHS_PER_LINE },
+            ),
             (true, None) if preview.exposed.is_empty() && !preview.warnings.iter().any(Warning::risks_a_value) => {
                 page.plain("    The next apply then removes nothing.")
             }
@@ -243,9 +252,10 @@ impl Group<'_> {
             );
         }
         if preview.starts_rollout {
-            page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
+            let what = if preview.unmigrated.is_some() { "the apply" } else { "that" };
+            page.line(YELLOW, format!("    Warning: {what} changes the pod template, so pods will be replaced."));
         }
-        if let Some(why) = &preview.rejected {
+        if let (Some(why), None) = (&preview.rejected, &preview.unmigrated) {
             page.line(
                 YELLOW,
                 format!(

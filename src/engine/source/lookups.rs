@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::informer::{Following, InformerEvent, Subscription};
 use crate::{
-    api::Target,
+    api::{ManifestSource, Target},
     cluster::{Collection, is_built_in},
     engine::context::Context,
 };
@@ -20,11 +20,12 @@ struct Counts {
     answered: u64,
 }
 
-/// Requests a lookup whenever a CRD in one of the targets' groups changes.
-pub(super) struct CrdWatch {
-    /// `None` until that is known.
-    pub works: watch::Receiver<Option<bool>>,
-    _subscription: Option<Subscription>,
+/// Requests a lookup whenever a CRD in one of the targets' groups, or a ConfigMap of `spec.manifests`, changes.
+pub(super) struct Triggers {
+    /// Whether each watch works, once that is known.
+    works: watch::Sender<Vec<Option<bool>>>,
+    changes: watch::Receiver<Vec<Option<bool>>>,
+    subscriptions: Vec<Subscription>,
 }
 
 impl Lookups {
@@ -32,7 +33,7 @@ impl Lookups {
         self.0.send_modify(|counts| counts.requested += 1);
     }
 
-    /// A changed CRD may have a new storage version, so every write waits for this.
+    /// A CRD may have a new storage version, or a manifest a new field, so every write waits for this.
     pub async fn all_answered(&self) {
         self.0.subscribe().wait_for(|counts| counts.answered == counts.requested).await.ok();
     }
@@ -50,32 +51,63 @@ impl Lookups {
     }
 }
 
-impl CrdWatch {
-    pub fn start(context: &Arc<Context>, targets: &[Target]) -> Self {
+impl Triggers {
+    /// Returns when each watch has started or failed.
+    pub async fn start(context: &Arc<Context>, targets: &[Target], manifests: &[ManifestSource]) -> Self {
+        let (works, changes) = watch::channel(Vec::new());
+        let mut triggers = Self { works, changes, subscriptions: Vec::new() };
+        if context.engine.informers.following == Following::ListOnce {
+            return triggers;
+        }
         let custom = targets.iter().map(Target::api_group).filter(|group| !is_built_in(group));
         let groups: Vec<String> = custom.map(String::from).collect();
-        let informers = &context.engine.informers;
-        if groups.is_empty() || informers.following == Following::ListOnce {
-            return Self { works: watch::channel(Some(true)).1, _subscription: None };
-        }
-        let (tell, works) = watch::channel(None);
-        let (context, mut is_listed) = (context.clone(), false);
-        let subscription = informers.subscribe(Collection::crds(), move |event| {
-            let say = |works| _ = tell.send_if_modified(|known| known.replace(works) != Some(works));
+        if !groups.is_empty() {
             let is_ours =
-                |name: &str| name.split_once('.').is_some_and(|(_, group)| groups.iter().any(|own| own == group));
+                move |crd: &str| crd.split_once('.').is_some_and(|(_, group)| groups.iter().any(|own| own == group));
+            triggers.watch(context, Collection::crds(), is_ours);
+        }
+        for config_map in manifests.iter().map(|source| source.config_map.clone()) {
+            triggers
+                .watch(context, Collection::config_maps(&config_map.namespace), move |name| name == config_map.name);
+        }
+        triggers.changes.wait_for(|works| works.iter().all(Option::is_some)).await.ok();
+        triggers
+    }
+
+    /// Otherwise the run must poll.
+    pub fn all_work(&mut self) -> bool {
+        !self.changes.borrow_and_update().contains(&Some(false))
+    }
+
+    /// Returns when a watch has failed or recovered.
+    pub async fn changed(&mut self) {
+        self.changes.changed().await.ok();
+    }
+
+    fn watch(
+        &mut self,
+        context: &Arc<Context>,
+        collection: Collection,
+        is_ours: impl Fn(&str) -> bool + Send + 'static,
+    ) {
+        let (works, position) = (self.works.clone(), self.subscriptions.len());
+        works.send_modify(|works| works.push(None));
+        let (informers, context, mut is_listed) = (&context.engine.informers, context.clone(), false);
+        self.subscriptions.push(informers.subscribe(collection, move |event| {
+            let say = |now| _ = works.send_if_modified(|works| works[position].replace(now) != Some(now));
             match event {
-                InformerEvent::Applied(crds) | InformerEvent::Deleted(crds) => {
-                    if is_listed && crds.iter().any(|crd| is_ours(&crd.name)) {
+                InformerEvent::Applied(page) | InformerEvent::Deleted(page) => {
+                    if is_listed && page.iter().any(|object| is_ours(&object.name)) {
                         context.lookups.request();
                     }
                 }
                 InformerEvent::ListStarted => {}
+                // A later list shows a deletion only by what it lacks.
+                InformerEvent::Listed if is_listed => context.lookups.request(),
                 InformerEvent::Listed => is_listed = true,
                 InformerEvent::Healthy => say(true),
                 InformerEvent::Failing(_) => say(false),
             }
-        });
-        Self { works, _subscription: Some(subscription) }
+        }));
     }
 }

@@ -1,12 +1,12 @@
-//! Keeps a run attached to the kinds that it works on, as CRDs come, change and go.
+//! Keeps a run attached to the kinds that it works on, as CRDs come, change and go, and as its manifests are edited.
 
-use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, mem, pin::pin, sync::Arc, time::Duration};
 
 use tokio::{sync::mpsc, time::sleep};
 
-use super::{informer::Subscription, lookups::CrdWatch, namespaces};
+use super::{informer::Subscription, lookups::Triggers, namespaces};
 use crate::{
-    api::{Reason, StaleVersions, Target},
+    api::{Blocker, ManifestSource, Reason, StaleVersions, Target},
     backoff,
     cluster::{Resolution, Resource, is_built_in},
     engine::{
@@ -18,7 +18,7 @@ use crate::{
     tracker::{Event, Key, Next, Observation, TargetId, Version},
 };
 
-/// How often targets are looked up while one is missing, or while we may not watch CRDs.
+/// How often targets are looked up while one is missing, or while we may not watch CRDs or manifests.
 const LONGEST_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
@@ -34,6 +34,10 @@ struct Attachments<'a> {
     objects: Objects<'a>,
     kinds: BTreeMap<GroupKind, Attachment>,
     last_id: u32,
+    /// The fingerprint of the ConfigMaps that were last parsed, and why that failed, if it did.
+    manifests: Option<(u64, Result<(), Blocker>)>,
+    /// Since the last `Message::Resolved`.
+    detached: Vec<TargetId>,
 }
 
 struct Attachment {
@@ -45,42 +49,83 @@ struct Attachment {
 
 /// Ends when the run is stopped. `adjust` says which of a lookup's troubles are blockers.
 pub async fn follow(context: &Arc<Context>, objects: Objects<'_>, adjust: fn(&mut Resolution)) {
-    let mut attachments = Attachments { context, objects, kinds: BTreeMap::new(), last_id: 0 };
+    let mut attachments =
+        Attachments { context, objects, kinds: BTreeMap::new(), last_id: 0, manifests: None, detached: Vec::new() };
     context.stop.run_until_cancelled(attachments.follow(adjust)).await;
 }
 
 impl Attachments<'_> {
     async fn follow(&mut self, adjust: fn(&mut Resolution)) {
         let (context, migration) = (self.context, self.context.planner().migration.clone());
-        let (targets, selector) = match self.objects {
-            Objects::Listed => (migration.spec.targets.clone(), migration.spec.namespace_selector.as_ref()),
+        let (targets, selector, manifests) = match self.objects {
+            Objects::Listed => (
+                migration.spec.targets.clone(),
+                migration.spec.namespace_selector.as_ref(),
+                migration.spec.manifests.as_deref(),
+            ),
             Objects::Journalled(history) => {
                 let target = |GroupKind { group, kind }| Target { group, kind, ..Default::default() };
-                (history.open_kinds().into_iter().map(target).collect(), None)
+                (history.open_kinds().into_iter().map(target).collect(), None, None)
             }
         };
         let (to_rescan, mut rescans) = mpsc::unbounded_channel();
         let _namespaces = selector.map(move |selector| namespaces::follow(context, selector.into(), to_rescan));
         // No object can be classified before the namespaces are known. With no selector the channel is closed.
         rescans.recv().await;
-        let mut crds = CrdWatch::start(context, &targets);
-        crds.works.wait_for(Option::is_some).await.ok();
+        let mut triggers = Triggers::start(context, &targets, manifests.unwrap_or_default()).await;
 
         let needs_crds = migration.spec.stale_versions != StaleVersions::Hold;
         let mut polls = 0;
         loop {
-            let lookup = async { self.update(context.engine.catalog.resolve(&targets, needs_crds).await, adjust) };
+            let lookup = async {
+                let resolution = match self.update_manifests(manifests).await {
+                    Ok(()) => context.engine.catalog.resolve(&targets, needs_crds).await,
+                    Err(blocker) => return self.detach_all(blocker),
+                };
+                self.update(resolution, adjust)
+            };
             let is_final = context.lookups.answer(lookup).await;
-            let must_poll = !is_final || *crds.works.borrow_and_update() == Some(false);
+            let must_poll = !triggers.all_work() || !is_final;
             let mut poll = pin!(sleep(backoff::delay(polls, LONGEST_POLL)));
             polls = loop {
                 tokio::select! {
                     () = context.lookups.requested() => break 0,
-                    Ok(()) = crds.works.changed() => break 0,
+                    () = triggers.changed() => break 0,
                     () = &mut poll, if must_poll => break polls.saturating_add(1),
                     Some(namespaces) = rescans.recv() => namespaces.iter().for_each(|namespace| self.rescan(namespace)),
                 }
             };
+        }
+    }
+
+    /// An edit can change the scope and every plan, so each kind is then attached and listed anew.
+    async fn update_manifests(&mut self, sources: Option<&[ManifestSource]>) -> Result<(), Blocker> {
+        let Some(sources) = sources else { return Ok(()) };
+        let stored = self.context.engine.cluster.manifests(sources).await?;
+        let fingerprint = stored.fingerprint();
+        if let Some((_, result)) = self.manifests.as_ref().filter(|(known, _)| *known == fingerprint) {
+            return result.clone();
+        }
+        self.detach(|_, _| true);
+        let result = stored.parse().await.map(|manifests| self.context.send(Message::Manifests(manifests.into())));
+        self.manifests.insert((fingerprint, result)).1.clone()
+    }
+
+    /// With no kind attached, nothing is planned or written. Returns false, since the blocker is to be waited out.
+    fn detach_all(&mut self, blocker: Blocker) -> bool {
+        self.detach(|_, _| true);
+        self.context.send(Message::Resolved {
+            attached: Vec::new(),
+            detached: mem::take(&mut self.detached),
+            blockers: vec![blocker],
+        });
+        false
+    }
+
+    fn detach(&mut self, is_outdated: impl FnMut(&GroupKind, &mut Attachment) -> bool) {
+        for (_, old) in self.kinds.extract_if(.., is_outdated) {
+            old.kind.retire();
+            self.detached.extend(old.targets.iter().map(|(id, _)| *id));
         }
     }
 
@@ -95,16 +140,12 @@ impl Attachments<'_> {
             // A built-in kind does not go away, so a failed lookup is no reason to stop working on it.
             None => !(has_passing_trouble && is_built_in(&id.group)),
         };
-        let mut detached = Vec::new();
-        for (_, old) in self.kinds.extract_if(.., is_outdated) {
-            old.kind.retire();
-            detached.extend(old.targets.iter().map(|(id, _)| *id));
-        }
+        self.detach(is_outdated);
         resources.retain(|id, _| !self.kinds.contains_key(id));
         let new: Vec<_> = resources.into_values().map(|resource| self.attachment(resource)).collect();
         let attached = new.iter().flat_map(|new| new.targets.iter().map(|(id, _)| (*id, new.kind.clone()))).collect();
         // The run must know of a target before the first of its events.
-        self.context.send(Message::Resolved { attached, detached, blockers });
+        self.context.send(Message::Resolved { attached, detached: mem::take(&mut self.detached), blockers });
         for mut attachment in new {
             self.start(&mut attachment);
             self.kinds.insert(attachment.kind.id.clone(), attachment);

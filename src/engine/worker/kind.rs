@@ -1,13 +1,17 @@
 //! A kind within one run, with a circuit breaker for writes that the server does not store as sent.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
 };
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
-use crate::{cluster::Resource, object::GroupKind, plan::LARGEST_OBJECT};
+use super::read_ahead::ReadAhead;
+use crate::{cluster::Resource, object::GroupKind, plan::LARGEST_OBJECT, sync::Lock, tracker::TargetId};
 
 /// After this many writes that the server did not store as sent, we stop writing the kind.
 const MISMATCHES: usize = 3;
@@ -22,6 +26,8 @@ pub struct Kind {
     /// 0 until a write has told us.
     likely_size: AtomicUsize,
     is_retired: AtomicBool,
+    /// For those of its targets that have had a backlog.
+    pub(super) read_aheads: Lock<HashMap<TargetId, Arc<Mutex<ReadAhead>>>>,
 }
 
 /// The right to write one object of a kind.
@@ -32,9 +38,9 @@ pub(super) struct Permit<'a> {
 
 impl Kind {
     pub fn new(resource: Arc<Resource>) -> Self {
-        let (mismatches, likely_size, is_retired) = Default::default();
+        let (mismatches, likely_size, is_retired, read_aheads) = Default::default();
         let (id, permits) = (resource.group_kind(), Semaphore::new(MISMATCHES));
-        Self { id, resource, permits, mismatches, likely_size, is_retired }
+        Self { id, resource, permits, mismatches, likely_size, is_retired, read_aheads }
     }
 
     /// Its CRD has changed or is gone, so jobs that were planned against it must not be written.

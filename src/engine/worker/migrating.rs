@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Assignment, Draft, Task};
+use super::{
+    Assignment, Draft, Kind, Task,
+    read_ahead::{BACKLOG, ReadAhead},
+};
 use crate::{
     cluster::ApiError,
     engine::context::Context,
     object::{Metadata, Object},
     plan::{Decision, MigrationPlan, Planner},
     schema::KindModel,
-    tracker::{Next, Observation, Version, WriteOutcome},
+    tracker::{Job, Next, Observation, Version, WriteOutcome},
 };
 
 /// How much of an object is read before it is planned.
@@ -44,6 +47,24 @@ impl<'a> Migrating<'a> {
     pub fn new(context: &'a Context, reads: Reads) -> Self {
         Self { context, reads }
     }
+
+    /// `None` unless this is the job's first read, and its target has had a backlog.
+    async fn read_ahead(&self, job: &Job, kind: &Kind) -> Option<Object> {
+        let revision = job.not_older_than.filter(|_| self.reads == Reads::Whole)?;
+        let (planner, model) = (self.context.planner(), &kind.resource.model);
+        let read_ahead = {
+            let mut all = kind.read_aheads.lock();
+            if job.pending >= BACKLOG {
+                let namespace = job.key.object.namespace().filter(|_| planner.migration.spec.namespaces.is_some());
+                all.entry(job.key.target).or_insert_with(|| Arc::new(ReadAhead::new(namespace).into()));
+            }
+            all.get(&job.key.target)?.clone()
+        };
+        let is_wanted =
+            |object: &Metadata| planner.migration.selects(model, object) && planner.legacy_size(model, object) > 0;
+        let source = (&self.context.engine.cluster, &*kind.resource);
+        read_ahead.lock().await.take(source, &job.key.object, revision, is_wanted).await
+    }
 }
 
 impl Task for Migrating<'_> {
@@ -60,7 +81,10 @@ impl Task for Migrating<'_> {
             Some(metadata) => Object::from(metadata),
             None => {
                 let (cluster, whole) = (&self.context.engine.cluster, self.reads == Reads::Whole);
-                let object = cluster.read_since(resource, key, whole, job.not_older_than.take()).await?;
+                let object = match (self.read_ahead(job, kind).await, job.not_older_than.take()) {
+                    (Some(object), _) => object,
+                    (None, revision) => cluster.read_since(resource, key, whole, revision).await?,
+                };
                 self.context.journal.observe(&object.metadata);
                 if !self.context.planner().migration.selects(model, &object.metadata) {
                     return Ok(None);

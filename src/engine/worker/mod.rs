@@ -10,6 +10,7 @@ mod kind;
 mod migrating;
 mod pipeline;
 mod planning;
+mod read_ahead;
 mod repair;
 mod result;
 mod reverting;

@@ -84,9 +84,9 @@ async fn plan_once<T: Task, R>(
 async fn fetch(cluster: &Cluster, resource: &Resource, object: &Metadata, need: &Need) -> Result<Answer, ApiError> {
     let key = &object.key();
     Ok(match need {
-        Need::Object => Answer::Object(cluster.read(resource, key, true).await?),
+        Need::Object(version) => Answer::Object(cluster.read_at(resource, key, version).await?),
         Need::StoredSize => Answer::StoredSize(cluster.protobuf_size(resource, key).await?),
-        Need::Probe(removals) => Answer::Probe(cluster.probe(resource, object, removals).await?),
+        Need::Probe(version, values) => Answer::Probe(cluster.probe(resource, object, version, values).await?),
         Need::DryRun(entries) => {
             let (resource_version, has_entries) = (&object.resource_version, !object.managed_fields.is_empty());
             let stored = cluster.dry_run(Write { resource, key, resource_version, entries, has_entries }).await?;

@@ -8,6 +8,7 @@ mod migration;
 pub mod objects;
 mod process;
 mod proxy;
+mod random;
 mod situations;
 mod webhook;
 
@@ -26,7 +27,8 @@ pub use journal::{add_record, pack, packed, unpack, unpacked_journal};
 pub use migration::{Migration, Operator, config_maps, http_get, manifest, spec};
 pub use objects::*;
 pub use process::Process;
-pub use proxy::{Fault, Proxy};
+pub use proxy::{Fault, Proxy, Seen};
+pub use random::*;
 pub use serde_json::{Value, json};
 pub use situations::*;
 pub use webhook::{Verdict, Webhook};

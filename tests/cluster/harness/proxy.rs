@@ -43,6 +43,11 @@ pub struct Proxy {
 }
 
 impl Seen {
+    /// A dry run of the object as an apply would leave it.
+    pub fn is_probe(&self) -> bool {
+        self.url.contains("dryRun") && self.body.starts_with(r#"[{"op":"replace","path":"","#)
+    }
+
     /// A real patch of an object's entries.
     pub fn is_write(&self) -> bool {
         self.method == "PATCH" && self.body.contains("/metadata/managedFields") && !self.url.contains("dryRun")

@@ -105,3 +105,11 @@ pub fn backdate(cluster: &Cluster, object: &Value) {
         cluster.patch_as("test", object, json!({"metadata": {"managedFields": entries}}));
     }
 }
+
+pub fn from_config_map(cluster: &Cluster, spec: Value) -> Value {
+    with(spec, json!({"manifests": [{"configMap": {"namespace": cluster.namespace, "name": "manifests"}}]}))
+}
+
+pub fn store_manifests(cluster: &Cluster, text: impl ToString) -> Value {
+    cluster.apply_as("test", &object("v1", "ConfigMap", "manifests", json!({"data": {"all.yaml": text.to_string()}})))
+}

@@ -1,0 +1,70 @@
+//! For a forecast from a manifest: what that apply does without the migration, and with it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    apply::Conflict,
+    cli::output::{GREEN, Page, RED, YELLOW},
+    forecast::WarningKind,
+    plan::Preview,
+    text::some_of,
+};
+
+/// The previews are those of one group, which have the same effects, rejections and conflicting managers. The last
+/// line leads into the list of what the apply takes.
+pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
+    let Some((preview, unmigrated)) = previews.first().and_then(|first| Some((first, first.unmigrated.as_ref()?)))
+    else {
+        return;
+    };
+    let takes = preview.removes_fields();
+    // Without a probe, only conflicts are known.
+    let is_unprobed =
+        preview.warnings.iter().any(|warning| warning.kind == WarningKind::Unchecked && warning.paths.is_empty());
+    let succeeds = if is_unprobed { "has no conflict" } else { "succeeds" };
+
+    let conflicts =
+        previews.iter().flat_map(|preview| &preview.unmigrated).flat_map(|unmigrated| &unmigrated.conflicts);
+    let before = failures(unmigrated.rejected.as_deref(), conflicts, paths_per_line);
+    match before.as_slice() {
+        [] if takes => {
+            page.plain(format!("    Without the migration, this apply {succeeds}, but leaves the fields below behind."))
+        }
+        [] => page.plain(format!("    Without the migration, this apply {succeeds}.")),
+        _ => before
+            .iter()
+            .for_each(|failure| page.line(YELLOW, format!("    Without the migration, this apply {failure}."))),
+    }
+
+    let after =
+        failures(preview.rejected.as_deref(), previews.iter().flat_map(|preview| &preview.conflicts), paths_per_line);
+    after.iter().for_each(|failure| page.line(RED, format!("    With it, the apply {failure}.")));
+    match (after.is_empty(), takes) {
+        (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes:")),
+        (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes nothing.")),
+        (false, true) if preview.rejected.is_some() => {
+            page.plain("    Once that is cured it takes these, unless they are defaults that come back:")
+        }
+        (false, true) => page.plain("    With force it takes:"),
+        (false, false) => {}
+    }
+}
+
+/// The managers that it conflicts with, which is all that objects of one group must have in common.
+pub fn managers(conflicts: &[Conflict]) -> BTreeSet<&str> {
+    conflicts.iter().map(|conflict| conflict.manager.as_str()).collect()
+}
+
+/// Each completes "the apply ...".
+fn failures<'a>(
+    rejected: Option<&str>,
+    conflicts: impl Iterator<Item = &'a Conflict>,
+    paths_per_line: usize,
+) -> Vec<String> {
+    let mut by_manager: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    conflicts.for_each(|Conflict { path, manager }| _ = by_manager.entry(manager).or_default().insert(path));
+    let conflicts = by_manager
+        .into_iter()
+        .map(|(manager, paths)| format!("conflicts with {manager} on {}", some_of(paths, paths_per_line)));
+    rejected.map(|why| format!("is rejected: {why}")).into_iter().chain(conflicts).collect()
+}

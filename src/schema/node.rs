@@ -1,0 +1,112 @@
+//! A place in a schema, for walking it side by side with a value.
+
+use serde_json::{Map, Value};
+
+use super::shape::{Scalar, Schema, Shape, ShapeId, UNTYPED};
+use crate::fieldset::Element;
+
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    schema: &'a Schema,
+    id: ShapeId,
+}
+
+/// The parts of a value that can each have an owner.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parts {
+    /// It is owned as a whole.
+    None,
+    Fields,
+    Items,
+}
+
+impl Schema {
+    pub fn root(&self) -> Node<'_> {
+        Node { schema: self, id: self.root }
+    }
+}
+
+impl<'a> Node<'a> {
+    /// With no schema it depends on the value.
+    pub fn parts(self, value: &Value) -> Parts {
+        match (self.shape(), value) {
+            (Shape::Struct(..) | Shape::Map(_), _) => Parts::Fields,
+            (Shape::Untyped | Shape::Guessed, Value::Object(_) | Value::Null) => Parts::Fields,
+            (Shape::KeyedList(..) | Shape::Set(_), _) => Parts::Items,
+            _ => Parts::None,
+        }
+    }
+
+    /// What the value should have been, if its type is wrong here. Null fits everywhere.
+    pub fn expected_instead_of(self, value: &Value) -> Option<&'static str> {
+        let (fits, expected) = match self.inside() {
+            Shape::Scalar(Scalar::String) => (value.is_string(), "a string; put it in quotes"),
+            Shape::Scalar(Scalar::Number) => (value.is_number(), "a number"),
+            Shape::Scalar(Scalar::Boolean) => (value.is_boolean(), "true or false"),
+            Shape::Scalar(Scalar::Any) => (!value.is_object() && !value.is_array(), "a string or a number"),
+            Shape::Struct(..) | Shape::Map(_) => (value.is_object(), "a mapping"),
+            Shape::AtomicList(_) | Shape::KeyedList(..) | Shape::Set(_) => (value.is_array(), "a list"),
+            Shape::Untyped | Shape::Guessed | Shape::AtomicMap(_) => return None,
+        };
+        (!fits && !value.is_null()).then_some(expected)
+    }
+
+    /// `None` if no field of that name is allowed. It also looks into a struct that is owned as a whole.
+    pub fn field(self, name: &str) -> Option<Self> {
+        let id = match self.inside() {
+            Shape::Struct(fields, others) => fields.get(name).copied().or(*others)?,
+            Shape::Map(values) => *values,
+            _ => UNTYPED,
+        };
+        Some(Self { id, ..self })
+    }
+
+    pub fn declared_fields(self) -> impl Iterator<Item = &'a str> {
+        let fields = if let Shape::Struct(fields, _) = self.inside() { Some(fields) } else { None };
+        fields.into_iter().flat_map(|fields| fields.keys().map(|name| &**name))
+    }
+
+    pub fn declares(self, name: &str) -> bool {
+        matches!(self.shape(), Shape::Struct(fields, _) if fields.contains_key(name))
+    }
+
+    pub fn item(self) -> Self {
+        match self.shape() {
+            Shape::AtomicList(id) | Shape::KeyedList(_, id) | Shape::Set(id) => Self { id: *id, ..self },
+            _ => Self { id: UNTYPED, ..self },
+        }
+    }
+
+    /// A step that the schema doesn't know leads to a place with no schema.
+    pub fn child(self, element: &Element) -> Self {
+        Self { id: self.schema.step(self.id, element).unwrap_or(UNTYPED), ..self }
+    }
+
+    /// How this keyed list or set names an item. A key field that the item omits takes its default.
+    pub fn element_of(self, item: &Value) -> Option<Element> {
+        let Shape::KeyedList(keys, _) = self.shape() else {
+            return Some(Element::value(item)).filter(|_| !item.is_null());
+        };
+        let item = item.as_object()?;
+        let key = |(name, default): (&String, &Option<Value>)| {
+            Some((name.clone(), item.get(name).or(default.as_ref())?.clone()))
+        };
+        Some(keys.iter().filter_map(key).collect::<Map<_, _>>()).filter(|key| !key.is_empty()).map(Element::key)
+    }
+
+    /// Whether validation refuses null here. That holds for a custom kind; a built-in one takes null for absent.
+    pub fn refuses_null(self) -> bool {
+        self.schema.never_null.contains(&self.id)
+    }
+
+    fn shape(self) -> &'a Shape {
+        &self.schema.shapes[self.id]
+    }
+
+    fn inside(self) -> &'a Shape {
+        match self.shape() {
+            Shape::AtomicMap(inside) => inside,
+            shape => shape,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Manifests as people have them.
+
+use crate::{files::forms, harness::*};
+
+const WEB: &str = "\
+# Source: shop/templates/web.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  creationTimestamp: null
+  annotations:
+spec:
+  selector: {matchLabels: {app: web}}
+  strategy: {}
+  template:
+    metadata:
+      creationTimestamp: null
+      labels: {app: other, app: web}
+    spec:
+      hostNetwork: no
+      containers:
+        - {name: app, image: 'app:1', resources: {}, env: }
+      volumes:
+        - {name: v, configMap: {name: c, defaultMode: 0440}}
+status: {}
+";
+
+fn plan(cluster: &Cluster, spec: &Value, file: impl AsRef<[u8]>) -> Output {
+    cluster.write_file("next.yaml", file);
+    cluster.cli_with(&format!("plan -o json --manifests next.yaml -n {}", cluster.namespace), spec)
+}
+
+#[test]
+fn every_form_of_a_file_gives_the_same_plan() {
+    let cluster = Cluster::shared();
+    let manifests = ["a", "b"].map(|name| with(config_map(name, &[]), json!({"data": {"keep": "é"}})));
+    manifests
+        .iter()
+        .for_each(|manifest| drop(cluster.create_as("old", &with(manifest.clone(), json!({"data": {"stale": "x"}})))));
+    let spec = config_maps(json!({}));
+    let expected = plan(&cluster, &spec, json!(manifests).to_string()).exits(0);
+    assert_eq!(expected.json()["objects"][1]["withoutMigration"], json!({"rejected": null, "conflicts": []}));
+
+    let exported = manifests.each_ref().map(|manifest| with(cluster.get(manifest), json!({"data": {"stale": null}})));
+    let hook = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "hook-"}});
+    let others =
+        [json!(exported), json!([manifests[0], manifests[1], manifests[0], hook])].map(|all| all.to_string().into());
+    for form in forms(&manifests).into_iter().chain(others) {
+        assert_eq!(plan(&cluster, &spec, &form), expected, "{}", String::from_utf8_lossy(&form));
+    }
+    cluster.write_file("folder/a.json", manifests[0].to_string());
+    cluster.write_file("folder/b.yml", serde_saphyr::to_string(&manifests[1]).unwrap());
+    assert_eq!(cluster.cli_with(&format!("plan -o json --manifests folder -n {}", cluster.namespace), &spec), expected);
+}
+
+#[test]
+fn yaml_is_read_as_kubectl_reads_it() {
+    let cluster = Cluster::shared();
+    cluster.kubectl("create --validate=false --field-manager old -f -", WEB).ok();
+    let spec = spec(&deployment("web"), json!({}));
+
+    let planned = plan(&cluster, &spec, WEB).exits(0).json()["objects"][0].take();
+
+    assert_eq!(planned["withoutMigration"], json!({"rejected": null, "conflicts": []}), "{planned}");
+    assert!(paths(&planned, "Removed").is_empty() && paths(&planned, "Changed").is_empty(), "{planned}");
+    assert_eq!((&planned["nextApplyRollsOut"], &planned["nextApplyRejected"]), (&json!(false), &Value::Null));
+}
+
+#[test]
+fn a_manifest_with_no_namespace_takes_the_contexts_and_a_global_object_ignores_it() {
+    let cluster = Cluster::shared();
+    let name = &cluster.namespace;
+    let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", name, json!({"metadata": {"labels": {"a": "b"}}}));
+    cluster.create_as("old", &role);
+    cluster.create_as("old", &config_map("web", &["a"]));
+    let spec = config_maps(
+        json!({"targets": [{"kind": "ConfigMap"}, {"group": "rbac.authorization.k8s.io", "kind": "ClusterRole"}]}),
+    );
+    cluster.write_file(
+        "next.json",
+        json!([with(role, json!({"metadata": {"namespace": "any"}})), config_map("web", &["a"])]).to_string(),
+    );
+
+    let plan = cluster.cli_with("plan -o json --manifests next.json", &spec).exits(0);
+
+    assert_eq!(
+        (&plan.json()["summary"]["scanned"], &plan.json()["objects"][0]["kind"]),
+        (&json!(1), &json!("ClusterRole"))
+    );
+    assert_eq!(plan.json()["notes"], json!(["No live object is in scope for 1 manifest: ConfigMap default/web."]));
+    assert_mentions(plan.stderr, &["note: m: No live object"]);
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_line() {
+    let cluster = Cluster::shared();
+    let deep = format!("{WEB}more: {}{}", "[".repeat(200), "]".repeat(200));
+    for (file, told) in [
+        (WEB.replace("kind: Deployment\n", ""), &["next.yaml:2: kind: is required"][..]),
+        (WEB.replace("name: web", "name: 12"), &["next.yaml:5: metadata.name: must be a string"]),
+        (WEB.replace("app:1", "{{ .Values.image }}'"), &["next.yaml:18: can't be read as YAML"]),
+        (
+            format!("{WEB}---\n{}", WEB.replace("app:1", "app:2")),
+            &["next.yaml:27", "a different manifest at next.yaml:2"],
+        ),
+        (format!("Pulled: registry.example/shop:1\n---\n{WEB}"), &["next.yaml:1: apiVersion: is required"]),
+        (
+            "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n".into(),
+            &["next.yaml:2", "kustomize build"],
+        ),
+        ("---\n# nothing\n".into(), &["next.yaml: no manifest found"]),
+        (deep, &["next.yaml:2", "127 levels"]),
+        (" ".repeat(65 << 20), &["64 MiB"]),
+    ] {
+        assert_mentions(plan(&cluster, &config_maps(json!({})), file).exits(1).stderr, told);
+    }
+    assert_mentions(cluster.cli_with("migrate --manifests -", &config_maps(json!({}))).exits(2).stderr, &["only once"]);
+}
+
+#[test]
+fn a_manifest_that_the_schema_refuses_holds_its_own_object_and_the_server_refuses_it_too() {
+    let cluster = Cluster::shared();
+    let app = |more| json!({"containers": [with(container("app"), more)]});
+    let cases = [
+        (
+            app(json!({"imagePullPolcy": "Always"})),
+            r#"containers[0].imagePullPolcy is not in the schema; did you mean "imagePullPolicy"?"#,
+        ),
+        (app(json!({"env": [{"name": "A", "value": 1}]})), "env[0].value must be a string; put it in quotes"),
+        (app(json!({"env": [{"name": "A"}, {"name": "A"}]})), "env[1] has the same key as an earlier item"),
+        (app(json!({"args": "one"})), "args must be a list"),
+        (json!({"tolerations": [{"efect": "NoSchedule"}]}), "tolerations[0].efect is not in the schema"),
+    ];
+    let broken =
+        cases.iter().enumerate().map(|(number, (pod, _))| with_pod(deployment(&format!("d{number}")), pod.clone()));
+    let manifests: Vec<_> = broken.chain([deployment("fine")]).collect();
+    manifests.iter().for_each(|manifest| drop(cluster.create_as("old", &deployment(name(manifest)))));
+    let lines: String = manifests.iter().map(|manifest| format!("{manifest}\n")).collect();
+
+    let plan = plan(&cluster, &spec(&manifests[0], json!({})), lines).exits(3).json();
+
+    assert_eq!(plan["summary"]["pending"], 1);
+    for (number, (_, told)) in cases.iter().enumerate() {
+        assert_eq!(plan["objects"][number]["reason"], "InvalidManifest");
+        assert_mentions(&plan["objects"][number]["message"], &[&format!("next.yaml:{}", number + 1), told]);
+        assert!(cluster.try_apply_as("app", &manifests[number], "?force=true").is_err(), "{told}");
+    }
+}
+
+#[test]
+fn a_dump_is_planned_with_manifests_too() {
+    let cluster = Cluster::shared();
+    ["web", "other"].iter().for_each(|name| drop(cluster.create_as("old", &config_map(name, &["a"]))));
+    cluster.write_file("dump.json", json!(cluster.config_maps()).to_string());
+    cluster.write_file("next.json", config_map("web", &["a"]).to_string());
+
+    let line = format!("plan -o json --objects dump.json --manifests next.json -n {}", cluster.namespace);
+    let plan = cluster.cli_with(&line, &config_maps(json!({}))).exits(0).json();
+
+    assert_eq!((&plan["summary"]["scanned"], &plan["summary"]["pending"]), (&json!(1), &json!(1)));
+    assert_eq!(
+        (&plan["objects"][0]["nextApplyFrom"], &plan["objects"][0]["withoutMigration"]),
+        (&Value::Null, &Value::Null)
+    );
+}
