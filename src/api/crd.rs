@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     ManagedFieldsMigration,
     manager::SHARED_NAMES,
-    validate::{NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE},
+    validate::{NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
 };
 
 pub fn crd() -> CustomResourceDefinition {
@@ -25,9 +25,13 @@ pub fn crd() -> CustomResourceDefinition {
 
 pub(super) fn spec_rules() -> Value {
     json!([{
-        "rule": "(has(self.legacyManagers) && size(self.legacyManagers) > 0) || self.staleVersions != 'Hold'",
+        "rule": "(has(self.legacyManagers) && size(self.legacyManagers) > 0) || has(self.adoptUnowned) || self.staleVersions != 'Hold'",
         "message": NO_SOURCE_RULE,
         "fieldPath": ".legacyManagers",
+    }, {
+        "rule": "!has(self.adoptUnowned) || has(self.targetManager)",
+        "message": UNOWNED_RULE,
+        "fieldPath": ".targetManager",
     }])
 }
 

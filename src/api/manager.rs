@@ -4,13 +4,14 @@
 pub const OWN_MANAGER: &str = "ssa-migrator";
 
 pub const ARGO_CD: &str = "argocd-controller";
+pub const BEFORE_FIRST_APPLY: &str = "before-first-apply";
 pub const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
 pub const FLUX: &str = "kustomize-controller";
 pub const HELM: &str = "helm";
 
 /// Each of these stands for unrelated writers.
 pub(super) const SHARED_NAMES: [&str; 6] =
-    ["before-first-apply", "ancient-changes", "Go-http-client", "manager", "unknown", "node-fetch"];
+    [BEFORE_FIRST_APPLY, "ancient-changes", "Go-http-client", "manager", "unknown", "node-fetch"];
 
 /// Kubernetes' own writers, and the placeholders that kubectl and Flux park fields under.
 const SYSTEM_NAMES: [&str; 7] = [

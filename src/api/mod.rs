@@ -11,7 +11,8 @@ mod validate;
 
 pub use crd::crd;
 pub use manager::{
-    ARGO_CD, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, is_shared_name, is_system_name,
+    ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, is_shared_name,
+    is_system_name,
 };
 pub use reason::{Blocker, ObjectReason, Reason};
 pub use selector::LabelSelector;
@@ -20,7 +21,7 @@ pub use spec::{
     Spec, StaleVersions, Target, default_keep,
 };
 pub use status::{Counts, Problem, Removal, Status, TargetStatus};
-pub use validate::{InvalidSpec, is_object_name};
+pub use validate::{InvalidSpec, is_object_name, parse_pattern};
 
 /// Set to `"true"` on an object to have it left alone.
 pub const SKIP_ANNOTATION: &str = "ssa-migrator.io/skip";

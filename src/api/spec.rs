@@ -33,11 +33,16 @@ pub struct Spec {
     /// Only namespaces with these labels, for namespaced kinds. With `namespaces`, a namespace must satisfy both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
-    /// The managers to take fields from. Where several items match an entry, an exact name wins, then the first.
-    /// May be empty if `staleVersions` is Drop or Relabel.
+    /// The managers to take fields from. Where several items match an entry, an exact name wins, and
+    /// then each field goes by the first that takes it. May be empty with `adoptUnowned`, or if `staleVersions` is Drop or Relabel.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub legacy_managers: Vec<LegacyManager>,
+    /// Paths at or under which fields with no owner go to `targetManager`, once for each object and path. Every object in
+    /// scope is read for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128), inner(length(min = 2, max = 1024)))]
+    pub adopt_unowned: Option<Vec<String>>,
     /// The server-side-apply manager that receives the fields. Omitted, each legacy manager becomes its own Apply
     /// entry. With `*`, it is the one Apply manager on the object that matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -148,6 +153,11 @@ pub struct LegacyManager {
     /// applies. Drop removes the entry and leaves its fields unowned. Required for shared names like Go-http-client.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action: Option<Action>,
+    /// Only the fields at or under these paths, for every action. The rest of the entry stays. A path at or under one in
+    /// `keep` wins over it. Omit it for the whole entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128), inner(length(min = 2, max = 1024)))]
+    pub paths: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Deserialize, Serialize, JsonSchema)]
@@ -201,6 +211,7 @@ impl Spec {
             namespaces: None,
             namespace_selector: None,
             legacy_managers: Vec::new(),
+            adopt_unowned: None,
             target_manager: None,
             manifests: None,
             require_target_applied: true,

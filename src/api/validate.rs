@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{fieldset::Pattern, text};
 
-pub(super) const NO_SOURCE_RULE: &str =
-    "list at least one legacy manager, or set staleVersions to Drop or Relabel to clean up versions only";
+pub(super) const NO_SOURCE_RULE: &str = "list at least one legacy manager or a path in adoptUnowned, or set staleVersions to Drop or Relabel to clean up versions only";
+pub(super) const UNOWNED_RULE: &str = "adoptUnowned needs a manager to give the fields to";
 pub(super) const SHARED_NAME_RULE: &str = "unrelated writers share this name, so choose an action: Release gives up \
     only the fields that the target already applies, and is safe; Adopt takes every field, and the target's next \
     apply deletes those that it does not send; Drop leaves them unowned";
@@ -68,8 +68,11 @@ impl Spec {
             require(is_object_name(&source.config_map.name), &field, "not a ConfigMap's name")?;
         }
         validate_selector(self.namespace_selector.as_ref(), "namespaceSelector")?;
-        let has_source = !self.legacy_managers.is_empty() || self.stale_versions != StaleVersions::Hold;
+        let has_source = !self.legacy_managers.is_empty()
+            || self.adopt_unowned.is_some()
+            || self.stale_versions != StaleVersions::Hold;
         require(has_source, "legacyManagers", NO_SOURCE_RULE)?;
+        require(self.adopt_unowned.is_none() || self.target_manager.is_some(), "targetManager", UNOWNED_RULE)?;
         for (index, legacy) in self.legacy_managers.iter().enumerate() {
             self.validate_legacy(legacy, &format!("legacyManagers[{index}]"))?;
         }
@@ -77,17 +80,25 @@ impl Spec {
             validate_manager(name, "targetManager")?;
         }
         self.keep_patterns()?;
+        self.unowned_patterns()?;
+        self.legacy_patterns()?;
         self.min_age().map(drop)
     }
 
     pub fn keep_patterns(&self) -> Result<Vec<Pattern>, InvalidSpec> {
-        let parse = |(index, path): (usize, &String)| {
-            let field = format!("keep[{index}]");
-            let pattern: Pattern = path.parse().map_err(|error| invalid(&field, error))?;
-            let problem = r#"quote a key that has dots, like .metadata.annotations["example.io/key"]"#;
-            require(!pattern.splits_a_metadata_key(), &field, problem).map(|()| pattern)
+        patterns(&self.keep, "keep")
+    }
+
+    pub fn unowned_patterns(&self) -> Result<Vec<Pattern>, InvalidSpec> {
+        patterns(self.adopt_unowned.as_deref().unwrap_or_default(), "adoptUnowned")
+    }
+
+    /// For each legacy manager; empty where it has no `paths`.
+    pub fn legacy_patterns(&self) -> Result<Vec<Vec<Pattern>>, InvalidSpec> {
+        let parse = |(index, legacy): (usize, &LegacyManager)| {
+            patterns(legacy.paths.as_deref().unwrap_or_default(), &format!("legacyManagers[{index}].paths"))
         };
-        self.keep.iter().enumerate().map(parse).collect()
+        self.legacy_managers.iter().enumerate().map(parse).collect()
     }
 
     pub fn min_age(&self) -> Result<Duration, InvalidSpec> {
@@ -113,6 +124,21 @@ impl Spec {
         let problem = "the target's own Apply entry is never a source; set targetManager to the new name";
         require(!own_target || legacy.operations.contains(&Operation::Update), &format!("{field}.operations"), problem)
     }
+}
+
+pub fn parse_pattern(text: &str) -> Result<Pattern, String> {
+    let pattern = text.parse::<Pattern>().map_err(|error| error.to_string())?;
+    match pattern.splits_a_metadata_key() {
+        true => Err(r#"quote a key that has dots, like .metadata.annotations["example.io/key"]"#.into()),
+        false => Ok(pattern),
+    }
+}
+
+fn patterns(paths: &[String], field: &str) -> Result<Vec<Pattern>, InvalidSpec> {
+    let parse = |(index, path): (usize, &String)| {
+        parse_pattern(path).map_err(|problem| invalid(&format!("{field}[{index}]"), problem))
+    };
+    paths.iter().enumerate().map(parse).collect()
 }
 
 /// The server's own rule for a manager's name.

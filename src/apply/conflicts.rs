@@ -44,7 +44,7 @@ fn as_last_applied(root: Node<'_>, live: &Value) -> FieldSet {
 }
 
 /// What is new or has another value. A removal is no conflict.
-fn changes(node: Node<'_>, old: Option<&Value>, new: &Value) -> FieldSet {
+pub fn changes(node: Node<'_>, old: Option<&Value>, new: &Value) -> FieldSet {
     let has_parts = |value: &Value| {
         value.as_object().is_some_and(|map| !map.is_empty()) || value.as_array().is_some_and(|list| !list.is_empty())
     };

@@ -1,11 +1,28 @@
-//! The fields that an apply of a value owns.
+//! The fields that an apply of a value owns, and those that a live object has.
 
 use serde_json::Value;
 
 use crate::{
-    fieldset::{Element, FieldSet},
-    schema::{Node, Parts},
+    fieldset::{Element, FieldSet, Path},
+    schema::{KindModel, Node, Parts},
 };
+
+/// The metadata that no one owns. An export from a cluster has some of it.
+pub(super) const UNOWNED_METADATA: [&str; 8] =
+    ["name", "namespace", "creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+
+/// What an apply to the resource itself could own in a live object at `api_version`. `None` with no schema.
+pub fn ownable_fields(kind: &KindModel, api_version: &str, object: &Value) -> Option<FieldSet> {
+    let of_the_server =
+        UNOWNED_METADATA.iter().chain(&["deletionTimestamp", "deletionGracePeriodSeconds", "generateName"]);
+    let of_the_server: FieldSet = (of_the_server.map(|name| Path::of_fields(&["metadata", name])))
+        .chain(["apiVersion", "kind", "metadata"].map(|name| Path::of_fields(&[name])))
+        .collect();
+    let (fields, status) = (field_set(kind.schema(api_version)?.root(), object), kind.out_of_reach(""));
+    let in_reach =
+        fields.map(false, |top, part| if Some(top) == status.as_ref() { FieldSet::default() } else { part.clone() });
+    Some(in_reach.difference(&of_the_server))
+}
 
 pub(super) fn field_set(node: Node<'_>, value: &Value) -> FieldSet {
     walk(node, value, false)

@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Refusal, check::check, fields::field_set};
+use super::{
+    Refusal,
+    check::check,
+    fields::{UNOWNED_METADATA, field_set},
+};
 use crate::{
     api::{ARGO_CD, FLUX, HELM},
     fieldset::{FieldSet, Path},
@@ -24,10 +28,6 @@ const ADDED_BY_TOOLS: [(&[&str], &str, &str); 10] = [
     (&[ARGO_CD], "annotations", "argocd.argoproj.io/tracking-id"),
     (&[ARGO_CD], "annotations", "argocd.argoproj.io/installation-id"),
 ];
-
-/// The metadata that no one owns. An export from a cluster has some of it.
-const UNOWNED_METADATA: [&str; 8] =
-    ["name", "namespace", "creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
 
 pub struct Manifest {
     pub api_version: String,

@@ -18,7 +18,8 @@ mod prune;
 mod tests;
 
 pub use check::{Refusal, refused_null};
-pub use conflicts::{Conflict, conflicts};
+pub use conflicts::{Conflict, changes, conflicts};
+pub use fields::ownable_fields;
 pub use manifest::{Manifest, Sent};
 pub use merge::merge;
 pub use prune::{pruned, remove};

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Remark;
+use super::notes::Remark;
 use crate::{
     api::{MAIN, Operation},
     fieldset::Path,
-    object::GroupKind,
+    object::{GroupKind, ObjectKey},
     ownership::Takeover,
 };
 
@@ -74,6 +74,12 @@ pub struct Finding {
     pub more_stuck_paths: usize,
     #[serde(skip_serializing_if = "is_zero")]
     pub more_shared_paths: usize,
+    /// How many more of the legacy entry's paths look like the server's defaults.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub usual_defaults: usize,
+    /// One stuck part, and its object.
+    #[serde(skip)]
+    pub sample: Option<(ObjectKey, Path)>,
     /// Of `objects`, those on which the applier only labels or annotates.
     #[serde(skip)]
     pub only_annotated: u64,
@@ -93,12 +99,32 @@ pub struct PathCount {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Note {
     #[serde(rename = "type")]
     pub remark: Remark,
     pub managers: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apply_manager: Option<String>,
     pub objects: u64,
     pub examples: Vec<String>,
+    /// The commonest of what the managers own beyond the applier, and how many more there are.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<PathCount>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_paths: usize,
+    #[serde(skip)]
+    pub first: Option<ObjectKey>,
+}
+
+impl Note {
+    pub fn subject(&self) -> String {
+        self.remark.subject(&self.managers, self.apply_manager.as_deref())
+    }
+
+    pub fn advice(&self) -> String {
+        self.remark.advice(self.apply_manager.as_deref())
+    }
 }
 
 impl Writer {

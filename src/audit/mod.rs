@@ -1,14 +1,34 @@
-//! Who owns what, and which of it is in the way. Pure; it sees metadata only.
+//! Who owns what, which of it is in the way, and the migrations that cure that. Pure.
+//!
+//! ```text
+//! metadata ──────────► survey ─► findings, notes ─► suggest ──┐
+//! object + manifest ─► diagnosis ─► cure ─────────► grouping ─┼─► drafts of migrations
+//! object + paths ────► fix ───────► cure ─────────────────────┘
+//! ```
 
+mod cure;
+mod defaults;
+mod diagnosis;
+mod draft;
+mod explanation;
 mod findings;
+mod fix;
+mod grouping;
+mod leftovers;
+mod next_step;
 mod notes;
 mod shadow;
 mod suggest;
 mod survey;
 mod tools;
+mod trial;
 
-pub use findings::{Concern, Finding, KindSurvey};
-pub use notes::{Remark, edits_under_helm_3, replica_keepers, unrelated_appliers};
-pub use shadow::{Shadow, shadows};
-pub use suggest::{Suggestion, suggest};
+pub use diagnosis::{Diagnosis, Fate, LeftBehind, Patient, diagnose};
+pub use draft::Suggestion;
+pub use explanation::{Explanation, explain};
+pub use findings::{Concern, Finding, KindSurvey, PathCount};
+pub use fix::Fix;
+pub use grouping::{LiveObjects, fewest_migrations};
+pub use next_step::NextStep;
+pub use suggest::suggest;
 pub use survey::{PATHS_COUNTED, Surveyor};

@@ -1,92 +1,171 @@
-//! What is harmless today, but a likely cause of a conflict.
+//! What may be in the way, where ownership alone can't tell. Each note has the next step that does.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Shadow, shadow::is_kept, tools};
+use super::{
+    defaults::looks_defaulted,
+    leftovers::{is_kept, part_around},
+    shadow::{Shadow, is_sent},
+    tools,
+};
 use crate::{
     api::{CLIENT_SIDE_APPLY, HELM, Operation, SCALE, is_system_name},
     fieldset::Path,
+    forecast::is_only_metadata,
     ownership::{Entries, Entry, WireEntry},
-    text::some_of,
+    schema::KindModel,
+    text::{quoted, some_of},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Remark {
+    SecondApplier,
+    OtherWriter,
     KeptReplicas,
     EditedHelm3Release,
+    HelmNeverApplied,
     UnrelatedApplier,
     UncheckedVersion,
 }
 
+/// A remark on one entry.
+pub struct Remarked<'a> {
+    pub remark: Remark,
+    pub manager: &'a str,
+    /// Whose way it may be in.
+    pub applier: Option<&'a str>,
+    /// What it has beyond that applier.
+    pub paths: BTreeSet<Path>,
+}
+
 impl Remark {
-    pub fn subject(self, managers: &BTreeSet<String>) -> String {
-        let managers = some_of(managers, 6);
+    pub fn subject(self, managers: &BTreeSet<String>, applier: Option<&str>) -> String {
+        let (managers, applier) = (some_of(managers, 6), applier.unwrap_or_default());
         match self {
+            Self::SecondApplier => format!("{managers} has also applied most of what {applier} sends"),
+            Self::OtherWriter => format!("{managers} wrote fields that {applier} does not own"),
             Self::KeptReplicas => format!("the replicas belong to an old entry of {managers}"),
             Self::EditedHelm3Release => format!("edited by hand ({managers}), and Helm has not applied yet"),
+            Self::HelmNeverApplied => "Helm has only ever updated it".into(),
             Self::UnrelatedApplier => format!("made by client-side apply, which shares no field with {managers}"),
             Self::UncheckedVersion => format!("entries of {managers} are at a version that is not served"),
         }
     }
 
-    pub fn advice(self) -> &'static str {
+    pub fn advice(self, applier: Option<&str>) -> String {
+        let applier = quoted(applier.unwrap_or(HELM));
+        let with_manifests = format!("`ssa-migrator audit --manifests FILE --to {applier} --suggest`");
         match self {
-            Self::KeptReplicas => {
-                "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the present number once, \
-                 and migrate."
-            }
-            Self::EditedHelm3Release => {
-                "Helm 4's server-side upgrade conflicts wherever such an edit differs from the chart. Its \
-                 --force-conflicts overwrites those, and the sample helm-by-hand.yaml gives all edits to Helm, \
-                 whose next upgrade then removes those that the chart lacks."
-            }
-            Self::UnrelatedApplier => {
-                "That applier seems to add a part of its own, so no migration is suggested. If it did take over, write \
-                 one and plan it: its next apply removes every inherited field that it does not send."
-            }
+            Self::SecondApplier => format!(
+                "If {applier} has taken over, it can neither remove nor change those fields. With its manifests, \
+                 {with_manifests} writes the cure."
+            ),
+            Self::OtherWriter => format!(
+                "That is as it should be for a controller. But no apply removes them, and one of another value \
+                 conflicts. With the manifests, {with_manifests} cures what is in the way."
+            ),
+            Self::KeptReplicas => "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the \
+                 present number once, and migrate."
+                .into(),
+            Self::EditedHelm3Release => format!(
+                "Helm 4's upgrade with --server-side=true conflicts wherever such an edit differs from the chart. Its \
+                 --force-conflicts overwrites those. Or, with the output of `helm template`, {with_manifests} cures \
+                 that, and lists the other edits."
+            ),
+            Self::HelmNeverApplied => format!(
+                "That is normal for a client-side release. In a server-side one, an upgrade conflicts with \"helm\" \
+                 itself. With the output of `helm template`, {with_manifests} cures that."
+            ),
+            Self::UnrelatedApplier => "That applier seems to add a part of its own, so no migration is suggested. If it \
+                 did take over, write one and plan it: its next apply removes every inherited field that it does not send."
+                .into(),
             Self::UncheckedVersion => {
-                "Not checked: whether that version is removed, since we may not `get` the kind's CRD, or it has none."
+                "Not checked: whether that version is removed, since we may not `get` the kind's CRD, or it has none.".into()
             }
         }
     }
+
+    fn on(self, manager: &str) -> Remarked<'_> {
+        Remarked { remark: self, manager, applier: None, paths: BTreeSet::new() }
+    }
+}
+
+/// The remarks that need no field set.
+pub fn by_names<'a>(kind: &KindModel, entries: &'a [WireEntry]) -> Vec<Remarked<'a>> {
+    let has = |operation| entries.iter().any(|entry| entry.manager == HELM && entry.operation == operation);
+    let is_only_updated = has(Operation::Update) && !has(Operation::Apply);
+    let is_by_hand = |entry: &&WireEntry| {
+        tools::is_by_hand(&entry.manager) || (entry.subresource == SCALE && entry.manager == tools::SCALES_BY_HAND)
+    };
+    let edits = entries.iter().filter(|_| is_only_updated).filter(is_by_hand);
+    let unchecked =
+        entries.iter().filter(|entry| !kind.origin.has_known_versions() && kind.is_stale(&entry.api_version));
+    (edits.map(|edit| Remark::EditedHelm3Release.on(&edit.manager)))
+        .chain(is_only_updated.then(|| Remark::HelmNeverApplied.on(HELM)))
+        .chain(unchecked.map(|entry| Remark::UncheckedVersion.on(&entry.manager)))
+        .collect()
+}
+
+pub fn by_fields<'a>(kind: &KindModel, entries: &'a Entries, shadows: &[Shadow<'_>]) -> Vec<Remarked<'a>> {
+    let keepers = replica_keepers(entries).map(|keeper| Remark::KeptReplicas.on(&keeper.manager));
+    let unrelated = unrelated_appliers(entries, shadows).map(|applier| Remark::UnrelatedApplier.on(&applier.manager));
+    let mut remarks: Vec<_> = keepers.chain(unrelated).collect();
+    let appliers = || main_entries(entries).filter(|entry| entry.is_apply() && !is_only_metadata(&entry.fields));
+    let is_shadow = |entry: &Entry| shadows.iter().any(|shadow| shadow.legacy.same_identity(entry));
+    let deployer = appliers().max_by_key(|applier| applier.fields.leaves().len());
+    for other in main_entries(entries).filter(|other| !is_shadow(other) && other.manager != CLIENT_SIDE_APPLY) {
+        let (remark, applier) = match other.is_apply() {
+            true => (Remark::SecondApplier, appliers().find(|applier| may_have_replaced(applier, other))),
+            false => (Remark::OtherWriter, deployer),
+        };
+        let Some(applier) = applier else { continue };
+        // Controllers label and annotate all the time.
+        let is_of_interest = |path: &Path| other.is_apply() || !(path.is_metadata() || looks_defaulted(kind, path));
+        let mut leaves = other.fields.leaves();
+        leaves.retain(|path| is_of_interest(path) && !is_status(path) && !is_kept(path) && !is_sent(path, applier));
+        let paths: BTreeSet<_> = leaves.iter().map(|leaf| part_around(leaf, other, entries)).collect();
+        if other.is_apply() || !paths.is_empty() {
+            remarks.push(Remarked { remark, manager: &other.manager, applier: Some(&applier.manager), paths });
+        }
+    }
+    remarks
+}
+
+fn is_status(path: &Path) -> bool {
+    path.starts_with(&Path::of_fields(&["status"]))
+}
+
+fn main_entries(entries: &Entries) -> impl Iterator<Item = &Entry> {
+    entries.iter().filter(|entry| entry.subresource.is_empty() && !is_system_name(&entry.manager))
+}
+
+/// The server leaves some Apply entries undated, so either may then be the newer.
+fn may_have_replaced(applier: &Entry, other: &Entry) -> bool {
+    let is_older = applier.time.zip(other.time).is_some_and(|(own, others)| own < others);
+    let sent = applier.fields.leaves();
+    let shared = sent.iter().filter(|path| other.fields.at(path).is_member()).count();
+    !applier.same_identity(other) && !is_older && shared * 2 >= sent.len()
 }
 
 /// Entries that own the replicas beside an applier that doesn't. That is as it should be, unless it wants to set them.
-pub fn replica_keepers(entries: &Entries) -> impl Iterator<Item = &Entry> {
-    let main = || entries.iter().filter(|entry| entry.subresource.is_empty() && !is_system_name(&entry.manager));
+fn replica_keepers(entries: &Entries) -> impl Iterator<Item = &Entry> {
     let (spec, replicas) = (Path::of_fields(&["spec"]), Path::of_fields(&["spec", "replicas"]));
-    let is_omitted = main()
+    let is_omitted = main_entries(entries)
         .any(|entry| entry.is_apply() && !entry.fields.at(&spec).is_empty() && entry.fields.at(&replicas).is_empty());
     let is_remnant = |entry: &Entry| !entry.is_apply() || entry.fields.leaves().iter().all(is_kept);
-    main().filter(move |entry| is_omitted && entry.fields.at(&replicas).is_member() && is_remnant(entry))
+    main_entries(entries).filter(move |entry| is_omitted && entry.fields.at(&replicas).is_member() && is_remnant(entry))
 }
 
 /// Appliers beside client-side apply, when none of them has replaced it.
-pub fn unrelated_appliers<'a>(
-    entries: &'a Entries,
-    shadows: &[Shadow<'_>],
-) -> impl Iterator<Item = &'a Entry> + use<'a> {
-    let is_client_side = |entry: &Entry| entry.manager == CLIENT_SIDE_APPLY;
+fn unrelated_appliers<'a>(entries: &'a Entries, shadows: &[Shadow<'_>]) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    let is_client_side =
+        |entry: &Entry| entry.manager == CLIENT_SIDE_APPLY && !entry.fields.leaves().iter().all(is_kept);
     let is_unreplaced =
         entries.iter().any(is_client_side) && !shadows.iter().any(|shadow| is_client_side(shadow.legacy));
-    entries.iter().filter(move |entry| {
+    main_entries(entries).filter(move |entry| {
         let is_known = tools::known_succession(CLIENT_SIDE_APPLY, Operation::Update, &entry.manager).is_some();
-        is_unreplaced
-            && entry.is_apply()
-            && entry.subresource.is_empty()
-            && !is_known
-            && !is_system_name(&entry.manager)
+        is_unreplaced && entry.is_apply() && !is_known
     })
-}
-
-/// Edits by hand to an object that Helm has only ever updated. Its first apply conflicts where the chart differs.
-pub fn edits_under_helm_3(entries: &[WireEntry]) -> impl Iterator<Item = &WireEntry> {
-    let has = |operation| entries.iter().any(|entry| entry.manager == HELM && entry.operation == operation);
-    let is_helm_3 = has(Operation::Update) && !has(Operation::Apply);
-    let is_by_hand = |entry: &WireEntry| {
-        tools::is_by_hand(&entry.manager) || (entry.subresource == SCALE && entry.manager == tools::SCALES_BY_HAND)
-    };
-    entries.iter().filter(move |entry| is_helm_3 && is_by_hand(entry))
 }

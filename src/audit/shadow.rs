@@ -1,11 +1,9 @@
 //! Tells a leftover entry that gets in an applier's way from ordinary co-ownership.
 
-use std::sync::LazyLock;
-
-use super::tools;
+use super::{leftovers::is_kept, tools};
 use crate::{
-    api::{FLUX, SCALE, default_keep, is_system_name},
-    fieldset::{Element, FieldSet, Path, Pattern},
+    api::{FLUX, SCALE, is_system_name},
+    fieldset::{Element, FieldSet, Path},
     forecast::is_only_metadata,
     object::Metadata,
     ownership::{Entries, Entry, target_subresource},
@@ -19,10 +17,6 @@ pub struct Shadow<'a> {
     /// Owned by both: a change conflicts, and a removal has no effect.
     pub shared: Vec<Path>,
 }
-
-/// What a migration leaves behind by design is no finding.
-static KEPT: LazyLock<Vec<Pattern>> =
-    LazyLock::new(|| default_keep().iter().filter_map(|path| path.parse().ok()).collect());
 
 impl Shadow<'_> {
     /// Whether the applier only labels or annotates, and the legacy entry has the object's content.
@@ -84,12 +78,8 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Optio
     })
 }
 
-pub(super) fn is_kept(path: &Path) -> bool {
-    KEPT.iter().any(|kept| kept.covers(path))
-}
-
 /// A Secret's applier can also send a key of `data` through `stringData`.
-fn is_sent(path: &Path, applier: &Entry) -> bool {
+pub(super) fn is_sent(path: &Path, applier: &Entry) -> bool {
     let as_string = match path.elements() {
         [data, key] if *data == Element::field("data") => {
             applier.fields.child(&Element::field("stringData")).child(key)

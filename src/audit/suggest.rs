@@ -2,71 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kube::Resource;
-use serde::Serialize;
-
-use super::{Concern, Finding, KindSurvey, tools};
+use super::{
+    Concern, Finding, KindSurvey, NextStep,
+    draft::{Draft, ShortLegacy, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
+    tools,
+};
 use crate::{
-    api::{Action, ManagedFieldsMigration, ManagerPattern, Mode, Operation, SCALE, StaleVersions, is_shared_name},
+    api::{Action, Operation, SCALE, StaleVersions, is_shared_name},
     object::GroupKind,
     ownership::Takeover,
-    text::{count, printable, some_of},
+    text::{count, quoted, some_of},
 };
 
 /// A hot fix that is younger than this may not be in the manifests yet.
 const HAND_EDIT_AGE: &str = "7d";
 
-pub struct Suggestion {
-    /// Lines for a comment.
-    pub evidence: Vec<String>,
-    pub manifest: Manifest,
-}
-
-/// A migration with its defaults left out, for a person to read and edit.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Manifest {
-    api_version: String,
-    kind: String,
-    metadata: BTreeMap<&'static str, String>,
-    spec: ShortSpec,
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ShortSpec {
-    mode: Mode,
-    targets: BTreeSet<GroupKind>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    namespaces: Option<[String; 1]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    legacy_managers: Option<[ShortLegacy; 1]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    target_manager: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    min_age: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stale_versions: Option<StaleVersions>,
-}
-
-#[derive(Serialize)]
-struct ShortLegacy {
-    name: String,
-    operations: [Operation; 1],
-    subresources: BTreeSet<String>,
-    action: Action,
-}
-
-struct Draft {
-    name: String,
-    evidence: Vec<String>,
-    spec: ShortSpec,
-}
-
 type Evidence<'a> = Vec<(&'a GroupKind, &'a Finding)>;
 
-/// `namespace` is the one that was audited, if it was only one. `passed_over` hears of each shadow that gets none.
-pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>, passed_over: impl Fn(&str)) -> Vec<Suggestion> {
+/// `namespace` and `name` are those that were audited, if it was only one. `passed_over` hears of each shadow that gets none.
+pub fn suggest(
+    kinds: &[KindSurvey],
+    namespace: Option<&str>,
+    name: Option<&str>,
+    next: &NextStep,
+    passed_over: impl Fn(&str),
+) -> Vec<Suggestion> {
     let (mut stale, mut scaled) = (Evidence::new(), Evidence::new());
     let mut pairs: BTreeMap<_, Evidence<'_>> = BTreeMap::new();
     for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
@@ -82,7 +42,7 @@ pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>, passed_over: impl 
     let relabel = (!stale.is_empty()).then(|| relabel(&stale));
     let unscale = (!scaled.is_empty()).then(|| drop_scale(&scaled));
     let handovers = pairs.iter().filter_map(|((legacy, operation, target), evidence)| {
-        let Some(mut draft) = hand_over(legacy, *operation, target, evidence) else {
+        let Some(mut draft) = hand_over(legacy, *operation, target, evidence, next) else {
             passed_over(&format!("no suggestion for {legacy:?} and {target:?}: a spec can't name them exactly"));
             return None;
         };
@@ -98,22 +58,19 @@ pub fn suggest(kinds: &[KindSurvey], namespace: Option<&str>, passed_over: impl 
         }));
         Some(draft)
     });
-    let mut names = BTreeSet::new();
-    let finish = |Draft { name, mut evidence, spec }| {
-        evidence.extend(namespace.map(|_| {
+    let narrow = |mut draft: Draft| {
+        draft.evidence.extend(namespace.map(|_| {
             "Migrations of one name share a journal, so rename this if you do the same for another namespace.".into()
         }));
-        let candidates = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}-{number}") });
-        let name = candidates.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
-        let manifest = Manifest {
-            api_version: ManagedFieldsMigration::api_version(&()).into(),
-            kind: ManagedFieldsMigration::kind(&()).into(),
-            metadata: [("name", name)].into(),
-            spec: ShortSpec { mode: Mode::DryRun, namespaces: namespace.map(|name| [name.into()]), ..spec },
-        };
-        Suggestion { evidence: evidence.iter().map(|line| printable(line).into_owned()).collect(), manifest }
+        draft.spec.namespaces.extend(namespace.map(String::from));
+        if let Some(name) = name {
+            draft.name = format!("{}-{}", slug(name), draft.name);
+            let named = draft.spec.targets.into_iter().map(|target| ShortTarget { names: vec![name.into()], ..target });
+            draft.spec.targets = named.collect();
+        }
+        draft
     };
-    relabel.into_iter().chain(handovers).chain(unscale).map(finish).collect()
+    suggestions(relabel.into_iter().chain(handovers).chain(unscale).map(narrow))
 }
 
 fn relabel(evidence: &Evidence<'_>) -> Draft {
@@ -137,18 +94,22 @@ fn drop_scale(evidence: &Evidence<'_>) -> Draft {
         operations: [Operation::Update],
         subresources: [SCALE.into()].into(),
         action: Action::Drop,
+        paths: Vec::new(),
     };
-    let spec = ShortSpec { targets: kinds_in(evidence), legacy_managers: Some([legacy]), ..Default::default() };
+    let spec = ShortSpec { targets: kinds_in(evidence), legacy_managers: vec![legacy], ..Default::default() };
     Draft { name: "kubectl-scale".into(), evidence: lines, spec }
 }
 
 /// `None` for a name with a `*` in it, which a spec would take for a wildcard.
-fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Evidence<'_>) -> Option<Draft> {
+fn hand_over(
+    legacy: &str,
+    operation: Operation,
+    target: &str,
+    evidence: &Evidence<'_>,
+    next: &NextStep,
+) -> Option<Draft> {
     let tool = tools::known_succession(legacy, operation, target);
-    if legacy.is_empty()
-        || ManagerPattern(legacy).is_wildcard()
-        || (ManagerPattern(target).is_wildcard() && tool.is_none())
-    {
+    if !tools::can_be_named(legacy) || !(tools::can_be_named(target) || tools::is_known_applier(target)) {
         return None;
     }
     let mut lines = vec![format!("{legacy} ({operation}) shadows {target} (Apply) on {}.", where_seen(evidence))];
@@ -174,6 +135,8 @@ fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Eviden
     lines.push(advice.into());
     if action == Action::Adopt {
         lines.push("The next apply then removes every stuck field that it does not send; `plan` lists them.".into());
+    } else if !only_annotates {
+        lines.extend(left_stuck(target, evidence, next));
     }
     lines.extend(
         tools::is_by_hand(legacy).then(|| "minAge spares recent edits, until that much time has passed.".into()),
@@ -185,18 +148,35 @@ fn hand_over(legacy: &str, operation: Operation, target: &str, evidence: &Eviden
     });
     let spec = ShortSpec {
         targets: kinds_in(evidence),
-        legacy_managers: Some([ShortLegacy {
+        legacy_managers: vec![ShortLegacy {
             name: legacy.into(),
             operations: [operation],
             subresources: subresources.collect(),
             action,
-        }]),
+            paths: Vec::new(),
+        }],
         target_manager: Some(target.into()),
         min_age: tools::is_by_hand(legacy).then_some(HAND_EDIT_AGE),
         ..Default::default()
     };
     let name = format!("{}-to-{}", slug(legacy), if legacy == target { "apply".into() } else { slug(target) });
     Some(Draft { name, evidence: lines, spec })
+}
+
+/// What to do about the stuck fields that a release leaves.
+fn left_stuck(target: &str, evidence: &Evidence<'_>, next: &NextStep) -> Vec<String> {
+    let Some((kind, (object, path))) =
+        evidence.iter().find_map(|(kind, finding)| Some((kind, finding.sample.as_ref()?)))
+    else {
+        return Vec::new();
+    };
+    let (fix, target) = (next.fix(kind, object, Some(target), path, &[]), quoted(target));
+    vec![
+        format!(
+            "That leaves the stuck fields in place. `audit --manifests FILE --to {target}` lists them. To have one go:"
+        ),
+        format!("  {fix}"),
+    ]
 }
 
 /// The first two of each finding, and how many more there are.
@@ -211,8 +191,8 @@ fn stuck(evidence: &Evidence<'_>) -> Option<String> {
     (!shown.is_empty()).then(|| format!("Stuck: {}{more}.", shown.join(", ")))
 }
 
-fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<GroupKind> {
-    evidence.iter().map(|(kind, _)| (*kind).clone()).collect()
+fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<ShortTarget> {
+    evidence.iter().map(|(kind, _)| ShortTarget { id: (*kind).clone(), names: Vec::new() }).collect()
 }
 
 fn where_seen(evidence: &Evidence<'_>) -> String {
@@ -224,10 +204,4 @@ fn examples(evidence: &Evidence<'_>) -> String {
     let firsts =
         evidence.iter().filter_map(|(kind, finding)| Some(format!("{} {}", kind.kind, finding.examples.first()?)));
     some_of(firsts.take(3).collect::<BTreeSet<_>>(), 3)
-}
-
-fn slug(manager: &str) -> String {
-    let manager: String = manager.to_ascii_lowercase().chars().take(48).collect();
-    let words: Vec<_> = manager.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    if words.is_empty() { "manager".into() } else { words.join("-") }
 }

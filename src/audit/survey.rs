@@ -8,14 +8,17 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Remark, edits_under_helm_3,
+    defaults::looks_defaulted,
     findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Writer},
-    replica_keepers, shadows, tools, unrelated_appliers,
+    leftovers::part_around,
+    notes::{self, Remark, Remarked},
+    shadow::shadows,
+    tools,
 };
 use crate::{
     api::{Operation, is_shared_name},
-    fieldset::{Element, Path},
-    object::{GroupKind, Metadata},
+    fieldset::Path,
+    object::{GroupKind, Metadata, ObjectKey},
     ownership::{Entries, Takeover, WireEntry},
     schema::KindModel,
 };
@@ -24,42 +27,20 @@ use crate::{
 const MANY_ENTRIES: usize = 10;
 const MANY_BYTES: usize = 32 << 10;
 const EXAMPLES: usize = 3;
+/// Of each kind. Further ones are reported as untracked, unread.
+const MOST_MAYBE_EMPTY: usize = 200;
 const COMMONEST_PATHS: usize = 5;
 /// Bounds memory where every object has keys of its own.
 pub const PATHS_COUNTED: usize = 2000;
-
-/// A creator owns what the server filled in for it. Those fields are stuck too, but harmless, so they rank last.
-const USUALLY_DEFAULTED: [&str; 22] = [
-    "dnsPolicy",
-    "imagePullPolicy",
-    "internalTrafficPolicy",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "maxSurge",
-    "maxUnavailable",
-    "partition",
-    "podManagementPolicy",
-    "progressDeadlineSeconds",
-    "protocol",
-    "resources",
-    "restartPolicy",
-    "revisionHistoryLimit",
-    "schedulerName",
-    "securityContext",
-    "sessionAffinity",
-    "terminationGracePeriodSeconds",
-    "terminationMessagePath",
-    "terminationMessagePolicy",
-    "type",
-    "whenDeleted",
-    "whenScaled",
-];
 
 pub struct Surveyor {
     model: KindModel,
     objects: u64,
     managers: BTreeMap<Writer, Tally>,
     findings: BTreeMap<Concern, Tally>,
-    notes: BTreeMap<Remark, (Tally, BTreeSet<String>)>,
+    /// By remark and applier, with the managers that they are about.
+    notes: BTreeMap<(Remark, Option<String>), (Tally, BTreeSet<String>)>,
+    maybe_empty: Vec<Metadata>,
 }
 
 #[derive(Default)]
@@ -68,7 +49,8 @@ struct Tally {
     /// The number of the object that was counted last, so that an object with the same finding twice counts once.
     latest: u64,
     last_write: Option<Timestamp>,
-    examples: Vec<String>,
+    examples: Vec<ObjectKey>,
+    sample: Option<(ObjectKey, Path)>,
     stuck: HashMap<Path, u64>,
     shared: HashMap<Path, u64>,
     only_annotated: u64,
@@ -80,16 +62,27 @@ impl Tally {
         if std::mem::replace(&mut self.latest, number) != number {
             self.objects += 1;
             if self.examples.len() < EXAMPLES {
-                self.examples.push(object.key().to_string());
+                self.examples.push(object.key());
             }
         }
         self
+    }
+
+    fn examples(&self) -> Vec<String> {
+        self.examples.iter().map(ToString::to_string).collect()
     }
 }
 
 impl Surveyor {
     pub fn new(model: KindModel) -> Self {
-        Self { model, objects: 0, managers: BTreeMap::new(), findings: BTreeMap::new(), notes: BTreeMap::new() }
+        Self {
+            model,
+            objects: 0,
+            managers: BTreeMap::new(),
+            findings: BTreeMap::new(),
+            notes: BTreeMap::new(),
+            maybe_empty: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, object: &Metadata) {
@@ -102,47 +95,66 @@ impl Surveyor {
             if is_shared_name(&entry.manager) {
                 self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
             }
-            if self.model.is_stale(&entry.api_version) {
-                if self.model.origin.has_known_versions() {
-                    self.find(Concern::RemovedVersion { api_version: entry.api_version.clone() }, object);
-                } else {
-                    self.note(Remark::UncheckedVersion, &entry.manager, object);
-                }
+            if self.model.is_stale(&entry.api_version) && self.model.origin.has_known_versions() {
+                self.find(Concern::RemovedVersion { api_version: entry.api_version.clone() }, object);
             }
         }
-        // Each namespace's default ServiceAccount has no fields, and so no entries.
-        if entries.is_empty() && !(self.model.kind == "ServiceAccount" && object.name == "default") {
-            self.find(Concern::Untracked, object);
+        if entries.is_empty() {
+            self.add_without_entries(object);
         }
         if entries.len() >= MANY_ENTRIES || entries.iter().map(WireEntry::size).sum::<usize>() >= MANY_BYTES {
             self.find(Concern::Bloat, object);
         }
-        edits_under_helm_3(entries).for_each(|edit| self.note(Remark::EditedHelm3Release, &edit.manager, object));
+        notes::by_names(&self.model, entries).into_iter().for_each(|remarked| self.note(remarked, object));
         if entries.len() > 1 && entries.iter().any(|entry| entry.operation == Operation::Apply) {
             self.find_shadows(object);
         }
     }
 
-    pub fn finish(self) -> KindSurvey {
+    /// The objects with no entries that may just have no fields. Give those that do have some to `add_untracked`.
+    pub fn take_maybe_empty(&mut self) -> Vec<Metadata> {
+        std::mem::take(&mut self.maybe_empty)
+    }
+
+    pub fn add_untracked(&mut self, object: &Metadata) {
+        let tally = self.findings.entry(Concern::Untracked).or_default();
+        tally.count(tally.latest + 1, object);
+    }
+
+    pub fn has_stuck_paths(&self) -> bool {
+        self.findings.values().any(|tally| !tally.stuck.is_empty())
+    }
+
+    /// `kind` may have the schema that tells a custom kind's defaults.
+    pub fn finish(self, kind: &KindModel) -> KindSurvey {
         let managers = self.managers.into_iter();
         let managers =
             managers.map(|(writer, Tally { objects, last_write, .. })| ManagerUse { writer, objects, last_write });
-        let findings = self.findings.into_iter().map(|(concern, tally)| Finding {
-            concern,
-            objects: tally.objects,
-            examples: tally.examples,
-            only_annotated: tally.only_annotated,
-            takeover: tally.takeover,
-            more_stuck_paths: tally.stuck.len().saturating_sub(COMMONEST_PATHS),
-            more_shared_paths: tally.shared.len().saturating_sub(COMMONEST_PATHS),
-            stuck_paths: commonest(tally.stuck),
-            shared_paths: commonest(tally.shared),
+        let findings = self.findings.into_iter().map(|(concern, mut tally)| {
+            let usual_defaults = tally.stuck.extract_if(|path, _| looks_defaulted(kind, path)).count();
+            Finding {
+                concern,
+                objects: tally.objects,
+                examples: tally.examples(),
+                only_annotated: tally.only_annotated,
+                takeover: tally.takeover,
+                usual_defaults,
+                sample: tally.sample.filter(|(_, path)| !looks_defaulted(kind, path)),
+                more_stuck_paths: tally.stuck.len().saturating_sub(COMMONEST_PATHS),
+                more_shared_paths: tally.shared.len().saturating_sub(COMMONEST_PATHS),
+                stuck_paths: commonest(tally.stuck),
+                shared_paths: commonest(tally.shared),
+            }
         });
-        let notes = (self.notes.into_iter()).map(|(remark, (Tally { objects, examples, .. }, managers))| Note {
+        let notes = self.notes.into_iter().map(|((remark, apply_manager), (tally, managers))| Note {
             remark,
             managers,
-            objects,
-            examples,
+            apply_manager,
+            objects: tally.objects,
+            examples: tally.examples(),
+            first: tally.examples.first().cloned(),
+            more_paths: tally.stuck.len().saturating_sub(COMMONEST_PATHS),
+            paths: commonest(tally.stuck),
         });
         let id = GroupKind { group: self.model.group, kind: self.model.kind };
         KindSurvey {
@@ -158,9 +170,19 @@ impl Surveyor {
         self.findings.entry(concern).or_default().count(self.objects, object)
     }
 
-    fn note(&mut self, remark: Remark, manager: &str, object: &Metadata) {
-        let (tally, managers) = self.notes.entry(remark).or_default();
-        tally.count(self.objects, object);
+    /// An object with no fields has no entries either. ServiceAccounts mostly are such, and there are many.
+    fn add_without_entries(&mut self, object: &Metadata) {
+        match object.labels.is_empty() {
+            true if self.model.kind == "ServiceAccount" => {}
+            true if self.maybe_empty.len() < MOST_MAYBE_EMPTY => self.maybe_empty.push(object.clone()),
+            _ => self.add_untracked(object),
+        }
+    }
+
+    fn note(&mut self, Remarked { remark, manager, applier, paths }: Remarked<'_>, object: &Metadata) {
+        let (tally, managers) =
+            self.notes.entry((remark, applier.map(|name| tools::applier_name(name).into()))).or_default();
+        count_paths(&mut tally.count(self.objects, object).stuck, paths);
         managers.insert(manager.into());
     }
 
@@ -169,35 +191,35 @@ impl Surveyor {
             self.find(Concern::Unreadable, object);
             return;
         };
-        replica_keepers(&entries).for_each(|keeper| self.note(Remark::KeptReplicas, &keeper.manager, object));
         let shadows: Vec<_> = shadows(object, &entries).collect();
-        for applier in unrelated_appliers(&entries, &shadows) {
-            self.note(Remark::UnrelatedApplier, &applier.manager, object);
-        }
+        notes::by_fields(&self.model, &entries, &shadows).into_iter().for_each(|remarked| self.note(remarked, object));
         for shadow in shadows {
             let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
-            // A tool that applies under a new name for each object counts as one.
-            let tool = tools::known_succession(&legacy.manager, legacy.operation, applier);
-            let apply_manager = tool.map_or(applier.as_str(), |tool| tool.target).into();
-            let legacy = Writer::new(&legacy.manager, legacy.operation, &legacy.subresource);
-            let tally = self.find(Concern::Shadow { legacy, apply_manager }, object);
+            let stuck = shadow.stuck.iter().find(|path| !looks_defaulted(&self.model, path));
+            let writer = Writer::new(&legacy.manager, legacy.operation, &legacy.subresource);
+            let tally = self
+                .find(Concern::Shadow { legacy: writer, apply_manager: tools::applier_name(applier).into() }, object);
             tally.only_annotated += u64::from(shadow.is_beside_an_annotator());
-            tally.takeover = tally.takeover.or_else(|| Takeover::known(applier, shadow.legacy));
-            for (counts, paths) in [(&mut tally.stuck, shadow.stuck), (&mut tally.shared, shadow.shared)] {
-                for path in paths {
-                    if counts.len() < PATHS_COUNTED || counts.contains_key(&path) {
-                        *counts.entry(path).or_default() += 1;
-                    }
-                }
+            tally.takeover = tally.takeover.or_else(|| Takeover::known(applier, legacy));
+            if tally.sample.is_none() {
+                tally.sample = stuck.map(|leaf| (object.key(), part_around(leaf, legacy, &entries)));
             }
+            count_paths(&mut tally.stuck, shadow.stuck);
+            count_paths(&mut tally.shared, shadow.shared);
+        }
+    }
+}
+
+fn count_paths(counts: &mut HashMap<Path, u64>, paths: impl IntoIterator<Item = Path>) {
+    for path in paths {
+        if counts.len() < PATHS_COUNTED || counts.contains_key(&path) {
+            *counts.entry(path).or_default() += 1;
         }
     }
 }
 
 fn commonest(counts: HashMap<Path, u64>) -> Vec<PathCount> {
-    let is_default = |path: &Path| matches!(path.elements().last(), Some(Element::Field(name)) if USUALLY_DEFAULTED.contains(&&**name));
-    let mut counts: Vec<_> =
-        counts.into_iter().map(|(path, objects)| (is_default(&path), Reverse(objects), path)).collect();
+    let mut counts: Vec<_> = counts.into_iter().map(|(path, objects)| (Reverse(objects), path)).collect();
     counts.sort();
-    counts.into_iter().take(COMMONEST_PATHS).map(|(_, Reverse(objects), path)| PathCount { path, objects }).collect()
+    counts.into_iter().take(COMMONEST_PATHS).map(|(Reverse(objects), path)| PathCount { path, objects }).collect()
 }

@@ -1,7 +1,7 @@
 //! The names under which well-known tools have written, and now apply. `config/samples` has a migration for each.
 
 use crate::api::{
-    ARGO_CD, CLIENT_SIDE_APPLY, FLUX, ManagerPattern,
+    ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, ManagerPattern,
     Operation::{self, Apply, Update},
 };
 
@@ -41,9 +41,28 @@ pub fn known_succession(legacy: &str, operation: Operation, target: &str) -> Opt
     })
 }
 
+/// A tool that applies under a new name for each object counts as one applier, by a wildcard.
+pub fn applier_name(manager: &str) -> &str {
+    TOOLS.iter().map(|tool| tool.target).find(|target| ManagerPattern(target).matches(manager)).unwrap_or(manager)
+}
+
+pub fn is_known_applier(name: &str) -> bool {
+    TOOLS.iter().any(|tool| tool.target == name)
+}
+
+/// Whether a spec can name this manager. It would take a `*` for a wildcard.
+pub fn can_be_named(manager: &str) -> bool {
+    !manager.is_empty() && !ManagerPattern(manager).is_wildcard()
+}
+
 /// `kubectl edit`, `kubectl create` and their like.
 pub fn is_by_hand(manager: &str) -> bool {
     manager.starts_with("kubectl-") && manager != CLIENT_SIDE_APPLY
+}
+
+/// A name that no running controller writes under.
+pub fn is_history(manager: &str) -> bool {
+    manager.starts_with("kubectl-") || [BEFORE_FIRST_APPLY, "ancient-changes"].contains(&manager)
 }
 
 /// A change by hand to an object that something else made.

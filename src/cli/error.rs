@@ -36,10 +36,18 @@ pub enum Error {
     FindObject(GroupKind, ObjectKey),
     #[error("can't read {0} {1}: {2}")]
     ReadObject(GroupKind, ObjectKey, ApiError),
+    #[error("{0} {1} has no field at that path: {2}")]
+    FindPath(GroupKind, ObjectKey, String),
+    #[error("the dump has {0}")]
+    FindInDump(String),
+    #[error("can't fix {0} {1}: {2}")]
+    Fix(GroupKind, ObjectKey, String),
     #[error("{}", .0.message)]
     ReadEntries(Finding),
     #[error("nothing was found, but these were not audited: {0}. Name the kinds to audit, or cure what is in the way")]
     AuditAll(String),
+    #[error("nothing was found, but not everything could be checked")]
+    DiagnoseAll,
 
     #[error("the ManagedFieldsMigration CRD is not installed; {0}")]
     FindCrd(&'static str),

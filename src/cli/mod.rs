@@ -4,10 +4,12 @@ mod args;
 mod audit;
 mod declared;
 mod error;
+mod fix;
 mod given;
 mod logging;
 mod migrate;
 mod offline;
+mod one_object;
 mod output;
 mod pass;
 mod plan;
@@ -75,6 +77,7 @@ async fn dispatch(cli: Cli) -> Result<Exit, Error> {
     let connection = cli.cluster.connection();
     match cli.command {
         Command::Audit(args) => audit::audit(args, &connection).await,
+        Command::Fix(args) => fix::fix(args, &connection).await,
         Command::Plan(args) => plan::plan(args, &connection).await,
         Command::Migrate(args) => migrate::migrate(args, &connection).await,
         Command::Revert(args) => revert::revert(args, &connection).await,

@@ -43,7 +43,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
                 matched.note(id.clone(), metadata);
                 summary.scanned += 1;
                 managers.extend(metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
-                let plan = MigrationPlan::new(&planner, &kind, metadata, Timestamp::now());
+                let plan = MigrationPlan::new(&planner, &kind, &metadata.into(), Timestamp::now());
                 let previewed =
                     Evidence::new(metadata.clone().into()).without_server(|evidence| plan.preview(&kind, evidence));
                 rows.extend(
@@ -59,6 +59,10 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             () if migration.spec.stale_versions != StaleVersions::Hold => {
                 Some("spec.staleVersions is left out of this plan: only a cluster knows which versions it has.".into())
             }
+            () if migration.adopts_unowned() => Some(
+                "spec.adoptUnowned is left out of this plan: only a cluster has the schemas to find those fields."
+                    .into(),
+            ),
             () if summary.scanned == 0 => {
                 Some(format!("No object in the dump is in scope. Its kinds: {}.", some_of(kinds, 20)))
             }

@@ -140,6 +140,19 @@ impl Catalog {
         KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_ref()) }
     }
 
+    /// For reading only: the kind with its schemas, or else as `versions` gives it.
+    pub async fn readable(&self, kind: &ServedKind) -> Arc<Resource> {
+        let mut resolution = Resolution::default();
+        self.add(kind, false, &mut resolution).await.ok();
+        match resolution.resources.remove(&kind.id) {
+            Some(resource) => resource,
+            None => {
+                Resource { model: self.versions(kind).await, plural: kind.plural.clone(), namespaced: kind.namespaced }
+                    .into()
+            }
+        }
+    }
+
     async fn add(&self, kind: &ServedKind, needs_crd: bool, resolution: &mut Resolution) -> Result<(), Blocker> {
         let (origin, crd) = match self.origin(kind).await {
             // With one version served there is no choice to get wrong.

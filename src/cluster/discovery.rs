@@ -104,6 +104,10 @@ impl Discovery {
         self.kinds.values().filter(|kind| kind.is_migratable)
     }
 
+    pub fn get(&self, id: &GroupKind) -> Option<&ServedKind> {
+        self.kinds.get(id).filter(|kind| kind.is_migratable)
+    }
+
     /// Takes what kubectl takes: `deploy`, `deployments`, `Deployment.apps`.
     pub fn by_name(&self, name: &str) -> Result<&ServedKind, UnknownKind> {
         self.migratable().find(|kind| kind.answers_to(name)).ok_or_else(|| match self.nearest(name, "") {

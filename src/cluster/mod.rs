@@ -1,5 +1,6 @@
 //! Talking to the API server: the client, discovery, schemas, scanning and the guarded write.
 
+mod answer;
 mod call;
 mod catalog;
 mod client;

@@ -41,7 +41,11 @@ pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> 
         // A migration that is only previewed must neither hold up a write nor excuse one.
         Activity::Migrate | Activity::Revert => Setup {
             counts_peer: |role| *role == Role::Writer,
-            reads: if planner.migration.spec.preflight { Reads::Whole } else { Reads::Metadata },
+            reads: if planner.migration.spec.preflight || planner.migration.adopts_unowned() {
+                Reads::Whole
+            } else {
+                Reads::Metadata
+            },
             store: (engine.settings.journal == JournalUse::Keep).then(|| engine.store.clone()),
             planner,
         },
@@ -65,7 +69,7 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
             tokio::join!(source::follow(context, Objects::Listed, Resolution::require_schemas), write);
         }
         Activity::Preview(_) => {
-            if keeps_journal {
+            if context.engine.settings.journal != JournalUse::Off {
                 stop.run_until_cancelled(journalling::try_to_open(context)).await?;
             }
             let migrating = Migrating::new(context, reads);

@@ -51,6 +51,8 @@ pub enum Message {
     Namespaces(HashSet<String>),
     /// What the ConfigMaps of `spec.manifests` hold now.
     Manifests(Arc<Manifests>),
+    /// Warnings about the names in `spec.namespaces`.
+    NamespacesChecked(Vec<String>),
     NamespacesBlocked(Option<Blocker>),
     JournalOpened(JournalContents),
     JournalBlocked(Option<Blocker>),

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use tokio::time::sleep;
 
-use super::context::{Context, Message};
+use super::{
+    JournalUse,
+    context::{Context, Message},
+};
 use crate::{
     api::{Blocker, ObjectReason, Reason},
     cluster::ApiError,
@@ -26,10 +29,14 @@ pub async fn open(context: &Context, unreadable_as: UnreadableAs) -> History {
     history
 }
 
-/// For a preview, which needs the journal only to count the objects that were migrated before.
+/// For a preview, which needs the journal only to know what was migrated before.
 pub async fn try_to_open(context: &Context) {
     match context.engine.store.history(&context.planner().migration.name).await {
         Ok(history) => load(context, &history, State::Noted),
+        // A command's plan shows no count of those, so only `adoptUnowned` could make it differ.
+        Err(_)
+            if context.engine.settings.journal == JournalUse::Assume
+                && !context.planner().migration.adopts_unowned() => {}
         Err(error) => {
             context.send(Message::JournalOpened(JournalContents {
                 read_error: Some(error.to_string()),

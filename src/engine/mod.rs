@@ -57,7 +57,7 @@ pub struct Settings {
 pub enum JournalUse {
     Keep,
     Off,
-    /// For `plan`, which needs no access to the journal, but assumes that the migration will keep one.
+    /// For `plan`, which reads the journal only if it may, and assumes that the migration will keep one.
     Assume,
 }
 

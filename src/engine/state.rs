@@ -34,6 +34,7 @@ pub struct State {
     managers: ManagersSeen,
     matched: Matched,
     blockers: Blockers,
+    namespace_warnings: Vec<String>,
     journal: JournalContents,
     retried_at: Option<Instant>,
     retry_logged_at: Option<Instant>,
@@ -62,6 +63,7 @@ impl State {
             managers,
             matched,
             blockers,
+            namespace_warnings: Vec::new(),
             journal,
             retried_at,
             retry_logged_at,
@@ -92,6 +94,7 @@ impl State {
             }
             Message::Namespaces(selected) => self.change_migration(|old| old.with_namespaces(selected)),
             Message::Manifests(manifests) => self.change_migration(|old| old.with_manifests(manifests)),
+            Message::NamespacesChecked(warnings) => self.namespace_warnings = warnings,
             Message::NamespacesBlocked(blocker) => self.blockers.namespaces = blocker,
             Message::JournalOpened(contents) => self.journal = contents,
             Message::JournalBlocked(blocker) => self.blockers.journal = blocker,
@@ -161,6 +164,7 @@ impl State {
             managers,
             matched,
             blockers,
+            namespace_warnings: &self.namespace_warnings,
             journal,
             counts,
             now: Instant::now(),
@@ -213,7 +217,7 @@ impl State {
         if planner.migration.manifests.is_some() {
             self.matched.note(kind.id.clone(), object);
         }
-        let mut news = worker::triage(&planner, &kind.resource.model, object);
+        let mut news = worker::triage(context, &planner, &kind.resource.model, object);
         self.managers.note(&planner.migration.rules, object, !matches!(news.next, Next::Forget));
         if let Next::Queue(cached) = &mut news.next {
             news.was_migrated = context.journal.has_written(uid);

@@ -9,7 +9,7 @@ mod wire;
 
 pub use element::Element;
 pub use path::Path;
-pub use pattern::Pattern;
+pub use pattern::{Pattern, Step};
 
 /// A set of paths, held as a tree. Being a member is apart from having children: a manager can own a
 /// list item without its fields, or its fields without the item.

@@ -1,17 +1,21 @@
-//! Paths as users write them in `keep`.
+//! Paths as users write them in a spec.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use serde_json::{Map, Value};
 
-use super::{Element, Path, element::has_fields, path::is_plain};
+use super::{Element, FieldSet, Path, element::has_fields, path::is_plain};
+use crate::text::printable;
 
 /// A path in which `[*]` is any item, and an item may be named by some of its key fields.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Pattern(Vec<Step>);
+pub struct Pattern {
+    steps: Vec<Step>,
+    text: String,
+}
 
 #[derive(Clone, Debug, PartialEq)]
-enum Step {
+pub enum Step {
     Any,
     WithKeys(Map<String, Value>),
     Exactly(Element),
@@ -26,23 +30,55 @@ pub struct PatternError {
     position: usize,
 }
 
+impl Step {
+    fn matches(&self, element: &Element) -> bool {
+        match self {
+            Self::Any => true,
+            Self::WithKeys(keys) => matches!(element, Element::Key(_)) && has_fields(&element.key_fields(), keys),
+            Self::Exactly(own) => own == element,
+        }
+    }
+}
+
+impl FieldSet {
+    /// The members at or under any of the patterns.
+    pub fn under<'a>(&self, patterns: impl IntoIterator<Item = &'a Pattern>) -> Self {
+        patterns.into_iter().fold(Self::default(), |all, pattern| all.union(&self.after_steps(&pattern.steps)))
+    }
+
+    fn after_steps(&self, steps: &[Step]) -> Self {
+        let Some((step, rest)) = steps.split_first() else { return self.clone() };
+        self.map(false, |element, child| if step.matches(element) { child.after_steps(rest) } else { Self::default() })
+    }
+}
+
 impl Pattern {
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     /// Whether `path` is at or under the pattern.
     pub fn covers(&self, path: &Path) -> bool {
-        let matches = |(step, element): (&Step, &Element)| match step {
-            Step::Any => true,
-            Step::WithKeys(keys) => matches!(element, Element::Key(_)) && has_fields(&element.key_fields(), keys),
-            Step::Exactly(own) => own == element,
-        };
-        path.elements().len() >= self.0.len() && self.0.iter().zip(path.elements()).all(matches)
+        path.elements().len() >= self.steps.len() && self.overlaps(path)
+    }
+
+    /// Whether `path` is at, under or above the pattern.
+    pub fn overlaps(&self, path: &Path) -> bool {
+        self.steps.iter().zip(path.elements()).all(|(step, element)| step.matches(element))
     }
 
     /// Whether a label's or annotation's key was split at its dots, and so could never match.
     pub fn splits_a_metadata_key(&self) -> bool {
         let is = |step: &Step, name: &str| *step == Step::Exactly(Element::field(name));
-        self.0
+        self.steps
             .windows(4)
             .any(|steps| is(&steps[0], "metadata") && (is(&steps[1], "labels") || is(&steps[1], "annotations")))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.text))
     }
 }
 
@@ -55,7 +91,7 @@ impl FromStr for Pattern {
         while !parser.rest.is_empty() {
             steps.push(parser.step()?);
         }
-        Ok(Self(steps))
+        Ok(Self { steps, text: text.into() })
     }
 }
 

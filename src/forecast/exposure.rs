@@ -19,8 +19,7 @@ pub struct Exposure {
 
 impl Change {
     pub fn exposures(&self) -> Vec<Exposure> {
-        let [before, after]: [FieldSet; 2] =
-            [&self.before, &self.after].map(|entries| entries.iter().map(|entry| &entry.fields).sum());
+        let (before, after) = (self.before.all_fields(), self.after.all_fields());
         if before.is_subset(&after) {
             return Vec::new();
         }

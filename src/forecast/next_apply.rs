@@ -101,10 +101,15 @@ impl Forecast {
     }
 
     pub fn foreign_fields(&self) -> Option<Finding> {
-        let mut roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(move |root| (apply, root)));
-        roots.find_map(|(apply, root)| {
+        self.foreign_roots().next().map(|(target, root, owner)| holds::deletes_foreign_fields(target, root, owner))
+    }
+
+    /// Each path that a target's apply takes although another entry owns something in it, with both of those.
+    pub fn foreign_roots(&self) -> impl Iterator<Item = (&str, &Path, &Entry)> {
+        let roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(move |root| (apply, root)));
+        roots.filter_map(|(apply, root)| {
             let owner = apply.others.iter().find(|other| !other.fields.at(root).is_empty())?;
-            Some(holds::deletes_foreign_fields(&apply.target.manager, root, owner))
+            Some((apply.target.manager.as_str(), root, owner))
         })
     }
 

@@ -160,6 +160,13 @@ impl History {
         open.into_iter().filter_map(load).filter(|open| open.intent.uid == uid).collect()
     }
 
+    /// The intents that were carried out and not reverted, record by record.
+    pub(super) fn written(&self) -> impl Iterator<Item = Intent> {
+        let mut written: Vec<_> = self.intents.iter().filter(|intent| intent.marker == Marker::Written).collect();
+        written.sort_by_key(|intent| intent.record);
+        written.into_iter().filter_map(|intent| self.load(intent))
+    }
+
     /// Intents with no marker, unless a later write has been confirmed anyway.
     pub(super) fn unconfirmed(&self) -> impl Iterator<Item = &IntentRef> {
         self.by_object().flat_map(|intents| {

@@ -4,6 +4,7 @@
 //! Recorder ─ intents, then markers ─► Store (append-only records) ─► History ─► revert, counts, compaction
 //! ```
 
+mod adoptions;
 mod attempt;
 mod compact;
 mod format;

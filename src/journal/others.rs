@@ -1,4 +1,4 @@
-//! The other migrations' journals, by which a revert avoids undoing their writes.
+//! What all the journals say about one object. By that a revert avoids undoing other migrations' writes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{History, OpenIntent, Store};
-use crate::{cluster::ApiError, object::Metadata};
+use crate::{cluster::ApiError, object::Metadata, ownership::Entries};
 
 /// Another revert closes its intents with no change to our objects, so the journals are also listed again after this.
 const LONGEST_UNLISTED: Duration = Duration::from_secs(2);
@@ -72,5 +72,21 @@ impl OtherJournals {
         }
         cache.listed = Some((Instant::now(), revision));
         Ok(())
+    }
+}
+
+impl Store {
+    /// The migrations that have written the object and are not reverted, and those with records that can't be read.
+    pub async fn migrations_of(&self, object: &Metadata) -> Result<(Vec<String>, Vec<String>), ApiError> {
+        let (mut writers, mut unreadable) = (Vec::new(), Vec::new());
+        let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+        let was_written =
+            |open: &OpenIntent| open.confirmed || open.intent.change().is_ok_and(|change| change.took_effect(&entries));
+        for name in self.journals().await?.into_keys() {
+            let history = self.history(&name).await?;
+            unreadable.extend((!history.unreadable.is_empty()).then(|| name.clone()));
+            writers.extend(history.open_intents(&object.uid).iter().any(was_written).then_some(name));
+        }
+        Ok((writers, unreadable))
     }
 }

@@ -7,9 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use super::{History, Intent, IntentId, Store, Totals, format::Markers, history::Marker, store::Size};
+use super::{
+    History, Intent, IntentId, Store, Totals, adoptions::Adoptions, format::Markers, history::Marker, store::Size,
+};
 use crate::{
     cluster::ApiError,
+    fieldset::FieldSet,
     object::{GroupKind, Metadata, Uid},
     ownership::Entries,
     sync::Lock,
@@ -34,6 +37,8 @@ struct State {
     own_ids: Range<u64>,
     written: HashSet<Uid>,
     reverted: HashSet<Uid>,
+    /// Only for a migration that adopts unowned fields, since it costs a look into every intent.
+    adoptions: Option<Adoptions>,
     totals: Totals,
     unconfirmed: HashMap<Uid, Vec<Unconfirmed>>,
     unsaved: Markers,
@@ -59,6 +64,16 @@ impl Recorder {
         Self { store, migration: migration.into(), state: Lock::new(state) }
     }
 
+    /// Call this before `load`.
+    pub fn track_adoptions(&self) {
+        self.state.lock().adoptions = Some(Adoptions::default());
+    }
+
+    /// The unowned fields that the migration has adopted on an object.
+    pub fn adopted(&self, uid: Uid) -> Arc<FieldSet> {
+        self.state.lock().adoptions.as_ref().map(|adoptions| adoptions.of(uid)).unwrap_or_default()
+    }
+
     pub fn store(&self) -> Option<&Store> {
         self.store.as_ref()
     }
@@ -72,6 +87,9 @@ impl Recorder {
         state.size = history.size();
         for intent in history.intents.iter().filter(|intent| intent.marker == Marker::Written) {
             state.count(intent.uid, &intent.kind);
+        }
+        if let Some(adoptions) = &mut state.adoptions {
+            history.written().for_each(|intent| adoptions.note(&intent));
         }
         let mut unassigned = i64::try_from(missing).unwrap_or(i64::MAX);
         for (kind, known) in known.migrated {
@@ -114,7 +132,7 @@ impl Recorder {
     pub(super) fn confirm(&self, intent: &Intent) {
         let mut state = self.state.lock();
         if let Some(id) = state.covering(intent).map(|open| open.intent.id) {
-            state.confirm(Uid::of(&intent.uid), id, &intent.kind);
+            state.confirm(id, intent);
         }
     }
 
@@ -136,7 +154,7 @@ impl Recorder {
             open.is_outcome_unknown && is_later && !object.managed_fields.is_empty() && shows() == Some(true)
         };
         let intent = intents.iter().rfind(took_effect).map(|open| open.intent.clone());
-        intent.map(|intent| state.confirm(uid, intent.id, &intent.kind)).is_some()
+        intent.map(|intent| state.confirm(intent.id, &intent)).is_some()
     }
 
     pub fn has_written(&self, uid: Uid) -> bool {
@@ -147,6 +165,7 @@ impl Recorder {
     pub fn forget(&self, uid: Uid) {
         let mut state = self.state.lock();
         state.deletions += usize::from(state.written.remove(&uid));
+        state.adoptions.iter_mut().for_each(|adoptions| adoptions.forget(uid));
         state.close_intents(uid, |_| true);
     }
 
@@ -295,10 +314,13 @@ impl State {
         intents.iter_mut().rfind(|open| self.own_ids.contains(&open.intent.id.0) && covers(&open.intent))
     }
 
-    fn confirm(&mut self, uid: Uid, id: IntentId, kind: &GroupKind) {
+    /// `id` is that of the stored intent which covers this one.
+    fn confirm(&mut self, id: IntentId, intent: &Intent) {
+        let uid = Uid::of(&intent.uid);
+        self.adoptions.iter_mut().for_each(|adoptions| adoptions.note(intent));
         self.unsaved.written.push(id);
         self.confirmed += 1;
-        self.count(uid, kind);
+        self.count(uid, &intent.kind);
         self.close_intents(uid, |open| open.intent.id != id && !open.is_outcome_unknown);
     }
 

@@ -58,6 +58,16 @@ impl Object {
         values
     }
 
+    /// Whether it has nothing but its identity, and so nothing that could have an owner.
+    pub fn is_empty(&self) -> bool {
+        let (body, metadata) = self.parts();
+        body.iter()
+            .all(|(name, json)| ["apiVersion", "kind"].contains(&name.as_str()) || ["{}", "null"].contains(&json.get()))
+            && !["labels", "annotations", "finalizers", "ownerReferences"]
+                .iter()
+                .any(|name| metadata.contains_key(*name))
+    }
+
     /// Where two states of an object differ in anything but ownership.
     pub fn changed_paths(&self, other: &Object) -> Vec<Path> {
         let same = |a: &Fields<'_>, b: &Fields<'_>| {

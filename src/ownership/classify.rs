@@ -19,7 +19,7 @@ pub enum Verdict {
 /// Why a legacy entry stays by design.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Retention {
-    /// It has only what `keep` or `Release` leaves. With the tool that would take that by itself.
+    /// It has only what `keep`, `paths` or `Release` leaves. With the tool that would take that by itself.
     Remnant(Option<Takeover>),
     /// The object asks Flux to leave other managers' fields alone.
     FluxMerge,
@@ -40,7 +40,10 @@ pub fn classify<'a>(
 ) -> Verdict {
     let rules = own.rules;
     let has_legacy = wire.iter().any(|entry| rules.takes(entry));
-    if !has_legacy && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions)) {
+    if !has_legacy
+        && own.adoptable.is_empty()
+        && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions))
+    {
         return Verdict::Untouched;
     }
     let before = match Entries::parse(wire) {

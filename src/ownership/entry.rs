@@ -4,7 +4,10 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::wire::{FieldsType, Flaw, RawJson, WireEntry};
+use super::{
+    NO_OWNER,
+    wire::{FieldsType, Flaw, RawJson, WireEntry},
+};
 use crate::{api::Operation, fieldset::FieldSet, schema::Schema, text::printable};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +41,11 @@ impl Entry {
     pub fn same_identity(&self, other: &Entry) -> bool {
         (&self.manager, self.operation, &self.subresource) == (&other.manager, other.operation, &other.subresource)
             && (self.is_apply() || self.api_version == other.api_version)
+    }
+
+    /// Whether it is the entry that this manager's applies to the resource itself make.
+    pub fn is_applied_by(&self, manager: &str) -> bool {
+        self.is_apply() && self.subresource.is_empty() && self.manager == manager
     }
 
     pub fn with_fields(&self, fields: FieldSet) -> Self {
@@ -84,6 +92,9 @@ impl Entry {
 /// "helm (Update)", "kubelet (Update, status)".
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.manager.is_empty() && self.time.is_none() {
+            return f.write_str(NO_OWNER);
+        }
         let separator = if self.subresource.is_empty() { "" } else { ", " };
         f.write_str(&printable(&format!("{} ({}{separator}{})", self.manager, self.operation, self.subresource)))
     }

@@ -101,6 +101,22 @@ pub fn erases_tracking() -> Finding {
     Finding::new(ErasesTracking, message)
 }
 
+pub fn untracked() -> Finding {
+    let message = "it has no entries, and a revert can't go back to that. Let the target apply first, which gives every \
+        field to before-first-apply, and then migrate that manager with `paths`.";
+    Finding::new(ErasesTracking, message)
+}
+
+pub fn may_own_in_another_form(entry: &Entry, unowned: &FieldSet) -> Finding {
+    let message = format!(
+        "{entry} wrote at {}, where paths differ, so we can't tell whether {} really has no owner. Migrate that \
+         manager, or have it write at the current version.",
+        entry.api_version,
+        some_paths(&unowned.roots())
+    );
+    Finding::new(VersionMismatch, message)
+}
+
 pub fn contested(window: Duration) -> Finding {
     let message = format!(
         "the legacy entry came back three times within {}, so its writer is still running. Stop that writer; the \

@@ -17,6 +17,7 @@ mod takeover;
 #[cfg(test)]
 mod tests;
 mod undo;
+mod unowned;
 mod versions;
 mod wire;
 
@@ -26,7 +27,8 @@ pub use entry::{Entries, Entry, Unreadable};
 pub use finding::Finding;
 pub use handover::{Transfer, TransferAction};
 pub use revert::{JournalledChange, Reversal};
-pub use rules::{Rules, Wait, target_subresource};
+pub use rules::{DEFAULT_KEEP, Rules, Wait, target_subresource};
 pub use sequence::Sequence;
 pub use takeover::{LAST_APPLIED, Takeover};
+pub use unowned::{NO_OWNER, as_stored};
 pub use wire::{FieldsType, RawJson, WireEntry, read_entries};

@@ -101,7 +101,10 @@ impl Change {
 
     fn moved(&self) -> FieldSet {
         let givers = self.before.not_in(&self.after);
-        givers.flat_map(|giver| giver.fields.difference(self.after.fields_like(giver)).leaves()).collect()
+        givers
+            .flat_map(|giver| giver.fields.difference(self.after.fields_like(giver)).leaves())
+            .chain(self.newly_owned().leaves())
+            .collect()
     }
 }
 

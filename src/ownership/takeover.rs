@@ -7,7 +7,7 @@ use strum::Display;
 
 use super::{Entries, Entry, Rules};
 use crate::{
-    api::{ARGO_CD, CLIENT_SIDE_APPLY, FLUX, HELM},
+    api::{ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, HELM},
     fieldset::Path,
 };
 
@@ -63,7 +63,7 @@ impl Takeover {
 
     fn takes(self, entry: &Entry) -> bool {
         let (manager, is_update) = (entry.manager.as_str(), !entry.is_apply());
-        let is_left_over = manager.starts_with("kubectl") || manager == "before-first-apply";
+        let is_left_over = manager.starts_with("kubectl") || manager == BEFORE_FIRST_APPLY;
         entry.subresource.is_empty()
             && match self {
                 Self::Kubectl => is_update && entry.fields.at(&LAST_APPLIED).is_member(),

@@ -34,7 +34,7 @@ fn apply(manager: &str, fields: Value) -> Entry {
 }
 
 fn peer(rules: &Rules) -> Peer<'_> {
-    Peer { name: "any", rules, sent: None }
+    Peer { name: "any", rules, sent: None, adoptable: FieldSet::default() }
 }
 
 fn verdict_among(entries: &Entries, rules: &Rules, rivals: &[&Rules]) -> Verdict {

@@ -18,7 +18,11 @@ impl Change {
             lost.is_subset(&now.fields) || (now.time == old.time && !lost.intersection(&now.fields).is_empty())
         };
         let targets_exist = self.targets().all(|target| later.like(target).is_some());
-        later.is_empty() || (targets_exist && !self.before.not_in(&self.after).all(is_as_before))
+        let has_adopted = || {
+            let newly_owned = self.newly_owned();
+            self.targets().any(|target| !later.fields_like(target).intersection(&newly_owned).is_empty())
+        };
+        later.is_empty() || (targets_exist && (!self.before.not_in(&self.after).all(is_as_before) || has_adopted()))
     }
 
     /// `exists` tells whether the object still has a field.
@@ -36,7 +40,8 @@ impl Change {
         }
         let taken = claimed.difference(&still_held);
 
-        let mut undone = Undone { entries: current.clone(), pruned: FieldSet::default() };
+        let pruned = self.newly_owned().paths().into_iter().filter(|path| !exists(path)).collect();
+        let mut undone = Undone { entries: current.clone(), pruned };
         for written in left.not_in(&self.before) {
             let Some(now) = current.like(written) else { continue };
             // The time misses an apply within the same second as our write. But if the entry has lost a field that still

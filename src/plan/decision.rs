@@ -140,8 +140,8 @@ impl State {
                 "The legacy entry is younger than spec.minAge. Wait, or lower that once the manifests have its changes."
             }
             Self::Retained(Retention::Remnant(_)) => {
-                "The legacy manager keeps only what spec.keep (by default replicas, among others) or action Release \
-                 leaves with it. If an apply conflicts on such a field, apply its present value once, and migrate again."
+                "The legacy manager keeps only what spec.keep (by default replicas, among others), its `paths` or action \
+                 Release leave with it. If an apply conflicts on such a field, apply its present value once, and migrate again."
             }
             Self::Retained(Retention::FluxMerge) => {
                 return Some(format!("It is marked {FLUX_POLICY}: Merge, which asks Flux to keep others' fields."));

@@ -92,7 +92,7 @@ impl Evidence {
         Ok(self.whole_at(kind, &kind.api_version)?.map(|(whole, _)| whole))
     }
 
-    pub(super) fn values(&self, kind: &KindModel, api_version: &str) -> Result<Option<&Value>, Need> {
+    pub fn values(&self, kind: &KindModel, api_version: &str) -> Result<Option<&Value>, Need> {
         Ok(self.whole_at(kind, api_version)?.map(|(whole, values)| values.get_or_init(|| whole.values())))
     }
 
@@ -100,12 +100,16 @@ impl Evidence {
         Ok(if let Answer::StoredSize(size) = self.answer(Need::StoredSize)? { Some(*size) } else { None })
     }
 
-    pub(super) fn probe(&self, api_version: &str, values: &Value) -> Result<Option<&Probe>, Need> {
+    pub fn probe(&self, api_version: &str, values: &Value) -> Result<Option<&Probe>, Need> {
         Ok(if let Answer::Probe(probe) = self.answer(Need::Probe(api_version.into(), values.clone()))? {
             Some(probe)
         } else {
             None
         })
+    }
+
+    pub fn probes(&self) -> usize {
+        self.answers.iter().filter(|(need, ..)| matches!(need, Need::Probe(..))).count()
     }
 
     pub(super) fn dry_run(&self, entries: &[WireEntry]) -> Result<Option<&Object>, Need> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Migration, Planner};
+use super::{Migration, Planner, Subject};
 use crate::{
     api::ManagerPattern,
     forecast::{Forecast, Joint, Sender},
@@ -28,7 +28,7 @@ impl Forecasts {
     pub fn new(
         planner: &Planner,
         kind: &KindModel,
-        object: &Metadata,
+        object: &Subject<'_>,
         (change, transfers): (&Change, &[Transfer]),
         now: Timestamp,
     ) -> Self {
@@ -45,7 +45,7 @@ impl Forecasts {
         if everyone.is_empty() && !rules.has_min_age() {
             return forecasts;
         }
-        everyone.push(planner.migration.as_peer(kind, object));
+        everyone.push(planner.migration.as_peer(kind, object, &object.adopted));
         // The target's next apply can come before or after the end of a wait for minAge, so both are forecast.
         let until = |time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
         let soon = until(now);

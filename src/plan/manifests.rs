@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    apply::Manifest,
+    apply::{Manifest, Sent},
     object::{GroupKind, Metadata},
+    ownership::{Finding, holds},
     schema::KindModel,
 };
 
@@ -35,8 +36,24 @@ impl Manifests {
             .flat_map(|((kind, name), all)| all.keys().map(move |namespace| (kind, namespace.as_str(), name.as_str())))
     }
 
+    /// What the object's manifest sends. `None` if it has none, or the kind has no schema. An error is a hold.
+    pub fn sent(
+        &self,
+        kind: &KindModel,
+        object: &Metadata,
+        is_applier: impl Fn(&str) -> bool,
+    ) -> Result<Option<Sent>, Finding> {
+        let manifests = self.of(kind, object);
+        let Some((first, others)) = manifests.split_first() else { return Ok(None) };
+        if let Some(other) = others.iter().find(|other| !other.says_the_same_as(first)) {
+            return Err(holds::two_manifests(&first.place, &other.place));
+        }
+        let sent = first.sent(kind, is_applier);
+        sent.transpose().map_err(|refusal| holds::invalid_manifest(&first.place, &refusal.to_string()))
+    }
+
     /// There can be several for an object with no namespace, since an apply ignores the namespace in its manifest.
-    pub(super) fn of(&self, kind: &KindModel, object: &Metadata) -> Vec<&Manifest> {
+    pub fn of(&self, kind: &KindModel, object: &Metadata) -> Vec<&Manifest> {
         match self.0.get(&(GroupKind::of(kind), object.name.clone())) {
             Some(all) if object.namespace.is_empty() => all.values().collect(),
             all => all.and_then(|all| all.get(&object.namespace)).into_iter().collect(),

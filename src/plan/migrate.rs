@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck,
+    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Subject,
     forecasts::Forecasts,
     next_apply::{self, Probed},
     preflight,
@@ -13,7 +13,6 @@ use super::{
 use crate::{
     api::Acceptable,
     forecast::{Forecast, Joint, Warning},
-    object::Metadata,
     ownership::{Change, Finding, Transfer, WireEntry, holds},
     schema::KindModel,
 };
@@ -39,7 +38,7 @@ pub struct Proposal {
 type Hold = (Finding, Recheck);
 
 impl MigrationPlan {
-    pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Metadata, now: Timestamp) -> Self {
+    pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Self {
         let (change, transfers) = match Decision::from_verdict(planner.classify(kind, object, now), now) {
             Ok(decision) => return Self::Decided(decision),
             Err(proposed) => proposed,
@@ -53,6 +52,14 @@ impl MigrationPlan {
             change,
             transfers,
         }))
+    }
+
+    /// `None` if the entries alone decide.
+    pub fn proposed(&self) -> Option<(&Change, &Forecast)> {
+        match self {
+            Self::Decided(_) => None,
+            Self::Proposed(proposal) => Some((&proposal.change, &proposal.forecasts.own)),
+        }
     }
 }
 

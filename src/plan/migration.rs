@@ -4,13 +4,13 @@ use std::{collections::HashSet, sync::Arc};
 
 use kube::core::{Selector, SelectorExt};
 
-use super::Manifests;
+use super::{Manifests, Subject};
 use crate::{
     api::{FLUX, InvalidSpec, JOURNAL_LABEL, Spec},
     apply::{Manifest, Sent},
-    fieldset::FieldSet,
+    fieldset::{FieldSet, Pattern},
     object::Metadata,
-    ownership::{Finding, Peer, Rules, holds},
+    ownership::{Finding, Peer, Rules},
     schema::KindModel,
 };
 
@@ -81,26 +81,32 @@ impl Migration {
         self.manifests.as_ref()?.of(kind, object).first().copied()
     }
 
-    /// What the object's manifest sends. `None` if it has none, or the kind has no schema. An error is a hold.
+    /// As `Manifests::sent`.
     pub(super) fn sent(&self, kind: &KindModel, object: &Metadata) -> Result<Option<Sent>, Finding> {
-        let manifests = self.manifests.as_ref().map(|manifests| manifests.of(kind, object)).unwrap_or_default();
-        let Some((first, others)) = manifests.split_first() else { return Ok(None) };
-        if let Some(other) = others.iter().find(|other| !other.says_the_same_as(first)) {
-            return Err(holds::two_manifests(&first.place, &other.place));
-        }
-        let sent = first.sent(kind, |tool| self.rules.gives_to(tool, &object.managed_fields));
-        sent.transpose().map_err(|refusal| holds::invalid_manifest(&first.place, &refusal.to_string()))
+        let is_applier = |tool: &str| self.rules.gives_to(tool, &object.managed_fields);
+        self.manifests.as_ref().map_or(Ok(None), |manifests| manifests.sent(kind, object, is_applier))
     }
 
     /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
-    pub(super) fn as_peer(&self, kind: &KindModel, object: &Metadata) -> Peer<'_> {
+    /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
+    pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {
         let sent = match self.sent(kind, object) {
             Ok(Some(sent)) => Some(sent.fields),
             // With no cluster there is no schema, but the migration itself will have one.
             Ok(None) if kind.versions.is_none() => self.manifest(kind, object).map(|_| FieldSet::default()),
             _ => None,
         };
-        Peer { name: &self.name, rules: &self.rules, sent }
+        Peer { name: &self.name, rules: &self.rules, sent, adoptable: object.fields.under(self.yet_to_adopt(adopted)) }
+    }
+
+    /// Each path of `adoptUnowned` is adopted once. The server may default a field again after every apply, and a
+    /// target that applies whenever its object changes would then never come to rest.
+    pub fn yet_to_adopt(&self, adopted: &FieldSet) -> impl Iterator<Item = &Pattern> {
+        self.rules.adopt_unowned.iter().filter(|path| adopted.under([*path]).is_empty())
+    }
+
+    pub fn adopts_unowned(&self) -> bool {
+        !self.rules.adopt_unowned.is_empty()
     }
 
     /// Whether the object asks Flux to keep other managers' fields. Flux would remove them if it were given them.

@@ -20,6 +20,7 @@ mod planner;
 mod preflight;
 mod preview;
 mod revert;
+mod subject;
 #[cfg(test)]
 mod tests;
 
@@ -33,6 +34,7 @@ pub use planner::Planner;
 pub use preflight::LARGEST_OBJECT;
 pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
+pub use subject::Subject;
 
 use crate::schema::KindModel;
 

@@ -2,8 +2,9 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::Migration;
+use super::{Migration, Subject};
 use crate::{
+    fieldset::FieldSet,
     object::{GroupKind, Metadata, ObjectKey},
     ownership::Peer,
     schema::KindModel,
@@ -65,9 +66,14 @@ impl Peers {
     }
 
     /// Those that select the object, and whose role is wanted.
-    pub(super) fn of(&self, kind: &KindModel, object: &Metadata, is_wanted: impl Fn(&Role) -> bool) -> Vec<Peer<'_>> {
+    pub(super) fn of(
+        &self,
+        kind: &KindModel,
+        object: &Subject<'_>,
+        is_wanted: impl Fn(&Role) -> bool,
+    ) -> Vec<Peer<'_>> {
         let peers = self.iter().filter(|(peer, role)| is_wanted(role) && peer.selects(kind, object));
         let peers = peers.filter(|(peer, _)| !peer.leaves_to_flux(object));
-        peers.map(|(peer, _)| peer.as_peer(kind, object)).collect()
+        peers.map(|(peer, _)| peer.as_peer(kind, object, FieldSet::empty())).collect()
     }
 }

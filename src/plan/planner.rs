@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Detail, Migration, Peers, Role};
+use super::{Detail, Migration, Peers, Role, Subject};
 use crate::{
     api::ObjectReason,
     object::Metadata,
@@ -26,7 +26,7 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn classify(&self, kind: &KindModel, object: &Metadata, now: Timestamp) -> Verdict {
+    pub fn classify(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Verdict {
         let rules = &self.migration.rules;
         if object.is_skipped() {
             return Verdict::Untouched;
@@ -35,9 +35,9 @@ impl Planner {
             let has_legacy = object.managed_fields.iter().any(|entry| rules.takes(entry));
             return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
         }
-        let own = self.migration.as_peer(kind, object);
+        let own = self.migration.as_peer(kind, object, &object.adopted);
         if own.sent.is_none()
-            && self.legacy_size(kind, object) > 0
+            && (self.legacy_size(kind, object) > 0 || !own.adoptable.is_empty())
             && let Err(hold) = self.migration.sent(kind, object)
         {
             return Verdict::Held(hold);
@@ -58,28 +58,36 @@ impl Planner {
         }
     }
 
-    /// The size of the entries that the migration takes.
+    /// Whether the migration or a peer looks for unowned fields here, which only the whole object shows.
+    pub fn needs_values(&self, kind: &KindModel, namespace: &str) -> bool {
+        let mut everyone = self.peers.iter().map(|(peer, _)| peer).chain([&self.migration]);
+        everyone.any(|one| one.adopts_unowned() && one.may_select(kind, namespace))
+    }
+
+    /// The size of what the migration takes from the entries.
     pub fn legacy_size(&self, kind: &KindModel, object: &Metadata) -> usize {
         let rules = &self.migration.rules;
-        let is_legacy =
-            |entry: &&WireEntry| rules.takes(entry) || kind.may_cure(&entry.api_version, rules.stale_versions);
-        object.managed_fields.iter().filter(is_legacy).map(WireEntry::size).sum()
+        let size = |entry: &WireEntry| match kind.may_cure(&entry.api_version, rules.stale_versions) {
+            true => entry.size(),
+            false => rules.size_taken(entry),
+        };
+        object.managed_fields.iter().map(size).sum()
     }
 
     /// The peers whose writes `classify` may assume to be made already.
-    pub(super) fn assumed_first(&self, kind: &KindModel, object: &Metadata, now: Timestamp) -> BTreeSet<String> {
+    pub(super) fn assumed_first(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> BTreeSet<String> {
         let sequences = [self.after_earlier(kind, object, now), self.after_drafts(kind, object, now)];
         sequences.iter().flatten().flat_map(|sequence| sequence.others(&self.migration.name)).collect()
     }
 
     /// `None` if the migrations that came earlier in a plan leave the object as it is.
-    fn after_earlier(&self, kind: &KindModel, object: &Metadata, now: Timestamp) -> Option<Sequence<'_>> {
+    fn after_earlier(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Option<Sequence<'_>> {
         let earlier = self.peers.of(kind, object, |role| role.has_written(kind, object));
         let sequence = (!earlier.is_empty()).then(|| Sequence::in_turn(&object.managed_fields, &earlier, kind, now));
         sequence.filter(|sequence| !sequence.transfers.is_empty())
     }
 
-    fn after_drafts(&self, kind: &KindModel, object: &Metadata, now: Timestamp) -> Option<Sequence<'_>> {
+    fn after_drafts(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Option<Sequence<'_>> {
         let drafts = self.peers.of(kind, object, |role| *role == Role::Draft);
         let sequence = (!drafts.is_empty()).then(|| Sequence::to_the_end(&object.managed_fields, &drafts, kind, now));
         sequence.filter(|sequence| !sequence.transfers.is_empty())

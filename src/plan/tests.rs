@@ -66,7 +66,7 @@ fn planner(extra: &Value) -> Planner {
 /// An hour after the entries were written.
 fn plan(planner: Planner, kind: &KindModel, object: &Value) -> MigrationPlan {
     let now = WRITTEN.parse::<Timestamp>().unwrap() + Duration::from_secs(3600);
-    MigrationPlan::new(&planner.into(), kind, &parse(object, false).metadata, now)
+    MigrationPlan::new(&planner.into(), kind, &(&parse(object, false).metadata).into(), now)
 }
 
 /// What the server says, where it differs from a healthy one with no defaults.

@@ -1,4 +1,4 @@
-//! Checks that could not run, and what a revert could not reach.
+//! Checks that could not run, names in a spec that fit nothing, and what a revert could not reach.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,20 +6,47 @@ use super::Snapshot;
 use crate::{
     api::{Blocker, Reason},
     object::GroupKind,
-    text::{count, some_of},
+    schema::{KindModel, misfit},
+    text::{clip, count, some_of},
     tracker::Target,
 };
 
+const MISFITS_SHOWN: usize = 5;
+
 impl Snapshot<'_> {
     pub(super) fn migration_caveats(&self) -> Vec<String> {
-        let kinds = self.tracker.targets().map(Target::kind);
-        let no_schema: BTreeSet<_> = kinds.filter(|kind| kind.current_schema().is_none()).map(GroupKind::of).collect();
+        let kinds: BTreeMap<_, _> =
+            self.tracker.targets().map(Target::kind).map(|kind| ((&kind.group, &kind.kind), kind)).collect();
+        let no_schema = kinds.values().filter(|kind| kind.current_schema().is_none());
+        let no_schema: BTreeSet<_> = no_schema.map(|kind| GroupKind::of(kind)).collect();
+        let (nor_adoption, may_repeat) = match self.migration.adopts_unowned() {
+            true => (", and spec.adoptUnowned finds nothing", ", and may be shown to adopt unowned fields again"),
+            false => ("", ""),
+        };
         let no_schema = (!no_schema.is_empty()).then(|| {
-            format!("There is no forecast for {}: the server gives us no OpenAPI v3 schema.", some_of(no_schema, 5))
+            format!(
+                "There is no forecast for {}{nor_adoption}: the server gives us no OpenAPI v3 schema.",
+                some_of(no_schema, 5)
+            )
         });
-        let no_journal = (self.journal.read_error.as_ref())
-            .map(|error| format!("Objects migrated before are not counted, since the journal can't be read: {error}."));
-        no_schema.into_iter().chain(self.no_dry_runs()).chain(no_journal).collect()
+        let no_journal = (self.journal.read_error.as_ref()).map(|error| {
+            format!("Objects migrated before are not counted{may_repeat}, since the journal can't be read: {error}.")
+        });
+        let misnamed = self.namespace_warnings.iter().cloned().chain(self.misfits(kinds.into_values().collect()));
+        misnamed.chain(no_schema).chain(self.no_dry_runs()).chain(no_journal).collect()
+    }
+
+    /// A path may be meant for a kind that has yet to be found, so none is judged before all are.
+    fn misfits(&self, kinds: Vec<&KindModel>) -> Vec<String> {
+        let are_all_found = self.blockers.targets.as_ref().is_some_and(Vec::is_empty);
+        let mut misfits = self.migration.rules.patterns().filter(|_| are_all_found).filter_map(|(field, pattern)| {
+            let advice = misfit(pattern, kinds.iter().copied())?;
+            let (pattern, stop) = (clip(&pattern.to_string(), 200), if advice.ends_with('?') { "" } else { "." });
+            Some(format!("In spec.{field}, {pattern} fits no target's schema, and so does nothing: {advice}{stop}"))
+        });
+        let mut shown: Vec<_> = misfits.by_ref().take(MISFITS_SHOWN).collect();
+        shown.extend(Some(misfits.count()).filter(|more| *more > 0).map(|more| format!("Nor do {more} more.")));
+        shown
     }
 
     /// While something is in the way, a kind that is missing may yet be found.

@@ -2,7 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeSet, fmt};
 
-use crate::{api::Operation, object::Metadata, ownership::Rules, text::some_of};
+use crate::{
+    api::Operation,
+    object::Metadata,
+    ownership::Rules,
+    text::{near_miss, some_of},
+};
 
 /// Enough names to show a typo.
 const NAMES_REMEMBERED: usize = 200;
@@ -27,6 +32,12 @@ pub struct ManagersSeen {
 }
 
 impl ManagersSeen {
+    /// Another manager that `name` may be a slip for.
+    pub(super) fn near_miss(&self, name: &str) -> Option<&str> {
+        let names = self.updaters.0.iter().chain(&self.appliers.0).map(String::as_str);
+        near_miss(name, names).filter(|meant| *meant != name)
+    }
+
     /// `has_legacy` tells whether the migration has something to do or to report on this object.
     pub fn note(&mut self, rules: &Rules, object: &Metadata, has_legacy: bool) {
         self.has_legacy |= has_legacy;

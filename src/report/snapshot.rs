@@ -26,6 +26,8 @@ pub struct Snapshot<'a> {
     pub managers: &'a ManagersSeen,
     pub matched: &'a Matched,
     pub blockers: &'a Blockers,
+    /// On the names in `spec.namespaces`.
+    pub namespace_warnings: &'a [String],
     pub journal: &'a JournalContents,
     pub counts: JournalCounts,
     pub now: Instant,

@@ -2,7 +2,7 @@
 
 use super::{Activity, Snapshot, preview, tally::Tally};
 use crate::{
-    api::{Counts, ObjectReason, Reason},
+    api::{Counts, HELM, ObjectReason, Reason},
     text::{self, count},
 };
 
@@ -34,7 +34,12 @@ impl Summary {
     fn migrated(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Self {
         let migrated = tally.summary.migrated;
         let (reason, mut sentences) = leftovers(snapshot, tally);
-        let hint = (reason != Reason::Migrated).then(|| sentences.join(" "));
+        let is_finished = migrated > 0 && tally.summary.pending == 0 && !snapshot.managers.has_legacy;
+        let hint = match reason {
+            Reason::Migrated => is_finished
+                .then(|| format!("Nothing is left to do: it has migrated {} before.", count(migrated, "object"))),
+            _ => Some(sentences.join(" ")),
+        };
         if reason == Reason::Migrated {
             sentences.insert(0, format!("{} migrated.", count(migrated, "object")));
         }
@@ -86,10 +91,13 @@ fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>
     let (seen, Counts { scanned, migrated, waiting, retained, .. }) = (snapshot.managers, tally.summary);
     let target = text::printable(snapshot.migration.rules.target_name().unwrap_or("the target"));
     if !seen.has_legacy && migrated == 0 {
+        let legacy = snapshot.migration.spec.legacy_managers.iter();
+        let slips = legacy.filter_map(|legacy| Some(format!(" Did you mean {:?}?", seen.near_miss(&legacy.name)?)));
         let advice = format!(
-            "No entry matches in {}. Unless they are migrated already, check the names, operations and subresources in \
+            "No entry matches in {}.{} Unless they are migrated already, check the names, operations and subresources in \
              spec.legacyManagers. Update managers seen: {}. Apply managers seen: {}.",
             count(scanned, "object"),
+            slips.take(3).collect::<String>(),
             seen.updaters,
             seen.appliers
         );
@@ -104,7 +112,11 @@ fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>
             count(waiting, "object"),
             seen.appliers
         );
-        return (Reason::TargetNeverSeen, [advice].into_iter().chain(takeovers).collect());
+        let helm = (target == HELM).then(|| {
+            "Helm applies only with --server-side=true: a plain upgrade of a client-side release stays client-side."
+                .into()
+        });
+        return (Reason::TargetNeverSeen, [advice].into_iter().chain(helm).chain(takeovers).collect());
     }
     let mut sentences = vec![format!("{waiting} waiting, {retained} retained.")];
     if tally.waiting_for_target > 0 {

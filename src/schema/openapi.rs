@@ -86,9 +86,11 @@ impl OpenApi {
                 shapes: vec![Shape::Scalar(Scalar::Any), Shape::Untyped],
                 known: HashMap::new(),
                 never_null: BTreeSet::new(),
+                defaulted: BTreeSet::new(),
             };
             let root = reducer.reduce(definition, None)?;
-            Some((name.kind.clone(), Schema { shapes: reducer.shapes, root, never_null: reducer.never_null }))
+            let Reducer { shapes, never_null, defaulted, .. } = reducer;
+            Some((name.kind.clone(), Schema { shapes, root, never_null, defaulted }))
         })
     }
 }
@@ -114,6 +116,7 @@ struct Reducer<'a> {
     shapes: Vec<Shape>,
     known: HashMap<(&'a str, Option<&'a str>), ShapeId>,
     never_null: BTreeSet<ShapeId>,
+    defaulted: BTreeSet<ShapeId>,
 }
 
 impl<'a> Reducer<'a> {
@@ -133,11 +136,17 @@ impl<'a> Reducer<'a> {
                 let shape = self.shape(referred, map_type.or(referred.map_type.as_deref()))?;
                 // What a CRD's schema refers to is object metadata, which is a built-in type.
                 self.never_null.split_off(&id);
+                self.defaulted.split_off(&id);
                 shape
             }
             None => {
                 if definition.r#type.is_some() && !definition.nullable && definition.default.is_none() {
                     self.never_null.insert(id);
+                }
+                // An empty default only makes room for the defaults inside it.
+                if definition.default.as_ref().is_some_and(|value| value.as_object().is_none_or(|map| !map.is_empty()))
+                {
+                    self.defaulted.insert(id);
                 }
                 self.shape(definition, map_type)?
             }

@@ -15,6 +15,8 @@ pub struct Schema {
     pub(super) root: ShapeId,
     /// Typed in place, with no default, and not nullable.
     pub(super) never_null: BTreeSet<ShapeId>,
+    /// Those with a `default`. A built-in kind's schema has few of its real ones.
+    pub(super) defaulted: BTreeSet<ShapeId>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -59,6 +61,7 @@ impl Schema {
             shapes: vec![Shape::Scalar(Scalar::Any), Shape::Untyped, Shape::Guessed],
             root: 2,
             never_null: BTreeSet::new(),
+            defaulted: BTreeSet::new(),
         }
     }
 
@@ -85,6 +88,15 @@ impl Schema {
     /// Whether users choose the keys here, as with labels.
     pub fn is_map(&self, path: &Path) -> bool {
         matches!(self.shape_at(path), Some(Shape::Map(_)))
+    }
+
+    /// Whether the field, or one that it is in, has a default.
+    pub fn has_default(&self, path: &Path) -> bool {
+        let mut shapes = path.elements().iter().scan(self.root, |at, element| {
+            *at = self.step(*at, element)?;
+            Some(*at)
+        });
+        shapes.any(|at| self.defaulted.contains(&at))
     }
 
     pub fn is_atomic(&self, path: &Path) -> bool {

@@ -5,5 +5,5 @@ mod safe;
 mod wording;
 
 pub use duration::{parse_duration, rough_duration};
-pub use safe::{clip, escape, is_unsafe, printable, root_cause};
+pub use safe::{clip, escape, is_unsafe, printable, quoted, root_cause};
 pub use wording::{count, near_miss, some_of};

@@ -21,6 +21,12 @@ pub fn escape(text: &str, chosen: impl Fn(char) -> bool) -> Cow<'_, str> {
     text.chars().map(|c| if chosen(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
+/// One word of a shell command that a person may paste.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@=".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", printable(word).replace('\'', r"'\''")) }
+}
+
 /// Shortens to at most `limit` bytes, and shows that it did.
 pub fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
@@ -42,6 +48,11 @@ mod tests {
     #[test]
     fn terminal_escapes_and_line_breaks_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), "a\\u001b[2J\\u000a\\u009b\\u202eé");
+    }
+
+    #[test]
+    fn a_shell_sees_no_command_in_a_quoted_word() {
+        assert_eq!([".spec.a", "a'; $(b)"].map(quoted), [".spec.a", r"'a'\''; $(b)'"]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ fn steady(cluster: &Cluster, text: &str) -> String {
     let is_time = |word: &str| word.trim().parse::<jiff::Timestamp>().is_ok();
     let words =
         text.split_inclusive([' ', '\n']).map(|word| if is_time(word) { "2026-01-01T00:00:00Z\n" } else { word });
-    let text = words.collect::<String>();
+    let text = words.collect::<String>().replace(&format!(" --state-namespace {}", cluster.state_namespace()), "");
     text.replace(&format!("{}/", cluster.namespace), "shop/").replace(&format!(" {} ", cluster.namespace), " shop ")
 }
 
@@ -30,7 +30,12 @@ fn the_tables_and_the_suggestions_read_well() {
     cluster.patch_as("kube-controller-manager", &fine, json!({"metadata": {"labels": {"a": "b"}}}));
     cluster.apply_as("app", &with(service("fine", 80), json!({"metadata": {"labels": {"a": "b"}}})));
     let proxy = cluster.proxy();
-    let audit = |more: &str| cluster.cli(&format!("audit -n {} {} {more}", cluster.namespace, proxy.flag)).ok();
+    let audit = |more: &str| {
+        cluster
+            .cli(&format!("audit -n {} {} {more}", cluster.namespace, proxy.flag))
+            .ok()
+            .replace(&format!(" {}", proxy.flag), "")
+    };
 
     // Not all kinds: a server that has just started may record an Event about the Service.
     assert_golden("audit.txt", &steady(&cluster, &audit("cm,svc,deploy")));

@@ -2,6 +2,8 @@
 # Go-http-client (Update) shadows app (Apply) on 1 object, such as ConfigMap shop/shared.
 # Stuck: .data.theirs.
 # Unrelated writers share that name, so only the fields that the target applies are released.
+# That leaves the stuck fields in place. `audit --manifests FILE --to app` lists them. To have one go:
+#   ssa-migrator fix configmap/shared -n shop --to app --path .data.theirs
 # Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
@@ -24,7 +26,7 @@ spec:
   targetManager: app
 ---
 # app (Update) shadows app (Apply) on 1 object, such as Deployment shop/web.
-# Stuck: .spec.minReadySeconds, .spec.progressDeadlineSeconds and 13 more.
+# Stuck: .spec.minReadySeconds.
 # One manager writes both ways. This also converts its entries on objects that it has not applied yet.
 # The next apply then removes every stuck field that it does not send; `plan` lists them.
 # Migrations of one name share a journal, so rename this if you do the same for another namespace.

@@ -72,6 +72,15 @@ spec:
                   type: string
                 maxItems: 16
                 type: array
+              adoptUnowned:
+                description: Paths at or under which fields with no owner go to `targetManager`, once for each object and path. Every object in scope is read for that.
+                items:
+                  maxLength: 1024
+                  minLength: 2
+                  type: string
+                maxItems: 128
+                minItems: 1
+                type: array
               keep:
                 default:
                 - .metadata.finalizers
@@ -86,7 +95,7 @@ spec:
                 maxItems: 128
                 type: array
               legacyManagers:
-                description: The managers to take fields from. Where several items match an entry, an exact name wins, then the first. May be empty if `staleVersions` is Drop or Relabel.
+                description: The managers to take fields from. Where several items match an entry, an exact name wins, and then each field goes by the first that takes it. May be empty with `adoptUnowned`, or if `staleVersions` is Drop or Relabel.
                 items:
                   description: Entries to take fields from.
                   properties:
@@ -112,6 +121,15 @@ spec:
                         - Update
                         type: string
                       maxItems: 2
+                      minItems: 1
+                      type: array
+                    paths:
+                      description: Only the fields at or under these paths, for every action. The rest of the entry stays. A path at or under one in `keep` wins over it. Omit it for the whole entry.
+                      items:
+                        maxLength: 1024
+                        minLength: 2
+                        type: string
+                      maxItems: 128
                       minItems: 1
                       type: array
                     subresources:
@@ -330,8 +348,11 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .legacyManagers
-              message: list at least one legacy manager, or set staleVersions to Drop or Relabel to clean up versions only
-              rule: (has(self.legacyManagers) && size(self.legacyManagers) > 0) || self.staleVersions != 'Hold'
+              message: list at least one legacy manager or a path in adoptUnowned, or set staleVersions to Drop or Relabel to clean up versions only
+              rule: (has(self.legacyManagers) && size(self.legacyManagers) > 0) || has(self.adoptUnowned) || self.staleVersions != 'Hold'
+            - fieldPath: .targetManager
+              message: adoptUnowned needs a manager to give the fields to
+              rule: "!has(self.adoptUnowned) || has(self.targetManager)"
           status:
             description: How far the migration is, and what stands in its way.
             properties:

@@ -8,8 +8,12 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use tracing::level_filters::LevelFilter;
 
-use self::values::{bytes, object_name, rate, revert_hold, some_time};
-use crate::{api::Acceptable, text};
+use self::values::{bytes, fix_hold, kind_and_name, manager_name, object_name, rate, revert_hold, some_time};
+use crate::{
+    api::{Acceptable, parse_pattern},
+    fieldset::Pattern,
+    text,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,6 +21,7 @@ Examples:
   ssa-migrator audit -A --suggest > m.yaml       Write migrations for them
   ssa-migrator plan -f m.yaml                    See what the next apply would remove
   ssa-migrator migrate -f m.yaml                 Migrate, once m.yaml says mode: Migrate
+  ssa-migrator fix deploy/web --path .spec.x     Let the next apply remove one stuck field
   ssa-migrator revert NAME                       Put ownership back
 
 Exit status: 0 done; 1 error; 2 wrong usage; 3 objects held or failed, or with --exit-code, work remains.";
@@ -38,8 +43,15 @@ pub enum Command {
   ssa-migrator audit -A
   ssa-migrator audit deployments,services -n shop
   ssa-migrator audit deploy/web -n shop
-  ssa-migrator audit -A --suggest > migrations.yaml")]
+  ssa-migrator audit -A --suggest > migrations.yaml
+  helm template shop ./chart > shop.yaml
+  ssa-migrator audit --manifests shop.yaml --to argocd-controller -n shop --suggest > migrations.yaml")]
     Audit(AuditArgs),
+    /// Hand one field to the object's applier, whoever owns it, so that the next apply can change or remove it
+    #[command(after_help = "Examples:
+  ssa-migrator fix deploy/web -n shop --path .spec.template.spec.nodeSelector --dry-run
+  ssa-migrator fix cm/settings --path .data.debug --to helm")]
+    Fix(FixArgs),
     /// Show what a migration would do, and what the next apply would then remove. Persists nothing
     #[command(after_help = "Examples:
   ssa-migrator plan -f migration.yaml
@@ -96,11 +108,55 @@ pub struct AuditArgs {
     /// All namespaces, and the kinds that have none
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     pub all_namespaces: bool,
+    /// A file or folder with what will be applied next, such as the output of `helm template`. Tells what each of those
+    /// applies runs into. -n is then the namespace of manifests that name none. Repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, requires = "to", conflicts_with_all = ["all_namespaces", "path", "objects"])]
+    pub manifests: Vec<PathBuf>,
+    /// The field manager that applies the manifests, or that --path --suggest gives the paths to
+    #[arg(long, value_name = "MANAGER", value_parser = manager_name)]
+    pub to: Option<String>,
+    /// With KIND/NAME: only what is at or under this path. Repeatable
+    #[arg(long, value_parser = parse_pattern)]
+    pub path: Vec<Pattern>,
+    /// With KIND/NAME: read the object from a dump made with --show-managed-fields, with no cluster. Repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub objects: Vec<PathBuf>,
     /// Print migrations in DryRun mode for what was found
     #[arg(long)]
     pub suggest: bool,
     #[command(flatten)]
     pub results: ResultArgs,
+    #[command(flatten)]
+    pub state: StateArgs,
+}
+
+#[derive(Args)]
+pub struct FixArgs {
+    /// The object, as kubectl names it
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    pub object: (String, String),
+    /// The field, such as .spec.template.spec.nodeSelector; `audit KIND/NAME` shows them. Repeatable
+    #[arg(long, required = true, value_parser = parse_pattern)]
+    pub path: Vec<Pattern>,
+    /// The field manager to give it to [default: the object's one applier]
+    #[arg(long, value_name = "MANAGER", value_parser = manager_name)]
+    pub to: Option<String>,
+    /// The namespace of the object, and of manifests that name none [default: the context's]
+    #[arg(short, long, value_parser = object_name)]
+    pub namespace: Option<String>,
+    /// A file or folder with what the applier will send next. Needed before its first apply. Repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub manifests: Vec<PathBuf>,
+    /// Only show what the next apply would then take
+    #[arg(long)]
+    pub dry_run: bool,
+    /// A hold to override
+    #[arg(long, value_name = "REASON", value_parser = fix_hold())]
+    pub accept: Vec<Acceptable>,
+    #[command(flatten)]
+    pub results: ResultArgs,
+    #[command(flatten)]
+    pub writing: WritingArgs,
 }
 
 #[derive(Args)]
@@ -199,10 +255,16 @@ pub struct ResultArgs {
 }
 
 #[derive(Args)]
-pub struct AccessArgs {
-    /// The namespace of the journal and the Lease; created if missing [default: the pod's own, else ssa-migrator]
+pub struct StateArgs {
+    /// The namespace of the journal and the Lease; created by the first write [default: the pod's own, else ssa-migrator]
     #[arg(long, value_name = "NAMESPACE", value_parser = object_name)]
-    state_namespace: Option<String>,
+    pub state_namespace: Option<String>,
+}
+
+#[derive(Args)]
+pub struct AccessArgs {
+    #[command(flatten)]
+    pub state: StateArgs,
     /// How many objects to work on at once
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=1024))]
     concurrency: u16,
@@ -211,7 +273,7 @@ pub struct AccessArgs {
 #[derive(Args)]
 pub struct WritingArgs {
     #[command(flatten)]
-    access: AccessArgs,
+    pub access: AccessArgs,
     /// Objects to write each second; 0 is no limit
     #[arg(long, value_name = "N", default_value = "50", value_parser = rate)]
     writes_per_second: f64,

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, WritingArgs};
+use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, StateArgs, WritingArgs};
 use crate::{
     api::OWN_MANAGER,
+    audit::NextStep,
     cluster::{Cluster, Connection},
     engine::{JournalUse, Settings},
     plan::Detail,
@@ -16,15 +17,30 @@ impl ClusterArgs {
     }
 }
 
+impl StateArgs {
+    pub fn next_step(&self, connection: &Connection) -> NextStep {
+        let kubeconfig = connection.kubeconfig.as_ref().map(|file| file.to_string_lossy().into());
+        NextStep::new([
+            ("kubeconfig", kubeconfig),
+            ("context", connection.context.clone()),
+            ("state-namespace", self.state_namespace.clone()),
+        ])
+    }
+
+    pub fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
+        let default = if cluster.is_in_cluster { cluster.default_namespace() } else { OWN_MANAGER };
+        self.state_namespace.as_deref().unwrap_or(default)
+    }
+}
+
 impl AccessArgs {
     /// For a plan, which has no rate limit.
     pub fn settings(&self, cluster: &Cluster) -> Settings {
-        let default_namespace = if cluster.is_in_cluster { cluster.default_namespace() } else { OWN_MANAGER };
         Settings {
             concurrency: self.concurrency.into(),
             writes_per_second: 0.0,
             bytes_per_second: 0,
-            state_namespace: self.state_namespace.as_deref().unwrap_or(default_namespace).into(),
+            state_namespace: self.state.namespace(cluster).into(),
             journal: JournalUse::Assume,
             contested_window: Duration::ZERO,
         }

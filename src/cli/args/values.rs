@@ -39,3 +39,19 @@ pub fn bytes(text: &str) -> Result<u64, &'static str> {
 pub fn revert_hold() -> impl TypedValueParser<Value = Acceptable> {
     PossibleValuesParser::new(["ChangesObject"]).map(|_| Acceptable::ChangesObject)
 }
+
+/// The fourth, `Contested`, can't arise in one write.
+pub fn fix_hold() -> impl TypedValueParser<Value = Acceptable> {
+    PossibleValuesParser::new(["DeletesForeignFields", "DeletesMostFields", "ChangesObject"])
+        .try_map(|name| serde_json::from_value(name.into()))
+}
+
+pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty());
+    parts.map(|(kind, name)| (kind.into(), name.into())).ok_or("name one object, as in deploy/web")
+}
+
+pub fn manager_name(text: &str) -> Result<String, &'static str> {
+    let is_valid = (1..=128).contains(&text.len()) && !text.chars().any(text::is_unsafe);
+    is_valid.then(|| text.into()).ok_or("a manager's name has 1 to 128 bytes, all printable")
+}

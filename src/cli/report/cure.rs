@@ -56,7 +56,7 @@ pub fn managers(conflicts: &[Conflict]) -> BTreeSet<&str> {
 }
 
 /// Each completes "the apply ...".
-fn failures<'a>(
+pub fn failures<'a>(
     rejected: Option<&str>,
     conflicts: impl Iterator<Item = &'a Conflict>,
     paths_per_line: usize,

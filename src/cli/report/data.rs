@@ -27,6 +27,9 @@ pub struct Report<'a> {
     warnings: Vec<&'a String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<&'a String>,
+    /// The command that reverts a fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undo: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -101,7 +104,14 @@ impl<'a> Report<'a> {
             errors: outcomes.iter().filter_map(|outcome| outcome.error.as_deref()).collect(),
             warnings: outcomes.iter().flat_map(|outcome| &outcome.warnings).collect(),
             notes: outcomes.iter().flat_map(|outcome| &outcome.notes).collect(),
+            undo: None,
         }
+    }
+
+    /// A plan's objects, with the counts of the pass that then wrote them.
+    pub fn carried_out(mut self, done: &'a [Outcome], undo: &'a str) -> Self {
+        self.objects.iter_mut().for_each(|object| object.state = Standing::Done);
+        Self { objects: self.objects, undo: Some(undo), ..Self::new(done, Format::Table) }
     }
 }
 

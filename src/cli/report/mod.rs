@@ -1,4 +1,4 @@
-//! The results of `plan`, `migrate` and `revert`.
+//! The results of `plan`, `migrate`, `fix` and `revert`.
 
 mod closing;
 mod cure;
@@ -6,12 +6,13 @@ mod data;
 mod folded;
 mod table;
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
+pub use self::cure::failures;
 use super::{
     Error, Exit,
     args::{Format, ResultArgs},
-    output,
+    output::{self, BOLD},
 };
 use crate::{api::Counts, plan::Migration, report::Row};
 
@@ -44,7 +45,30 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
         return Err(Error::Interrupted);
     }
     let report = data::Report::new(outcomes, args.output);
-    output::show(args.output, &report, || table::render(outcomes, verbose))?;
+    output::show(args.output, &report, || {
+        let mut page = table::render(outcomes, verbose);
+        closing::summarise(&mut page, outcomes);
+        page
+    })?;
+    Ok(conclude(outcomes, args))
+}
+
+/// The plan of a fix that has been carried out, and the command that takes it back.
+pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &str, args: &ResultArgs) -> Result<Exit, Error> {
+    planned.hint = None;
+    let (planned, done) = (slice::from_ref(&planned), slice::from_ref(done));
+    let report = data::Report::new(planned, args.output).carried_out(done, undo);
+    output::show(args.output, &report, || {
+        let mut page = table::render(planned, false);
+        page.line(BOLD, "Done. No value has changed yet; that comes with the next apply. Until then, this undoes it:");
+        page.plain(format!("    {undo}"));
+        page
+    })?;
+    Ok(conclude(done, args))
+}
+
+/// Says on standard error what is not part of the results.
+fn conclude(outcomes: &[Outcome], args: &ResultArgs) -> Exit {
     let mut exit = Exit::Done;
     for Outcome { migration, summary, hint, warnings, notes, error, .. } in outcomes {
         if summary.held + summary.failed > 0 || (args.exit_code && summary.pending + summary.waiting > 0) {
@@ -60,5 +84,5 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
             exit = Exit::Error;
         }
     }
-    Ok(exit)
+    exit
 }

@@ -1,4 +1,4 @@
-//! The report for a person: alike objects together, danger first, and one closing summary.
+//! The report for a person: alike objects together, and danger first.
 
 use std::{
     cmp::Reverse,
@@ -6,16 +6,14 @@ use std::{
 };
 
 use super::{
-    Outcome,
-    closing::summarise,
-    cure,
+    Outcome, cure,
     folded::{self, UnshownRemovals},
 };
 use crate::{
     api::{Mode, ObjectReason},
     cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
     forecast::{Effect, EffectKind, Exposure, Warning, WarningKind},
-    ownership::{Transfer, TransferAction},
+    ownership::{NO_OWNER, Transfer, TransferAction},
     plan::{Preview, State},
     report::Row,
     text::{count, some_of},
@@ -65,7 +63,6 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
         }
     }
     page.gap();
-    summarise(&mut page, outcomes);
     page
 }
 
@@ -173,10 +170,13 @@ impl Group<'_> {
         let fields = if same_size { count(transfer.paths.len(), "field") } else { "its fields".into() };
         let from = &transfer.from;
         page.plain(match transfer.action {
+            TransferAction::Adopt if from == NO_OWNER => {
+                format!("    {to} takes {} with no owner", if same_size { &fields } else { "the fields" })
+            }
             TransferAction::Adopt => format!("    {from} gives {fields} to {to}"),
             TransferAction::Release => format!("    {from} releases {fields} that {to} applies"),
             TransferAction::Drop => {
-                format!("    {from} is dropped, and lets go of {fields}, which any apply can then overwrite")
+                format!("    {from} lets go of {fields}, which any apply can then overwrite")
             }
             TransferAction::Relabel => format!("    {from} moves to {to}"),
         });

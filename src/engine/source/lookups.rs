@@ -20,7 +20,8 @@ struct Counts {
     answered: u64,
 }
 
-/// Requests a lookup whenever a CRD in one of the targets' groups, or a ConfigMap of `spec.manifests`, changes.
+/// Requests a lookup whenever a CRD in one of the targets' groups or a ConfigMap of `spec.manifests` changes, or a missing
+/// namespace comes.
 pub(super) struct Triggers {
     /// Whether each watch works, once that is known.
     works: watch::Sender<Vec<Option<bool>>>,
@@ -53,7 +54,12 @@ impl Lookups {
 
 impl Triggers {
     /// Returns when each watch has started or failed.
-    pub async fn start(context: &Arc<Context>, targets: &[Target], manifests: &[ManifestSource]) -> Self {
+    pub async fn start(
+        context: &Arc<Context>,
+        targets: &[Target],
+        manifests: &[ManifestSource],
+        missing_namespaces: &[String],
+    ) -> Self {
         let (works, changes) = watch::channel(Vec::new());
         let mut triggers = Self { works, changes, subscriptions: Vec::new() };
         if context.engine.informers.following == Following::ListOnce {
@@ -69,6 +75,10 @@ impl Triggers {
         for config_map in manifests.iter().map(|source| source.config_map.clone()) {
             triggers
                 .watch(context, Collection::config_maps(&config_map.namespace), move |name| name == config_map.name);
+        }
+        if !missing_namespaces.is_empty() {
+            let missing = missing_namespaces.to_vec();
+            triggers.watch(context, Collection::namespaces(), move |name| missing.iter().any(|own| own == name));
         }
         triggers.changes.wait_for(|works| works.iter().all(Option::is_some)).await.ok();
         triggers

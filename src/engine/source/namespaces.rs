@@ -1,4 +1,4 @@
-//! Follows which namespaces a `namespaceSelector` picks.
+//! Follows which namespaces a `namespaceSelector` picks, and checks those that a spec lists.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -7,8 +7,9 @@ use tokio::sync::mpsc;
 
 use super::informer::{InformerEvent, Subscription};
 use crate::{
-    cluster::Collection,
+    cluster::{ApiError, Collection},
     engine::context::{Context, Message},
+    text,
 };
 
 /// After each change it sends the namespaces whose objects must be listed again. The first list sends none.
@@ -50,4 +51,30 @@ pub(super) fn follow(
             }
         }
     })
+}
+
+/// Warns of the listed namespaces that don't exist, and returns them.
+pub async fn check(context: &Context, mut listed: Vec<String>) -> Vec<String> {
+    if listed.is_empty() {
+        return listed;
+    }
+    let mut all = HashSet::new();
+    let warnings = match context.engine.cluster.scan(&Collection::namespaces(), |one| _ = all.insert(one.name)).await {
+        // We work through Roles then. A missing namespace has none, so its lists are reported as forbidden.
+        Err(ApiError::Forbidden(_)) => return Vec::new(),
+        Err(error) => vec![format!("Not checked: whether the names in spec.namespaces exist: {error}.")],
+        Ok(()) => {
+            listed.retain(|name| !all.contains(name));
+            let describe = |name: &String| match text::near_miss(name, all.iter().map(String::as_str)) {
+                Some(meant) => format!("{name} (did you mean {meant}?)"),
+                None => name.clone(),
+            };
+            let missing = text::some_of(listed.iter().map(describe), 5);
+            Vec::from_iter(
+                (!listed.is_empty()).then(|| format!("In spec.namespaces, there is no namespace {missing}.")),
+            )
+        }
+    };
+    context.send(Message::NamespacesChecked(warnings));
+    listed
 }

@@ -72,11 +72,14 @@ impl Attachments<'_> {
         let _namespaces = selector.map(move |selector| namespaces::follow(context, selector.into(), to_rescan));
         // No object can be classified before the namespaces are known. With no selector the channel is closed.
         rescans.recv().await;
-        let mut triggers = Triggers::start(context, &targets, manifests.unwrap_or_default()).await;
+        let listed = migration.spec.namespaces.clone().filter(|_| matches!(self.objects, Objects::Listed));
+        let mut missing = namespaces::check(context, listed.unwrap_or_default()).await;
+        let mut triggers = Triggers::start(context, &targets, manifests.unwrap_or_default(), &missing).await;
 
         let needs_crds = migration.spec.stale_versions != StaleVersions::Hold;
         let mut polls = 0;
         loop {
+            missing = namespaces::check(context, missing).await;
             let lookup = async {
                 let resolution = match self.update_manifests(manifests).await {
                     Ok(()) => context.engine.catalog.resolve(&targets, needs_crds).await,

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     cluster::ApiError,
     engine::context::Context,
-    object::{Metadata, Object},
-    plan::{Decision, MigrationPlan, Planner},
+    object::{Metadata, Object, Uid},
+    plan::{Decision, MigrationPlan, Planner, Subject},
     schema::KindModel,
     tracker::{Job, Next, Observation, Version, WriteOutcome},
 };
@@ -30,10 +30,26 @@ pub struct Migrating<'a> {
     reads: Reads,
 }
 
-/// What an object's metadata alone tells, with no request.
-pub fn triage(planner: &Planner, kind: &KindModel, object: &Metadata) -> Observation {
+/// What a list or watch tells of an object, with no request.
+pub fn triage(context: &Context, planner: &Planner, kind: &KindModel, object: &Metadata) -> Observation {
+    let mut observation = by_entries(planner, kind, object);
+    if may_adopt(context, planner, object) {
+        observation.next = Next::Queue(None);
+    }
+    observation
+}
+
+/// Whether the object must be read to see if it has unowned fields to adopt.
+fn may_adopt(context: &Context, planner: &Planner, object: &Metadata) -> bool {
+    let adopted = || context.journal.adopted(Uid::of(&object.uid));
+    planner.migration.adopts_unowned()
+        && !object.is_skipped()
+        && planner.migration.yet_to_adopt(&adopted()).next().is_some()
+}
+
+fn by_entries(planner: &Planner, kind: &KindModel, object: &Metadata) -> Observation {
     let (now, version) = (Timestamp::now(), Version::of(object, planner.legacy_size(kind, object)));
-    match Decision::from_verdict(planner.classify(kind, object, now), now) {
+    match Decision::from_verdict(planner.classify(kind, &object.into(), now), now) {
         Ok(Decision::Leave(state, recheck)) => Observation {
             entries: planner.detail.entries(&object.managed_fields),
             ..Observation::new(version, Next::Leave(state.into(), recheck))
@@ -60,8 +76,10 @@ impl<'a> Migrating<'a> {
             }
             all.get(&job.key.target)?.clone()
         };
-        let is_wanted =
-            |object: &Metadata| planner.migration.selects(model, object) && planner.legacy_size(model, object) > 0;
+        let is_wanted = |object: &Metadata| {
+            planner.migration.selects(model, object)
+                && (planner.legacy_size(model, object) > 0 || may_adopt(self.context, &planner, object))
+        };
         let source = (&self.context.engine.cluster, &*kind.resource);
         read_ahead.lock().await.take(source, &job.key.object, revision, is_wanted).await
     }
@@ -77,10 +95,11 @@ impl Task for Migrating<'_> {
         // Cached metadata has no labels, so it can't show whether a peer selects the object.
         let is_enough =
             planner.migration.may_select(model, namespace) && !planner.peers.any_may_select(model, namespace);
-        let object = match job.cached.take().filter(|_| is_enough).and_then(|cached| cached.restore(key)) {
+        let whole = self.reads == Reads::Whole || planner.needs_values(model, namespace);
+        let object = match job.cached.take().filter(|_| is_enough && !whole).and_then(|cached| cached.restore(key)) {
             Some(metadata) => Object::from(metadata),
             None => {
-                let (cluster, whole) = (&self.context.engine.cluster, self.reads == Reads::Whole);
+                let cluster = &self.context.engine.cluster;
                 let object = match (self.read_ahead(job, kind).await, job.not_older_than.take()) {
                     (Some(object), _) => object,
                     (None, revision) => cluster.read_since(resource, key, whole, revision).await?,
@@ -92,7 +111,9 @@ impl Task for Migrating<'_> {
                 object
             }
         };
-        let plan = Box::new(MigrationPlan::new(&planner, model, &object.metadata, Timestamp::now()));
+        let subject =
+            Subject::new(&planner, model, &object, self.context.journal.adopted(Uid::of(&object.metadata.uid)));
+        let plan = Box::new(MigrationPlan::new(&planner, model, &subject, Timestamp::now()));
         Ok(Some(Draft { object, plan, basis: planner }))
     }
 
@@ -106,6 +127,6 @@ impl Task for Migrating<'_> {
     }
 
     fn done(&self, work: &Assignment, _: Arc<Planner>, object: &Metadata) -> Observation {
-        triage(&self.context.planner(), &work.kind.resource.model, object)
+        by_entries(&self.context.planner(), &work.kind.resource.model, object)
     }
 }

@@ -5,9 +5,9 @@ use super::{
     result::{Halt, failure},
 };
 use crate::{
-    cluster::{ApiError, Cluster, Resource, Write},
+    cluster::{ApiError, Cluster},
     engine::context::Context,
-    object::{Metadata, Object},
+    object::Object,
     plan::{Answer, Evidence, Need, Plan},
     schema::KindModel,
     tracker::Lane,
@@ -72,25 +72,11 @@ async fn plan_once<T: Task, R>(
             Ok(result) => return Ok(Planned { object: evidence.into_object(), basis, result }),
             Err(need) => need,
         };
-        let answer = match fetch(cluster, resource, &evidence.object().metadata, &need).await {
+        let answer = match cluster.answer(resource, &evidence.object().metadata, &need).await {
             // The object fails, but someone who may only read still gets its forecast.
             Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::Refused(failure(&error)),
             answer => answer?,
         };
         evidence.add(need, answer);
     }
-}
-
-async fn fetch(cluster: &Cluster, resource: &Resource, object: &Metadata, need: &Need) -> Result<Answer, ApiError> {
-    let key = &object.key();
-    Ok(match need {
-        Need::Object(version) => Answer::Object(cluster.read_at(resource, key, version).await?),
-        Need::StoredSize => Answer::StoredSize(cluster.protobuf_size(resource, key).await?),
-        Need::Probe(version, values) => Answer::Probe(cluster.probe(resource, object, version, values).await?),
-        Need::DryRun(entries) => {
-            let (resource_version, has_entries) = (&object.resource_version, !object.managed_fields.is_empty());
-            let stored = cluster.dry_run(Write { resource, key, resource_version, entries, has_entries }).await?;
-            stored.map_or(Answer::Unavailable, Answer::Object)
-        }
-    })
 }

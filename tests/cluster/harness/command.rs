@@ -70,7 +70,7 @@ impl Cluster {
     pub fn binary(&self, line: &str) -> Command {
         let mut command = self.command(BINARY);
         command.args(line.split_whitespace());
-        if ["run", "plan", "migrate", "revert"].iter().any(|verb| line.starts_with(verb))
+        if ["run", "plan", "migrate", "revert", "audit", "fix"].iter().any(|verb| line.starts_with(verb))
             && !line.contains("--state-namespace")
         {
             command.args(["--state-namespace", &self.state_namespace()]);
@@ -89,6 +89,35 @@ impl Cluster {
 
     pub fn cli_with_named(&self, line: &str, name: &str, spec: &Value) -> Output {
         run(&mut self.binary(&format!("{line} -f -")), self.scoped(manifest(name, spec)).to_string())
+    }
+
+    /// Finds the command in our output that has all these words, and pastes it into a shell.
+    #[track_caller]
+    pub fn follow(&self, output: &str, words: &[&str]) -> Output {
+        let mut commands = output.split(['\n', '`']).filter_map(|part| Some(part.split_once("ssa-migrator ")?.1));
+        let found = commands.find(|command| words.iter().all(|word| command.contains(word)));
+        let line = found.unwrap_or_else(|| panic!("no command with {words:?} in {output}"));
+        // What advice leaves to the user: the file's name, and flags that every test needs.
+        let mut line = format!("'{BINARY}' {}", line.replace("FILE", "next.json"));
+        if !line.contains("--state-namespace") {
+            line += &format!(" --state-namespace {}", self.state_namespace());
+        }
+        if line.contains("--manifests") && !line.contains(" -n ") {
+            line += &format!(" -n {}", self.namespace);
+        }
+        run(self.command("sh").args(["-c", &line]), "")
+    }
+
+    /// Runs a subcommand on the manifests in `next.json`.
+    pub fn cli_on_next(&self, line: &str) -> Output {
+        self.cli(&format!("{line} --manifests next.json -n {}", self.namespace))
+    }
+
+    /// Carries out suggestions that are for the manifests in `next.json`.
+    #[track_caller]
+    pub fn carry_out(&self, suggestions: &str) {
+        self.write_file("m.yaml", suggestions.replace("mode: DryRun", "mode: Migrate"));
+        self.cli_on_next("migrate -f m.yaml --writes-per-second 0").ok();
     }
 
     pub fn plan(&self, spec: &Value) -> Value {

@@ -113,3 +113,19 @@ pub fn from_config_map(cluster: &Cluster, spec: Value) -> Value {
 pub fn store_manifests(cluster: &Cluster, text: impl ToString) -> Value {
     cluster.apply_as("test", &object("v1", "ConfigMap", "manifests", json!({"data": {"all.yaml": text.to_string()}})))
 }
+
+/// As people do by hand, which leaves that manager's fields with no owner.
+pub fn remove_entry(cluster: &Cluster, object: &Value, manager: &str) {
+    let mut rest = entries(&cluster.get(object)).as_array().unwrap().clone();
+    rest.retain(|entry| entry["manager"] != manager);
+    cluster.patch_as("test", object, json!({"metadata": {"managedFields": rest}}));
+}
+
+/// A Deployment whose one container has these fields too.
+pub fn app_with(name: &str, fields: Value) -> Value {
+    with_pod(deployment(name), json!({"containers": [with(container("app"), fields)]}))
+}
+
+pub fn pod(workload: &Value) -> &Value {
+    &workload["spec"]["template"]["spec"]
+}

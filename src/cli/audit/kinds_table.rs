@@ -1,14 +1,14 @@
-//! An audit for a person.
+//! An audit of kinds, for a person.
 
-use super::Audit;
+use super::kinds::Audit;
 use crate::{
     api::MAIN,
-    audit::{Concern, Finding, PATHS_COUNTED},
+    audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount},
     cli::output::{BOLD, DIM, Page, YELLOW},
     text::{count, some_of},
 };
 
-pub fn render(audit: &Audit) -> Page {
+pub fn render(audit: &Audit, next: &NextStep) -> Page {
     let mut page = Page::default();
     let mut rows = vec![["KIND", "MANAGER", "OPERATION", "SUBRESOURCE", "OBJECTS", "LAST WRITE"].map(String::from)];
     for (kind, used) in audit.kinds.iter().flat_map(|kind| kind.managers.iter().map(move |used| (kind, used))) {
@@ -33,25 +33,25 @@ pub fn render(audit: &Audit) -> Page {
         page.gap();
         page.line(YELLOW.bold(), format!("{}: {}", kind.id, heading(finding)));
         page.plain(examples(&finding.examples, finding.objects));
-        for (label, paths, more) in [
-            ("stuck: ", &finding.stuck_paths, finding.more_stuck_paths),
-            ("shared:", &finding.shared_paths, finding.more_shared_paths),
-        ] {
-            paths.iter().for_each(|found| page.plain(format!("    {label} {} ({})", found.path, found.objects)));
-            if more > 0 {
-                let at_least = if paths.len() + more >= PATHS_COUNTED { "at least " } else { "" };
-                page.plain(format!("    {label} ... and {at_least}{}", count(more, "more path")));
-            }
+        list(&mut page, "stuck: ", &finding.stuck_paths, finding.more_stuck_paths);
+        list(&mut page, "shared:", &finding.shared_paths, finding.more_shared_paths);
+        if finding.usual_defaults > 0 {
+            let fields = count(finding.usual_defaults, "field");
+            page.line(
+                DIM,
+                format!("    (and {fields} that the server usually fills in; `audit KIND/NAME` checks those)"),
+            );
         }
     }
     for (kind, note) in audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))) {
         page.gap();
-        page.line(
-            BOLD,
-            format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.remark.subject(&note.managers)),
-        );
+        page.line(BOLD, format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.subject()));
         page.plain(examples(&note.examples, note.objects));
-        page.plain(format!("    {}", note.remark.advice()));
+        list(&mut page, "theirs:", &note.paths, note.more_paths);
+        page.plain(format!("    {}", note.advice()));
+        if let Some(first) = note.first.as_ref().filter(|_| !note.paths.is_empty()) {
+            page.plain(format!("    For one field at a time: {}", next.audit(&kind.id, first)));
+        }
     }
     page.gap();
     for skipped in &audit.skipped {
@@ -68,7 +68,16 @@ pub fn render(audit: &Audit) -> Page {
     {
         page.plain("`audit KIND/NAME` explains one object, and --suggest writes migrations.");
     }
+    page.plain("Ownership alone can't show everything. For an apply that fails, give its --manifests and --to.");
     page
+}
+
+fn list(page: &mut Page, label: &str, paths: &[PathCount], more: usize) {
+    paths.iter().for_each(|found| page.plain(format!("    {label} {} ({})", found.path, found.objects)));
+    if more > 0 {
+        let at_least = if paths.len() + more >= PATHS_COUNTED / 2 { "at least " } else { "" };
+        page.plain(format!("    {label} ... and {at_least}{}", count(more, "more path")));
+    }
 }
 
 fn heading(finding: &Finding) -> String {

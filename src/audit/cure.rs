@@ -1,0 +1,106 @@
+//! What must move so that an object's apply works, as the rules of a migration.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{
+    draft::{ShortLegacy, ShortSpec, ShortTarget},
+    findings::Writer,
+    tools,
+};
+use crate::{
+    api::{Action, InvalidSpec, SCALE, StaleVersions, default_keep},
+    object::GroupKind,
+    ownership::Entry,
+    plan::{Detail, Manifests, Migration, Peers, Planner},
+};
+
+/// Paths are held as a spec spells them.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cure {
+    whole: BTreeSet<Writer>,
+    named: BTreeMap<Writer, BTreeSet<String>>,
+    unowned: BTreeSet<String>,
+    /// Beside the default.
+    keep: BTreeSet<String>,
+    relabels: bool,
+}
+
+fn writer(entry: &Entry) -> Option<Writer> {
+    tools::can_be_named(&entry.manager).then(|| Writer::new(&entry.manager, entry.operation, &entry.subresource))
+}
+
+impl Cure {
+    pub fn adopt_whole(&mut self, entry: &Entry) {
+        self.whole.extend(writer(entry));
+    }
+
+    /// Returns whether that is new. It is not if a spec can't name the entry's manager.
+    pub fn take(&mut self, path: &impl ToString, from: &Entry) -> bool {
+        writer(from).is_some_and(|writer| self.named.entry(writer).or_default().insert(path.to_string()))
+    }
+
+    pub fn adopt_unowned(&mut self, path: &impl ToString) {
+        self.unowned.insert(path.to_string());
+    }
+
+    /// Returns whether that is new.
+    pub fn keep(&mut self, path: &impl ToString) -> bool {
+        self.keep.insert(path.to_string())
+    }
+
+    pub fn relabel(&mut self) {
+        self.relabels = true;
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        let mut named = self.named.clone();
+        for (writer, paths) in &other.named {
+            named.entry(writer.clone()).or_default().extend(paths.iter().cloned());
+        }
+        Self {
+            whole: &self.whole | &other.whole,
+            named,
+            unowned: &self.unowned | &other.unowned,
+            keep: &self.keep | &other.keep,
+            relabels: self.relabels || other.relabels,
+        }
+    }
+
+    /// With no objects in scope yet.
+    pub(super) fn spec(&self, target: &str) -> ShortSpec {
+        let legacy = |writer: &Writer, paths: Vec<String>| ShortLegacy {
+            name: writer.manager.clone(),
+            operations: [writer.operation],
+            subresources: [writer.subresource.clone()].into(),
+            action: if writer.subresource == SCALE { Action::Drop } else { Action::Adopt },
+            paths,
+        };
+        let named = self.named.iter().map(|(writer, paths)| legacy(writer, paths.iter().cloned().collect()));
+        let keep = default_keep().into_iter().chain(self.keep.iter().cloned());
+        ShortSpec {
+            legacy_managers: named.chain(self.whole.iter().map(|writer| legacy(writer, Vec::new()))).collect(),
+            adopt_unowned: self.unowned.iter().cloned().collect(),
+            target_manager: Some(target.into()),
+            keep: keep.filter(|_| !self.keep.is_empty()).collect(),
+            stale_versions: self.relabels.then_some(StaleVersions::Relabel),
+            ..Default::default()
+        }
+    }
+
+    /// Tries the cure on objects of these kinds as `plan` would, but for the dry run of the write itself.
+    pub(super) fn planner(
+        &self,
+        kinds: impl IntoIterator<Item = GroupKind>,
+        target: &str,
+        manifests: &Arc<Manifests>,
+    ) -> Result<Arc<Planner>, InvalidSpec> {
+        let targets = kinds.into_iter().map(|id| ShortTarget { id, names: Vec::new() }).collect();
+        let mut spec = ShortSpec { targets, ..self.spec(target) }.read()?;
+        spec.preflight = false;
+        let migration = Migration::new("suggestion", spec)?.with_manifests(manifests.clone()).into();
+        Ok(Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal: |_, _| true }.into())
+    }
+}

@@ -1,0 +1,317 @@
+//! What the apply of one manifest runs into, who is in its way, and the least that cures that.
+//!
+//! ```text
+//! the apply, worked out ─► conflicts ──────────────────┐
+//!           └─ dry run ──► rejected ─ trial ─► clashes ┼─► cure ─ planned as a migration ─► what is left behind
+//! entries + manifest ────► predecessors ───────────────┘
+//! ```
+
+mod predecessors;
+mod treatment;
+
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use self::{predecessors::predecessors, treatment::Treatment};
+use super::{
+    cure::Cure,
+    leftovers::{is_kept, leftovers},
+    tools,
+    trial::{Nature, Stop, Trial, guessed_nature, settled},
+};
+use crate::{
+    api::{BEFORE_FIRST_APPLY, ManagerPattern, Operation, is_system_name},
+    apply::{self, Conflict, Sent},
+    fieldset::{FieldSet, Path},
+    forecast::{Forecast, Sender},
+    object::Object,
+    ownership::{Change, Entries, Entry, LAST_APPLIED, as_stored, holds},
+    plan::{Evidence, Manifests, Need},
+    schema::{KindModel, Origin, Schema},
+    text::{printable, some_of},
+};
+
+/// As JSON it is a public format.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Diagnosis {
+    /// `--to`, or the applier that its wildcard finds.
+    pub apply_manager: String,
+    pub rejected: Option<String>,
+    pub conflicts: Vec<Conflict>,
+    pub predecessors: BTreeSet<String>,
+    pub leftovers: Vec<LeftBehind>,
+    /// Why the suggestion does not make the apply succeed.
+    pub not_cured: Option<String>,
+    pub unchecked: Vec<String>,
+    #[serde(skip)]
+    pub has_applied: bool,
+    /// `None` if there is nothing to migrate.
+    #[serde(skip)]
+    pub patient: Option<Patient>,
+}
+
+/// A part of the object that the manifest lacks, and that its apply does not remove.
+#[derive(Serialize)]
+pub struct LeftBehind {
+    pub path: Path,
+    pub owners: Vec<String>,
+    pub fate: Fate,
+    /// For the caller to fill in.
+    pub fix: Option<String>,
+    /// Whether a controller that still runs may have written it.
+    #[serde(skip)]
+    may_be_live: bool,
+}
+
+/// What the suggestion does about a leftover.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Fate {
+    /// It gets the apply rejected, and goes.
+    Clashes,
+    /// With its predecessor's entry.
+    Goes,
+    Stays,
+    /// It stays, and removing it would do harm or be refused.
+    Kept,
+}
+
+/// An object with its cure.
+pub struct Patient {
+    pub(super) kind: KindModel,
+    pub(super) object: Object,
+    pub(super) cure: Cure,
+    /// Sentences that say why each part of the cure is there.
+    pub(super) reasons: BTreeSet<String>,
+    pub(super) cured: Entries,
+}
+
+/// An object and its manifest, as they are before any cure.
+struct Case<'a> {
+    trial: Trial<'a>,
+    schema: &'a Schema,
+    manifests: &'a Arc<Manifests>,
+    to: &'a str,
+    applier: &'a str,
+    entries: &'a Entries,
+    sent: &'a Sent,
+    leftovers: Vec<Path>,
+}
+
+impl Diagnosis {
+    /// What a controller may own is no finding, or a cured application would never be clean.
+    pub fn has_findings(&self) -> bool {
+        let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live;
+        self.fails() || self.patient.is_some() || self.leftovers.iter().any(is_stuck)
+    }
+
+    pub fn fails(&self) -> bool {
+        self.rejected.is_some() || !self.conflicts.is_empty()
+    }
+}
+
+/// The evidence's object is whole, and has a manifest.
+pub fn diagnose(
+    kind: &KindModel,
+    manifests: &Arc<Manifests>,
+    to: &str,
+    evidence: &Evidence,
+) -> Result<Diagnosis, Need> {
+    let (object, blank) = (&evidence.object().metadata, Diagnosis { apply_manager: to.into(), ..Default::default() });
+    let unchecked =
+        |why: String| Ok(Diagnosis { apply_manager: to.into(), unchecked: vec![why], ..Default::default() });
+    let mut entries = match Entries::parse(&object.managed_fields) {
+        Ok(entries) => entries,
+        Err(entry) => {
+            return unchecked(format!("the apply, since {}", holds::unreadable(&entry).message.trim_end_matches('.')));
+        }
+    };
+    let applier = match applier(to, &entries) {
+        Ok(applier) => applier,
+        Err(why) => return unchecked(why),
+    };
+    let sent = match manifests.sent(kind, object, |tool| tool == applier) {
+        Ok(Some(sent)) => Arc::new(sent),
+        Ok(None) => return unchecked("the apply, since the server gives us no OpenAPI v3 schema for this kind".into()),
+        Err(hold) => {
+            let not_cured = Some("no migration cures a manifest".into());
+            return Ok(Diagnosis { rejected: Some(hold.message.trim_end_matches('.').into()), not_cured, ..blank });
+        }
+    };
+    let api_version = sent.api_version.as_str();
+    let (Some(schema), Some(live)) = (kind.schema(api_version), evidence.values(kind, api_version)?) else {
+        return unchecked("the apply, since the object can't be read at the manifest's version".into());
+    };
+    let fields_of = |object| apply::ownable_fields(kind, api_version, object).unwrap_or_default();
+    if entries.is_empty() {
+        entries.put(before_first_apply(api_version, fields_of(live)));
+    }
+
+    let sender = Sender { sent: sent.clone(), managers: [applier.clone()].into() };
+    let unmigrated = Change { before: entries.clone(), after: entries.clone() };
+    let prediction = Forecast::new(&unmigrated, kind, Some(&sender)).predict_without_migration(kind, live);
+    let case = Case {
+        leftovers: leftovers(schema, &fields_of(&prediction.object), &as_stored(&sent.fields, kind), &entries),
+        trial: Trial { kind, evidence, api_version, live, base: &prediction.object },
+        schema,
+        manifests,
+        to,
+        applier: &applier,
+        entries: &entries,
+        sent: &sent,
+    };
+    case.diagnose(Diagnosis {
+        has_applied: entries.applied_by(&applier, "").is_some(),
+        apply_manager: applier.clone(),
+        rejected: prediction.rejected.clone(),
+        conflicts: prediction.conflicts.clone(),
+        ..blank
+    })
+}
+
+fn applier(to: &str, entries: &Entries) -> Result<String, String> {
+    let matching = entries.iter().filter(|entry| entry.is_apply() && ManagerPattern(to).matches(&entry.manager));
+    let mut names: BTreeSet<_> = matching.map(|entry| entry.manager.clone()).collect();
+    match names.pop_first() {
+        _ if !ManagerPattern(to).is_wildcard() => Ok(to.into()),
+        Some(name) if names.is_empty() => Ok(name),
+        first => Err(format!(
+            "the apply, since --to must match one applier, and matches {}",
+            some_of(first.into_iter().chain(names), 4)
+        )),
+    }
+}
+
+/// The entry that the first apply to an object with none makes.
+fn before_first_apply(api_version: &str, fields: FieldSet) -> Entry {
+    let (manager, api_version, subresource) = (BEFORE_FIRST_APPLY.into(), api_version.into(), String::new());
+    Entry { manager, operation: Operation::Update, api_version, subresource, time: None, fields }
+}
+
+impl Case<'_> {
+    fn diagnose(&self, mut diagnosis: Diagnosis) -> Result<Diagnosis, Need> {
+        let (kind, evidence) = (self.trial.kind, self.trial.evidence);
+        let predecessors = predecessors(self.entries, self.applier, &as_stored(&self.sent.fields, kind), kind);
+        let mut clashes = Vec::new();
+        match settled(self.trial.without(&[]))? {
+            Err(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
+            Ok(Ok(_)) => {}
+            Ok(Err(rejection)) => {
+                diagnosis.rejected = Some(rejection.into());
+                match settled(self.clashes(&predecessors))? {
+                    Ok(found) => clashes = found.unwrap_or_default(),
+                    Err(why) => {
+                        diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
+                    }
+                }
+            }
+        }
+        if let Some(stale) = self.stale_entry().filter(|_| kind.origin == Origin::Crd) {
+            let version = printable(&stale.api_version);
+            diagnosis.rejected = Some(format!("the entry of {stale} is at {version}, which the CRD no longer has"));
+        }
+
+        let Treatment { cure, reasons, cured, failure } = self.treat(&predecessors, &clashes)?;
+        let result = cured.as_ref().map_or(self.trial.base, |(_, object)| object);
+        diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
+        diagnosis.not_cured = match cured {
+            Some(_) => failure,
+            None => {
+                diagnosis.fails().then(|| failure.unwrap_or_else(|| "no leftover was found to be the cause".into()))
+            }
+        };
+        diagnosis.predecessors.extend(predecessors.iter().filter(|_| cured.is_some()).map(ToString::to_string));
+        diagnosis.patient = cured.map(|(cured, _)| Patient {
+            kind: kind.clone(),
+            object: evidence.object().clone(),
+            cure,
+            reasons,
+            cured,
+        });
+        Ok(diagnosis)
+    }
+
+    /// A predecessor's leftovers are suspected first, since they go anyway. Then come those nearest to what the apply
+    /// changes.
+    fn clashes(&self, predecessors: &[&Entry]) -> Result<Option<Vec<&Path>>, Stop> {
+        let changed = apply::changes(self.schema.root(), Some(self.trial.live), self.trial.base);
+        let rank = |path: &Path| {
+            let owners = self.owners(path);
+            let is_anothers =
+                owners.is_empty() || is_kept(path) || !owners.iter().all(|owner| predecessors.contains(owner));
+            let around = path.elements().iter().scan(&changed, |changed, element| {
+                *changed = changed.child(element);
+                Some(*changed).filter(|changed| !changed.is_empty())
+            });
+            (is_anothers, Reverse(around.count()))
+        };
+        let mut ranked: Vec<_> = self.leftovers.iter().map(|path| (rank(path), path)).collect();
+        ranked.sort();
+        let cuts = (1..=ranked.len()).filter(|cut| ranked.get(*cut).is_none_or(|next| next.0 != ranked[cut - 1].0));
+        self.trial.clashing(&Vec::from_iter(ranked.iter().map(|(_, path)| *path)), &Vec::from_iter(cuts))
+    }
+
+    /// `result` is the object as the apply leaves it after the cure.
+    fn left_behind(
+        &self,
+        clashes: &[&Path],
+        result: &Value,
+        unchecked: &mut Vec<String>,
+    ) -> Result<Vec<LeftBehind>, Need> {
+        let kind = self.trial.kind;
+        let other_form = self.entries.in_another_form(kind, self.trial.api_version);
+        unchecked.extend(
+            other_form.map(|entry| format!("which fields have no owner, since {entry} wrote at another version")),
+        );
+        let is_worth_listing = |path: &&Path| {
+            let owners = self.owners(path);
+            let is_servers = owners.iter().any(|owner| is_system_name(&owner.manager));
+            !clashes.contains(path)
+                && **path != *LAST_APPLIED
+                && !is_servers
+                && (other_form.is_none() || !owners.is_empty())
+        };
+        let others: Vec<_> = self.leftovers.iter().filter(is_worth_listing).collect();
+        let natures = settled(self.trial.natures(clashes, &others))?.unwrap_or_else(|why| {
+            unchecked.extend(
+                (!others.is_empty()).then(|| format!("which leftovers are the server's defaults, since {why}")),
+            );
+            others.iter().map(|path| guessed_nature(kind, path)).collect()
+        });
+        let fates = others.into_iter().zip(natures).filter_map(|(path, nature)| match nature {
+            Nature::Default => None,
+            _ if path.value_in(result).is_none() => Some((Fate::Goes, path)),
+            Nature::Required => Some((Fate::Kept, path)).filter(|_| !self.owners(path).is_empty()),
+            Nature::Removable => Some((if is_kept(path) { Fate::Kept } else { Fate::Stays }, path)),
+        });
+        let all: BTreeSet<_> = clashes.iter().map(|path| (Fate::Clashes, *path)).chain(fates).collect();
+        let left_behind = |(fate, path): (Fate, &Path)| {
+            let owners = self.owners(path);
+            let may_be_live = owners.iter().any(|owner| !tools::is_history(&owner.manager));
+            LeftBehind {
+                path: path.clone(),
+                owners: owners.iter().map(ToString::to_string).collect(),
+                fate,
+                fix: None,
+                may_be_live,
+            }
+        };
+        Ok(all.into_iter().map(left_behind).collect())
+    }
+
+    /// The entries with anything at or under the path, but for the applier's own.
+    fn owners(&self, path: &Path) -> Vec<&Entry> {
+        let owns = |entry: &Entry| match self.trial.kind.is_secret() {
+            true => !entry.stored_fields(self.trial.kind).at(path).is_empty(),
+            false => !entry.fields.at(path).is_empty(),
+        };
+        self.entries.iter().filter(|entry| !entry.is_applied_by(self.applier) && owns(entry)).collect()
+    }
+
+    fn stale_entry(&self) -> Option<&Entry> {
+        let kind = self.trial.kind;
+        self.entries.iter().find(|entry| kind.origin.has_known_versions() && kind.is_stale(&entry.api_version))
+    }
+}

@@ -1,0 +1,71 @@
+//! Tells the manager that deployed an object before the applier from one that only adds to it.
+
+use crate::{
+    api::{CLIENT_SIDE_APPLY, HELM, is_system_name},
+    audit::tools,
+    fieldset::{FieldSet, Path},
+    forecast::is_only_metadata,
+    ownership::{Entries, Entry},
+    schema::KindModel,
+};
+
+/// `sent` is what the applier's manifest sends.
+pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, kind: &KindModel) -> Vec<&'a Entry> {
+    // Tools add labels of their own, so those say little about who sent the rest.
+    let content: Vec<Path> =
+        sent.leaves().into_iter().filter(|path| is_only_metadata(sent) || !path.is_metadata()).collect();
+    let is_predecessor = |entry: &&Entry| {
+        let owned = entry.stored_fields(kind);
+        let shared = content.iter().filter(|path| owned.at(path).is_member()).count();
+        let is_known =
+            entry.manager == applier || tools::known_succession(&entry.manager, entry.operation, applier).is_some();
+        let deploys = [CLIENT_SIDE_APPLY, HELM].contains(&entry.manager.as_str());
+        // A manifest that only labels or annotates is no heir to anyone's content.
+        let could_inherit = !is_only_metadata(sent) || is_only_metadata(&entry.fields);
+        could_inherit && (is_known || (deploys && shared > 0) || shared * 2 > content.len())
+    };
+    let others = entries.iter().filter(|entry| entry.subresource.is_empty() && !entry.is_applied_by(applier));
+    others.filter(|entry| !is_system_name(&entry.manager)).filter(is_predecessor).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Operation;
+
+    #[test]
+    fn a_predecessor_is_known_or_owns_most_of_what_is_sent() {
+        let fields = |paths: &[&str]| -> FieldSet {
+            paths.iter().map(|path| Path::of_fields(&Vec::from_iter(path.split('.')))).collect()
+        };
+        let (whole, label): (&[&str], &[&str]) =
+            (&["data.a", "data.b", "data.c", "metadata.labels.l"], &["metadata.labels.l"]);
+        for (manager, owned, applier, sent, expected) in [
+            ("old", &["data.a", "data.b"][..], "app", whole, true),
+            ("controller", &["data.a", "data.z", "metadata.labels.l"], "app", whole, false),
+            ("app", &["data.z"], "app", whole, true),
+            (CLIENT_SIDE_APPLY, &["data.z"], "argocd-controller", whole, true),
+            (CLIENT_SIDE_APPLY, &["data.z"], "add-on", whole, false),
+            (HELM, &["data.a"], "app", whole, true),
+            ("kube-controller-manager", whole, "app", whole, false),
+            (CLIENT_SIDE_APPLY, whole, "kubectl", label, false),
+            ("old", label, "app", label, true),
+        ] {
+            let (api_version, subresource, time) = Default::default();
+            let entry = Entry {
+                manager: manager.into(),
+                operation: Operation::Update,
+                api_version,
+                subresource,
+                time,
+                fields: fields(owned),
+            };
+            let (entries, kind) = ([entry].into_iter().collect(), KindModel::by_name("", "Thing", "v1"));
+            assert_eq!(
+                predecessors(&entries, applier, &fields(sent), &kind).len() == 1,
+                expected,
+                "{manager} {owned:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Builds an object's cure, and tries it with the planner that will carry it out.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Case;
+use crate::{
+    api::{SCALE, SKIP_ANNOTATION, is_shared_name},
+    apply,
+    audit::{
+        cure::Cure,
+        leftovers::is_kept,
+        trial::{Stop, settled, smallest},
+    },
+    fieldset::{Element, Path},
+    forecast::Forecast,
+    object::GroupKind,
+    ownership::{Entries, Entry, NO_OWNER},
+    plan::{MigrationPlan, Need, Plan, Subject},
+    text::some_of,
+};
+
+#[derive(Default)]
+pub(super) struct Treatment {
+    pub cure: Cure,
+    pub reasons: BTreeSet<String>,
+    /// The entries after the migration, and the object after the apply. `None` if the cure writes nothing.
+    pub cured: Option<(Entries, Value)>,
+    /// Why the apply would fail all the same.
+    pub failure: Option<String>,
+}
+
+impl Case<'_> {
+    pub(super) fn treat(&self, predecessors: &[&Entry], clashes: &[&Path]) -> Result<Treatment, Need> {
+        let (mut treatment, kind, evidence) = (Treatment::default(), self.trial.kind, self.trial.evidence);
+        let object = evidence.object();
+        if object.metadata.managed_fields.is_empty() || object.metadata.is_skipped() {
+            let untracked = "it has no entries to migrate. Apply its present values once, and audit it again";
+            let failure = if object.metadata.is_skipped() {
+                format!("it is annotated {SKIP_ANNOTATION}")
+            } else {
+                untracked.into()
+            };
+            return Ok(Treatment { failure: Some(failure), ..treatment });
+        }
+        self.start(&mut treatment, predecessors, clashes);
+        // Each round adds a path to the cure or is the last, and an object has only so many.
+        while treatment.cure != Cure::default() {
+            let planner = match treatment.cure.planner([GroupKind::of(kind)], self.to, self.manifests) {
+                Ok(planner) => planner,
+                Err(error) => {
+                    return Ok(Treatment { failure: Some(format!("no spec can hold its cure: {error}")), ..treatment });
+                }
+            };
+            let subject = Subject::new(&planner, kind, object, Default::default());
+            let plan = MigrationPlan::new(&planner, kind, &subject, Timestamp::now());
+            let proposed = plan.proposed();
+            let prediction = proposed.map(|(_, forecast)| forecast.predict(kind, self.trial.live));
+            let conflicts = prediction.iter().flat_map(|prediction| &prediction.conflicts);
+            if let Some((change, forecast)) = proposed
+                && (treatment.spare_foreign_fields(forecast)
+                    | self.take_conflicts(&mut treatment, &change.after, conflicts.map(|one| &one.path)))
+            {
+                continue;
+            }
+            let outcome = plan.preview(kind, evidence)?.map(|previewed| previewed.outcome);
+            let preview = outcome.as_ref().and_then(|outcome| outcome.preview.as_deref());
+            let rejected = preview.and_then(|preview| preview.rejected.as_ref());
+            if let Some(prediction) = prediction.as_ref().filter(|_| rejected.is_some())
+                && settled(self.spare_required_fields(&mut treatment, clashes, &prediction.object))? == Ok(true)
+            {
+                continue;
+            }
+            let hold = outcome.as_ref().and_then(|outcome| outcome.state.finding());
+            let conflicts = preview.map(|preview| &preview.conflicts).filter(|conflicts| !conflicts.is_empty());
+            treatment.failure = hold
+                .map(|hold| format!("its migration is held as {}: {}", hold.reason, hold.message.trim_end_matches('.')))
+                .or(rejected.map(|why| format!("it would still be rejected: {why}")))
+                .or(conflicts.map(|all| {
+                    format!(
+                        "it would still conflict with {}",
+                        some_of(BTreeSet::from_iter(all.iter().map(|one| &one.manager)), 3)
+                    )
+                }))
+                .or((proposed.is_none() && object.metadata.asks_flux_to_merge())
+                    .then(|| "it asks Flux to keep other managers' fields".into()));
+            treatment.cured =
+                proposed.zip(prediction).map(|((change, _), prediction)| (change.after.clone(), prediction.object));
+            break;
+        }
+        Ok(treatment)
+    }
+
+    fn start(&self, treatment: &mut Treatment, predecessors: &[&Entry], clashes: &[&Path]) {
+        for predecessor in predecessors {
+            treatment.cure.adopt_whole(predecessor);
+            let advice = match is_shared_name(&predecessor.manager) {
+                true => {
+                    "Unrelated writers share that name, so look in the plan for fields of theirs, and add those to keep."
+                }
+                false => "Make sure that it no longer writes.",
+            };
+            treatment.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
+        }
+        if self.stale_entry().is_some() {
+            treatment.cure.relabel();
+            treatment.reasons.insert("Entries at a version that the server no longer has are relabelled.".into());
+        }
+        for path in clashes {
+            let owners = self.owners(path);
+            // Only the owner of a list item or a key itself can remove it.
+            let is_struct =
+                matches!(path.elements().last(), Some(Element::Field(_))) && !self.schema.is_map(&path.parent());
+            let is_owned = owners.iter().any(|owner| is_struct || owner.fields.at(path).is_member());
+            let givers = owners.iter().filter(|owner| !predecessors.contains(owner) || is_kept(path));
+            givers.for_each(|owner| _ = treatment.cure.take(path, owner));
+            if !is_owned || owners.iter().any(|owner| owner.subresource == SCALE) {
+                treatment.cure.adopt_unowned(path);
+            }
+            let of = if owners.is_empty() { NO_OWNER.into() } else { some_of(owners, 4) };
+            treatment.reasons.insert(format!("{path}, of {of}, moves, since the apply is rejected while it is there."));
+        }
+        let is_other = |entry: &&Entry| !predecessors.contains(entry) && !entry.is_applied_by(self.applier);
+        let others: Entries = self.entries.iter().filter(is_other).cloned().collect();
+        let conflicts =
+            apply::conflicts(self.schema, self.applier, self.trial.live, self.trial.base, others.iter().as_slice());
+        self.take_conflicts(treatment, &others, conflicts.iter().map(|conflict| &conflict.path));
+    }
+
+    /// Returns whether that adds to the cure.
+    fn take_conflicts<'p>(
+        &self,
+        treatment: &mut Treatment,
+        entries: &Entries,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> bool {
+        let mut adds = false;
+        for path in paths {
+            let owners = entries.iter().filter(|entry| !entry.is_applied_by(self.applier));
+            for owner in owners.filter(|owner| self.schema.fold(&owner.fields).at(path).is_member()) {
+                adds |= treatment.cure.take(path, owner);
+                treatment.reasons.insert(format!(
+                    "{path}, of {owner}, moves, since the apply conflicts on it. The apply then overwrites it. If that \
+                     manager should go on setting it, take it out of the manifest instead."
+                ));
+            }
+        }
+        adds
+    }
+
+    /// The manifest may lack something of a predecessor's that the object can't do without, such as an immutable field,
+    /// or a volume that an injected container mounts. Returns whether that adds to the cure.
+    fn spare_required_fields(
+        &self,
+        treatment: &mut Treatment,
+        clashes: &[&Path],
+        result: &Value,
+    ) -> Result<bool, Stop> {
+        let going: Vec<_> =
+            self.leftovers.iter().filter(|path| !clashes.contains(path) && path.value_in(result).is_none()).collect();
+        let passes = |kept: &[&Path]| {
+            let gone: Vec<_> = going.iter().filter(|path| !kept.contains(path)).chain(clashes).copied().collect();
+            Ok(self.trial.without(&gone)?.is_ok())
+        };
+        if !passes(&going)? || passes(&[])? {
+            return Ok(false);
+        }
+        let required = smallest(&[], &going, &passes)?;
+        Ok(required.into_iter().filter(|path| treatment.keep(path, "the apply is rejected without it")).count() > 0)
+    }
+}
+
+impl Treatment {
+    /// Returns whether that adds to the cure.
+    fn spare_foreign_fields(&mut self, forecast: &Forecast) -> bool {
+        let roots = forecast.foreign_roots();
+        roots.filter(|(_, root, owner)| self.keep(root, &format!("{owner} has a field in it"))).count() > 0
+    }
+
+    fn keep(&mut self, path: &Path, why: &str) -> bool {
+        self.reasons.insert(format!("{path} is kept, since {why}."));
+        self.cure.keep(path)
+    }
+}

@@ -1,0 +1,103 @@
+//! A migration with its defaults left out, for a person to read and edit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::Resource;
+use serde::Serialize;
+
+use crate::{
+    api::{Action, InvalidSpec, ManagedFieldsMigration, Mode, Operation, Spec, StaleVersions},
+    object::GroupKind,
+    text::printable,
+};
+
+pub struct Suggestion {
+    /// Lines for a comment.
+    pub evidence: Vec<String>,
+    pub manifest: Manifest,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    api_version: String,
+    kind: String,
+    metadata: BTreeMap<&'static str, String>,
+    spec: ShortSpec,
+}
+
+pub(super) struct Draft {
+    pub name: String,
+    pub evidence: Vec<String>,
+    pub spec: ShortSpec,
+}
+
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ShortSpec {
+    pub mode: Mode,
+    pub targets: BTreeSet<ShortTarget>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub namespaces: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub legacy_managers: Vec<ShortLegacy>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adopt_unowned: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_manager: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keep: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_age: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale_versions: Option<StaleVersions>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(super) struct ShortTarget {
+    #[serde(flatten)]
+    pub id: GroupKind,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct ShortLegacy {
+    pub name: String,
+    pub operations: [Operation; 1],
+    pub subresources: BTreeSet<String>,
+    pub action: Action,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+}
+
+impl ShortSpec {
+    /// As it would be read from the file.
+    pub fn read(&self) -> Result<Spec, InvalidSpec> {
+        Spec::read(serde_json::json!(self))
+    }
+}
+
+/// Each is in DryRun mode, and has a name of its own.
+pub(super) fn suggestions(drafts: impl IntoIterator<Item = Draft>) -> Vec<Suggestion> {
+    let mut names = BTreeSet::new();
+    let finish = |Draft { name, evidence, spec }| {
+        let candidates = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}-{number}") });
+        let name = candidates.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
+        let manifest = Manifest {
+            api_version: ManagedFieldsMigration::api_version(&()).into(),
+            kind: ManagedFieldsMigration::kind(&()).into(),
+            metadata: [("name", name)].into(),
+            spec: ShortSpec { mode: Mode::DryRun, ..spec },
+        };
+        Suggestion { evidence: evidence.iter().map(|line| printable(line).into_owned()).collect(), manifest }
+    };
+    drafts.into_iter().map(finish).collect()
+}
+
+/// Any text as part of a migration's name.
+pub(super) fn slug(text: &str) -> String {
+    let text: String = text.to_ascii_lowercase().chars().take(48).collect();
+    let words: Vec<_> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "manager".into() } else { words.join("-") }
+}

@@ -1,0 +1,212 @@
+//! Who owns each field of one object, and why a field won't go away.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{
+    defaults::{is_map, looks_defaulted},
+    leftovers::{is_kept, leftovers, part_around},
+    notes::{self, Remark},
+    shadow::{Shadow, shadows},
+    trial::{Nature, Trial, guessed_nature, settled},
+};
+use crate::{
+    apply::ownable_fields,
+    fieldset::{FieldSet, Path, Pattern},
+    ownership::{Entries, as_stored},
+    plan::{Evidence, Need},
+    schema::KindModel,
+};
+
+/// As JSON it is a public format.
+#[derive(Default, Serialize)]
+pub struct Explanation {
+    pub fields: Vec<Field>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<Note>,
+    pub unchecked: Vec<String>,
+    /// What `fix` could hand over, each with the applier to give it to, where that is clear.
+    #[serde(skip)]
+    pub fixable: BTreeMap<Path, Option<String>>,
+}
+
+#[derive(Serialize)]
+pub struct Field {
+    pub path: Path,
+    pub owners: Vec<String>,
+    /// Only looked into for a field that is stuck or has no owner.
+    #[serde(rename = "default", skip_serializing_if = "std::ops::Not::not")]
+    pub is_default: bool,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub message: String,
+    pub paths: Vec<Path>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Note {
+    #[serde(rename = "type")]
+    pub remark: Remark,
+    pub managers: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apply_manager: Option<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub paths: BTreeSet<Path>,
+}
+
+/// `entries` are those of the evidence's object.
+pub fn explain(kind: &KindModel, entries: &Entries, evidence: &Evidence) -> Result<Explanation, Need> {
+    let mut explanation = Explanation::default();
+    let shadows: Vec<_> = shadows(&evidence.object().metadata, entries).collect();
+    let (unowned, unowned_parts) = unowned(kind, entries, evidence)?.unwrap_or_else(|why| {
+        explanation.unchecked.push(format!("which fields have no owner, since {why}"));
+        Default::default()
+    });
+    let stuck_parts = shadows.iter().flat_map(|Shadow { legacy, applier, stuck, .. }| {
+        stuck.iter().map(|leaf| (part_around(leaf, legacy, entries), Some(applier.manager.clone())))
+    });
+    let mut parts: BTreeMap<_, _> = stuck_parts.chain(unowned_parts.iter().map(|path| (path.clone(), None))).collect();
+    let natures = explanation.natures(kind, evidence, parts.keys(), &unowned_parts)?;
+    let with_nature = |wanted| -> FieldSet {
+        natures.iter().filter(|(_, nature)| **nature == wanted).map(|(path, _)| path.clone()).collect()
+    };
+    let (defaults, removable) = (with_nature(Nature::Default), with_nature(Nature::Removable));
+    // Inside a part that goes as a whole, no dry run tells.
+    let is_default =
+        |leaf: &Path| defaults.covers(leaf) || (removable.covers(&leaf.parent()) && looks_defaulted(kind, leaf));
+
+    let mut owners: BTreeMap<Path, Vec<String>> = unowned.leaves().into_iter().map(|path| (path, Vec::new())).collect();
+    for entry in entries.iter() {
+        entry.fields.leaves().into_iter().for_each(|path| owners.entry(path).or_default().push(entry.to_string()));
+    }
+    let field = |(path, owners)| Field { is_default: is_default(&path), path, owners };
+    explanation.fields = owners.into_iter().map(field).collect();
+    explanation.add_notes(kind, entries, evidence, &shadows);
+    explanation.add_findings(kind, entries, shadows, is_default);
+
+    let has_applier = entries.iter().any(|entry| entry.is_applied_by(&entry.manager));
+    parts.retain(|path, _| has_applier && removable.at(path).is_member() && !is_kept(path));
+    let paths: Vec<_> = unowned_parts.into_iter().filter(|path| parts.contains_key(path)).collect();
+    if !paths.is_empty() {
+        explanation.findings.push(Finding { message: "No one owns these, so no apply removes them:".into(), paths });
+    }
+    explanation.fixable.extend(parts);
+    Ok(explanation)
+}
+
+/// The fields with no owner and the parts that they make, or why we can't tell.
+fn unowned(
+    kind: &KindModel,
+    entries: &Entries,
+    evidence: &Evidence,
+) -> Result<Result<(FieldSet, Vec<Path>), String>, Need> {
+    let Some(live) = evidence.values(kind, &kind.api_version)? else { return Ok(Err("that needs a cluster".into())) };
+    let Some((schema, present)) = kind.current_schema().zip(ownable_fields(kind, &kind.api_version, live)) else {
+        return Ok(Err("the server gives us no OpenAPI v3 schema for this kind".into()));
+    };
+    if let Some(entry) = entries.in_another_form(kind, &kind.api_version) {
+        return Ok(Err(format!("{entry} wrote at another version")));
+    }
+    let parts = leftovers(schema, &present, &as_stored(&entries.all_fields(), kind), entries);
+    Ok(Ok((entries.unowned(&present, kind), parts)))
+}
+
+impl Explanation {
+    /// Leaves only what is at, under or around the paths.
+    pub fn narrow(&mut self, paths: &[Pattern]) {
+        let is_wanted = |path: &Path| paths.is_empty() || paths.iter().any(|pattern| pattern.overlaps(path));
+        self.fields.retain(|field| is_wanted(&field.path));
+        self.fixable.retain(|path, _| is_wanted(path));
+        self.findings.retain_mut(|Finding { paths, .. }| {
+            let is_about_the_object = paths.is_empty();
+            paths.retain(is_wanted);
+            is_about_the_object || !paths.is_empty()
+        });
+        self.notes.iter_mut().for_each(|note| note.paths.retain(is_wanted));
+    }
+
+    /// A key that someone wrote into a map is no default, so an object with only such needs no dry run.
+    fn natures<'p>(
+        &mut self,
+        kind: &KindModel,
+        evidence: &Evidence,
+        parts: impl Iterator<Item = &'p Path>,
+        unowned: &[Path],
+    ) -> Result<BTreeMap<Path, Nature>, Need> {
+        let (keys, others): (Vec<_>, Vec<_>) =
+            parts.partition(|path| !unowned.contains(path) && (is_map(path) || is_map(&path.parent())));
+        let tried = match evidence.values(kind, &kind.api_version)? {
+            _ if others.is_empty() => Ok(Vec::new()),
+            Some(live) => settled(
+                Trial { kind, evidence, api_version: &kind.api_version, live, base: live }.natures(&[], &others),
+            )?,
+            None => Err("that needs a cluster".into()),
+        };
+        let tried = tried.unwrap_or_else(|why| {
+            self.unchecked
+                .push(format!("which fields are the server's defaults, since {why}. They are guessed by name"));
+            others.iter().map(|path| guessed_nature(kind, path)).collect()
+        });
+        let keys = keys.into_iter().map(|path| (path.clone(), guessed_nature(kind, path)));
+        Ok(others.into_iter().cloned().zip(tried).chain(keys).collect())
+    }
+
+    fn add_notes(&mut self, kind: &KindModel, entries: &Entries, evidence: &Evidence, shadows: &[Shadow<'_>]) {
+        let by_names = notes::by_names(kind, &evidence.object().metadata.managed_fields);
+        let mut notes: BTreeMap<_, (BTreeSet<_>, BTreeSet<_>)> = BTreeMap::new();
+        for remarked in by_names.into_iter().chain(notes::by_fields(kind, entries, shadows)) {
+            let applier = remarked.applier.map(String::from);
+            self.fixable.extend(remarked.paths.iter().map(|path| (path.clone(), applier.clone())));
+            let (managers, paths) = notes.entry((remarked.remark, applier)).or_default();
+            managers.insert(remarked.manager.into());
+            paths.extend(remarked.paths);
+        }
+        let note = |((remark, apply_manager), (managers, paths))| Note { remark, managers, apply_manager, paths };
+        self.notes = notes.into_iter().map(note).collect();
+    }
+
+    fn add_findings(
+        &mut self,
+        kind: &KindModel,
+        entries: &Entries,
+        shadows: Vec<Shadow<'_>>,
+        is_default: impl Fn(&Path) -> bool,
+    ) {
+        let mut find = |message: String, paths| self.findings.push(Finding { message, paths });
+        for entry in
+            entries.iter().filter(|entry| kind.origin.has_known_versions() && kind.is_stale(&entry.api_version))
+        {
+            find(
+                format!("{entry} is at the removed version {}; staleVersions: Relabel cures that.", entry.api_version),
+                Vec::new(),
+            );
+        }
+        if entries.is_empty() && !self.fields.is_empty() {
+            find("No one owns anything. A first apply gives all fields to before-first-apply.".into(), Vec::new());
+        }
+        for Shadow { legacy, applier, mut stuck, shared } in shadows {
+            let applier = &applier.manager;
+            stuck.retain(|path| !is_default(path));
+            if !stuck.is_empty() {
+                find(
+                    format!(
+                        "{legacy} owns these, so {applier} can't remove them, and conflicts if it applies another value:"
+                    ),
+                    stuck,
+                );
+            }
+            if !shared.is_empty() {
+                find(
+                    format!(
+                        "{applier} shares these with {legacy}, so changing them conflicts and dropping them does nothing:"
+                    ),
+                    shared,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The migration that hands some paths of one object to its applier, whoever owns them.
+
+use std::collections::BTreeSet;
+
+use super::{
+    cure::Cure,
+    draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
+    tools,
+};
+use crate::{
+    api::{InvalidSpec, ManagerPattern, Spec, is_system_name},
+    apply::ownable_fields,
+    fieldset::Pattern,
+    forecast::is_only_metadata,
+    object::{GroupKind, Object},
+    ownership::{Entries, Entry, Finding, holds},
+    schema::{KindModel, misfit},
+    text::{printable, some_of},
+};
+
+pub struct Fix {
+    pub name: String,
+    pub target: String,
+    /// Otherwise only a manifest can tell what its apply takes.
+    pub has_applied: bool,
+    paths: String,
+    spec: ShortSpec,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoFix {
+    #[error("{}", .0.message)]
+    Unreadable(Finding),
+    #[error(
+        "no one has applied it yet, so there is no applier to give the field to; name one with --to, and give its --manifests"
+    )]
+    NoApplier,
+    #[error("it has several appliers ({0}); name the one that should have the field with --to")]
+    SeveralAppliers(String),
+    #[error("it has nothing at {path}: {advice}")]
+    NoSuchField { path: String, advice: String },
+    #[error("{0} owns that, and a migration can't name such a manager exactly")]
+    Unnameable(String),
+}
+
+impl Fix {
+    pub fn new(kind: &KindModel, object: &Object, paths: &[Pattern], to: Option<&str>) -> Result<Self, NoFix> {
+        let metadata = &object.metadata;
+        let entries =
+            Entries::parse(&metadata.managed_fields).map_err(|entry| NoFix::Unreadable(holds::unreadable(&entry)))?;
+        let target = target(&entries, to)?;
+        // With no schema, or no values, any path may have unowned fields.
+        let present = object.size().and_then(|_| ownable_fields(kind, &kind.api_version, &object.values()));
+        let mut cure = Cure::default();
+        for path in paths {
+            let owners: Vec<_> = entries.iter().filter(|entry| !entry.fields.under([path]).is_empty()).collect();
+            if owners.is_empty() && present.as_ref().is_some_and(|present| present.under([path]).is_empty()) {
+                let advice =
+                    misfit(path, [kind]).unwrap_or_else(|| "`ssa-migrator audit KIND/NAME` shows its paths".into());
+                return Err(NoFix::NoSuchField { path: path.to_string(), advice });
+            }
+            for owner in owners.into_iter().filter(|owner| !(owner.is_apply() && owner.manager == target)) {
+                if !tools::can_be_named(&owner.manager) {
+                    return Err(NoFix::Unnameable(owner.to_string()));
+                }
+                cure.take(path, owner);
+            }
+            cure.adopt_unowned(path);
+        }
+        let (id, paths) = (GroupKind::of(kind), some_of(paths, usize::MAX));
+        // A name of its own for each state of the object keeps the journals of several fixes apart.
+        let mut checksum = flate2::Crc::new();
+        checksum.update(
+            format!("{} {} {} {target} {paths}", metadata.key(), metadata.uid, metadata.resource_version).as_bytes(),
+        );
+        Ok(Self {
+            name: format!("fix-{}-{:08x}", slug(&format!("{}-{}", kind.kind, metadata.name)), checksum.sum()),
+            has_applied: entries.applied_by(&target, "").is_some(),
+            spec: ShortSpec {
+                targets: [ShortTarget { id, names: vec![metadata.name.clone()] }].into(),
+                namespaces: metadata.key().namespace().map(String::from).into_iter().collect(),
+                ..cure.spec(&target)
+            },
+            target,
+            paths,
+        })
+    }
+
+    pub fn spec(&self) -> Result<Spec, InvalidSpec> {
+        self.spec.read()
+    }
+
+    pub fn suggestion(self) -> Vec<Suggestion> {
+        let evidence = vec![format!(
+            "Gives {} to {}, whose next apply then removes that, unless it sends it.",
+            self.paths, self.target
+        )];
+        suggestions([Draft { name: self.name, evidence, spec: self.spec }])
+    }
+}
+
+/// One that only labels or annotates doesn't count beside one that does more.
+fn target(entries: &Entries, to: Option<&str>) -> Result<String, NoFix> {
+    if let Some(to) = to.filter(|to| !ManagerPattern(to).is_wildcard()) {
+        return Ok(to.into());
+    }
+    let is_candidate = |entry: &&Entry| {
+        let is_named = to.map_or(!is_system_name(&entry.manager), |to| ManagerPattern(to).matches(&entry.manager));
+        entry.is_applied_by(&entry.manager) && is_named
+    };
+    let (annotators, others): (Vec<_>, Vec<_>) =
+        entries.iter().filter(is_candidate).partition(|entry| is_only_metadata(&entry.fields));
+    match if others.is_empty() { annotators } else { others }.as_slice() {
+        [] => Err(NoFix::NoApplier),
+        [one] if tools::can_be_named(&one.manager) => Ok(one.manager.clone()),
+        several => {
+            let names: BTreeSet<_> = several.iter().map(|entry| printable(&entry.manager)).collect();
+            Err(NoFix::SeveralAppliers(some_of(names, 6)))
+        }
+    }
+}

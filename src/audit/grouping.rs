@@ -1,0 +1,140 @@
+//! Gathers the objects' cures into few migrations. Two are joined only if that changes no object's result.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+
+use super::{
+    Patient,
+    cure::Cure,
+    draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
+};
+use crate::{
+    api::HELM,
+    object::{GroupKind, ObjectKey},
+    ownership::Verdict,
+    plan::{Manifests, Subject},
+    text::{count, some_of},
+};
+
+/// The CRD's limit on both `names` and `namespaces`.
+const LONGEST_LIST: usize = 1024;
+const MOST_TARGETS: usize = 128;
+const REASONS_SHOWN: usize = 40;
+
+/// The namespaces in which there is an object of each kind and name.
+pub type LiveObjects = HashMap<(GroupKind, String), Vec<String>>;
+
+struct Group<'a> {
+    cure: Cure,
+    patients: Vec<&'a Patient>,
+}
+
+struct Grouping<'a> {
+    to: &'a str,
+    manifests: &'a Arc<Manifests>,
+    live: &'a LiveObjects,
+}
+
+pub fn fewest_migrations(
+    patients: &[&Patient],
+    to: &str,
+    manifests: &Arc<Manifests>,
+    live: &LiveObjects,
+) -> Vec<Suggestion> {
+    let mut alike: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+    for patient in patients {
+        alike.entry(&patient.object.metadata.namespace).or_default().entry(&patient.cure).or_default().push(*patient);
+    }
+    let grouping = Grouping { to, manifests, live };
+    // A namespace's objects are joined first, since half of them can't be joined to another namespace's.
+    let by_namespace = alike.into_values().flat_map(|by_cure| {
+        grouping.join_all(by_cure.into_iter().map(|(cure, patients)| Group { cure: cure.clone(), patients }))
+    });
+    suggestions(grouping.join_all(by_namespace).iter().map(|group| group.draft(to)))
+}
+
+impl Grouping<'_> {
+    fn join_all<'p>(&self, groups: impl Iterator<Item = Group<'p>>) -> Vec<Group<'p>> {
+        let mut joined: Vec<Group<'p>> = Vec::new();
+        for group in groups {
+            match joined.iter_mut().find_map(|known| Some((self.join(known, &group)?, known))) {
+                Some((both, known)) => *known = both,
+                None => joined.push(group),
+            }
+        }
+        joined
+    }
+
+    fn join<'p>(&self, a: &Group<'p>, b: &Group<'p>) -> Option<Group<'p>> {
+        let cure = a.cure.union(&b.cure);
+        let changed = [a, b].into_iter().filter(|group| group.cure != cure);
+        let kinds: BTreeSet<_> =
+            a.patients.iter().chain(&b.patients).map(|patient| GroupKind::of(&patient.kind)).collect();
+        let planner = cure.planner(kinds, self.to, self.manifests).ok()?;
+        let is_unaffected = |Patient { kind, object, cured, .. }: &Patient| {
+            let verdict =
+                planner.classify(kind, &Subject::new(&planner, kind, object, Default::default()), Timestamp::now());
+            matches!(verdict, Verdict::Write(change, _) if change.after.same_ownership(cured, None))
+        };
+        changed.flat_map(|group| &group.patients).copied().all(is_unaffected).then_some(())?;
+        Some(Group { cure, patients: [a.patients.as_slice(), &b.patients].concat() })
+            .filter(|both| self.can_be_scoped(both))
+    }
+
+    /// A spec selects each of its names in each of its namespaces, and must select no other object that way.
+    fn can_be_scoped(&self, group: &Group<'_>) -> bool {
+        let (targets, namespaces) = group.scope();
+        let named = targets.iter().flat_map(|target| target.names.iter().map(|name| (target.id.clone(), name.clone())));
+        let selected = named.filter_map(|id| self.live.get(&id)).flatten();
+        let selected = selected.filter(|namespace| namespace.is_empty() || namespaces.contains(*namespace));
+        targets.len() <= MOST_TARGETS && namespaces.len() <= LONGEST_LIST && selected.count() == group.patients.len()
+    }
+}
+
+impl Group<'_> {
+    fn scope(&self) -> (BTreeSet<ShortTarget>, BTreeSet<String>) {
+        let (mut names, mut namespaces) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+        for Patient { kind, object, .. } in &self.patients {
+            names.entry(GroupKind::of(kind)).or_default().insert(object.metadata.name.clone());
+            namespaces.extend(Some(object.metadata.namespace.clone()).filter(|name| !name.is_empty()));
+        }
+        let targets = names.into_iter().flat_map(|(id, names)| {
+            let names = Vec::from_iter(names);
+            Vec::from_iter(names.chunks(LONGEST_LIST).map(|names| ShortTarget { id: id.clone(), names: names.into() }))
+        });
+        (targets.collect(), namespaces)
+    }
+
+    fn draft(&self, to: &str) -> Draft {
+        let (targets, namespaces) = self.scope();
+        let example = |Patient { kind, object, .. }: &Patient| -> (String, ObjectKey) {
+            (kind.kind.clone(), object.metadata.key())
+        };
+        let examples: BTreeSet<_> = self.patients.iter().copied().map(example).collect();
+        let examples = some_of(examples.iter().map(|(kind, key)| format!("{kind} {key}")), 3);
+        let mut evidence =
+            vec![format!("For the apply by {to} to {}: {examples}.", count(self.patients.len(), "object"))];
+        let reasons: BTreeSet<_> = self.patients.iter().flat_map(|patient| &patient.reasons).collect();
+        evidence.extend(reasons.iter().take(REASONS_SHOWN).map(ToString::to_string));
+        let more = Some(reasons.len().saturating_sub(REASONS_SHOWN)).filter(|more| *more > 0);
+        evidence.extend(
+            more.map(|more| format!("And {more} more like these; without --suggest, each object shows its own.")),
+        );
+        evidence.push(
+            "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
+        );
+        evidence.extend(
+            (to == HELM).then(|| "Then upgrade with --server-side=true, or a client-side release stays so.".into()),
+        );
+        let place = namespaces.first().filter(|_| namespaces.len() == 1).map_or("manifests".into(), |name| slug(name));
+        Draft {
+            name: format!("{place}-to-{}", slug(to)),
+            evidence,
+            spec: ShortSpec { targets, namespaces, ..self.cure.spec(to) },
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! An audit of manifests, for a person.
+
+use std::cmp::Reverse;
+
+use super::applies::{Applies, Diagnosed};
+use crate::{
+    audit::{Diagnosis, Fate, LeftBehind},
+    cli::{
+        output::{BOLD, DIM, Page, RED, YELLOW},
+        report::failures,
+    },
+    ownership::NO_OWNER,
+    text::{count, some_of},
+};
+
+const OBJECTS_SHOWN: usize = 50;
+const PATHS_SHOWN: usize = 20;
+
+pub fn render(applies: &Applies, to: &str) -> Page {
+    let mut page = Page::default();
+    let has_news = |one: &Diagnosis| one.has_findings() || !one.leftovers.is_empty() || !one.unchecked.is_empty();
+    let mut shown: Vec<_> = applies.objects.iter().filter(|object| has_news(&object.diagnosis)).collect();
+    shown.sort_by_key(|Diagnosed { diagnosis, .. }| {
+        Reverse((
+            diagnosis.not_cured.is_some(),
+            diagnosis.rejected.is_some(),
+            diagnosis.fails(),
+            !diagnosis.leftovers.is_empty(),
+        ))
+    });
+    let (shown, only_migrated): (Vec<_>, Vec<_>) = shown.into_iter().partition(|Diagnosed { diagnosis, .. }| {
+        diagnosis.fails()
+            || diagnosis.not_cured.is_some()
+            || !diagnosis.leftovers.is_empty()
+            || !diagnosis.unchecked.is_empty()
+    });
+    shown.iter().take(OBJECTS_SHOWN).for_each(|object| render_one(&mut page, object));
+    page.gap();
+    if shown.len() > OBJECTS_SHOWN {
+        page.plain(format!("... and {}; -o json shows all.", count(shown.len() - OBJECTS_SHOWN, "more object")));
+    }
+    if !only_migrated.is_empty() {
+        let names = some_of(only_migrated.iter().map(|object| format!("{} {}", object.id.kind, object.key())), 3);
+        page.plain(format!("These apply now, but an old entry would be in the way of a later change: {names}."));
+    }
+    applies.absence().inspect(|note| page.plain(note));
+    applies
+        .skipped
+        .iter()
+        .for_each(|skipped| page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason)));
+
+    let objects =
+        |test: fn(&Diagnosis) -> bool| applies.objects.iter().filter(|object| test(&object.diagnosis)).count();
+    page.gap();
+    page.line(
+        BOLD,
+        format!(
+            "Applies by {to} to {}: {} rejected, {} with conflicts, {} with leftovers.",
+            count(applies.objects.len(), "object"),
+            objects(|one| one.rejected.is_some()),
+            objects(|one| !one.conflicts.is_empty()),
+            objects(|one| !one.leftovers.is_empty()),
+        ),
+    );
+    match objects(|one| one.patient.is_some()) {
+        0 => {}
+        patients => page.plain(format!("--suggest writes migrations for {}.", count(patients, "object"))),
+    }
+    page
+}
+
+fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagnosed) {
+    page.gap();
+    page.line(if diagnosis.fails() { RED } else { YELLOW }.bold(), format!("{id} {}", object.key()));
+    for failure in failures(diagnosis.rejected.as_deref(), diagnosis.conflicts.iter(), 3) {
+        page.plain(format!("    The apply {failure}."));
+    }
+    for leftovers in diagnosis.leftovers.chunk_by(|a, b| a.fate == b.fate) {
+        page.plain(match leftovers[0].fate {
+            Fate::Clashes => "    It is rejected because these old fields stay:",
+            Fate::Goes => "    It leaves these behind, until their predecessor is migrated:",
+            Fate::Stays => {
+                "    It leaves these behind. Unless a controller needs one, its command lets the next apply remove it:"
+            }
+            Fate::Kept => {
+                "    It leaves these behind, and so does a migration, since removing them would do harm or be refused:"
+            }
+        });
+        for leftover in leftovers.iter().take(PATHS_SHOWN) {
+            page.plain(format!("      {}", describe(leftover)));
+            leftover.fix.iter().for_each(|fix| page.line(DIM, format!("        {fix}")));
+        }
+        if leftovers.len() > PATHS_SHOWN {
+            page.plain(format!("      ... and {} more; -o json shows all", leftovers.len() - PATHS_SHOWN));
+        }
+    }
+    diagnosis.not_cured.iter().for_each(|why| page.line(RED, format!("    No suggestion cures this: {why}.")));
+    diagnosis.unchecked.iter().for_each(|what| page.line(YELLOW, format!("    Not checked: {what}.")));
+}
+
+pub fn describe(LeftBehind { path, owners, .. }: &LeftBehind) -> String {
+    format!("{path}, of {}", if owners.is_empty() { NO_OWNER.into() } else { some_of(owners, 4) })
+}

@@ -1,0 +1,134 @@
+//! `audit [KIND...]`: scans kinds by metadata, and shows the findings or the migrations that they suggest.
+
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use super::{Skipped, kinds_table, note_skipped, print_suggestions};
+use crate::{
+    audit::{self, KindSurvey, NextStep, Surveyor},
+    cli::{
+        Error,
+        args::{AuditArgs, Format},
+        one_object::RETRIES,
+        output,
+    },
+    cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, ServedKind, with_retries},
+    schema::Origin,
+    text::{count, some_of},
+};
+
+const KINDS_AT_ONCE: usize = 4;
+
+#[derive(Serialize)]
+pub struct Audit {
+    /// `None` is all of them.
+    pub namespace: Option<String>,
+    pub kinds: Vec<KindSurvey>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// Returns whether anything was found.
+pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<bool, Error> {
+    let cluster = Cluster::connect(connection).await?;
+    let discovery = cluster.discover().await.map_err(Error::Discover)?;
+    let namespace =
+        (!args.all_namespaces).then(|| args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into()));
+    let audit = survey_all(&cluster, &discovery, &args.kinds, namespace).await?;
+    if args.suggest {
+        note_skipped(&audit.skipped);
+        suggest(&audit.kinds, audit.namespace.as_deref(), None, args.results.output, next)?;
+    } else {
+        output::show(args.results.output, &audit, || kinds_table::render(&audit, next))?;
+    }
+    let has_findings = audit.kinds.iter().any(|kind| !kind.findings.is_empty());
+    if args.results.exit_code && !has_findings && !audit.skipped.is_empty() {
+        return Err(Error::AuditAll(some_of(audit.skipped.iter().map(|skipped| &skipped.name), 5)));
+    }
+    Ok(has_findings)
+}
+
+/// A note gets no migration, so it goes to standard error with its next step.
+pub fn suggest(
+    kinds: &[KindSurvey],
+    namespace: Option<&str>,
+    name: Option<&str>,
+    format: Format,
+    next: &NextStep,
+) -> Result<(), Error> {
+    for (kind, note) in kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (&kind.id, note))) {
+        output::note(&format!(
+            "note: {kind}, {}: {}. {}",
+            count(note.objects, "object"),
+            note.subject(),
+            note.advice()
+        ));
+    }
+    let suggestions = audit::suggest(kinds, namespace, name, next, output::note);
+    if suggestions.is_empty() {
+        let wider = if namespace.is_some() && name.is_none() { " Did you mean to pass -A?" } else { "" };
+        output::note(&format!(
+            "Nothing to suggest: no entry shadows an Apply manager or names a removed version.{wider} If an apply \
+             fails, give its --manifests and --to."
+        ));
+    }
+    print_suggestions(&suggestions, format)
+}
+
+async fn survey_all(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    names: &[String],
+    namespace: Option<String>,
+) -> Result<Audit, Error> {
+    let mut kinds = names.iter().map(|name| discovery.by_name(name)).collect::<Result<Vec<_>, _>>()?;
+    let mut audit = Audit { namespace, kinds: Vec::new(), skipped: Vec::new() };
+    if names.is_empty() {
+        // That group serves the core group's Events a second time.
+        let is_wanted =
+            |kind: &&ServedKind| kind.id.group != "events.k8s.io" && (kind.namespaced || audit.namespace.is_none());
+        kinds.extend(discovery.migratable().filter(is_wanted));
+        let reason = "the API group is unavailable; see `kubectl get apiservices`";
+        audit
+            .skipped
+            .extend(discovery.unavailable.iter().map(|group| Skipped { name: group.clone(), reason: reason.into() }));
+    }
+    kinds.sort_by_key(|kind| &kind.id);
+    kinds.dedup_by_key(|kind| &kind.id);
+
+    let (bar, catalog) = (output::progress_bar("kinds"), Catalog::new(cluster.clone()));
+    bar.set_length(kinds.len() as u64);
+    let surveys = stream::iter(&kinds).map(|kind| survey(cluster, &catalog, kind, audit.namespace.as_deref()));
+    let surveys: Vec<_> = surveys.buffered(KINDS_AT_ONCE).inspect(|_| bar.inc(1)).collect().await;
+    for (kind, survey) in kinds.iter().zip(surveys) {
+        match survey {
+            Ok(survey) => audit.kinds.extend(Some(survey).filter(|survey| survey.objects > 0)),
+            Err(error) => audit.skipped.push(Skipped { name: kind.id.to_string(), reason: error.to_string() }),
+        }
+    }
+    Ok(audit)
+}
+
+async fn survey(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    kind: &ServedKind,
+    namespace: Option<&str>,
+) -> Result<KindSurvey, ApiError> {
+    let resource =
+        Resource { model: catalog.versions(kind).await, plural: kind.plural.clone(), namespaced: kind.namespaced };
+    let collection = kind.collection().within(namespace.filter(|_| kind.namespaced));
+    let attempt = async || {
+        let mut surveyor = Surveyor::new(resource.model.clone());
+        cluster.scan_quickly(&collection, |object| surveyor.add(&object)).await.map(|_| surveyor)
+    };
+    let mut surveyor = with_retries(RETRIES, ApiError::is_transient, &attempt).await?;
+    for object in surveyor.take_maybe_empty() {
+        if !cluster.read(&resource, &object.key(), true).await.is_ok_and(|whole| whole.is_empty()) {
+            surveyor.add_untracked(&object);
+        }
+    }
+    Ok(match resource.model.origin == Origin::Crd && surveyor.has_stuck_paths() {
+        true => surveyor.finish(&catalog.readable(kind).await.model),
+        false => surveyor.finish(&resource.model),
+    })
+}

@@ -1,0 +1,159 @@
+//! `audit KIND/NAME`: one object, from the cluster or from a dump.
+
+use serde::Serialize;
+
+use super::{kinds, print_suggestions};
+use crate::{
+    audit::{Explanation, Fix, NextStep, Surveyor, explain},
+    cli::{
+        Error,
+        args::AuditArgs,
+        one_object::{self, RETRIES},
+        output::{self, BOLD, DIM, Page, YELLOW},
+    },
+    cluster::{ApiError, Cluster, Connection, with_retries},
+    input,
+    journal::Store,
+    object::{GroupKind, Object},
+    ownership::{Entries, NO_OWNER, holds},
+    plan::{Evidence, Need},
+    schema::{KindModel, misfit},
+    text::some_of,
+};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    kind: &'a str,
+    namespace: Option<&'a str>,
+    name: &'a str,
+    #[serde(flatten)]
+    explanation: &'a Explanation,
+    /// Those whose writes to it have not been reverted.
+    migrations: &'a [String],
+    fixes: Vec<String>,
+}
+
+struct Examined {
+    kind: KindModel,
+    object: Object,
+    explanation: Explanation,
+    migrations: Vec<String>,
+}
+
+/// Returns whether anything was found.
+pub async fn audit(
+    args: &AuditArgs,
+    named: (&str, &str),
+    connection: &Connection,
+    next: &NextStep,
+) -> Result<bool, Error> {
+    let Examined { kind, object, mut explanation, migrations } = match args.objects.is_empty() {
+        true => from_cluster(args, named, &Cluster::connect(connection).await?).await?,
+        false => from_dump(args, named)?,
+    };
+    explanation.narrow(&args.path);
+    let (id, key, format) = (GroupKind::of(&kind), object.metadata.key(), args.results.output);
+    let fixes = explanation.fixable.iter().map(|(path, to)| next.fix(&id, &key, to.as_deref(), path, &[])).collect();
+    let report = Report {
+        kind: &id.kind,
+        namespace: key.namespace(),
+        name: key.name(),
+        explanation: &explanation,
+        migrations: &migrations,
+        fixes,
+    };
+    match (args.suggest, args.path.is_empty()) {
+        (true, false) => {
+            let fix = Fix::new(&kind, &object, &args.path, args.to.as_deref());
+            print_suggestions(
+                &fix.map_err(|why| Error::Fix(id.clone(), key.clone(), why.to_string()))?.suggestion(),
+                format,
+            )?;
+        }
+        (true, true) => {
+            let mut surveyor = Surveyor::new(kind.clone());
+            surveyor.add(&object.metadata);
+            kinds::suggest(&[surveyor.finish(&kind)], key.namespace(), Some(key.name()), format, next)?;
+            report.fixes.iter().for_each(|fix| output::note(&format!("note: for one field alone: {fix}")));
+        }
+        (false, _) if explanation.fields.is_empty() && !args.path.is_empty() => {
+            let advice = args.path.iter().find_map(|path| misfit(path, [&kind]));
+            return Err(Error::FindPath(id, key, advice.unwrap_or_else(|| "leave --path out to see them all".into())));
+        }
+        (false, _) => output::show(format, &report, || render(&report))?,
+    }
+    Ok(!explanation.findings.is_empty())
+}
+
+fn examine(kind: &KindModel, evidence: &Evidence) -> Result<Result<Explanation, Error>, Need> {
+    match Entries::parse(&evidence.object().metadata.managed_fields) {
+        Ok(entries) => explain(kind, &entries, evidence).map(Ok),
+        Err(entry) => Ok(Err(Error::ReadEntries(holds::unreadable(&entry)))),
+    }
+}
+
+async fn from_cluster(args: &AuditArgs, named: (&str, &str), cluster: &Cluster) -> Result<Examined, Error> {
+    let (resource, key) = one_object::locate(cluster, named, args.namespace.as_deref()).await?;
+    let attempt = async || {
+        let object = cluster.read(&resource, &key, true).await?;
+        Ok((cluster.examine(&resource, object.clone(), |evidence| examine(&resource.model, evidence)).await?, object))
+    };
+    let examined = with_retries(RETRIES, ApiError::is_transient, &attempt).await;
+    let (explanation, object) = examined.map_err(|error| one_object::read_error(&resource, &key, error))?;
+    let (mut explanation, store) = (explanation?, Store::new(cluster.clone(), args.state.namespace(cluster)));
+    let migrations = with_retries(RETRIES, ApiError::is_transient, || store.migrations_of(&object.metadata)).await;
+    let (migrations, unreadable) = migrations.unwrap_or_else(|error| {
+        explanation
+            .unchecked
+            .push(format!("which migrations have written it, since the journals can't be read: {error}"));
+        Default::default()
+    });
+    if !unreadable.is_empty() {
+        explanation
+            .unchecked
+            .push(format!("the damaged or newer records in the journals of {}", some_of(unreadable, 5)));
+    }
+    Ok(Examined { kind: resource.model.clone(), object, explanation, migrations })
+}
+
+fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Examined, Error> {
+    let dumped = one_object::find_in(input::read_dumps(&args.objects)?, named, args.namespace.as_deref())?;
+    let kind = KindModel::by_name(&dumped.kind.group, &dumped.kind.kind, &dumped.api_version);
+    let object = Object::from(dumped.metadata);
+    let mut explanation = Evidence::new(object.clone()).without_server(|evidence| examine(&kind, evidence))?;
+    explanation.unchecked.push("which migrations have written it, since that needs a cluster".into());
+    Ok(Examined { kind, object, explanation, migrations: Vec::new() })
+}
+
+fn render(Report { explanation, migrations, fixes, .. }: &Report<'_>) -> Page {
+    let mut page = Page::default();
+    let fields = explanation.fields.iter().map(|field| {
+        let owners = if field.owners.is_empty() { NO_OWNER.into() } else { field.owners.join(", ") };
+        [field.path.to_string(), if field.is_default { format!("{owners}; a default") } else { owners }]
+    });
+    page.table(&[["FIELD", "OWNERS"].map(String::from)].into_iter().chain(fields).collect::<Vec<_>>());
+    for finding in &explanation.findings {
+        page.gap();
+        page.line(YELLOW.bold(), &finding.message);
+        finding.paths.iter().for_each(|path| page.plain(format!("    {path}")));
+    }
+    for note in &explanation.notes {
+        let applier = note.apply_manager.as_deref();
+        page.gap();
+        page.plain(format!("Note: {}. {}", note.remark.subject(&note.managers, applier), note.remark.advice(applier)));
+        note.paths.iter().for_each(|path| page.plain(format!("    {path}")));
+    }
+    page.gap();
+    if !migrations.is_empty() {
+        page.plain(format!("Migrations that have written it: {}.", some_of(*migrations, usize::MAX)));
+    }
+    explanation.unchecked.iter().for_each(|what| page.line(DIM, format!("Not checked: {what}.")));
+    page.gap();
+    page.line(BOLD, "An apply removes a field only if its manager owned it, and no other does.");
+    if !fixes.is_empty() {
+        page.plain("To have the next apply remove a field, unless a controller needs it:");
+        fixes.iter().for_each(|fix| page.plain(format!("    {fix}")));
+    }
+    page.plain("--suggest writes a migration. For an apply that fails, give its --manifests and --to.");
+    page
+}

@@ -1,0 +1,77 @@
+//! `fix`: an ordinary migration of some paths of one object, planned and then carried out.
+
+use tracing::level_filters::LevelFilter;
+
+use super::{
+    Error, Exit,
+    args::FixArgs,
+    logging, one_object,
+    pass::Pass,
+    report::{self, Outcome},
+    signals,
+};
+use crate::{
+    api::{SKIP_ANNOTATION, Spec},
+    audit::Fix,
+    cluster::{Cluster, Connection},
+    engine::JournalUse,
+    input,
+    plan::{Migration, State},
+    report::Activity,
+};
+
+pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
+    logging::start(&args.writing, LevelFilter::WARN);
+    let cluster = Cluster::connect(connection).await?;
+    let (migration, target) = migration(&args, &cluster).await?;
+    let undo = args.writing.access.state.next_step(connection).revert(&migration.name);
+    let (settings, interrupted) = (args.writing.settings(&cluster, JournalUse::Keep), signals::interruption()?);
+    let pass = Pass::new(cluster, settings, interrupted);
+    let run = async |activity| {
+        let outcome = pass.run(vec![migration.clone()], |_| activity).await?.pop().ok_or(Error::Interrupted);
+        // That the other objects' manifests play no part goes without saying.
+        outcome.map(|outcome| Outcome { notes: Vec::new(), ..outcome })
+    };
+
+    let mut planned = run(Activity::Preview(args.results.detail())).await?;
+    if planned.error.is_none() && planned.rows.is_empty() {
+        planned.hint = Some(format!(
+            "Nothing to move: {target} has that already, so its next apply removes it unless it sends it."
+        ));
+    }
+    if args.dry_run || planned.error.is_some() || !planned.rows.iter().any(|row| row.state == State::Previewed) {
+        return report::show(&[planned], &args.results, false);
+    }
+    match run(Activity::Migrate).await? {
+        done if done.written > 0 => report::show_fix(planned, &done, &undo, &args.results),
+        unwritten => report::show(&[unwritten], &args.results, false),
+    }
+}
+
+/// Also gives the target's name.
+async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, String), Error> {
+    let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
+    let manifests =
+        (!args.manifests.is_empty()).then(|| input::read_manifests(&args.manifests, namespace)).transpose()?;
+    let (resource, key) = one_object::locate(cluster, (&args.object.0, &args.object.1), Some(namespace)).await?;
+    let object = one_object::read(cluster, &resource, &key).await?;
+    let refuse = |why: String| Error::Fix(resource.group_kind(), key.clone(), why);
+
+    let fix =
+        Fix::new(&resource.model, &object, &args.path, args.to.as_deref()).map_err(|why| refuse(why.to_string()))?;
+    let spec = fix.spec().map(|spec| Spec { accept: args.accept.clone(), ..spec });
+    let migration = spec.and_then(|spec| Migration::new(&fix.name, spec)).map_err(|error| refuse(error.to_string()))?;
+    match manifests {
+        _ if object.metadata.is_skipped() => {
+            Err(refuse(format!("it is annotated {}; remove that first", SKIP_ANNOTATION)))
+        }
+        Some(manifests) if manifests.of(&resource.model, &object.metadata).is_empty() => {
+            Err(refuse("--manifests has none for it; check its name and namespace there".into()))
+        }
+        Some(manifests) => Ok((migration.with_manifests(manifests.into()), fix.target)),
+        None if fix.has_applied => Ok((migration, fix.target)),
+        None => {
+            Err(refuse(format!("{} has not applied it; check --to, or give that manager's --manifests", fix.target)))
+        }
+    }
+}

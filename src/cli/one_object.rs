@@ -1,0 +1,84 @@
+//! The object that a command is given as KIND/NAME.
+
+use std::sync::Arc;
+
+use super::Error;
+use crate::{
+    cluster::{ApiError, Catalog, Cluster, Resource, with_retries},
+    input::DumpedObject,
+    object::{GroupKind, Object, ObjectKey},
+    text::some_of,
+};
+
+pub const RETRIES: usize = 2;
+
+/// With no cluster there is no discovery to ask for these.
+const SHORT_NAMES: [(&str, &str); 14] = [
+    ("cj", "cronjob"),
+    ("cm", "configmap"),
+    ("deploy", "deployment"),
+    ("ds", "daemonset"),
+    ("hpa", "horizontalpodautoscaler"),
+    ("ing", "ingress"),
+    ("netpol", "networkpolicy"),
+    ("ns", "namespace"),
+    ("pdb", "poddisruptionbudget"),
+    ("pvc", "persistentvolumeclaim"),
+    ("rs", "replicaset"),
+    ("sa", "serviceaccount"),
+    ("sts", "statefulset"),
+    ("svc", "service"),
+];
+
+pub async fn locate(
+    cluster: &Cluster,
+    (kind, name): (&str, &str),
+    namespace: Option<&str>,
+) -> Result<(Arc<Resource>, ObjectKey), Error> {
+    let discovery = cluster.discover().await.map_err(Error::Discover)?;
+    let resource = Catalog::new(cluster.clone()).readable(discovery.by_name(kind)?).await;
+    let namespace = if resource.namespaced { namespace.unwrap_or(cluster.default_namespace()) } else { "" };
+    let key = ObjectKey::new(namespace, name);
+    Ok((resource, key))
+}
+
+pub async fn read(cluster: &Cluster, resource: &Resource, key: &ObjectKey) -> Result<Object, Error> {
+    let object = with_retries(RETRIES, ApiError::is_transient, || cluster.read(resource, key, true)).await;
+    object.map_err(|error| read_error(resource, key, error))
+}
+
+pub fn read_error(resource: &Resource, key: &ObjectKey, error: ApiError) -> Error {
+    match error {
+        ApiError::NotFound if resource.namespaced => Error::FindObject(resource.group_kind(), key.clone()),
+        error => Error::ReadObject(resource.group_kind(), key.clone(), error),
+    }
+}
+
+/// With no namespace given, the name must be unique in the dump.
+pub fn find_in(
+    dump: Vec<DumpedObject>,
+    (kind, name): (&str, &str),
+    namespace: Option<&str>,
+) -> Result<DumpedObject, Error> {
+    let describe =
+        |objects: &[DumpedObject]| some_of(objects.iter().map(|one| format!("{} {}", one.kind, one.metadata.key())), 6);
+    let (mut found, others): (Vec<_>, Vec<_>) =
+        dump.into_iter().partition(|DumpedObject { kind: id, metadata, .. }| {
+            let is_there =
+                metadata.namespace.is_empty() || namespace.is_none_or(|namespace| namespace == metadata.namespace);
+            metadata.name == name && is_there && answers_to(id, &kind.to_lowercase())
+        });
+    match found.len() {
+        0 => Err(Error::FindInDump(format!("no {kind}/{name}, but {}", describe(&others)))),
+        1 => Ok(found.remove(0)),
+        _ => Err(Error::FindInDump(format!("{}; choose one with -n, or as KIND.GROUP/NAME", describe(&found)))),
+    }
+}
+
+fn answers_to(id: &GroupKind, typed: &str) -> bool {
+    let (typed, group) = typed.split_once('.').unwrap_or((typed, &id.group));
+    let kind = id.kind.to_lowercase();
+    let plurals = [format!("{kind}s"), format!("{kind}es"), format!("{}ies", kind.trim_end_matches('y'))];
+    group == id.group
+        && (typed == kind || plurals.iter().any(|plural| plural == typed) || SHORT_NAMES.contains(&(typed, &kind)))
+}

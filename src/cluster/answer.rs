@@ -1,0 +1,46 @@
+//! Fetches what a plan or a diagnosis needs to know.
+
+use super::{ApiError, Cluster, Resource, Write};
+use crate::{
+    object::{Metadata, Object},
+    plan::{Answer, Evidence, Need, Probe},
+};
+
+impl Cluster {
+    pub async fn answer(&self, resource: &Resource, object: &Metadata, need: &Need) -> Result<Answer, ApiError> {
+        let key = &object.key();
+        Ok(match need {
+            Need::Object(version) => Answer::Object(self.read_at(resource, key, version).await?),
+            Need::StoredSize => Answer::StoredSize(self.protobuf_size(resource, key).await?),
+            Need::Probe(version, values) => Answer::Probe(self.probe(resource, object, version, values).await?),
+            Need::DryRun(entries) => {
+                let (resource_version, has_entries) = (&object.resource_version, !object.managed_fields.is_empty());
+                let stored = self.dry_run(Write { resource, key, resource_version, entries, has_entries }).await?;
+                stored.map_or(Answer::Unavailable, Answer::Object)
+            }
+        })
+    }
+
+    /// Asks until there is a result. For an audit, which goes on without probes where it may only read.
+    pub async fn examine<T>(
+        &self,
+        resource: &Resource,
+        object: Object,
+        question: impl Fn(&Evidence) -> Result<T, Need>,
+    ) -> Result<T, ApiError> {
+        let mut evidence = Evidence::new(object);
+        loop {
+            let need = match question(&evidence) {
+                Ok(result) => return Ok(result),
+                Err(need) => need,
+            };
+            let answer = match (self.answer(resource, &evidence.object().metadata, &need).await, &need) {
+                (Err(ApiError::Forbidden(why)), Need::Probe(..)) => {
+                    Answer::Probe(Probe::Unchecked(format!("a dry run is {why}")))
+                }
+                (answer, _) => answer?,
+            };
+            evidence.add(need, answer);
+        }
+    }
+}
