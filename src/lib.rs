@@ -13,6 +13,7 @@ mod cluster;
 mod controller;
 mod engine;
 mod fieldset;
+mod follow;
 mod forecast;
 #[cfg(fuzzing)]
 pub mod fuzzing;

@@ -52,6 +52,9 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Settled")].status
+      name: Settled
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -80,6 +83,14 @@ spec:
                   type: string
                 maxItems: 128
                 minItems: 1
+                type: array
+              allowRemovals:
+                description: Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would take anything else, or if it has no forecast. Paste them from `status.nextApply`.
+                items:
+                  maxLength: 1024
+                  minLength: 2
+                  type: string
+                maxItems: 1024
                 type: array
               keep:
                 default:
@@ -187,6 +198,11 @@ spec:
                 maxItems: 32
                 minItems: 1
                 type: array
+              maxObjects:
+                description: Write at most this many objects in all, as a canary. The rest wait until it is raised.
+                format: int64
+                minimum: 0.0
+                type: integer
               minAge:
                 default: 0s
                 description: Entries written more recently than this wait, such as `30m`, `24h` or `7d`.
@@ -357,7 +373,7 @@ spec:
             description: How far the migration is, and what stands in its way.
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled, by the kstatus rules.
+                description: Ready, Reconciling and Stalled, by the kstatus rules. Then Settled, which is True when the migration can be deleted.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -393,13 +409,18 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               nextApply:
-                description: In DryRun mode, the commonest paths that the target's next apply would remove or change after the migration. Paths that the server would fill in again with the same value are left out.
+                description: The commonest paths that the target's next apply has yet to remove or change, or in DryRun mode would. Paths that the server would fill in again with the same value are left out.
                 items:
                   description: A path that the next apply would take from some objects.
                   properties:
                     effect:
                       description: Removed, or Changed where the server would put another value in its place.
                       type: string
+                    examples:
+                      description: A few of them.
+                      items:
+                        type: string
+                      type: array
                     kind:
                       description: The objects' kind.
                       type: string
@@ -408,7 +429,7 @@ spec:
                       format: int64
                       type: integer
                     path:
-                      description: The path, as `keep` takes it.
+                      description: The path, as `keep` and `allowRemovals` take it.
                       type: string
                   required:
                   - effect
@@ -451,6 +472,11 @@ spec:
               summary:
                 description: Counts of objects, over all kinds.
                 properties:
+                  awaitingApply:
+                    default: 0
+                    description: Migrated objects from which the target's next apply has yet to take something, or that had no forecast and have not been applied since.
+                    format: int64
+                    type: integer
                   failed:
                     default: 0
                     description: Objects whose write failed.
@@ -471,6 +497,11 @@ spec:
                     description: Objects still to be written. In DryRun mode, those that would be.
                     format: int64
                     type: integer
+                  pruned:
+                    default: 0
+                    description: Migrated objects from which an apply has taken inherited fields.
+                    format: int64
+                    type: integer
                   retained:
                     default: 0
                     description: Objects on which a legacy manager keeps some fields by design.
@@ -481,9 +512,14 @@ spec:
                     description: Objects in scope.
                     format: int64
                     type: integer
+                  unexpected:
+                    default: 0
+                    description: Of those, the ones that lost a field which the forecast had not named.
+                    format: int64
+                    type: integer
                   waiting:
                     default: 0
-                    description: Objects that wait for the target's first apply, or for minAge.
+                    description: Objects that wait for the target's first apply, for minAge, or for a higher maxObjects.
                     format: int64
                     type: integer
                 type: object
@@ -492,6 +528,11 @@ spec:
                 items:
                   description: Counts of one kind's objects.
                   properties:
+                    awaitingApply:
+                      default: 0
+                      description: Migrated objects from which the target's next apply has yet to take something, or that had no forecast and have not been applied since.
+                      format: int64
+                      type: integer
                     failed:
                       default: 0
                       description: Objects whose write failed.
@@ -518,6 +559,11 @@ spec:
                       description: Objects still to be written. In DryRun mode, those that would be.
                       format: int64
                       type: integer
+                    pruned:
+                      default: 0
+                      description: Migrated objects from which an apply has taken inherited fields.
+                      format: int64
+                      type: integer
                     retained:
                       default: 0
                       description: Objects on which a legacy manager keeps some fields by design.
@@ -528,12 +574,17 @@ spec:
                       description: Objects in scope.
                       format: int64
                       type: integer
+                    unexpected:
+                      default: 0
+                      description: Of those, the ones that lost a field which the forecast had not named.
+                      format: int64
+                      type: integer
                     version:
                       description: The version through which objects are written.
                       type: string
                     waiting:
                       default: 0
-                      description: Objects that wait for the target's first apply, or for minAge.
+                      description: Objects that wait for the target's first apply, for minAge, or for a higher maxObjects.
                       format: int64
                       type: integer
                   required:

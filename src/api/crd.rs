@@ -65,6 +65,7 @@ fn columns() -> Vec<CustomResourceColumnDefinition> {
         ("Failed", "integer", count("failed"), always),
         ("Age", "date", ".metadata.creationTimestamp".into(), always),
         ("Message", "string", ready("message"), wide),
+        ("Settled", "string", ".status.conditions[?(@.type==\"Settled\")].status".into(), always),
     ];
     let column = |(name, type_, json_path, priority): (&str, &str, String, _)| CustomResourceColumnDefinition {
         name: name.into(),

@@ -14,7 +14,7 @@ pub use manager::{
     ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, is_shared_name,
     is_system_name,
 };
-pub use reason::{Blocker, ObjectReason, Reason};
+pub use reason::{Blocker, ObjectReason, Reason, SettledReason};
 pub use selector::LabelSelector;
 pub use spec::{
     Acceptable, Action, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Operation, SCALE, STATUS,

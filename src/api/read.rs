@@ -61,7 +61,9 @@ fn check(value: &mut Value, schema: &JSONSchemaProps, field: &str) -> Result<(),
             fits(string.chars().count(), schema.min_length, schema.max_length, "characters")
         }
         (Some("boolean"), Value::Bool(_)) => Ok(()),
+        (Some("integer"), Value::Number(number)) if number.as_i64().is_some_and(|number| number >= 0) => Ok(()),
         (_, Value::Null) => refuse("is required"),
+        (Some("integer"), _) => refuse("must be a whole number, 0 or more, without quotes"),
         (Some("boolean"), _) => refuse("must be true or false, without quotes"),
         (Some("string"), _) => refuse("must be a string; put it in quotes"),
         (Some("array"), _) => refuse("must be a list"),

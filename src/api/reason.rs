@@ -5,7 +5,7 @@ use strum::Display;
 
 use crate::text;
 
-/// Why an object is held or failed, or what is worth knowing about its revert.
+/// Why an object is held or failed, or what is worth knowing about its revert or its next apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
 pub enum ObjectReason {
     Unreadable,
@@ -17,6 +17,7 @@ pub enum ObjectReason {
     Contested,
     DeletesForeignFields,
     DeletesMostFields,
+    UnapprovedRemoval,
     TooLarge,
     ChangesObject,
     LaterMigration,
@@ -32,6 +33,7 @@ pub enum ObjectReason {
     TakenBack,
     Skipped,
     UnreadableRecord,
+    UnexpectedRemoval,
 }
 
 impl ObjectReason {
@@ -43,7 +45,7 @@ impl ObjectReason {
         Self::KindStopped,
         Self::UnreadableRecord,
     ];
-    pub const HOLDS: [Self; 13] = [
+    pub const HOLDS: [Self; 14] = [
         Self::Unreadable,
         Self::InvalidManifest,
         Self::StaleVersion,
@@ -53,6 +55,7 @@ impl ObjectReason {
         Self::Contested,
         Self::DeletesForeignFields,
         Self::DeletesMostFields,
+        Self::UnapprovedRemoval,
         Self::TooLarge,
         Self::ChangesObject,
         Self::LaterMigration,
@@ -74,6 +77,7 @@ pub enum Reason {
     Progressing,
     TargetNeverSeen,
     Migrated,
+    LimitReached,
     NothingToMigrate,
     DryRunComplete,
     Reverted,
@@ -91,6 +95,15 @@ impl Reason {
     pub fn is_stalled(self) -> bool {
         self < Self::Progressing
     }
+}
+
+/// The reason of the condition Settled, which holds only with the last.
+#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize)]
+pub enum SettledReason {
+    WorkRemains,
+    AwaitingApply,
+    NotFollowed,
+    Settled,
 }
 
 /// Something that keeps a migration, or one of its kinds, from going on.

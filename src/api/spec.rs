@@ -72,6 +72,15 @@ pub struct Spec {
     /// still exist, to the current version.
     #[serde(default)]
     pub stale_versions: StaleVersions,
+    /// Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval
+    /// if that apply would take anything else, or if it has no forecast. Paste them from `status.nextApply`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024), inner(length(min = 2, max = 1024)))]
+    pub allow_removals: Option<Vec<String>>,
+    /// Write at most this many objects in all, as a canary. The rest wait until it is raised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub max_objects: Option<i64>,
     /// Hold reasons to override.
     #[serde(default)]
     #[schemars(length(max = 16))]
@@ -218,6 +227,8 @@ impl Spec {
             keep: Vec::new(),
             min_age: no_age(),
             stale_versions: StaleVersions::Hold,
+            allow_removals: None,
+            max_objects: None,
             accept,
             preflight: true,
             mode: Mode::Revert,

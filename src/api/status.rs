@@ -22,17 +22,18 @@ pub struct Status {
     /// At most 20 samples of objects that need attention, covering every reason present.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
-    /// In DryRun mode, the commonest paths that the target's next apply would remove or change after the migration.
+    /// The commonest paths that the target's next apply has yet to remove or change, or in DryRun mode would.
     /// Paths that the server would fill in again with the same value are left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub next_apply: Vec<Removal>,
-    /// Ready, Reconciling and Stalled, by the kstatus rules.
+    /// Ready, Reconciling and Stalled, by the kstatus rules. Then Settled, which is True when the migration can be deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Counts {
     /// Objects in scope.
     #[serde(default)]
@@ -43,7 +44,7 @@ pub struct Counts {
     /// Objects still to be written. In DryRun mode, those that would be.
     #[serde(default)]
     pub pending: i64,
-    /// Objects that wait for the target's first apply, or for minAge.
+    /// Objects that wait for the target's first apply, for minAge, or for a higher maxObjects.
     #[serde(default)]
     pub waiting: i64,
     /// Objects on which a legacy manager keeps some fields by design.
@@ -55,6 +56,16 @@ pub struct Counts {
     /// Objects whose write failed.
     #[serde(default)]
     pub failed: i64,
+    /// Migrated objects from which the target's next apply has yet to take something, or that had no forecast and have
+    /// not been applied since.
+    #[serde(default)]
+    pub awaiting_apply: i64,
+    /// Migrated objects from which an apply has taken inherited fields.
+    #[serde(default)]
+    pub pruned: i64,
+    /// Of those, the ones that lost a field which the forecast had not named.
+    #[serde(default)]
+    pub unexpected: i64,
 }
 
 /// Counts of one kind's objects.
@@ -91,16 +102,19 @@ pub struct Problem {
 pub struct Removal {
     /// The objects' kind.
     pub kind: String,
-    /// The path, as `keep` takes it.
+    /// The path, as `keep` and `allowRemovals` take it.
     pub path: String,
     /// Removed, or Changed where the server would put another value in its place.
     pub effect: String,
     /// How many objects.
     pub objects: i64,
+    /// A few of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub examples: Vec<String>,
 }
 
 impl Counts {
-    pub fn by_state(&self) -> [(&'static str, i64); 7] {
+    pub fn by_state(&self) -> [(&'static str, i64); 10] {
         [
             ("scanned", self.scanned),
             ("migrated", self.migrated),
@@ -109,6 +123,9 @@ impl Counts {
             ("retained", self.retained),
             ("held", self.held),
             ("failed", self.failed),
+            ("awaitingApply", self.awaiting_apply),
+            ("pruned", self.pruned),
+            ("unexpected", self.unexpected),
         ]
     }
 }
@@ -123,6 +140,9 @@ impl Sum for Counts {
             retained: a.retained + b.retained,
             held: a.held + b.held,
             failed: a.failed + b.failed,
+            awaiting_apply: a.awaiting_apply + b.awaiting_apply,
+            pruned: a.pruned + b.pruned,
+            unexpected: a.unexpected + b.unexpected,
         })
     }
 }

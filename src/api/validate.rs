@@ -82,6 +82,7 @@ impl Spec {
         self.keep_patterns()?;
         self.unowned_patterns()?;
         self.legacy_patterns()?;
+        self.allowed_patterns()?;
         self.min_age().map(drop)
     }
 
@@ -91,6 +92,10 @@ impl Spec {
 
     pub fn unowned_patterns(&self) -> Result<Vec<Pattern>, InvalidSpec> {
         patterns(self.adopt_unowned.as_deref().unwrap_or_default(), "adoptUnowned")
+    }
+
+    pub fn allowed_patterns(&self) -> Result<Option<Vec<Pattern>>, InvalidSpec> {
+        self.allow_removals.as_ref().map(|paths| patterns(paths, "allowRemovals")).transpose()
     }
 
     /// For each legacy manager; empty where it has no `paths`.

@@ -8,12 +8,13 @@ use super::{
     defaults::{is_map, looks_defaulted},
     leftovers::{is_kept, leftovers, part_around},
     notes::{self, Remark},
-    shadow::{Shadow, shadows},
+    shadow::{Shadow, as_applied, shadows},
     trial::{Nature, Trial, guessed_nature, settled},
 };
 use crate::{
     apply::ownable_fields,
     fieldset::{FieldSet, Path, Pattern},
+    follow::Inherited,
     ownership::{Entries, as_stored},
     plan::{Evidence, Need},
     schema::KindModel,
@@ -38,6 +39,9 @@ pub struct Field {
     /// Only looked into for a field that is stuck or has no owner.
     #[serde(rename = "default", skip_serializing_if = "std::ops::Not::not")]
     pub is_default: bool,
+    /// The migration through which an applier owns it, and has yet to apply it.
+    #[serde(rename = "inheritedThrough", skip_serializing_if = "Option::is_none")]
+    pub inherited_through: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -59,15 +63,21 @@ pub struct Note {
 }
 
 /// `entries` are those of the evidence's object.
-pub fn explain(kind: &KindModel, entries: &Entries, evidence: &Evidence) -> Result<Explanation, Need> {
+pub fn explain(
+    kind: &KindModel,
+    entries: &Entries,
+    inherited: &[Inherited],
+    evidence: &Evidence,
+) -> Result<Explanation, Need> {
     let mut explanation = Explanation::default();
-    let shadows: Vec<_> = shadows(&evidence.object().metadata, entries).collect();
+    let applied = as_applied(entries, inherited);
+    let shadows: Vec<_> = shadows(&evidence.object().metadata, &applied).collect();
     let (unowned, unowned_parts) = unowned(kind, entries, evidence)?.unwrap_or_else(|why| {
         explanation.unchecked.push(format!("which fields have no owner, since {why}"));
         Default::default()
     });
     let stuck_parts = shadows.iter().flat_map(|Shadow { legacy, applier, stuck, .. }| {
-        stuck.iter().map(|leaf| (part_around(leaf, legacy, entries), Some(applier.manager.clone())))
+        stuck.iter().map(|leaf| (part_around(leaf, legacy, &applied), Some(applier.manager.clone())))
     });
     let mut parts: BTreeMap<_, _> = stuck_parts.chain(unowned_parts.iter().map(|path| (path.clone(), None))).collect();
     let natures = explanation.natures(kind, evidence, parts.keys(), &unowned_parts)?;
@@ -83,9 +93,12 @@ pub fn explain(kind: &KindModel, entries: &Entries, evidence: &Evidence) -> Resu
     for entry in entries.iter() {
         entry.fields.leaves().into_iter().for_each(|path| owners.entry(path).or_default().push(entry.to_string()));
     }
-    let field = |(path, owners)| Field { is_default: is_default(&path), path, owners };
+    let field = |(path, owners)| {
+        let through = inherited.iter().find(|one| one.fields.at(&path).is_member()).map(|one| one.migration.clone());
+        Field { is_default: is_default(&path), inherited_through: through, path, owners }
+    };
     explanation.fields = owners.into_iter().map(field).collect();
-    explanation.add_notes(kind, entries, evidence, &shadows);
+    explanation.add_notes(kind, &applied, evidence, &shadows);
     explanation.add_findings(kind, entries, shadows, is_default);
 
     let has_applier = entries.iter().any(|entry| entry.is_applied_by(&entry.manager));
@@ -95,6 +108,7 @@ pub fn explain(kind: &KindModel, entries: &Entries, evidence: &Evidence) -> Resu
         explanation.findings.push(Finding { message: "No one owns these, so no apply removes them:".into(), paths });
     }
     explanation.fixable.extend(parts);
+    explanation.fixable.retain(|_, _| !evidence.object().metadata.is_skipped());
     Ok(explanation)
 }
 
@@ -149,7 +163,17 @@ impl Explanation {
         let tried = tried.unwrap_or_else(|why| {
             self.unchecked
                 .push(format!("which fields are the server's defaults, since {why}. They are guessed by name"));
-            others.iter().map(|path| guessed_nature(kind, path)).collect()
+            // Nearly all that has no owner is a default.
+            others
+                .iter()
+                .map(|path| {
+                    if unowned.contains(path) && !is_map(&path.parent()) {
+                        Nature::Default
+                    } else {
+                        guessed_nature(kind, path)
+                    }
+                })
+                .collect()
         });
         let keys = keys.into_iter().map(|path| (path.clone(), guessed_nature(kind, path)));
         Ok(others.into_iter().cloned().zip(tried).chain(keys).collect())

@@ -8,12 +8,12 @@ use super::{
     tools,
 };
 use crate::{
-    api::{InvalidSpec, ManagerPattern, Spec, is_system_name},
+    api::{InvalidSpec, ManagerPattern, Spec, default_keep, is_system_name},
     apply::ownable_fields,
     fieldset::Pattern,
     forecast::is_only_metadata,
     object::{GroupKind, Object},
-    ownership::{Entries, Entry, Finding, holds},
+    ownership::{Entries, Entry, Finding, holds, target_subresource},
     schema::{KindModel, misfit},
     text::{printable, some_of},
 };
@@ -23,6 +23,8 @@ pub struct Fix {
     pub target: String,
     /// Otherwise only a manifest can tell what its apply takes.
     pub has_applied: bool,
+    /// What to say if it turns out to move nothing.
+    pub if_nothing_moves: String,
     paths: String,
     spec: ShortSpec,
 }
@@ -39,6 +41,8 @@ pub enum NoFix {
     SeveralAppliers(String),
     #[error("it has nothing at {path}: {advice}")]
     NoSuchField { path: String, advice: String },
+    #[error("that belongs to {0}, and {1} does not apply to that subresource")]
+    OtherSubresource(String, String),
     #[error("{0} owns that, and a migration can't name such a manager exactly")]
     Unnameable(String),
 }
@@ -59,6 +63,14 @@ impl Fix {
                     misfit(path, [kind]).unwrap_or_else(|| "`ssa-migrator audit KIND/NAME` shows its paths".into());
                 return Err(NoFix::NoSuchField { path: path.to_string(), advice });
             }
+            // The applier's next apply is to the resource itself, which takes nothing from a status entry.
+            let is_in_reach = |owner: &&Entry| {
+                entries.applied_by(&target, target_subresource(owner)).is_some() || target_subresource(owner).is_empty()
+            };
+            let (owners, out_of_reach): (Vec<_>, Vec<_>) = owners.into_iter().partition(is_in_reach);
+            if let Some(owner) = out_of_reach.first().filter(|_| owners.is_empty()) {
+                return Err(NoFix::OtherSubresource(owner.to_string(), target));
+            }
             for owner in owners.into_iter().filter(|owner| !(owner.is_apply() && owner.manager == target)) {
                 if !tools::can_be_named(&owner.manager) {
                     return Err(NoFix::Unnameable(owner.to_string()));
@@ -67,6 +79,16 @@ impl Fix {
             }
             cure.adopt_unowned(path);
         }
+        let applied = entries.applied_by(&target, "");
+        let if_nothing_moves = match applied
+            .map(|entry| [&entry.fields, &entry.stored_fields(kind)].map(|fields| !fields.under(paths).is_empty()))
+        {
+            Some([true, _]) => format!("{target} has that already, so its next apply removes it unless it sends it"),
+            Some([false, true]) => {
+                format!("{target} sends that as stringData. Take it out there, apply, and fix it then")
+            }
+            _ => format!("all that is there is kept unless --path names it: {}", default_keep().join(", ")),
+        };
         let (id, paths) = (GroupKind::of(kind), some_of(paths, usize::MAX));
         // A name of its own for each state of the object keeps the journals of several fixes apart.
         let mut checksum = flate2::Crc::new();
@@ -75,7 +97,8 @@ impl Fix {
         );
         Ok(Self {
             name: format!("fix-{}-{:08x}", slug(&format!("{}-{}", kind.kind, metadata.name)), checksum.sum()),
-            has_applied: entries.applied_by(&target, "").is_some(),
+            has_applied: applied.is_some(),
+            if_nothing_moves,
             spec: ShortSpec {
                 targets: [ShortTarget { id, names: vec![metadata.name.clone()] }].into(),
                 namespaces: metadata.key().namespace().map(String::from).into_iter().collect(),

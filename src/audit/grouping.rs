@@ -124,13 +124,19 @@ impl Group<'_> {
         evidence.extend(
             more.map(|more| format!("And {more} more like these; without --suggest, each object shows its own.")),
         );
+        let going: BTreeSet<_> = self.patients.iter().flat_map(|patient| &patient.going).collect();
+        evidence.extend((!going.is_empty()).then(|| format!("The apply then removes {}.", some_of(going, 6))));
         evidence.push(
             "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
         );
         evidence.extend(
             (to == HELM).then(|| "Then upgrade with --server-side=true, or a client-side release stays so.".into()),
         );
-        let place = namespaces.first().filter(|_| namespaces.len() == 1).map_or("manifests".into(), |name| slug(name));
+        let place = namespaces
+            .first()
+            .filter(|_| namespaces.len() == 1)
+            .or(self.patients.first().map(|first| &first.object.metadata.name));
+        let place = slug(place.map_or("", String::as_str));
         Draft {
             name: format!("{place}-to-{}", slug(to)),
             evidence,

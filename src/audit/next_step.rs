@@ -37,7 +37,7 @@ impl NextStep {
         kind: &GroupKind,
         object: &ObjectKey,
         to: Option<&str>,
-        path: &Path,
+        paths: &[Path],
         manifests: &[PathBuf],
     ) -> String {
         // Standard input is gone by then, so the user must put in a file's name.
@@ -45,8 +45,12 @@ impl NextStep {
             if file == FilePath::new("-") { "FILE".into() } else { file.to_string_lossy().into_owned() }
         };
         let manifests = manifests.iter().map(|file| flag("manifests", &name(file)));
-        let own: String =
-            to.map(|to| flag("to", to)).into_iter().chain([flag("path", &path.to_string())]).chain(manifests).collect();
+        let own: String = to
+            .map(|to| flag("to", to))
+            .into_iter()
+            .chain(paths.iter().map(|path| flag("path", &path.to_string())))
+            .chain(manifests)
+            .collect();
         format!("ssa-migrator fix {}{own}{}", arguments(kind, object), self.flags)
     }
 

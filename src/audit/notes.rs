@@ -72,7 +72,8 @@ impl Remark {
             Self::EditedHelm3Release => format!(
                 "Helm 4's upgrade with --server-side=true conflicts wherever such an edit differs from the chart. Its \
                  --force-conflicts overwrites those. Or, with the output of `helm template`, {with_manifests} cures \
-                 that, and lists the other edits."
+                 that, and lists the other edits. The sample helm-by-hand.yaml gives Helm all edits to four common kinds, \
+                 and its next upgrade then removes those that the chart lacks."
             ),
             Self::HelmNeverApplied => format!(
                 "That is normal for a client-side release. In a server-side one, an upgrade conflicts with \"helm\" \

@@ -4,6 +4,7 @@ use super::{leftovers::is_kept, tools};
 use crate::{
     api::{FLUX, SCALE, is_system_name},
     fieldset::{Element, FieldSet, Path},
+    follow::{Inherited, without_inherited},
     forecast::is_only_metadata,
     object::Metadata,
     ownership::{Entries, Entry, target_subresource},
@@ -23,6 +24,12 @@ impl Shadow<'_> {
     pub fn is_beside_an_annotator(&self) -> bool {
         is_only_metadata(&self.applier.fields) && self.stuck.iter().any(|path| !path.is_metadata())
     }
+}
+
+/// Without what each applier has only inherited, unless that is all that it has.
+pub fn as_applied(entries: &Entries, inherited: &[Inherited]) -> Entries {
+    let applied = without_inherited(entries, inherited);
+    entries.iter().map(|entry| applied.like(entry).unwrap_or(entry).clone()).collect()
 }
 
 /// `entries` are the object's.

@@ -1,6 +1,9 @@
 //! Turns findings into migrations, each in DryRun mode and no wider than its evidence.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+};
 
 use super::{
     Concern, Finding, KindSurvey, NextStep,
@@ -170,7 +173,7 @@ fn left_stuck(target: &str, evidence: &Evidence<'_>, next: &NextStep) -> Vec<Str
     else {
         return Vec::new();
     };
-    let (fix, target) = (next.fix(kind, object, Some(target), path, &[]), quoted(target));
+    let (fix, target) = (next.fix(kind, object, Some(target), slice::from_ref(path), &[]), quoted(target));
     vec![
         format!(
             "That leaves the stuck fields in place. `audit --manifests FILE --to {target}` lists them. To have one go:"

@@ -12,12 +12,13 @@ use super::{
     findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Writer},
     leftovers::part_around,
     notes::{self, Remark, Remarked},
-    shadow::shadows,
+    shadow::{as_applied, shadows},
     tools,
 };
 use crate::{
     api::{Operation, is_shared_name},
     fieldset::Path,
+    follow::Inherited,
     object::{GroupKind, Metadata, ObjectKey},
     ownership::{Entries, Takeover, WireEntry},
     schema::KindModel,
@@ -85,7 +86,7 @@ impl Surveyor {
         }
     }
 
-    pub fn add(&mut self, object: &Metadata) {
+    pub fn add(&mut self, object: &Metadata, inherited: &[Inherited]) {
         self.objects += 1;
         let entries = &object.managed_fields;
         for entry in entries {
@@ -107,7 +108,7 @@ impl Surveyor {
         }
         notes::by_names(&self.model, entries).into_iter().for_each(|remarked| self.note(remarked, object));
         if entries.len() > 1 && entries.iter().any(|entry| entry.operation == Operation::Apply) {
-            self.find_shadows(object);
+            self.find_shadows(object, inherited);
         }
     }
 
@@ -186,11 +187,12 @@ impl Surveyor {
         managers.insert(manager.into());
     }
 
-    fn find_shadows(&mut self, object: &Metadata) {
+    fn find_shadows(&mut self, object: &Metadata, inherited: &[Inherited]) {
         let Ok(entries) = Entries::parse(&object.managed_fields) else {
             self.find(Concern::Unreadable, object);
             return;
         };
+        let entries = as_applied(&entries, inherited);
         let shadows: Vec<_> = shadows(object, &entries).collect();
         notes::by_fields(&self.model, &entries, &shadows).into_iter().for_each(|remarked| self.note(remarked, object));
         for shadow in shadows {

@@ -16,14 +16,15 @@ use crate::{
     cluster::{Cluster, Connection},
     engine::JournalUse,
     input,
-    plan::{Migration, State},
+    ownership::Retention,
+    plan::{Migration, Preview, State},
     report::Activity,
 };
 
 pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
     logging::start(&args.writing, LevelFilter::WARN);
     let cluster = Cluster::connect(connection).await?;
-    let (migration, target) = migration(&args, &cluster).await?;
+    let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
     let undo = args.writing.access.state.next_step(connection).revert(&migration.name);
     let (settings, interrupted) = (args.writing.settings(&cluster, JournalUse::Keep), signals::interruption()?);
     let pass = Pass::new(cluster, settings, interrupted);
@@ -34,10 +35,15 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     };
 
     let mut planned = run(Activity::Preview(args.results.detail())).await?;
-    if planned.error.is_none() && planned.rows.is_empty() {
-        planned.hint = Some(format!(
-            "Nothing to move: {target} has that already, so its next apply removes it unless it sends it."
-        ));
+    if planned.error.is_none()
+        && planned.rows.iter().all(|row| matches!(row.state, State::Retained(Retention::Remnant(_))))
+    {
+        (planned.hint, planned.rows) = (Some(format!("Nothing to move: {if_nothing_moves}.")), Vec::new());
+    }
+    if planned.rows.iter().filter_map(|row| row.preview.as_deref()).any(Preview::breaks_an_apply) {
+        planned.hint =
+            Some("Not fixed, since the apply would then be rejected. Add what depends on it as another --path.".into());
+        return report::show(&[planned], &args.results, false).map(|exit| exit.max(Exit::NeedsAttention));
     }
     if args.dry_run || planned.error.is_some() || !planned.rows.iter().any(|row| row.state == State::Previewed) {
         return report::show(&[planned], &args.results, false);
@@ -48,7 +54,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     }
 }
 
-/// Also gives the target's name.
+/// Also gives why it may move nothing.
 async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, String), Error> {
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests =
@@ -68,8 +74,8 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
         Some(manifests) if manifests.of(&resource.model, &object.metadata).is_empty() => {
             Err(refuse("--manifests has none for it; check its name and namespace there".into()))
         }
-        Some(manifests) => Ok((migration.with_manifests(manifests.into()), fix.target)),
-        None if fix.has_applied => Ok((migration, fix.target)),
+        Some(manifests) => Ok((migration.with_manifests(manifests.into()), fix.if_nothing_moves)),
+        None if fix.has_applied => Ok((migration, fix.if_nothing_moves)),
         None => {
             Err(refuse(format!("{} has not applied it; check --to, or give that manager's --manifests", fix.target)))
         }

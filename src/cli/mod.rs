@@ -5,6 +5,7 @@ mod audit;
 mod declared;
 mod error;
 mod fix;
+mod gate;
 mod given;
 mod logging;
 mod migrate;
@@ -17,6 +18,7 @@ mod report;
 mod revert;
 mod run;
 mod signals;
+mod status;
 
 use std::process::ExitCode;
 
@@ -80,6 +82,7 @@ async fn dispatch(cli: Cli) -> Result<Exit, Error> {
         Command::Fix(args) => fix::fix(args, &connection).await,
         Command::Plan(args) => plan::plan(args, &connection).await,
         Command::Migrate(args) => migrate::migrate(args, &connection).await,
+        Command::Status(args) => status::status(args, &connection).await,
         Command::Revert(args) => revert::revert(args, &connection).await,
         Command::Run(args) => run::run(args, &connection).await,
         Command::Crd => output::print(&output::yaml(&api::crd())?).map(|()| Exit::Done),

@@ -3,6 +3,7 @@
 use super::{
     Error, Exit,
     args::PlanArgs,
+    gate,
     given::{add_manifests, fetch, read_files, require_one_reader_of_stdin},
     offline,
     pass::Pass,
@@ -30,5 +31,5 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
         add_manifests(&mut migrations, &args.manifests, "default")?;
         offline::plan(migrations, &input::read_dumps(&args.objects)?)
     };
-    report::show(&outcomes, &args.results, args.verbose)
+    Ok(report::show(&outcomes, &args.results, args.verbose)?.max(gate::check(&outcomes, &args.fail_on)))
 }

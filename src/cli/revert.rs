@@ -19,17 +19,20 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
     if !args.dry_run {
         refuse_if_it_would_migrate_again(&cluster, name).await?;
     }
-    let namespace = &settings.state_namespace;
-    let journals = Store::new(cluster.clone(), namespace).journals().await;
-    let journals = journals.map_err(|error| Error::ReadJournal(namespace.clone(), error))?;
-    if !journals.contains_key(name) {
-        let (namespace, name) = (namespace.clone(), name.clone());
-        return Err(Error::FindJournal { namespace, name, others: journals.into_keys().collect() });
-    }
+    require_journal(&Store::new(cluster.clone(), &settings.state_namespace), name).await?;
     let migration = validate(name, Ok(Spec::revert(args.accept)))?;
     let activity = if args.dry_run { Activity::PreviewRevert(args.results.detail()) } else { Activity::Revert };
     let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![migration], |_| activity).await?;
     report::show(&outcomes, &args.results, false)
+}
+
+pub async fn require_journal(store: &Store, name: &str) -> Result<(), Error> {
+    let namespace = store.namespace().to_owned();
+    let journals = store.journals().await.map_err(|error| Error::ReadJournal(namespace.clone(), error))?;
+    match journals.contains_key(name) {
+        true => Ok(()),
+        false => Err(Error::FindJournal { namespace, name: name.into(), others: journals.into_keys().collect() }),
+    }
 }
 
 pub async fn refuse_if_it_would_migrate_again(cluster: &Cluster, name: &str) -> Result<(), Error> {

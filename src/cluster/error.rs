@@ -123,7 +123,7 @@ fn invalid_fields(status: &Status) -> String {
             "FieldValueRequired" => "is required",
             _ if cause.message.ends_with("immutable") => "is immutable",
             _ if CLASHES.iter().any(|words| cause.message.contains(words)) => "clashes with another field",
-            "FieldValueForbidden" => "may not change so",
+            "FieldValueForbidden" => "may not be set or changed like that",
             "FieldValueDuplicate" => "is a duplicate",
             _ => "is invalid",
         };

@@ -1,4 +1,4 @@
-//! The Event for a migration's transition. kube's recorder is no use here: it folds a new message into an old Event,
+//! An Event about a migration. kube's recorder is no use here: it folds a new message into an old Event,
 //! and makes a name that is too long for the longest migration names.
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use kube::{
 };
 
 use crate::{
-    api::{ManagedFieldsMigration, OWN_MANAGER, Reason},
+    api::{ManagedFieldsMigration, OWN_MANAGER},
     text,
 };
 
@@ -18,15 +18,15 @@ const LONGEST_NOTE: usize = 1024;
 /// Leaves room for the time in a name of 253 characters.
 const LONGEST_PREFIX: usize = 200;
 
-pub fn event(migration: &DynamicObject, reason: Reason, message: &str) -> Event {
+pub fn event(migration: &DynamicObject, reason: &str, is_warning: bool, message: &str) -> Event {
     let now = Timestamp::now();
     let prefix: String = migration.name_any().chars().take(LONGEST_PREFIX).collect();
     let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), now.as_nanosecond());
     Event {
         metadata: ObjectMeta { name: Some(name), ..Default::default() },
         regarding: Some(migration.object_ref(&ApiResource::erase::<ManagedFieldsMigration>(&()))),
-        type_: Some(if reason.needs_attention() { "Warning" } else { "Normal" }.into()),
-        reason: Some(reason.to_string()),
+        type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(reason.into()),
         note: Some(text::clip(message, LONGEST_NOTE)),
         action: Some("Reconcile".into()),
         event_time: Some(MicroTime(now)),

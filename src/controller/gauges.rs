@@ -10,6 +10,7 @@ use super::{
 use crate::{
     api::{ObjectReason, Reason},
     metrics::{options, register},
+    report::Settlement,
     tracker::WriteOutcome,
 };
 
@@ -37,8 +38,9 @@ impl Operator {
             let name = name.as_str();
             let progress = run.as_ref().map(|run| run.progress());
             let reason = progress.as_ref().map_or(Reason::InvalidSpec, |progress| progress.reason);
-            for (type_, holds) in conditions_of(reason) {
-                condition.with_label_values(&[name, type_, truth(holds), &reason.to_string()]).set(1);
+            let settlement = progress.as_ref().map_or_else(Settlement::invalid, |progress| progress.settlement.clone());
+            for (type_, holds, reason) in conditions_of(reason, &settlement) {
+                condition.with_label_values(&[name, type_, truth(holds), &reason]).set(1);
             }
             let Some((run, progress)) = run.as_ref().zip(progress) else { continue };
             info.with_label_values(&[name, &run.migration.spec.mode.to_string()]).set(1);

@@ -11,14 +11,17 @@ use super::{
     event::event,
 };
 use crate::{
-    api::{Reason, Status},
+    api::{ObjectReason, Reason, Status},
     cluster::ApiError,
     engine::Declared,
     report::Progress,
     sync::Lock,
+    text::count,
 };
 
 const COUNTER_INTERVAL: Duration = Duration::from_secs(1);
+/// One bad release can take fields from thousands of objects, so Events about that come no more often than this.
+const ALARM_INTERVAL: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 const EVENT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -34,6 +37,8 @@ struct Written {
     status: Status,
     at: Instant,
     announced: Option<(i64, Reason)>,
+    /// How many unexpected removals have been told of, and when.
+    alarmed: (i64, Option<Instant>),
 }
 
 impl Reporter {
@@ -55,7 +60,7 @@ impl Reporter {
             Err(error) => (Reason::InvalidSpec, Status::invalid(&error, generation, old)),
         };
         if status == stored && status == *old {
-            return Ok(Action::await_change());
+            return Ok(this.alarm(&object, name).await);
         }
         let is_transition = old.reason_at(generation) != status.reason_at(generation);
         let wait = last.as_ref().map(|last| COUNTER_INTERVAL.saturating_sub(last.at.elapsed()));
@@ -74,11 +79,42 @@ impl Reporter {
         let announce = is_transition && is_news;
         let message = status.ready().map(|ready| ready.message.clone()).unwrap_or_default();
         let announced = if announce { Some((generation, reason)) } else { announced };
-        this.remember(name, Written { uid: uid.into(), status, at: Instant::now(), announced });
+        let alarmed = last.as_ref().map_or((stored.unexpected(), None), |last| last.alarmed);
+        this.remember(name, Written { uid: uid.into(), status, at: Instant::now(), announced, alarmed });
         if announce {
-            this.announce(&object, name, reason, &message).await;
+            this.announce(&object, name, &reason.to_string(), reason.needs_attention(), &message).await;
         }
-        Ok(Action::await_change())
+        Ok(this.alarm(&object, name).await)
+    }
+
+    /// Tells of unexpected removals that are new in the written status, now or once that is allowed.
+    async fn alarm(&self, object: &DynamicObject, name: &str) -> Action {
+        let reason = ObjectReason::UnexpectedRemoval.to_string();
+        let message = {
+            let mut all = self.written.lock();
+            let Some(Written { status, alarmed: (told, at), .. }) = all.get_mut(name) else {
+                return Action::await_change();
+            };
+            let wait = at.map(|at| ALARM_INTERVAL.saturating_sub(at.elapsed())).filter(|wait| !wait.is_zero());
+            match wait {
+                // A run that has just started has yet to see them all again.
+                _ if status.unexpected() <= *told => {
+                    *told = if status.is_progressing() { *told } else { status.unexpected() };
+                    return Action::await_change();
+                }
+                Some(wait) => return Action::requeue(wait),
+                None => (*told, *at) = (status.unexpected(), Some(Instant::now())),
+            }
+            let sample =
+                status.problems.iter().find(|problem| problem.reason == reason).map(|problem| problem.message.as_str());
+            format!(
+                "An apply has taken more than was forecast from {}. {}",
+                count(*told, "object"),
+                sample.unwrap_or_default()
+            )
+        };
+        self.announce(object, name, &reason, true, &message).await;
+        Action::await_change()
     }
 
     pub fn retry(object: Arc<DynamicObject>, error: &ApiError, _: Arc<Self>) -> Action {
@@ -94,13 +130,14 @@ impl Reporter {
         }
     }
 
-    async fn announce(&self, object: &DynamicObject, name: &str, reason: Reason, message: &str) {
-        match reason.needs_attention() {
+    async fn announce(&self, object: &DynamicObject, name: &str, reason: &str, is_warning: bool, message: &str) {
+        match is_warning {
             true => tracing::warn!(migration = name, %reason, "{message}"),
             false => tracing::info!(migration = name, %reason, "{message}"),
         }
         let recorded =
-            timeout(EVENT_TIMEOUT, self.operator.cluster.record_event(&event(object, reason, message))).await;
+            timeout(EVENT_TIMEOUT, self.operator.cluster.record_event(&event(object, reason, is_warning, message)))
+                .await;
         if let Err(error) = recorded.unwrap_or(Err(ApiError::Network("timed out".into()))) {
             tracing::warn!(migration = name, "can't record an Event: {error}");
         }

@@ -5,14 +5,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::{
     api::{Counts, InvalidSpec, Reason, Status},
-    report::Progress,
+    report::{Progress, Settlement},
 };
 
-const TYPES: [&str; 3] = ["Ready", "Reconciling", "Stalled"];
+const TYPES: [&str; 4] = ["Ready", "Reconciling", "Stalled", "Settled"];
 
-/// Each condition's type, and whether it holds.
-pub fn conditions_of(reason: Reason) -> impl Iterator<Item = (&'static str, bool)> {
-    TYPES.into_iter().zip([reason.is_ready(), reason == Reason::Progressing, reason.is_stalled()])
+/// Each condition's type, whether it holds, and its reason.
+pub fn conditions_of(reason: Reason, settlement: &Settlement) -> impl Iterator<Item = (&'static str, bool, String)> {
+    let kstatus = [reason.is_ready(), reason == Reason::Progressing, reason.is_stalled()]
+        .map(|holds| (holds, reason.to_string()));
+    let all = kstatus.into_iter().chain([(settlement.holds(), settlement.reason.to_string())]);
+    TYPES.into_iter().zip(all).map(|(type_, (holds, reason))| (type_, holds, reason))
 }
 
 pub fn truth(holds: bool) -> &'static str {
@@ -21,8 +24,8 @@ pub fn truth(holds: bool) -> &'static str {
 
 impl Status {
     pub(super) fn of(progress: Progress, generation: i64, old: &Status) -> Self {
-        let Progress { reason, message, summary, targets, problems, next_apply, .. } = progress;
-        let conditions = conditions(reason, &message, generation, old);
+        let Progress { reason, message, settlement, summary, targets, problems, next_apply, .. } = progress;
+        let conditions = conditions(reason, &message, &settlement, generation, old);
         Self {
             observed_generation: Some(generation),
             summary: Some(summary),
@@ -42,7 +45,13 @@ impl Status {
         Self {
             observed_generation: Some(generation),
             summary: Some(targets.iter().map(|target| target.counts).sum()),
-            conditions: conditions(Reason::InvalidSpec, &format!("{error}. Correct the spec."), generation, old),
+            conditions: conditions(
+                Reason::InvalidSpec,
+                &format!("{error}. Correct the spec."),
+                &Settlement::invalid(),
+                generation,
+                old,
+            ),
             targets,
             ..Default::default()
         }
@@ -51,7 +60,7 @@ impl Status {
     /// Without the conditions that others have added.
     pub(super) fn own_part(mut self) -> Self {
         self.conditions.retain(|condition| TYPES.contains(&condition.type_.as_str()));
-        self.conditions.sort_by(|a, b| a.type_.cmp(&b.type_));
+        self.conditions.sort_by_key(|condition| TYPES.iter().position(|own| *own == condition.type_));
         self
     }
 
@@ -60,24 +69,36 @@ impl Status {
         self.ready().filter(|_| self.observed_generation == Some(generation)).map(|ready| ready.reason.as_str())
     }
 
+    pub(super) fn is_progressing(&self) -> bool {
+        self.ready().is_some_and(|ready| ready.reason == Reason::Progressing.to_string())
+    }
+
+    pub(super) fn unexpected(&self) -> i64 {
+        self.summary.map_or(0, |summary| summary.unexpected)
+    }
+
     pub(super) fn ready(&self) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == "Ready")
     }
 }
 
-fn conditions(reason: Reason, message: &str, generation: i64, old: &Status) -> Vec<Condition> {
+fn conditions(reason: Reason, message: &str, settlement: &Settlement, generation: i64, old: &Status) -> Vec<Condition> {
     // The server stores whole seconds, and a status must equal itself when it is read back.
     let now = Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default());
-    let condition = |(type_, holds): (&str, bool)| {
+    let condition = |(type_, holds, reason): (&str, bool, String)| {
         let unchanged = old.conditions.iter().find(|old| old.type_ == type_ && old.status == truth(holds));
         Condition {
             type_: type_.into(),
             status: truth(holds).into(),
-            reason: reason.to_string(),
-            message: if holds || type_ == "Ready" { message.into() } else { String::new() },
+            reason,
+            message: match type_ {
+                "Settled" => settlement.message.clone(),
+                _ if holds || type_ == "Ready" => message.into(),
+                _ => String::new(),
+            },
             observed_generation: Some(generation),
             last_transition_time: unchanged.map_or_else(|| now.clone(), |old| old.last_transition_time.clone()),
         }
     };
-    conditions_of(reason).map(condition).collect()
+    conditions_of(reason, settlement).map(condition).collect()
 }

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use tokio::sync::mpsc;
@@ -17,12 +20,13 @@ use super::{
 use crate::{
     api::Blocker,
     cluster::ApiError,
-    journal::Recorder,
+    journal::{Histories, Recorder},
     object::Metadata,
     plan::{Manifests, Planner},
     report::JournalContents,
     schema::KindModel,
     sync::Lock,
+    text::some_of,
     tracker::{Event, TargetId, Version},
 };
 
@@ -35,6 +39,8 @@ pub struct Context {
     /// These two are set by the run's state alone.
     pub planner: Lock<Arc<Planner>>,
     pub more_jobs_are_coming: AtomicBool,
+    /// Whether the state was last told of trouble with the other journals.
+    pub has_journal_trouble: AtomicBool,
     pub inbox: mpsc::UnboundedSender<Message>,
 }
 
@@ -55,6 +61,10 @@ pub enum Message {
     NamespacesChecked(Vec<String>),
     NamespacesBlocked(Option<Blocker>),
     JournalOpened(JournalContents),
+    /// What keeps the other migrations' journals from being read in full, if anything does.
+    OtherJournalsRead(Option<String>),
+    /// An object as our write has left it. Its event may come only after its job has ended.
+    Written(TargetId, Box<Metadata>),
     JournalBlocked(Option<Blocker>),
     /// Markers were saved, or the journal was compacted.
     JournalMaintained(Result<(), ApiError>),
@@ -70,6 +80,17 @@ impl Context {
 
     pub fn planner(&self) -> Arc<Planner> {
         self.planner.lock().clone()
+    }
+
+    pub fn note_other_journals(&self, result: Result<&Histories, &ApiError>) {
+        let trouble = match result.map(Histories::damaged) {
+            Ok(damaged) if damaged.is_empty() => None,
+            Ok(damaged) => Some(format!("the journals of {} have records that can't be read", some_of(damaged, 5))),
+            Err(error) => Some(format!("the journals can't be read: {error}")),
+        };
+        if self.has_journal_trouble.swap(trouble.is_some(), Relaxed) != trouble.is_some() {
+            self.send(Message::OtherJournalsRead(trouble));
+        }
     }
 
     pub fn version_of(&self, kind: &KindModel, object: &Metadata) -> Version {

@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::sleep;
 
-use super::{
-    JournalUse,
-    context::{Context, Message},
-};
+use super::context::{Context, Message};
 use crate::{
     api::{Blocker, ObjectReason, Reason},
     cluster::ApiError,
@@ -33,10 +30,6 @@ pub async fn open(context: &Context, unreadable_as: UnreadableAs) -> History {
 pub async fn try_to_open(context: &Context) {
     match context.engine.store.history(&context.planner().migration.name).await {
         Ok(history) => load(context, &history, State::Noted),
-        // A command's plan shows no count of those, so only `adoptUnowned` could make it differ.
-        Err(_)
-            if context.engine.settings.journal == JournalUse::Assume
-                && !context.planner().migration.adopts_unowned() => {}
         Err(error) => {
             context.send(Message::JournalOpened(JournalContents {
                 read_error: Some(error.to_string()),
@@ -80,6 +73,7 @@ fn load(context: &Context, history: &History, unreadable_as: UnreadableAs) {
     context.send(Message::JournalOpened(JournalContents {
         namespace: namespace.into(),
         kinds: history.open_kinds(),
+        places_to_follow: history.places_to_follow(),
         missing_intents: context.journal.load(history),
         unreadable_records: unreadable.collect(),
         read_error: None,

@@ -35,7 +35,7 @@ pub use self::{
 use self::{source::Informers, throttle::Throttle};
 use crate::{
     cluster::{Catalog, Cluster},
-    journal::Store,
+    journal::{Journals, Store},
     plan::Peers,
     sync::Lock,
     tracker::Cache,
@@ -67,6 +67,7 @@ pub struct Engine {
     cluster: Cluster,
     catalog: Catalog,
     store: Store,
+    journals: Journals,
     informers: Informers,
     throttle: Throttle,
     cache: Lock<Cache>,
@@ -82,9 +83,11 @@ impl Engine {
         following: Following,
         fence: Option<watch::Receiver<Instant>>,
     ) -> Arc<Self> {
+        let store = Store::new(cluster.clone(), &settings.state_namespace);
         Arc::new(Self {
             catalog: Catalog::new(cluster.clone()),
-            store: Store::new(cluster.clone(), &settings.state_namespace),
+            journals: Journals::new(store.clone()),
+            store,
             informers: Informers::new(cluster.clone(), following),
             throttle: Throttle::new(settings.concurrency, settings.writes_per_second, settings.bytes_per_second),
             cache: Lock::default(),

@@ -69,11 +69,9 @@ impl Run {
             lanes: Default::default(),
             planner: Lock::new(setup.planner.into()),
             more_jobs_are_coming: Default::default(),
+            has_journal_trouble: Default::default(),
             inbox: to_inbox,
         });
-        if migration.adopts_unowned() {
-            context.journal.track_adoptions();
-        }
         let state = State::new(context.clone(), activity, setup.counts_peer, setup.reads);
         let (to_observers, progress) = watch::channel(state.snapshot().progress());
         let ((jobs, jobs_to_do), (maintenance, maintenance_to_do)) = (mpsc::channel(1), mpsc::channel(1));

@@ -1,6 +1,7 @@
 //! What a run knows: its tracker, and what is in its way. It changes only by the messages that the run's loop hands it.
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, HashMap},
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
@@ -17,7 +18,7 @@ use crate::{
     cluster::ApiError,
     object::{Metadata, Uid},
     plan::{self, Migration, Peers, Planner, Role},
-    report::{Activity, Blockers, JournalContents, JournalCounts, ManagersSeen, Matched, Snapshot},
+    report::{Activity, Blockers, Followed, JournalContents, JournalCounts, ManagersSeen, Matched, Snapshot},
     tracker::{Event, Key, Next, Target, TargetId, Tracker},
 };
 
@@ -33,6 +34,8 @@ pub struct State {
     kinds: HashMap<TargetId, Arc<Kind>>,
     managers: ManagersSeen,
     matched: Matched,
+    followed: Followed,
+    other_journals_trouble: Option<String>,
     blockers: Blockers,
     namespace_warnings: Vec<String>,
     journal: JournalContents,
@@ -64,6 +67,8 @@ impl State {
             matched,
             blockers,
             namespace_warnings: Vec::new(),
+            followed: Followed::default(),
+            other_journals_trouble: None,
             journal,
             retried_at,
             retry_logged_at,
@@ -75,6 +80,7 @@ impl State {
             message,
             Message::Informer(_, InformerEvent::Applied(_) | InformerEvent::Deleted(_))
                 | Message::Tracker(Event::Applied(..) | Event::Wrote(..))
+                | Message::Written(..)
                 | Message::Retrying(_)
         );
         let is_a_result = matches!(message, Message::Tracker(Event::Finished(..)));
@@ -84,6 +90,7 @@ impl State {
             Message::Resolved { attached, detached, blockers } => {
                 for id in detached {
                     self.kinds.remove(&id);
+                    self.followed.detach(id);
                     self.tracker.on(Event::Detached(id), now);
                 }
                 for (id, kind) in attached {
@@ -97,10 +104,13 @@ impl State {
             Message::NamespacesChecked(warnings) => self.namespace_warnings = warnings,
             Message::NamespacesBlocked(blocker) => self.blockers.namespaces = blocker,
             Message::JournalOpened(contents) => self.journal = contents,
+            Message::OtherJournalsRead(trouble) => self.other_journals_trouble = trouble,
+            Message::Written(target, object) => self.follow(target, &object),
             Message::JournalBlocked(blocker) => self.blockers.journal = blocker,
             Message::JournalMaintained(result) => self.note_maintenance(result),
             Message::Retrying(why) => self.note_retry(why, now),
         }
+        self.use_room_left();
         if is_about_objects || (is_a_result && !self.tracker.is_idle()) { Urgency::Routine } else { Urgency::Urgent }
     }
 
@@ -165,6 +175,8 @@ impl State {
             matched,
             blockers,
             namespace_warnings: &self.namespace_warnings,
+            followed: &self.followed,
+            other_journals_trouble: self.other_journals_trouble.as_deref(),
             journal,
             counts,
             now: Instant::now(),
@@ -189,10 +201,17 @@ impl State {
             InformerEvent::Deleted(page) => page.iter().for_each(|object| {
                 self.context.journal.observe(object);
                 self.context.journal.forget(Uid::of(&object.uid));
+                self.followed.forget(target, &object.key());
                 self.tracker.on(Event::Deleted(Key { target, object: object.key() }, Uid::of(&object.uid)), now);
             }),
-            InformerEvent::ListStarted => self.tracker.on(Event::ListStarted(target), now),
-            InformerEvent::Listed => self.tracker.on(Event::Listed(target), now),
+            InformerEvent::ListStarted => {
+                self.followed.start_list(target);
+                self.tracker.on(Event::ListStarted(target), now);
+            }
+            InformerEvent::Listed => {
+                self.followed.end_list(target);
+                self.tracker.on(Event::Listed(target), now);
+            }
             InformerEvent::Healthy => self.tracker.on(Event::Watching(target, Ok(())), now),
             InformerEvent::Failing(error) => {
                 let mut blocker = error.blocker(&format!("list and watch {}", kind.id));
@@ -208,10 +227,12 @@ impl State {
     }
 
     fn on_apply(&mut self, target: TargetId, kind: &Kind, object: &Metadata, now: Instant) {
+        self.context.journal.observe(object);
+        self.follow(target, object);
         let (context, planner) = (&self.context, self.context.planner());
         let (key, uid) = (Key { target, object: object.key() }, Uid::of(&object.uid));
-        context.journal.observe(object);
         if !planner.migration.selects(&kind.resource.model, object) {
+            context.journal.release_predecessors(uid);
             return self.tracker.on(Event::Deleted(key, uid), now);
         }
         if planner.migration.manifests.is_some() {
@@ -224,8 +245,34 @@ impl State {
             if self.reads == Reads::Metadata {
                 *cached = context.engine.cache.lock().keep(object).map(Box::new);
             }
+        } else {
+            context.journal.release_predecessors(uid);
         }
         self.tracker.on(Event::Applied(key, news), now);
+    }
+
+    /// A migrated object is followed even if the migration no longer selects it.
+    fn follow(&mut self, target: TargetId, object: &Metadata) {
+        let kind = self.kinds.get(&target).map(|kind| &kind.resource.model);
+        match kind.and_then(|kind| self.context.journal.follow(object, kind)) {
+            Some(aftermath) => self.followed.set(target, object.key(), aftermath),
+            None if self.context.journal.has_written(Uid::of(&object.uid)) => self.followed.keep(target, &object.key()),
+            None => {}
+        }
+    }
+
+    /// An object that claimed a place under `maxObjects` may end up unwritten. Another then gets its turn.
+    fn use_room_left(&mut self) {
+        let Some(limit) = self.context.planner().migration.spec.max_objects.filter(|_| self.tracker.is_idle()) else {
+            return;
+        };
+        let is_waiting = |state: &plan::State| *state == plan::State::WaitingForLimit;
+        let room = Cell::new(self.context.journal.room(limit));
+        if room.get() > 0
+            && self.tracker.targets().flat_map(Target::outcomes).any(|(outcome, _)| is_waiting(&outcome.state))
+        {
+            self.tracker.requeue(|_, _, state| is_waiting(state) && room.replace(room.get() - 1) > 0);
+        }
     }
 
     /// The other runs hear of it too, since it changes what they make of their objects.

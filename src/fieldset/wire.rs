@@ -7,6 +7,7 @@ use serde::{
     de::{Error, MapAccess, Visitor},
     ser::SerializeMap,
 };
+use serde_json::value::RawValue;
 
 use super::{Element, FieldSet};
 
@@ -15,6 +16,13 @@ impl FieldSet {
     pub fn parse(json: &str) -> Result<Self, serde_json::Error> {
         let Node(set) = serde_json::from_str(json)?;
         Ok(Self { member: false, ..set })
+    }
+}
+
+/// By way of its text, so that what it is nested in doesn't count towards the limit on depth.
+impl<'de> Deserialize<'de> for FieldSet {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(Box::<RawValue>::deserialize(deserializer)?.get()).map_err(D::Error::custom)
     }
 }
 

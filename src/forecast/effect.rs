@@ -77,6 +77,21 @@ impl Forecast {
         effects.dedup();
         effects
     }
+
+    /// With no look at the object, so everything counts as removed, and of a map only the keys that have an owner.
+    pub fn effects_by_entries(&self, kind: &KindModel) -> Vec<Effect> {
+        let is_map = |path: &Path| {
+            kind.current_schema().is_some_and(|schema| schema.is_map(path)) || *path == LAST_APPLIED.parent()
+        };
+        let paths = self.applies.iter().flat_map(|apply| {
+            let in_parts = |root: &Path| match is_map(root) {
+                true => apply.target.fields.at(root).children().map(|(key, _)| root.join(key.clone())).collect(),
+                false => vec![root.clone()],
+            };
+            apply.roots.iter().flat_map(in_parts).filter(|path| !apply.goes_anyway(path))
+        });
+        paths.map(|path| Effect { effect: EffectKind::Removed, path, old: None, new: None }).collect()
+    }
 }
 
 fn present(value: Option<&Value>) -> Option<&Value> {

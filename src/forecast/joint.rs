@@ -29,18 +29,26 @@ impl Joint {
         sender: Option<&Sender>,
     ) -> Option<Self> {
         let later = then.transfers.iter().filter(|(name, _)| *name == own).map(|(_, transfer)| transfer);
-        let handed_over = transfers.iter().chain(later).filter(|transfer| transfer.action != TransferAction::Relabel);
-        let share: FieldSet = handed_over.flat_map(|transfer| transfer.paths.iter().cloned()).collect();
+        let share = handed_over(transfers.iter().chain(later));
         let change = Change { before: before.clone(), after: Entries::parse(&then.entries).ok()? };
         let mut whole = Forecast::new(&change, kind, sender);
         whole.applies.retain(|apply| apply.roots.iter().any(|root| !share.at(root).is_empty()));
-        let mut ours = whole.clone();
-        ours.applies.iter_mut().for_each(|apply| apply.roots.retain(|root| !share.at(root).is_empty()));
-        Some(Self { whole, ours, others: then.others(own) })
+        Some(Self { ours: whole.clone().only(&share), whole, others: then.others(own) })
     }
 }
 
+pub fn handed_over<'a>(transfers: impl IntoIterator<Item = &'a Transfer>) -> FieldSet {
+    let transfers = transfers.into_iter().filter(|transfer| transfer.action != TransferAction::Relabel);
+    transfers.flat_map(|transfer| transfer.paths.iter().cloned()).collect()
+}
+
 impl Forecast {
+    /// Leaves the paths that have any of these fields in them.
+    pub fn only(mut self, fields: &FieldSet) -> Self {
+        self.applies.iter_mut().for_each(|apply| apply.roots.retain(|root| !fields.at(root).is_empty()));
+        self
+    }
+
     /// Returns whether that adds a path.
     pub fn include(&mut self, other: Forecast) -> bool {
         let known: FieldSet = self.roots().cloned().collect();

@@ -96,8 +96,13 @@ impl Forecast {
         self.roots().next().is_some()
     }
 
-    pub(super) fn roots(&self) -> impl Iterator<Item = &Path> {
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
         self.applies.iter().flat_map(|apply| &apply.roots)
+    }
+
+    /// Whether the path is in a status that its controller is taken to send again.
+    pub fn is_own_status(&self, path: &Path) -> bool {
+        self.applies.iter().any(|apply| apply.own_status && apply.roots.iter().any(|root| path.starts_with(root)))
     }
 
     pub fn foreign_fields(&self) -> Option<Finding> {

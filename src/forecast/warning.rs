@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     fieldset::{FieldSet, Path},
-    ownership::{Change, Rules, Takeover, Transfer, TransferAction},
+    ownership::{Change, Entry, Rules, Takeover, Transfer, TransferAction},
     text::{printable, some_of},
 };
 
@@ -53,6 +53,14 @@ impl Warning {
             some_of(&paths, PATHS_IN_A_MESSAGE)
         );
         Self { kind: WarningKind::Unchecked, message, paths }
+    }
+
+    pub fn other_form(entry: &Entry) -> Self {
+        let message = format!(
+            "not checked: conflicts with {entry}, which wrote at {} and has other paths there.",
+            printable(&entry.api_version)
+        );
+        Self { kind: WarningKind::Unchecked, message, paths: entry.fields.roots() }
     }
 
     pub fn unserved_manifest(api_version: &str, served: &str) -> Self {

@@ -72,13 +72,14 @@ impl Store {
             markers.dropped = markers.dropped.saturating_add(record.markers.dropped);
             markers.written.extend(&record.markers.written);
             markers.closed.extend(&record.markers.closed);
+            markers.applied.extend(&record.markers.applied);
             markers.replaces.push(history.records[index].name.clone());
             for old in &record.markers.retired {
                 let objects: &mut u32 = retired.entry(old.kind.clone()).or_default();
                 *objects = objects.saturating_add(old.objects);
             }
         }
-        for ids in [&mut markers.written, &mut markers.closed] {
+        for ids in [&mut markers.written, &mut markers.closed, &mut markers.applied] {
             ids.retain(|id| copies.get(id).is_some_and(|(left, _)| *left > 0));
             ids.sort_unstable();
         }

@@ -12,8 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Operation,
+    follow::{Inheritance, LastApply},
     object::{GroupKind, ObjectKey},
     ownership::{Change, Entries, FieldsType, RawJson, Unreadable, WireEntry},
+    schema::KindModel,
 };
 
 pub const VERSION: u32 = 1;
@@ -38,6 +40,10 @@ pub struct Intent {
     pub resource_version: String,
     pub before: Vec<WireEntry>,
     pub after: Vec<WireEntry>,
+    /// An `Expected`. `None` if there was no forecast, or the record is from before they were stored.
+    pub forecast: Option<RawJson>,
+    /// It was planned within the second of the object's last apply.
+    pub same_second: bool,
 }
 
 /// What a record says about intents in any record, and about other records. The stored format calls them marks.
@@ -48,6 +54,9 @@ pub struct Markers {
     pub written: Vec<IntentId>,
     /// Intents with nothing left to undo: reverted, never carried out, or on an object that is gone.
     pub closed: Vec<IntentId>,
+    /// Intents after which the target has applied, and taken nothing unexpected.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub applied: Vec<IntentId>,
     /// Migrated objects whose intents were closed because they are gone.
     pub retired: Vec<Retired>,
     /// Records that this one stands in for.
@@ -78,6 +87,8 @@ pub struct Record {
     pub kinds: Vec<GroupKind>,
     field_sets: Vec<RawJson>,
     entries: Vec<PackedEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    forecasts: Vec<RawJson>,
     #[serde(rename = "steps")]
     pub intents: Vec<PackedIntent>,
     #[serde(rename = "marks")]
@@ -106,6 +117,10 @@ pub struct PackedIntent {
     pub resource_version: String,
     before: Vec<usize>,
     after: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    forecast: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    same_second: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -136,6 +151,23 @@ impl Intent {
     pub fn change(&self) -> Result<Change, Unreadable> {
         Ok(Change { before: Entries::parse(&self.before)?, after: Entries::parse(&self.after)? })
     }
+
+    pub fn last_apply(&self) -> LastApply {
+        LastApply::new(&self.after, self.same_second)
+    }
+
+    /// Adds what this write hands over to what earlier ones have. `None` if it hands nothing over.
+    pub fn inheritance(&self, earlier: impl FnOnce() -> Option<(Inheritance, LastApply)>) -> Option<Inheritance> {
+        let change = self.change().ok()?;
+        let own =
+            Inheritance::new(&change, self.forecast.as_ref().and_then(|json| serde_json::from_str(json.text()).ok()))?;
+        Some(match earlier() {
+            Some((earlier, last)) => {
+                earlier.then(last, &change.before, own, &KindModel::by_name(&self.kind.group, &self.kind.kind, ""))
+            }
+            None => own,
+        })
+    }
 }
 
 /// Whether an intent with these entries fits a record of its own.
@@ -144,9 +176,18 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
     const MARGIN: usize = 2048;
     let packed = || {
         let (kind, key) = (GroupKind { group: String::new(), kind: String::new() }, ObjectKey::new("", ""));
-        let (uid, resource_version) = Default::default();
-        let intent =
-            Intent { id: IntentId(0), kind, key, uid, resource_version, before: before.into(), after: after.into() };
+        let (uid, resource_version, forecast, same_second) = Default::default();
+        let intent = Intent {
+            id: IntentId(0),
+            kind,
+            key,
+            uid,
+            resource_version,
+            before: before.into(),
+            after: after.into(),
+            forecast,
+            same_second,
+        };
         Record::new([&intent], Markers::default()).encode()
     };
     before.iter().chain(after).map(WireEntry::size).sum::<usize>() < LARGEST_PACKED / 2
@@ -165,7 +206,8 @@ impl Markers {
 
 impl Record {
     pub fn new<'a>(intents: impl IntoIterator<Item = &'a Intent>, markers: Markers) -> Self {
-        let (mut kinds, mut field_sets, mut entries) = (Table::new(), Table::new(), Table::new());
+        let (mut kinds, mut field_sets, mut entries, mut forecasts) =
+            (Table::new(), Table::new(), Table::new(), Table::new());
         let mut pack = |entry: &WireEntry| {
             let WireEntry { manager, operation, api_version, time, fields_v1, subresource, .. } = entry.clone();
             let field_set = field_sets.position(fields_v1.unwrap_or_else(|| RawJson::of(&())));
@@ -180,9 +222,19 @@ impl Record {
             resource_version: intent.resource_version.clone(),
             before: intent.before.iter().map(&mut pack).collect(),
             after: intent.after.iter().map(&mut pack).collect(),
+            forecast: intent.forecast.clone().map(|forecast| forecasts.position(forecast)),
+            same_second: intent.same_second,
         });
         let intents = intents.collect();
-        Self { version: VERSION, kinds: kinds.0, field_sets: field_sets.0, entries: entries.0, intents, markers }
+        Self {
+            version: VERSION,
+            kinds: kinds.0,
+            field_sets: field_sets.0,
+            entries: entries.0,
+            forecasts: forecasts.0,
+            intents,
+            markers,
+        }
     }
 
     /// `None` if it is too large for one record.
@@ -222,6 +274,8 @@ impl Record {
             resource_version: intent.resource_version.clone(),
             before: intent.before.iter().map(entry).collect(),
             after: intent.after.iter().map(entry).collect(),
+            forecast: intent.forecast.and_then(|position| self.forecasts.get(position).cloned()),
+            same_second: intent.same_second,
         }
     }
 
@@ -271,6 +325,18 @@ mod tests {
         let record = Record::decode(&packed(sample.as_bytes())).unwrap();
         assert_eq!((record.markers.recorded, record.markers.dropped), (7, 4));
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
+    }
+
+    #[test]
+    fn the_sample_with_forecasts_is_read_whole() {
+        let sample = include_str!("../../tests/data/journal-v1-forecasts.json");
+        let record = Record::decode(&packed(sample.as_bytes())).unwrap();
+        assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
+        let (intent, kind) = (record.unpack(&record.intents[0]), KindModel::by_name("", "ConfigMap", "v1"));
+        let aftermath =
+            intent.inheritance(|| None).unwrap().aftermath(intent.last_apply(), &intent.change().unwrap().after, &kind);
+        assert_eq!(aftermath.to_go[0].path.to_string(), ".data.stale");
+        assert!(intent.same_second && record.markers.applied == [IntentId(4_100_000_000_000_000)]);
     }
 
     #[test]

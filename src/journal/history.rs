@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     cluster::ApiError,
+    follow::{Inheritance, Inherited, LastApply},
     object::{GroupKind, ObjectKey, Uid},
+    ownership::Entries,
+    schema::KindModel,
     sync::Lock,
 };
 
@@ -27,6 +30,7 @@ pub struct History {
     /// Sorted by object, then oldest first. An intent that was stored twice is here twice.
     pub(super) intents: Vec<IntentRef>,
     pub(super) retired: BTreeMap<GroupKind, i64>,
+    applied: HashSet<IntentId>,
     /// The highest `recorded` in any record, and the sum of `dropped`.
     recorded: u64,
     dropped: u64,
@@ -60,6 +64,13 @@ pub struct OpenIntent {
     pub confirmed: bool,
 }
 
+impl OpenIntent {
+    /// `entries` are the object's now.
+    pub fn was_written(&self, entries: &Entries) -> bool {
+        self.confirmed || self.intent.change().is_ok_and(|change| change.took_effect(entries))
+    }
+}
+
 /// What is known of a migration's work from outside its journal: from its status, or from its previous generation.
 #[derive(Clone, Default)]
 pub struct Totals {
@@ -89,6 +100,7 @@ impl History {
                     history.records.push(stored);
                     written.extend(record.markers.written);
                     closed.extend(record.markers.closed);
+                    history.applied.extend(record.markers.applied);
                 }
             }
         }
@@ -160,11 +172,62 @@ impl History {
         open.into_iter().filter_map(load).filter(|open| open.intent.uid == uid).collect()
     }
 
-    /// The intents that were carried out and not reverted, record by record.
+    /// What the writes to an object have handed over. Its `entries` tell of a write with no marker.
+    pub fn inheritance(&self, uid: &str, entries: &Entries) -> Option<(Inheritance, LastApply)> {
+        let written = self.open_intents(uid).into_iter().filter(|open| open.was_written(entries));
+        written.fold(None, |mut earlier, OpenIntent { intent, .. }| {
+            intent.inheritance(|| earlier.take()).map(|all| (all, self.last_apply(&intent))).or(earlier)
+        })
+    }
+
+    /// `name` is the migration's.
+    pub fn inherited(&self, name: &str, uid: &str, entries: &Entries, kind: &KindModel) -> Vec<Inherited> {
+        self.inheritance(uid, entries).map(|(all, last)| all.inherited(name, last, entries, kind)).unwrap_or_default()
+    }
+
+    /// The kinds and namespaces of the objects whose next apply may not have been seen.
+    pub fn places_to_follow(&self) -> BTreeSet<(GroupKind, String)> {
+        let mut open: Vec<_> = self
+            .intents
+            .iter()
+            .filter(|intent| intent.marker == Marker::Written && !self.applied.contains(&intent.id))
+            .collect();
+        open.sort_by_key(|intent| intent.record);
+        let place = |intent: &IntentRef| {
+            Some(((*intent.kind).clone(), self.record(intent.record)?.intents.get(intent.position)?.namespace.clone()))
+        };
+        open.into_iter().filter_map(place).collect()
+    }
+
+    pub fn has_written(&self, uid: Uid) -> bool {
+        self.intents_of(uid).any(|intent| intent.marker == Marker::Written)
+    }
+
+    pub fn has_intents_on(&self, uid: &str) -> bool {
+        self.intents_of(Uid::of(uid)).any(|intent| intent.marker != Marker::Closed)
+    }
+
+    /// Migrated objects that were deleted, and have left the journal.
+    pub fn retired(&self) -> i64 {
+        self.retired.values().sum()
+    }
+
+    pub(super) fn last_apply(&self, intent: &Intent) -> LastApply {
+        let mut last = intent.last_apply();
+        last.is_followed_up = self.applied.contains(&intent.id);
+        last
+    }
+
+    /// The intents that were carried out and not reverted: each object's in order, and otherwise record by record.
     pub(super) fn written(&self) -> impl Iterator<Item = Intent> {
-        let mut written: Vec<_> = self.intents.iter().filter(|intent| intent.marker == Marker::Written).collect();
-        written.sort_by_key(|intent| intent.record);
-        written.into_iter().filter_map(|intent| self.load(intent))
+        let mut written = Vec::new();
+        for intents in self.by_object() {
+            let mut own: Vec<_> = intents.iter().filter(|intent| intent.marker == Marker::Written).collect();
+            own.dedup_by_key(|intent| intent.id);
+            written.extend(own.into_iter().enumerate());
+        }
+        written.sort_by_key(|(turn, intent)| (*turn, intent.record));
+        written.into_iter().filter_map(|(_, intent)| self.load(intent))
     }
 
     /// Intents with no marker, unless a later write has been confirmed anyway.
@@ -182,7 +245,7 @@ impl History {
     }
 
     /// How many intents were in records that are gone or unreadable.
-    pub(super) fn missing_intents(&self, known: &Totals) -> u64 {
+    pub fn missing_intents(&self, known: &Totals) -> u64 {
         let sum = |counts: &BTreeMap<GroupKind, i64>| {
             counts.values().fold(0_u64, |sum, count| sum.saturating_add(u64::try_from(*count).unwrap_or(0)))
         };
@@ -194,12 +257,6 @@ impl History {
         let written =
             self.by_object().filter(|intents| intents.iter().any(|intent| intent.marker == Marker::Written)).count();
         self.recorded.saturating_sub(present).max(by_totals.min(migrated.saturating_sub(written as u64)))
-    }
-
-    /// Whether both have something to undo on one object.
-    pub(super) fn shares_an_object_with(&self, other: &History) -> bool {
-        let is_open = |intent: &IntentRef| intent.marker != Marker::Closed;
-        self.intents.iter().any(|intent| is_open(intent) && other.intents_of(intent.uid).any(is_open))
     }
 
     fn intents_of(&self, uid: Uid) -> impl Iterator<Item = &IntentRef> {

@@ -80,7 +80,13 @@ impl Store {
                 // The markers go last, since they may declare other records replaced by these.
                 parts.extend([(rest, markers), (first, Markers::default())]);
             } else {
-                return Err(ApiError::Denied("a record is too large for a ConfigMap".into()));
+                // The undo matters more than the forecast, which `fits` leaves out.
+                let bare = intents.first().map(|intent| Intent { forecast: None, ..(*intent).clone() });
+                let packed = Record::new(&bare, markers).encode();
+                let packed = packed.ok_or_else(|| ApiError::Denied("a record is too large for a ConfigMap".into()))?;
+                let bytes = packed.len();
+                self.create(migration, packed).await?;
+                stored(intents.len(), bytes);
             }
         }
         Ok(())

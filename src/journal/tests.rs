@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Intent, IntentId, Recorder, Totals};
 use crate::{
-    object::{GroupKind, Metadata, ObjectKey},
+    object::{GroupKind, Metadata, ObjectKey, Uid},
     ownership::WireEntry,
 };
 
@@ -23,6 +23,8 @@ pub fn intent(id: u64, uid: &str) -> Intent {
         resource_version: id.to_string(),
         before: owned_by("old"),
         after: owned_by("app"),
+        forecast: None,
+        same_second: false,
     }
 }
 
@@ -84,4 +86,23 @@ async fn an_object_whose_writes_keep_failing_keeps_few_intents_in_memory() {
         }
         assert_eq!(recorded.iter().filter(|intent| Arc::strong_count(intent) > 1).count(), expected);
     }
+}
+
+#[tokio::test]
+async fn a_claim_lasts_until_its_write_is_known_to_be_made_or_not() {
+    let (recorder, intent, _) = recorded().await;
+    let [u, other] = ["u", "other"].map(Uid::of);
+    assert!(recorder.claim(u, 1) && recorder.claim(u, 1) && !recorder.claim(other, 1));
+
+    recorder.attempt(&intent).unwrap().refused();
+    recorder.release_unless_unknown(u);
+    assert_eq!(recorder.room(1), 1);
+
+    assert!(recorder.claim(u, 1));
+    let attempt = recorder.attempt(&intent).unwrap();
+    recorder.release_unless_unknown(u);
+    assert_eq!(recorder.room(1), 0);
+
+    attempt.written();
+    assert!(recorder.claim(u, 1) && !recorder.claim(other, 1) && recorder.claim(other, 2));
 }

@@ -1,6 +1,6 @@
 //! The wording of every hold: what is wrong, and what to do. Paths and names only, never a value.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, fmt::Display, time::Duration};
 
 use super::{Entry, Finding, entry};
 use crate::{
@@ -147,6 +147,22 @@ pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Find
         some_paths(going)
     );
     Finding::new(DeletesMostFields, message)
+}
+
+pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Finding {
+    let message = format!(
+        "the next apply would take {}, which spec.allowRemovals does not name. Add that to spec.allowRemovals to let it \
+         go, or else to the manifest or to spec.keep. {}",
+        some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
+        about_keep()
+    );
+    Finding::new(UnapprovedRemoval, message)
+}
+
+/// `why` is a clause.
+pub fn unapproved_for_want_of_a_forecast(why: &impl Display) -> Finding {
+    let message = format!("spec.allowRemovals is given, and there is no forecast to check against it: {why}.");
+    Finding::new(UnapprovedRemoval, message)
 }
 
 /// For a hold that counts fields which a probe might have cleared.

@@ -25,6 +25,8 @@ pub struct Rules {
     min_age: Duration,
     pub keep: Vec<Pattern>,
     pub adopt_unowned: Vec<Pattern>,
+    /// `None` allows any.
+    pub allow_removals: Option<Vec<Pattern>>,
     pub stale_versions: StaleVersions,
     accept: Vec<Acceptable>,
 }
@@ -70,6 +72,7 @@ impl Rules {
         Ok(Self {
             legacy,
             adopt_unowned: spec.unowned_patterns()?,
+            allow_removals: spec.allowed_patterns()?,
             target: spec.target_manager.clone(),
             require_target_applied: spec.require_target_applied,
             min_age: spec.min_age()?,
@@ -119,7 +122,13 @@ impl Rules {
     pub fn patterns(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
         let named = self.legacy.iter().flat_map(|legacy| &legacy.paths).map(|path| ("legacyManagers[].paths", path));
         let keep = self.keep.iter().filter(|path| !DEFAULT_KEEP.contains(path)).map(|path| ("keep", path));
-        keep.chain(named).chain(self.adopt_unowned.iter().map(|path| ("adoptUnowned", path)))
+        let allowed = self.allow_removals.iter().flatten().map(|path| ("allowRemovals", path));
+        keep.chain(named).chain(allowed).chain(self.adopt_unowned.iter().map(|path| ("adoptUnowned", path)))
+    }
+
+    /// Whether `allowRemovals` names the path.
+    pub fn approves(&self, path: &Path) -> bool {
+        self.allow_removals.iter().flatten().any(|pattern| pattern.covers(path))
     }
 
     /// Whether `keep` covers the path, and none of the `named` patterns at or under that overrides it.

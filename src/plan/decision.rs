@@ -43,6 +43,8 @@ pub enum State {
     Previewed,
     WaitingForTarget(Option<Takeover>),
     WaitingForAge,
+    /// Would be written, but `maxObjects` is used up.
+    WaitingForLimit,
     Retained(Retention),
     /// A revert has finished with it, and has something to say.
     Noted(Arc<Finding>),
@@ -113,7 +115,7 @@ impl State {
             Self::Held(_) => Standing::Held,
             Self::Noted(_) => Standing::Done,
             Self::Pending | Self::Previewed => Standing::Pending,
-            Self::WaitingForTarget(_) | Self::WaitingForAge => Standing::Waiting,
+            Self::WaitingForTarget(_) | Self::WaitingForAge | Self::WaitingForLimit => Standing::Waiting,
             Self::Retained(_) => Standing::Retained,
         }
     }
@@ -139,8 +141,11 @@ impl State {
             Self::WaitingForAge => {
                 "The legacy entry is younger than spec.minAge. Wait, or lower that once the manifests have its changes."
             }
+            Self::WaitingForLimit => {
+                "The migration has written spec.maxObjects objects. Raise or remove that to go on."
+            }
             Self::Retained(Retention::Remnant(_)) => {
-                "The legacy manager keeps only what spec.keep (by default replicas, among others), its `paths` or action \
+                "Nothing is left to move. The legacy manager keeps only what spec.keep (by default replicas, among others), its `paths` or action \
                  Release leave with it. If an apply conflicts on such a field, apply its present value once, and migrate again."
             }
             Self::Retained(Retention::FluxMerge) => {

@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use super::{Migration, Planner, Subject};
 use crate::{
     api::ManagerPattern,
-    forecast::{Forecast, Joint, Sender},
+    fieldset::FieldSet,
+    follow::{Inherited, without_inherited},
+    forecast::{Forecast, Joint, Sender, handed_over},
     object::Metadata,
     ownership::{Change, Entries, Sequence, Transfer},
     schema::KindModel,
@@ -18,6 +20,8 @@ pub(super) struct Forecasts {
     /// With the peers' writes too. The first migration to write must find a danger that only their sum has, since its
     /// write hides that from the others.
     pub joint: Vec<Joint>,
+    /// `own` with all that is inherited taken as applied, if the migrations that handed it over have waived our holds.
+    waived: Option<Forecast>,
     /// `own`, with what the peers add to it, if they add anything.
     widened: Option<Forecast>,
     /// The peers that `shown` assumes to go ahead.
@@ -38,28 +42,32 @@ impl Forecasts {
         let mut forecasts = Self {
             own: Forecast::new(change, kind, sender),
             joint: Vec::new(),
+            waived: None,
             widened: None,
             together_with: BTreeSet::new(),
         };
+        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, (change, transfers), sender);
         let mut everyone = planner.peers.of(kind, object, |_| true);
         if everyone.is_empty() && !rules.has_min_age() {
             return forecasts;
         }
-        everyone.push(planner.migration.as_peer(kind, object, &object.adopted));
+        everyone.push(planner.migration.as_peer(kind, object, &object.past.adopted));
         // The target's next apply can come before or after the end of a wait for minAge, so both are forecast.
         let until = |time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
+        let before = if forecasts.waived.is_some() { &change.before } else { &applied };
         let soon = until(now);
         let at_last = everyone.iter().any(|one| one.rules.has_min_age()).then(|| until(Timestamp::MAX));
         for then in [&soon].into_iter().chain(at_last.as_ref().filter(|later| later.entries != soon.entries)) {
             if !then.transfers.is_empty() {
-                forecasts.joint.extend(Joint::new(&change.before, name, transfers, then, kind, sender));
+                forecasts.joint.extend(Joint::new(before, name, transfers, then, kind, sender));
             }
         }
 
         let Ok(actual) = Entries::parse(&object.managed_fields) else { return forecasts };
         let assumes_earlier_writes = !actual.same_ownership(&change.before, None);
         if (assumes_earlier_writes || !soon.transfers.is_empty())
-            && let Some(Joint { ours, others, .. }) = Joint::new(&actual, name, transfers, &soon, kind, sender)
+            && let Some(Joint { ours, others, .. }) =
+                Joint::new(&without_inherited(&actual, &object.past.inherited), name, transfers, &soon, kind, sender)
         {
             let mut widened = forecasts.own.clone();
             if assumes_earlier_writes {
@@ -72,6 +80,47 @@ impl Forecasts {
             forecasts.widened = Some(widened).filter(|_| !forecasts.together_with.is_empty());
         }
         forecasts
+    }
+
+    /// What a target has only inherited is not what it sends. Returns the entries before the change, without that.
+    fn add_inherited(
+        &mut self,
+        name: &str,
+        kind: &KindModel,
+        inherited: &[Inherited],
+        (change, transfers): (&Change, &[Transfer]),
+        sender: Option<&Sender>,
+    ) -> Entries {
+        let share = if inherited.is_empty() { FieldSet::default() } else { handed_over(transfers) };
+        let is_touched = |one: &&Inherited| {
+            let [before, after] =
+                [&change.before, &change.after].map(|entries| entries.applied_by(&one.manager, &one.subresource));
+            before != after || !one.fields.intersection(&share).is_empty()
+        };
+        let touched: Vec<_> = inherited.iter().filter(is_touched).collect();
+        let applied = without_inherited(&change.before, touched.iter().copied());
+        if touched.is_empty() {
+            return applied;
+        }
+        self.waived = touched.iter().all(|one| one.waives_for.contains(name)).then(|| self.own.clone());
+        // A manifest tells what is sent, so its forecast is right as it is.
+        if sender.is_none() {
+            self.own = Forecast::new(&Change { before: applied.clone(), after: change.after.clone() }, kind, None)
+                .only(&share);
+        }
+        if self.waived.is_some() {
+            return applied;
+        }
+        let then = Sequence { entries: change.after.to_wire(), transfers: Vec::new() };
+        let others = touched.iter().map(|one| one.migration.clone()).collect();
+        self.joint
+            .extend(Joint::new(&applied, name, transfers, &then, kind, sender).map(|joint| Joint { others, ..joint }));
+        applied
+    }
+
+    /// The one that the holds on foreign fields and on most fields go by.
+    pub fn held_to(&self) -> &Forecast {
+        self.waived.as_ref().unwrap_or(&self.own)
     }
 
     /// The one that a preview shows.

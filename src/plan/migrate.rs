@@ -5,15 +5,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Subject,
+    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Subject, approval,
     forecasts::Forecasts,
     next_apply::{self, Probed},
     preflight,
 };
 use crate::{
     api::Acceptable,
+    follow::Expected,
     forecast::{Forecast, Joint, Warning},
-    ownership::{Change, Finding, Transfer, WireEntry, holds},
+    ownership::{Change, Entry, Finding, Transfer, WireEntry, holds},
     schema::KindModel,
 };
 
@@ -75,6 +76,15 @@ impl Plan for MigrationPlan {
         }
     }
 
+    fn expect(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Expected>, Need> {
+        match self {
+            Self::Decided(_) => Ok(None),
+            Self::Proposed(proposal) => {
+                approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)
+            }
+        }
+    }
+
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
         match self {
             Self::Decided(_) => Ok(None),
@@ -85,7 +95,7 @@ impl Plan for MigrationPlan {
 
 impl Proposal {
     fn first_hold(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Hold>, Need> {
-        let own = &self.forecasts.own;
+        let own = self.forecasts.held_to();
         if let Some(hold) = self.foreign_fields(own) {
             return Ok(Some(hold));
         }
@@ -101,6 +111,10 @@ impl Proposal {
             if let Some((hold, recheck)) = hold {
                 return Ok(Some((holds::together_with(hold, others), recheck)));
             }
+        }
+        let rules = &self.planner.migration.rules;
+        if let Some(hold) = approval::check(rules, kind, (&self.change, &self.forecasts), evidence)? {
+            return Ok(Some(hold));
         }
         if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
             return Ok(Some((holds::too_large_to_journal(), Recheck::Never)));
@@ -143,6 +157,9 @@ impl Proposal {
         if let Some(manifest) = manifest.filter(|manifest| manifest.api_version != forecast.api_version(kind)) {
             preview.warnings.push(Warning::unserved_manifest(&manifest.api_version, &kind.api_version));
         }
+        let other_form = self.change.after.in_another_form(kind, forecast.api_version(kind));
+        let is_anothers = |entry: &&Entry| forecast.has_manifest() && self.change.before.like(entry) == Some(entry);
+        preview.warnings.extend(other_form.filter(is_anothers).map(Warning::other_form));
         Ok(Preview {
             transfers: self.transfers.clone(),
             together_with: self.forecasts.together_with.clone(),

@@ -8,6 +8,7 @@
 //!
 //! A write, a preview and a plan of a dump all get their decision from the same `Plan::decide`.
 
+mod approval;
 mod decision;
 mod evidence;
 mod forecasts;
@@ -34,9 +35,9 @@ pub use planner::Planner;
 pub use preflight::LARGEST_OBJECT;
 pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
-pub use subject::Subject;
+pub use subject::{Past, Subject};
 
-use crate::schema::KindModel;
+use crate::{follow::Expected, schema::KindModel};
 
 /// A migration or a revert of one object. After a `Need`, add its answer to the evidence and ask again.
 pub trait Plan: Send + Sync {
@@ -46,12 +47,24 @@ pub trait Plan: Send + Sync {
     /// What a person should know about the write, if there is one to speak of.
     fn explain(&self, kind: &KindModel, evidence: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need>;
 
+    /// What the next apply is expected to take after the write, if that is known.
+    fn expect(&self, _: &KindModel, _: &Evidence) -> Result<Option<Expected>, Need> {
+        Ok(None)
+    }
+
     fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
         match evidence.refusal() {
             // A check that could not run is no pass.
             Some(refusal) => Ok(Decision::Leave(State::Failed(refusal.clone().into()), Recheck::Retry)),
             None => self.check(kind, evidence),
         }
+    }
+
+    /// The decision, and for a write what is journalled with it.
+    fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, Option<Expected>), Need> {
+        let decision = self.decide(kind, evidence)?;
+        let expected = if matches!(decision, Decision::Write(..)) { self.expect(kind, evidence)? } else { None };
+        Ok((decision, expected))
     }
 
     /// The decision, as it is reported when nothing is written. `None` if there is nothing to report.

@@ -57,6 +57,25 @@ impl<'a> Probed<'a> {
     }
 }
 
+/// What the next apply takes, and why that may include defaults, if it may.
+pub(super) fn effects(
+    kind: &KindModel,
+    forecast: &Forecast,
+    evidence: &Evidence,
+) -> Result<(Vec<Effect>, Option<String>), Need> {
+    let Some(probed) = Probed::new(kind, forecast, evidence)? else {
+        return Ok((forecast.effects_by_entries(kind), Some("the object could not be read".into())));
+    };
+    let mut effects = forecast.effects(kind, forecast.api_version(kind), probed.live, probed.result());
+    add_other_version(kind, forecast, evidence, probed.live, &mut effects)?;
+    let doubt = probed.probe.as_deref().and_then(|probe| match probe {
+        Probe::Accepted(_) => None,
+        Probe::Invalid(why) | Probe::Denied(why) => Some(format!("that apply would be rejected: {why}")),
+        Probe::Unchecked(why) => Some(why.clone()),
+    });
+    Ok((effects, doubt))
+}
+
 /// The part of a preview that is about the next apply.
 pub(super) fn preview(kind: &KindModel, forecast: &Forecast, evidence: &Evidence) -> Result<Preview, Need> {
     let needs_values = forecast.removes_anything() || forecast.has_manifest();

@@ -35,7 +35,7 @@ impl Planner {
             let has_legacy = object.managed_fields.iter().any(|entry| rules.takes(entry));
             return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
         }
-        let own = self.migration.as_peer(kind, object, &object.adopted);
+        let own = self.migration.as_peer(kind, object, &object.past.adopted);
         if own.sent.is_none()
             && (self.legacy_size(kind, object) > 0 || !own.adoptable.is_empty())
             && let Err(hold) = self.migration.sent(kind, object)

@@ -10,7 +10,7 @@ use crate::{
     fieldset::Path,
     forecast::{Effect, Exposure, NoForecast, Warning, WarningKind},
     object::Metadata,
-    ownership::{Finding, Transfer, WireEntry},
+    ownership::{Finding, Rules, Transfer, WireEntry},
 };
 
 /// What a write would do.
@@ -74,9 +74,25 @@ impl Preview {
         self.unmigrated.as_ref().is_some_and(fails) && !self.manifest_fails()
     }
 
+    /// Whether the manifest is rejected after the migration, and not before.
+    pub fn breaks_an_apply(&self) -> bool {
+        self.rejected.is_some() && self.unmigrated.as_ref().is_some_and(|unmigrated| unmigrated.rejected.is_none())
+    }
+
     /// Whether the manifest would be rejected or conflict after the migration.
     pub fn manifest_fails(&self) -> bool {
         self.unmigrated.is_some() && (self.rejected.is_some() || !self.conflicts.is_empty())
+    }
+
+    /// What the next apply takes or may take, and `allowRemovals` does not name.
+    pub fn unapproved<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
+        let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless()).map(|effect| &effect.path);
+        real.chain(self.exposed.iter().map(|exposure| &exposure.path)).filter(|path| !rules.approves(path))
+    }
+
+    /// Whether its probe could not be made, so that only conflicts are known.
+    pub fn is_unprobed(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == WarningKind::Unchecked && warning.paths.is_empty())
     }
 
     pub fn warns_of(&self, kind: WarningKind) -> bool {

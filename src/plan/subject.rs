@@ -1,11 +1,12 @@
 //! The object that is being planned.
 
-use std::{ops::Deref, sync::Arc};
+use std::ops::Deref;
 
 use super::Planner;
 use crate::{
     apply::ownable_fields,
     fieldset::FieldSet,
+    follow::Inherited,
     object::{Metadata, Object},
     schema::KindModel,
 };
@@ -14,22 +15,30 @@ pub struct Subject<'a> {
     metadata: &'a Metadata,
     /// Every field that it has. Empty unless it was read whole, and a migration looks for unowned fields.
     pub(super) fields: FieldSet,
-    /// The unowned fields that this migration has adopted on it before.
-    pub(super) adopted: Arc<FieldSet>,
+    pub(super) past: Past,
+}
+
+/// What the journals say about an object.
+#[derive(Default)]
+pub struct Past {
+    /// The unowned fields that this migration has adopted.
+    pub adopted: FieldSet,
+    /// By any migration.
+    pub inherited: Vec<Inherited>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(planner: &Planner, kind: &KindModel, object: &'a Object, adopted: Arc<FieldSet>) -> Self {
+    pub fn new(planner: &Planner, kind: &KindModel, object: &'a Object, past: Past) -> Self {
         let is_needed = planner.needs_values(kind, &object.metadata.namespace);
         let fields = is_needed.then(|| ownable_fields(kind, &kind.api_version, &object.values())).flatten();
-        Self { metadata: &object.metadata, fields: fields.unwrap_or_default(), adopted }
+        Self { metadata: &object.metadata, fields: fields.unwrap_or_default(), past }
     }
 }
 
-/// With nothing known of its unowned fields.
+/// With nothing known of its unowned fields or its past.
 impl<'a> From<&'a Metadata> for Subject<'a> {
     fn from(metadata: &'a Metadata) -> Self {
-        Self { metadata, fields: FieldSet::default(), adopted: Arc::default() }
+        Self { metadata, fields: FieldSet::default(), past: Past::default() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Snapshot;
+use super::{Activity, Snapshot};
 use crate::{
     api::{Blocker, Reason},
     object::GroupKind,
@@ -30,10 +30,40 @@ impl Snapshot<'_> {
             )
         });
         let no_journal = (self.journal.read_error.as_ref()).map(|error| {
-            format!("Objects migrated before are not counted{may_repeat}, since the journal can't be read: {error}.")
+            format!("Objects migrated before are not counted{may_repeat}, and fields that a target has only inherited count as applied, since the journal can't be read: {error}.")
         });
         let misnamed = self.namespace_warnings.iter().cloned().chain(self.misfits(kinds.into_values().collect()));
-        misnamed.chain(no_schema).chain(self.no_dry_runs()).chain(no_journal).collect()
+        let no_others = (self.other_journals_trouble.filter(|_| no_journal.is_none()))
+            .map(|why| format!("Fields that a target has only inherited may count as applied, since {why}."));
+        misnamed.chain(no_schema).chain(self.no_dry_runs()).chain(no_journal).chain(no_others).collect()
+    }
+
+    /// Why migrated objects may await an apply unseen, if any may.
+    pub(super) fn unfollowed(&self) -> Option<String> {
+        let (spec, journal) = (&self.migration.spec, self.journal);
+        let is_watched = |(kind, namespace): &&(GroupKind, String)| {
+            spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
+                && (namespace.is_empty() || spec.namespaces.as_ref().is_none_or(|listed| listed.contains(namespace)))
+        };
+        let outside = journal.places_to_follow.iter().filter(|place| !is_watched(place));
+        let outside: Vec<_> =
+            outside.map(|(kind, namespace)| format!("{kind} {namespace}").trim().to_owned()).collect();
+        match self.activity {
+            Activity::Revert | Activity::PreviewRevert(_) => None,
+            _ if journal.read_error.is_some()
+                || journal.missing_intents > 0
+                || !journal.unreadable_records.is_empty() =>
+            {
+                Some("Some migrated objects can't be followed, since their journal is missing or can't be read.".into())
+            }
+            _ => (!outside.is_empty()).then(|| {
+                format!(
+                    "Objects that were migrated outside the present targets and namespaces are not followed ({}); \
+                     `ssa-migrator status` covers them.",
+                    some_of(outside, 3)
+                )
+            }),
+        }
     }
 
     /// A path may be meant for a kind that has yet to be found, so none is judged before all are.
@@ -55,7 +85,10 @@ impl Snapshot<'_> {
         let unserved: Vec<_> = self.journal.kinds.iter().filter(|kind| !served.contains(kind)).collect();
         let unserved = (self.blockers.targets.is_some() && !is_blocked && !unserved.is_empty())
             .then(|| format!("Not reverted: {}, which the server no longer serves.", some_of(unserved, 5)));
-        self.no_dry_runs().chain(unserved).collect()
+        let no_others = self
+            .other_journals_trouble
+            .map(|why| format!("Later writes by other migrations may be missed, since {why}."));
+        self.no_dry_runs().chain(unserved).chain(no_others).collect()
     }
 
     /// What keeps a revert from being complete once it has been through all its objects.

@@ -1,17 +1,23 @@
 //! From a snapshot of a migration to what people see of it: the status, the metrics and a command's rows. Pure.
 
+mod alike;
 mod caveats;
+mod followed;
 mod managers;
 mod preview;
 mod progress;
 mod row;
+mod settled;
 mod snapshot;
 mod summary;
 mod tally;
 mod unmatched;
 
+pub use alike::{Alike, Removals};
+pub use followed::Followed;
 pub use managers::ManagersSeen;
 pub use progress::Progress;
 pub use row::Row;
+pub use settled::Settlement;
 pub use snapshot::{Activity, Blockers, JournalContents, JournalCounts, Snapshot};
 pub use unmatched::Matched;

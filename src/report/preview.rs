@@ -15,7 +15,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         tally.previews.iter().filter(|(_, preview, _)| test(preview)).map(|(.., objects)| objects).sum()
     };
     let lose_fields = objects(Preview::removes_fields);
-    let removals = match tally.removals().1 {
+    let removals = match tally.removals.omitted() {
         0 => "The next apply would then remove fields from {}; see status.nextApply.".into(),
         more => format!(
             "The next apply would then remove fields from {{}}; see status.nextApply, and `ssa-migrator plan` for {}.",

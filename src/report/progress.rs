@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Activity, Snapshot, summary::Summary, tally::Tally};
+use super::{Activity, Settlement, Snapshot, summary::Summary, tally::Tally};
 use crate::{
     api::{Blocker, Counts, ObjectReason, Problem, Reason, Removal, TargetStatus},
     text::{self, count},
@@ -16,6 +16,7 @@ const BLOCKERS_SHOWN: usize = 5;
 pub struct Progress {
     pub reason: Reason,
     pub message: String,
+    pub settlement: Settlement,
     /// Why a command has less to show than its user may expect.
     pub hint: Option<String>,
     /// Checks that could not run.
@@ -74,7 +75,8 @@ impl Snapshot<'_> {
             }
             _ => (summary.reason, summary.sentences),
         };
-        let findings = tally.reasons.values().sum::<i64>() as usize + self.journal.unreadable_records.len();
+        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected) as usize
+            + self.journal.unreadable_records.len();
         let shown = tally.problems.len();
         let omitted = (findings > shown).then(|| format!("status.problems shows {shown} of {findings}."));
         let message = describe(&blockers).chain(sentences).chain(summary.warning).chain(omitted);
@@ -82,8 +84,10 @@ impl Snapshot<'_> {
         let notes =
             if is_busy || !blockers.is_empty() { Vec::new() } else { self.matched.notes(&self.migration, is_live) };
         let message: Vec<_> = message.chain(summary.caveats.iter().chain(&notes).cloned()).collect();
+        let is_complete = !is_scanning && !is_saving && blockers.is_empty();
         Progress {
             reason,
+            settlement: Settlement::new(tally.summary, is_complete, &tally.followed, self.unfollowed()),
             message: text::clip(&message.join(" "), MESSAGE_LIMIT),
             hint: summary.hint.filter(|_| !is_busy && blockers.is_empty()),
             caveats: summary.caveats,
@@ -91,7 +95,7 @@ impl Snapshot<'_> {
             summary: tally.summary,
             done: summary.done,
             written: summary.written,
-            next_apply: tally.removals().0,
+            next_apply: tally.removals.commonest(),
             targets: tally.kinds.into_values().collect(),
             problems: tally.problems,
             reasons: tally.reasons,

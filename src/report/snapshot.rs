@@ -1,8 +1,12 @@
 //! Everything that is known about a running migration at one moment.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Instant,
+};
 
-use super::{ManagersSeen, Matched, Row};
+use super::{Followed, ManagersSeen, Matched, Row};
 use crate::{
     api::{Blocker, Mode},
     object::GroupKind,
@@ -25,6 +29,9 @@ pub struct Snapshot<'a> {
     pub tracker: &'a Tracker,
     pub managers: &'a ManagersSeen,
     pub matched: &'a Matched,
+    pub followed: &'a Followed,
+    /// Completes "since ...".
+    pub other_journals_trouble: Option<&'a str>,
     pub blockers: &'a Blockers,
     /// On the names in `spec.namespaces`.
     pub namespace_warnings: &'a [String],
@@ -55,6 +62,8 @@ pub struct JournalContents {
     pub namespace: String,
     /// The kinds of which it has objects to revert.
     pub kinds: Vec<GroupKind>,
+    /// The kinds and namespaces of the objects whose next apply may be still to come.
+    pub places_to_follow: BTreeSet<(GroupKind, String)>,
     /// Intents that were in records which are gone.
     pub missing_intents: u64,
     pub unreadable_records: Vec<Row>,

@@ -40,7 +40,7 @@ impl Summary {
                 .then(|| format!("Nothing is left to do: it has migrated {} before.", count(migrated, "object"))),
             _ => Some(sentences.join(" ")),
         };
-        if reason == Reason::Migrated {
+        if matches!(reason, Reason::Migrated | Reason::LimitReached) {
             sentences.insert(0, format!("{} migrated.", count(migrated, "object")));
         }
         let warning = (migrated > 0 && snapshot.migration.rules.drops())
@@ -58,9 +58,15 @@ impl Summary {
             let before = count(migrated, "object");
             sentences.push(format!("A revert would also cover {before} migrated under this name before."));
         }
+        let limit =
+            snapshot.migration.spec.max_objects.map(|limit| (limit - migrated).max(0)).filter(|room| *room < pending);
+        let limit =
+            limit.map(|room| format!("spec.maxObjects lets only {room} of them be written; the rest would wait."));
+        sentences.extend(limit.clone());
         sentences.push("To go ahead, set spec.mode to Migrate.".into());
         let (reason, done) = (Reason::DryRunComplete, pending - tally.backlog);
-        Self { reason, sentences, warning: None, done, ..Self::migrated(snapshot, tally) }
+        let migrating = Self::migrated(snapshot, tally);
+        Self { reason, sentences, warning: None, done, hint: limit.or(migrating.hint), ..migrating }
     }
 
     fn reverted(snapshot: &Snapshot<'_>, tally: &Tally<'_>, is_blocked: bool) -> Self {
@@ -104,7 +110,7 @@ fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>
         return (Reason::NothingToMigrate, vec![advice]);
     }
     let takeovers = tally.takeovers.iter().map(|tool| tool.warning());
-    if tally.waiting_for_target > 0 && !seen.has_target {
+    if tally.waiting_for_target > 0 && tally.waiting_for_limit == 0 && !seen.has_target {
         let advice = format!(
             "{} waiting, and {target} has applied to none of those scanned. Check spec.targetManager, let it apply, give \
              spec.manifests, or set spec.requireTargetApplied to false; its first apply then removes every inherited field that it does not \
@@ -122,9 +128,11 @@ fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>
     if tally.waiting_for_target > 0 {
         sentences.push(format!("{} will follow once {target} applies to them.", tally.waiting_for_target));
     }
-    if waiting > tally.waiting_for_target {
-        sentences.push(format!("{} will follow after spec.minAge.", waiting - tally.waiting_for_target));
+    let waiting_for_age = waiting - tally.waiting_for_target - tally.waiting_for_limit;
+    sentences.extend((waiting_for_age > 0).then(|| format!("{waiting_for_age} will follow after spec.minAge.")));
+    if tally.waiting_for_limit > 0 {
+        sentences.push(format!("{} will follow once spec.maxObjects is raised or removed.", tally.waiting_for_limit));
     }
     sentences.extend(takeovers);
-    (Reason::Migrated, sentences)
+    (if tally.waiting_for_limit > 0 { Reason::LimitReached } else { Reason::Migrated }, sentences)
 }

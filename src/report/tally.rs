@@ -1,23 +1,20 @@
 //! Adds up the tracker's counts over its targets, and picks the samples that a status has room for.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Snapshot;
+use super::{Alike, Removals, Snapshot};
 use crate::{
-    api::{Counts, ObjectReason, Problem, Removal, TargetStatus},
+    api::{Counts, ObjectReason, Problem, TargetStatus},
+    follow::Aftermath,
     object::{GroupKind, ObjectKey},
-    ownership::Takeover,
-    plan::{Preview, State},
+    ownership::{Finding, Takeover},
+    plan::{Outcome, Preview, State},
     schema::KindModel,
     text,
     tracker::Target,
 };
 
 const PROBLEM_SAMPLES: usize = 20;
-const COMMONEST_PATHS: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Tally<'a> {
@@ -29,14 +26,21 @@ pub(super) struct Tally<'a> {
     pub problems: Vec<Problem>,
     /// Of the objects that would be written, each with how many objects share it.
     pub previews: Vec<(&'a KindModel, &'a Preview, i64)>,
+    pub followed: Vec<Alike<'a, Aftermath>>,
+    /// What the next apply takes from the objects that are migrated, would be, or wait for approval.
+    pub removals: Removals<'a>,
     pub waiting_for_target: i64,
+    pub waiting_for_limit: i64,
     pub takeovers: BTreeSet<Takeover>,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(snapshot: &Snapshot<'a>) -> Self {
-        let mut tally = Self { problems: problems(snapshot), ..Self::default() };
-        snapshot.tracker.targets().for_each(|target| tally.add(target));
+        let mut tally = Self::default();
+        for (id, target) in snapshot.tracker.targets_by_id() {
+            tally.add(target, Alike::group(&target.kind().kind, snapshot.followed.of(id), PROBLEM_SAMPLES));
+        }
+        tally.problems = problems(snapshot, &tally.followed);
         for (kind, migrated) in snapshot.counts.migrated.iter().filter(|(_, migrated)| **migrated > 0) {
             tally.counts_of(kind.clone(), "").migrated = *migrated;
         }
@@ -51,27 +55,7 @@ impl<'a> Tally<'a> {
         self.problems.iter().find(is_wanted).map(|problem| problem.message.as_str())
     }
 
-    /// The commonest paths that the next apply takes, and how many more there are.
-    pub fn removals(&self) -> (Vec<Removal>, usize) {
-        let mut objects = BTreeMap::new();
-        for (kind, preview, count) in &self.previews {
-            for effect in preview.effects.iter().flatten().filter(|effect| !effect.is_harmless()) {
-                *objects.entry((&kind.kind, &effect.path, effect.effect)).or_insert(0) += count;
-            }
-        }
-        let mut objects: Vec<_> = objects.into_iter().collect();
-        objects.sort_by_key(|(_, objects)| Reverse(*objects));
-        let omitted = objects.len().saturating_sub(COMMONEST_PATHS);
-        let removals = objects.into_iter().take(COMMONEST_PATHS).map(|((kind, path, effect), objects)| Removal {
-            kind: kind.into(),
-            path: text::clip(&path.to_string(), 1024),
-            effect: effect.to_string(),
-            objects,
-        });
-        (removals.collect(), omitted)
-    }
-
-    fn add(&mut self, target: &'a Target) {
+    fn add(&mut self, target: &'a Target, followed: Vec<Alike<'a, Aftermath>>) {
         let mut counts =
             Counts { scanned: target.members().len() as i64, pending: target.pending(), ..Default::default() };
         self.backlog += target.pending();
@@ -80,15 +64,36 @@ impl<'a> Tally<'a> {
             self.takeovers.extend(outcome.state.takeover());
             match (&outcome.state, &outcome.preview) {
                 (State::WaitingForTarget(_), _) => self.waiting_for_target += objects,
+                (State::WaitingForLimit, _) => self.waiting_for_limit += objects,
                 (State::Previewed, Some(preview)) => self.previews.push((target.kind(), preview, objects)),
                 _ => {}
             }
         }
+        self.add_previewed_removals(target);
+        for group in &followed {
+            group.what.count_in(&mut counts, group.objects);
+            self.removals.add(group, &group.what.to_go);
+        }
+        self.followed.extend(followed);
         for (reason, objects) in target.problems() {
             *self.reasons.entry(*reason).or_default() += objects.len() as i64;
         }
         let total = self.counts_of(GroupKind::of(target.kind()), target.kind().version());
         *total = [*total, counts].into_iter().sum();
+    }
+
+    fn add_previewed_removals(&mut self, target: &'a Target) {
+        let preview = |outcome: &'a Outcome| {
+            let is_unapproved =
+                outcome.state.finding().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval);
+            outcome.preview.as_deref().filter(|_| is_unapproved || outcome.state == State::Previewed)
+        };
+        if target.outcomes().any(|(outcome, _)| preview(outcome).is_some()) {
+            let previews = target.objects().filter_map(|(key, outcome, _)| Some((key, preview(outcome?)?)));
+            for group in Alike::group(&target.kind().kind, previews, PROBLEM_SAMPLES) {
+                self.removals.add(&group, group.what.effects.iter().flatten());
+            }
+        }
     }
 
     fn counts_of(&mut self, id: GroupKind, version: &str) -> &mut Counts {
@@ -104,7 +109,7 @@ impl<'a> Tally<'a> {
 
 /// Takes from each reason in turn, so that a rare one is not crowded out. Within a reason it takes the first by name,
 /// so that a status doesn't change while the objects don't.
-fn problems(snapshot: &Snapshot<'_>) -> Vec<Problem> {
+fn problems(snapshot: &Snapshot<'_>, followed: &[Alike<'_, Aftermath>]) -> Vec<Problem> {
     let mut by_reason: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for target in snapshot.tracker.targets() {
         let kind = target.kind();
@@ -113,26 +118,46 @@ fn problems(snapshot: &Snapshot<'_>) -> Vec<Problem> {
             by_reason.entry(*reason).or_default().extend(objects.iter().take(PROBLEM_SAMPLES).filter_map(sample));
         }
     }
+    let of_state = |kind: &str, key, state: &State| {
+        let verb = match state {
+            State::Held(_) => " is held",
+            State::Failed(_) => " failed",
+            _ => "",
+        };
+        state.finding().map(|finding| problem(kind, key, verb, finding))
+    };
     let mut samples: Vec<Vec<_>> = (by_reason.into_values())
-        .map(|samples| samples.into_iter().map(|(kind, key, _, state)| (kind, key, state)).collect())
+        .map(|samples| {
+            samples
+                .into_iter()
+                .take(PROBLEM_SAMPLES)
+                .filter_map(|(kind, key, _, state)| of_state(kind, key, state))
+                .collect()
+        })
         .collect();
-    samples.push(snapshot.journal.unreadable_records.iter().map(|row| (&row.kind, &row.key, &row.state)).collect());
+    samples.push(
+        snapshot
+            .journal
+            .unreadable_records
+            .iter()
+            .filter_map(|row| of_state(&row.kind, &row.key, &row.state))
+            .collect(),
+    );
+    let unexpected = followed.iter().filter(|group| !group.what.unexpected.is_empty());
+    let unexpected: BTreeMap<_, _> =
+        unexpected.flat_map(|group| group.examples.iter().map(|key| ((group.kind, *key), group.what))).collect();
+    let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.finding()?));
+    samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_aftermath).collect());
     let in_turn = (0..PROBLEM_SAMPLES).flat_map(|round| samples.iter().filter_map(move |samples| samples.get(round)));
-    in_turn.filter_map(|(kind, key, state)| problem(kind, key, state)).take(PROBLEM_SAMPLES).collect()
+    in_turn.take(PROBLEM_SAMPLES).cloned().collect()
 }
 
-fn problem(kind: &str, key: &ObjectKey, state: &State) -> Option<Problem> {
-    let finding = state.finding()?;
-    let verb = match state {
-        State::Held(_) => " is held",
-        State::Failed(_) => " failed",
-        _ => "",
-    };
-    Some(Problem {
+fn problem(kind: &str, key: &ObjectKey, verb: &str, finding: &Finding) -> Problem {
+    Problem {
         kind: kind.into(),
         namespace: key.namespace().unwrap_or_default().into(),
         name: text::clip(&text::printable(key.name()), 253),
         reason: finding.reason.to_string(),
         message: text::clip(&format!("{kind} {}{verb}: {}", text::clip(&key.to_string(), 320), finding.message), 2000),
-    })
+    }
 }

@@ -29,10 +29,14 @@ impl Matched {
                     .and_then(|found| found.get(&ObjectKey::new(namespace, name)))
                     .is_some_and(|uid| is_live(*uid))
             };
-            if !migration.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind)) {
+            let targets = || migration.spec.targets.iter().filter(|target| target.covers(&kind.group, &kind.kind));
+            // A migration that names its objects is meant to pass the others over.
+            let is_meant =
+                targets().any(|target| target.names.as_ref().is_none_or(|names| names.iter().any(|own| own == name)));
+            if targets().next().is_none() {
                 outside += 1;
                 outside_kinds.insert(kind);
-            } else if !is_found(namespace) && !is_found("") {
+            } else if is_meant && !is_found(namespace) && !is_found("") {
                 absent.push(format!("{} {}", kind.kind, ObjectKey::new(namespace, name)));
             }
         }

@@ -87,6 +87,7 @@ pub enum WriteOutcome {
 /// An object for a worker to plan, and perhaps to write.
 pub struct Job {
     pub key: Key,
+    pub uid: Uid,
     /// How many jobs in a row have ended in a retry.
     pub tries: u8,
     pub cached: Option<Box<Cached>>,

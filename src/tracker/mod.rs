@@ -157,6 +157,10 @@ impl Tracker {
         self.targets.values()
     }
 
+    pub fn targets_by_id(&self) -> impl Iterator<Item = (TargetId, &Target)> {
+        self.targets.iter().map(|(id, target)| (*id, target))
+    }
+
     pub fn writes(&self) -> &BTreeMap<WriteOutcome, u64> {
         &self.writes
     }

@@ -98,7 +98,7 @@ impl Tracked {
         let cached = if let Phase::Queued { cached, .. } = self.phase { cached } else { None };
         // After an error, or if cached metadata turns out to be stale, the server's cache may be behind as well.
         let not_older_than = self.version.revision.filter(|_| self.tries == 0 && cached.is_none());
-        let job = Job { key, tries: self.tries, cached, not_older_than, in_slow_lane, pending };
+        let job = Job { key, uid: self.version.uid, tries: self.tries, cached, not_older_than, in_slow_lane, pending };
         (Self { phase: Phase::InFlight { last, meanwhile: None, is_outdated: false }, ..self }, job)
     }
 
@@ -212,5 +212,5 @@ impl Tracked {
 
 /// Whether only a worker can tell that this state has ended. An event is enough for the others.
 fn needs_a_worker(state: &State) -> bool {
-    matches!(state, State::Held(_) | State::Failed(_) | State::Previewed)
+    matches!(state, State::Held(_) | State::Failed(_) | State::Previewed | State::WaitingForLimit)
 }

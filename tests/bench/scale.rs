@@ -79,7 +79,7 @@ pub fn many_objects() {
     }
 
     let [mut plans, mut runs] = [(); 2].map(|()| SIZES.map(|_| Vec::new()));
-    let mut peaks = Vec::new();
+    let (mut peaks, mut followed) = (Vec::new(), Vec::new());
     for (round, size, objects) in turns() {
         cluster.namespace = format!("n{objects}");
         let (name, spec) = (format!("round{round}"), rename(round, false));
@@ -91,7 +91,15 @@ pub fn many_objects() {
         });
         let journal = operator.metric("ssa_migrator_journal_bytes", &[]) / objects as f64;
         peaks.extend(Some((stop(operator), journal)).filter(|_| size == 1));
+        if size == 1 {
+            let operator = leader(&cluster, UNLIMITED);
+            wait_until("all are followed", || {
+                operator.metric("ssa_migrator_objects", &["awaitingApply"]) == objects as f64
+            });
+            followed.push(stop(operator));
+        }
         cluster.migration(&name).delete();
+        cluster.kubectl(&format!("delete configmaps --all --wait=false -n {}", cluster.state_namespace()), "").ok();
         cluster.plane().command("compact");
         plans[size].push(plan);
         runs[size].push(run);
@@ -101,6 +109,7 @@ pub fn many_objects() {
         "MiB",
         peaks.iter().map(|(memory, _)| *memory).collect(),
     );
+    report("the same, followed after a restart", "MiB", followed);
     report("their journal", "bytes an object", peaks.iter().map(|(_, journal)| *journal).collect());
     report_growth("plan", plans);
     report_growth("run", runs);

@@ -191,10 +191,86 @@ fn the_charts_account_forecasts_and_migrates_by_manifests_in_a_config_map() {
     let _operator = run_pod(&cluster);
 
     let migration = cluster.declare(&from_config_map(&cluster, spec(&next, json!({"mode": "DryRun"}))));
-    let removal =
-        json!({"kind": "Service", "path": ".spec.loadBalancerSourceRanges", "effect": "Removed", "objects": 1});
+    let removal = json!({"kind": "Service", "path": ".spec.loadBalancerSourceRanges", "effect": "Removed", "objects": 1, "examples": [format!("{}/web", cluster.namespace)]});
     assert_eq!(migration.until("DryRunComplete")["nextApply"], json!([removal]));
     migration.edit(json!({"mode": "Migrate"})).until_migrated(1);
 
     assert_eq!(cluster.apply_as("app", &next)["spec"]["loadBalancerSourceRanges"], Value::Null);
+}
+
+#[test]
+fn with_the_resource_alone_a_migration_is_approved_tried_on_a_canary_and_seen_through() {
+    let cluster = restricted_cluster();
+    install(&cluster, 4, json!({}));
+    wait_for_the_policy(&cluster, &format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display()));
+    let app = |name: &str, env: &[&str]| {
+        app_with(name, json!({"env": Vec::from_iter(env.iter().map(|name| json!({"name": name, "value": "hunter2"})))}))
+    };
+    let names: Vec<_> = (0..8).map(|number| format!("w{number}")).collect();
+    for name in &names {
+        cluster.create_as("old", &app(name, &["KEEP", "DEBUG"]));
+        cluster.apply_as("app", &app(name, &["KEEP"]));
+    }
+    let is_migrated = |name: &&String| entries(&cluster.get(&deployment(name)))[0].to_string().contains("DEBUG");
+    let operator = run_pod(&cluster);
+    let prometheus = cluster.prometheus(&operator.address);
+
+    let migration = cluster.declare(&spec(
+        &deployment("any"),
+        json!({"mode": "DryRun", "targets": [{"group": "apps", "kind": "Deployment", "names": names}]}),
+    ));
+    let forecast = migration.until("DryRunComplete")["nextApply"].take();
+    assert_eq!(
+        forecast[0]["examples"],
+        json!(names[..3].iter().map(|name| format!("{}/{name}", cluster.namespace)).collect::<Vec<_>>())
+    );
+    let pasted: Vec<_> = forecast.as_array().unwrap().iter().map(|removal| &removal["path"]).collect();
+    assert_eq!(pasted, [r#".spec.template.spec.containers[name="app"].env[name="DEBUG"]"#]);
+
+    migration.edit(json!({"mode": "Migrate", "allowRemovals": pasted, "maxObjects": 3}));
+    let canary = migration.until("LimitReached");
+    assert_eq!(["migrated", "waiting", "awaitingApply"].map(|count| &canary["summary"][count]), [3, 5, 3]);
+    assert_eq!((&canary["nextApply"][0]["path"], &canary["nextApply"][0]["objects"]), (pasted[0], &json!(3)));
+    assert_mentions(
+        &canary["conditions"][3]["message"],
+        &["apply by app is awaited for 3 objects", "Flux and Argo CD"],
+    );
+    let (canaries, rest): (Vec<_>, Vec<_>) = names.iter().partition(is_migrated);
+
+    let edited = deployment(rest[0]);
+    cluster.patch_as("old", &edited, json!({"metadata": {"annotations": {"late": "edit"}}}));
+    assert_mentions(
+        &migration.until("ObjectsHeld")["problems"][0],
+        &["UnapprovedRemoval", ".metadata.annotations.late"],
+    );
+
+    operator.process.signal("KILL");
+    drop(operator);
+    canaries.iter().for_each(|name| drop(cluster.apply_as("app", &app(name, &["KEEP"]))));
+    let operator = run_pod(&cluster);
+    migration.until_counts(
+        json!({"migrated": 3, "pruned": 3, "awaitingApply": 0, "unexpected": 0, "held": 1, "waiting": 4}),
+    );
+
+    let edited = with(app(rest[0], &["KEEP"]), json!({"metadata": {"annotations": {"late": "edit"}}}));
+    cluster.apply_as("app", &edited);
+    migration.edit(json!({"maxObjects": null})).until_counts(json!({"migrated": 8, "awaitingApply": 5}));
+    cluster.apply_as("app", &edited);
+    cluster.apply_as("app", &app(rest[1], &[]));
+    rest[2..].iter().for_each(|name| drop(cluster.apply_as("app", &app(name, &["KEEP"]))));
+
+    let settled = migration.until_settled();
+    assert_eq!(["pruned", "unexpected"].map(|count| &settled["summary"][count]), [8, 1]);
+    assert_eq!((&settled["ready"]["status"], &settled["problems"][0]["name"]), (&json!("True"), &json!(rest[1])));
+    assert_mentions(&settled["problems"][0], &["UnexpectedRemoval", "KEEP"]);
+    wait_until("the alert fires", || {
+        prometheus.has_data(r#"ALERTS{alertname="SsaMigratorUnexpectedRemoval", alertstate="firing", migration="m"}"#)
+    });
+    let events = cluster
+        .kubectl("get events -n default --field-selector reason=UnexpectedRemoval,type=Warning -o json", "")
+        .ok();
+    assert_mentions(&events, &["KEEP"]);
+    assert_mentions(cluster.kubectl("get mfm", "").ok(), &["AGE   SETTLED\n", " True\n"]);
+    assert!(!format!("{settled}{events}{}", operator.process.log()).contains("hunter2"));
+    assert_eq!(pod(&cluster.get(&edited))["containers"][0]["env"].as_array().unwrap().len(), 1);
 }

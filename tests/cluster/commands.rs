@@ -159,15 +159,9 @@ fn it_is_a_kubectl_plugin_with_help_completions_and_a_quiet_end_on_a_closed_pipe
     assert_eq!(cli("--version").ok(), concat!("ssa-migrator ", env!("CARGO_PKG_VERSION"), "\n"));
     assert_mentions(cli("plan --help").ok(), &["Examples:"]);
     assert_mentions(cli("completions zsh").ok(), &["--writes-per-second"]);
-    for wrong in [
-        "",
-        "plan",
-        "plan -f - --objects -",
-        "audit -A -n a",
-        "audit cm/a --suggest",
-        "run --concurrency 0",
-        "revert a/b",
-    ] {
+    for wrong in
+        ["", "plan", "plan -f - --objects -", "audit -A -n a", "audit cm/a -A", "run --concurrency 0", "revert a/b"]
+    {
         cli(wrong).exits(2);
     }
 

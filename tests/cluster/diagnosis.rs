@@ -477,3 +477,76 @@ fn the_search_for_a_clash_is_bounded_and_persists_nothing() {
     assert!(proxy.count(Seen::is_probe) <= 68 && proxy.count(|seen| seen.method != "GET" && !seen.is_probe()) == 0);
     assert_eq!(cluster.get(&before), before);
 }
+
+#[test]
+fn a_controller_is_not_taken_for_a_predecessor_and_string_data_hides_none() {
+    let cluster = Cluster::shared();
+    let secret = |name, body| object("v1", "Secret", name, with(json!({"type": "Opaque"}), body));
+    let (placeholder, as_strings) =
+        (secret("placeholder", json!({})), secret("strings", json!({"stringData": {"a": "x"}})));
+    cluster.create_as("issuer", &secret("placeholder", json!({"stringData": {"key": "x"}})));
+    cluster.create_as("old", &secret("strings", json!({"stringData": {"a": "x", "b": "x"}})));
+    let settings = config_map("settings", &["a", "b", "c"]);
+    cluster.apply_as("app", &settings);
+    backdate(&cluster, &settings);
+    cluster.patch_as("controller", &settings, json!({"data": {"a": "theirs", "b": "theirs", "state": "x"}}));
+
+    let (suggested, results) = cure(&cluster, "app", &[placeholder, as_strings, settings]);
+
+    assert_mentions(suggested, &["The apply then removes .data.b."]);
+    assert_eq!(results.iter().map(keys).collect::<Vec<_>>(), [&["key"][..], &["a"], &["a", "b", "c", "state"]]);
+}
+
+#[test]
+fn only_the_mount_of_a_sidecar_goes_with_a_volume_and_a_fix_names_what_must_go_together() {
+    let cluster = Cluster::shared();
+    let volume = |name: &str| json!({"name": name, "emptyDir": {}});
+    let mount = |name: &str| json!([{"name": name, "mountPath": "/m"}]);
+    let web = deployment("web");
+    cluster.apply_as("app", &with_pod(web.clone(), json!({"volumes": [volume("ours")]})));
+    let injected = json!([
+        {"op": "add", "path": "/spec/template/spec/containers/-", "value": with(container("side"), json!({"volumeMounts": mount("ours")}))},
+        {"op": "add", "path": "/spec/template/spec/volumes/-", "value": volume("theirs")},
+        {"op": "add", "path": "/spec/template/spec/containers/0/volumeMounts", "value": mount("theirs")},
+    ]);
+    cluster.patch_as("injector", &web, injected);
+
+    let (suggested, results) = cure(&cluster, "app", std::slice::from_ref(&web));
+    assert_eq!(
+        (&pod(&results[0])["containers"][1]["name"], &pod(&results[0])["containers"][1]["volumeMounts"]),
+        (&json!("side"), &Value::Null)
+    );
+
+    let alone = cluster.cli_on_next(r#"fix deploy/web --path .spec.template.spec.volumes[name="theirs"]"#).exits(3);
+    assert_mentions(alone.stdout, &["Not fixed"]);
+    cluster.follow(&suggested, &["fix", r#"volumes[name="theirs"]"#]).ok();
+    assert_eq!(pod(&cluster.apply_as("app", &web))["volumes"], Value::Null);
+}
+
+#[test]
+fn what_is_not_known_gets_no_advice() {
+    let cluster = Cluster::shared();
+    cluster.apply_as("app", &service("web", 80));
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let scaler = |version, spec| {
+        object(
+            version,
+            "HorizontalPodAutoscaler",
+            "web",
+            json!({"spec": with(json!({"scaleTargetRef": target, "maxReplicas": 3}), spec)}),
+        )
+    };
+    cluster.create_as("old", &scaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50})));
+    will_apply(
+        &cluster,
+        &[
+            with(service("web", 80), json!({"spec": {"ports": [{"name": "BAD_", "port": 80}]}})),
+            scaler("autoscaling/v2", json!({})),
+        ],
+    );
+
+    let shown = cluster.cli_on_next("audit --to app").ok();
+
+    assert_mentions(&shown, &["No suggestion cures this", "Not checked: conflicts with old (Update)"]);
+    assert!(!shown.contains("ssa-migrator fix"), "{shown}");
+}

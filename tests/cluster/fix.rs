@@ -109,3 +109,20 @@ fn one_object_is_audited_from_a_dump_and_its_suggestion_is_for_it_alone() {
         assert_eq!(keys(&cluster.apply_as("app", &manifest)), left);
     }
 }
+
+#[test]
+fn a_fix_that_moves_nothing_says_truly_why() {
+    let cluster = Cluster::shared();
+    let secret = object("v1", "Secret", "s", json!({"stringData": {"a": "x"}}));
+    cluster.apply_as("app", &secret);
+    cluster.patch_as("guard", &secret, json!({"metadata": {"finalizers": ["example.io/x"]}}));
+    cluster.apply_as("app", &deployment("web"));
+    cluster.try_patch_as("controller", &deployment("web"), "/status", json!({"status": {"replicas": 1}})).unwrap();
+
+    assert_mentions(on(&cluster, "fix secret/s --path .data.a").ok(), &["sends that as stringData"]);
+    assert_mentions(on(&cluster, "fix secret/s --path .metadata").ok(), &["kept unless --path names it"]);
+    assert_mentions(
+        on(&cluster, "fix deploy/web --path .status.replicas").exits(1).stderr,
+        &["controller (Update, status)"],
+    );
+}

@@ -222,12 +222,15 @@ fn a_dry_run_status_gives_the_commonest_paths_and_follows_the_schema() {
     let migration = cluster.declare(&spec(&any, json!({"mode": "DryRun"})));
 
     let status = migration.until("DryRunComplete");
-    let removal = |path, objects| json!({"kind": "Widget", "path": path, "effect": "Removed", "objects": objects});
-    assert_eq!(status["nextApply"], json!([removal(".spec.a", 2), removal(".spec.b", 1)]));
+    let removal = |path, names: &[&str]| {
+        let examples = Vec::from_iter(names.iter().map(|name| format!("{}/{name}", cluster.namespace)));
+        json!({"kind": "Widget", "path": path, "effect": "Removed", "objects": names.len(), "examples": examples})
+    };
+    assert_eq!(status["nextApply"], json!([removal(".spec.a", &["one", "two"]), removal(".spec.b", &["two"])]));
     assert_eq!((&status["summary"]["pending"], proxy.count(|seen| seen.url.starts_with("/openapi"))), (&json!(2), 1));
 
     cluster.install(&crd(json!({"type": "object", "additionalProperties": {"type": "string"}})));
-    migration.until_status(|status| status["nextApply"][1] == removal(".spec.b.x", 1));
+    migration.until_status(|status| status["nextApply"][1] == removal(".spec.b.x", &["two"]));
     assert_eq!((cluster.list(&any), cluster.journal()), (before, vec![]));
 }
 

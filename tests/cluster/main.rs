@@ -1,6 +1,7 @@
 //! The binary against a real control plane. One test program, so that control planes can be reused.
 
 mod advice;
+mod approval;
 mod audit;
 mod backlog;
 mod chart;
@@ -16,6 +17,7 @@ mod false_alarms;
 mod faults;
 mod files;
 mod fix;
+mod follow_through;
 mod forecast;
 mod generated;
 mod harmless;

@@ -214,7 +214,7 @@ fn an_edit_of_the_config_map_takes_effect_and_a_bad_one_stalls_without_quoting_i
         .until_status(|status| status["ready"]["reason"] == "DryRunComplete" && status["summary"]["held"] == 1);
     assert_eq!(
         status["nextApply"],
-        json!([{"kind": "ConfigMap", "path": ".data.c", "effect": "Removed", "objects": 1}])
+        json!([{"kind": "ConfigMap", "path": ".data.c", "effect": "Removed", "objects": 1, "examples": [format!("{}/web", cluster.namespace)]}])
     );
     assert_mentions(&status, &["InvalidManifest", "all.yaml:1", ".dta is not in the schema", "would cure an apply"]);
     assert_eq!(cluster.cli("plan m -o json").exits(3).json()["summary"]["pending"], 1);

@@ -37,8 +37,15 @@ fn the_readme_shows_real_output() {
     let _operator = cluster.operator("");
     cluster.kubectl("apply -f migration.yaml", "").ok();
     cluster.migration("web").until_migrated(1);
-    let without_age =
-        |text: &str| text.lines().map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect::<Vec<_>>();
+    let without_age = |text: &str| {
+        text.lines()
+            .map(|line| {
+                let mut columns: Vec<_> = line.split_whitespace().map(String::from).collect();
+                columns.remove(columns.len() - 2);
+                columns
+            })
+            .collect::<Vec<_>>()
+    };
     assert_eq!(without_age(&cluster.kubectl("get mfm", "").ok()), without_age(shown("kubectl get mfm")));
 }
 
@@ -165,7 +172,7 @@ fn the_reference_names_every_flag_and_no_other() {
             .collect()
     };
     let home = tempfile::tempdir().unwrap();
-    let help = ["audit", "fix", "plan", "migrate", "revert", "run", "help"]
+    let help = ["audit", "fix", "status", "plan", "migrate", "revert", "run", "help"]
         .map(|verb| run(isolated(BINARY, home.path()).arg(verb).args((verb != "help").then_some("--help")), "").ok());
     assert_eq!(flags_in(include_str!("../../docs/commands.md")), flags_in(&help.join("\n")));
 }

@@ -8,29 +8,14 @@ fn prometheus_scrapes_answers_every_dashboard_query_and_alerts_on_a_held_object(
     cluster.stuck_config_maps(3);
     let held = deployment_with_shared_sidecar(&cluster);
     let operator = cluster.candidate("");
-    let values =
-        "--set prometheusRule.enabled=true,prometheusRule.for=1s,serviceMonitor.enabled=true,dashboard.enabled=true";
-    let rendered =
-        cluster.helm(4, &format!("template {} {values} --api-versions monitoring.coreos.com/v1", chart())).ok();
-    let rendered: Vec<Value> = serde_saphyr::from_str_multiple(&rendered).unwrap();
+    let rendered = cluster.monitoring_objects();
     let of_kind = |kind: &str| rendered.iter().find(|object| object["kind"] == kind).unwrap();
     assert_eq!(
         of_kind("ServiceMonitor")["spec"]["endpoints"][0]["port"],
         of_kind("Service")["spec"]["ports"][0]["name"]
     );
-    cluster.write_file("rules.json", of_kind("PrometheusRule")["spec"].to_string());
-    let scrape = json!({"job_name": "ssa-migrator", "static_configs": [{"targets": [operator.address]}]});
-    let config = json!({"global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": ["rules.json"], "scrape_configs": [scrape]});
-    cluster.write_file("prometheus.yml", config.to_string());
-    let address = format!("127.0.0.1:{}", free_port());
-    let _prometheus =
-        Process::start(cluster.command(tool("prometheus", "prometheus")).args(["--web.listen-address", &address]));
-    let has_data = |query: &str| {
-        let query = percent_encoding::utf8_percent_encode(query, percent_encoding::NON_ALPHANUMERIC);
-        let answer =
-            http_get(&address, &format!("/api/v1/query?query={query}")).map(|(_, body)| body).unwrap_or_default();
-        serde_json::from_str::<Value>(&answer).is_ok_and(|answer| answer["data"]["result"][0].is_object())
-    };
+    let prometheus = cluster.prometheus(&operator.address);
+    let has_data = |query: &str| prometheus.has_data(query);
 
     cluster.declare(&config_maps(json!({}))).until_migrated(3);
     let stalled = cluster.declare_as("stalled", &spec(&held, json!({})));

@@ -261,7 +261,9 @@ fn migrations_share_one_watch_and_a_small_one_is_not_starved() {
     });
     small.collect::<Vec<_>>().iter().for_each(|migration| drop(migration.until_migrated(1)));
 
-    assert_mentions(&large.until("Progressing")["ready"]["message"], &["/400 objects done", "left"]);
+    // A write whose event comes before its answer counts as both done and pending for a moment.
+    let progress = large.until_status(|status| status["ready"]["message"].to_string().contains("/400 objects done"));
+    assert_mentions(&progress["ready"], &["Progressing", "left"]);
     assert_eq!(proxy.count(|seen| seen.url.contains("/configmaps?watch=true")), 1);
 }
 

@@ -33,6 +33,13 @@ groups:
         annotations:
           summary: A legacy manager of migration {{ $labels.migration }} is still writing.
           description: Stop that writer, or take it out of spec.legacyManagers.
+      - alert: SsaMigratorUnexpectedRemoval
+        expr: sum by (migration) (ssa_migrator_objects{state="unexpected"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: After migration {{ $labels.migration }}, an apply took more than was forecast from {{ $value }} objects.
+          description: "`ssa-migrator status {{ $labels.migration }}` and its status.problems name the objects and paths."
       - alert: SsaMigratorNoLeader
         expr: absent(ssa_migrator_leader == 1)
         for: 10m

@@ -6,28 +6,29 @@
 //! entries + manifest ────► predecessors ───────────────┘
 //! ```
 
+mod clashes;
+mod left_behind;
 mod predecessors;
 mod treatment;
 
-use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
-use serde_json::Value;
 
+pub use self::left_behind::{Fate, LeftBehind};
 use self::{predecessors::predecessors, treatment::Treatment};
 use super::{
     cure::Cure,
-    leftovers::{is_kept, leftovers},
-    tools,
-    trial::{Nature, Stop, Trial, guessed_nature, settled},
+    leftovers::leftovers,
+    trial::{Trial, settled},
 };
 use crate::{
-    api::{BEFORE_FIRST_APPLY, ManagerPattern, Operation, is_system_name},
+    api::{BEFORE_FIRST_APPLY, ManagerPattern, Operation},
     apply::{self, Conflict, Sent},
     fieldset::{FieldSet, Path},
     forecast::{Forecast, Sender},
     object::Object,
-    ownership::{Change, Entries, Entry, LAST_APPLIED, as_stored, holds},
+    ownership::{Change, Entries, Entry, as_stored, holds},
     plan::{Evidence, Manifests, Need},
     schema::{KindModel, Origin, Schema},
     text::{printable, some_of},
@@ -53,31 +54,6 @@ pub struct Diagnosis {
     pub patient: Option<Patient>,
 }
 
-/// A part of the object that the manifest lacks, and that its apply does not remove.
-#[derive(Serialize)]
-pub struct LeftBehind {
-    pub path: Path,
-    pub owners: Vec<String>,
-    pub fate: Fate,
-    /// For the caller to fill in.
-    pub fix: Option<String>,
-    /// Whether a controller that still runs may have written it.
-    #[serde(skip)]
-    may_be_live: bool,
-}
-
-/// What the suggestion does about a leftover.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Fate {
-    /// It gets the apply rejected, and goes.
-    Clashes,
-    /// With its predecessor's entry.
-    Goes,
-    Stays,
-    /// It stays, and removing it would do harm or be refused.
-    Kept,
-}
-
 /// An object with its cure.
 pub struct Patient {
     pub(super) kind: KindModel,
@@ -85,6 +61,8 @@ pub struct Patient {
     pub(super) cure: Cure,
     /// Sentences that say why each part of the cure is there.
     pub(super) reasons: BTreeSet<String>,
+    /// What its apply then removes.
+    pub(super) going: Vec<Path>,
     pub(super) cured: Entries,
 }
 
@@ -97,6 +75,8 @@ struct Case<'a> {
     applier: &'a str,
     entries: &'a Entries,
     sent: &'a Sent,
+    /// The object's fields after the apply, and the parts of them that the manifest lacks.
+    present: FieldSet,
     leftovers: Vec<Path>,
 }
 
@@ -152,8 +132,10 @@ pub fn diagnose(
     let sender = Sender { sent: sent.clone(), managers: [applier.clone()].into() };
     let unmigrated = Change { before: entries.clone(), after: entries.clone() };
     let prediction = Forecast::new(&unmigrated, kind, Some(&sender)).predict_without_migration(kind, live);
+    let present = fields_of(&prediction.object);
     let case = Case {
-        leftovers: leftovers(schema, &fields_of(&prediction.object), &as_stored(&sent.fields, kind), &entries),
+        leftovers: leftovers(schema, &present, &as_stored(&sent.fields, kind), &entries),
+        present,
         trial: Trial { kind, evidence, api_version, live, base: &prediction.object },
         schema,
         manifests,
@@ -194,14 +176,14 @@ impl Case<'_> {
     fn diagnose(&self, mut diagnosis: Diagnosis) -> Result<Diagnosis, Need> {
         let (kind, evidence) = (self.trial.kind, self.trial.evidence);
         let predecessors = predecessors(self.entries, self.applier, &as_stored(&self.sent.fields, kind), kind);
-        let mut clashes = Vec::new();
+        let mut found = Vec::new();
         match settled(self.trial.without(&[]))? {
             Err(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
             Ok(Ok(_)) => {}
             Ok(Err(rejection)) => {
                 diagnosis.rejected = Some(rejection.into());
                 match settled(self.clashes(&predecessors))? {
-                    Ok(found) => clashes = found.unwrap_or_default(),
+                    Ok(clashes) => found = clashes,
                     Err(why) => {
                         diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
                     }
@@ -213,6 +195,7 @@ impl Case<'_> {
             diagnosis.rejected = Some(format!("the entry of {stale} is at {version}, which the CRD no longer has"));
         }
 
+        let clashes = Vec::from_iter(&found);
         let Treatment { cure, reasons, cured, failure } = self.treat(&predecessors, &clashes)?;
         let result = cured.as_ref().map_or(self.trial.base, |(_, object)| object);
         diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
@@ -228,77 +211,15 @@ impl Case<'_> {
             object: evidence.object().clone(),
             cure,
             reasons,
+            going: diagnosis
+                .leftovers
+                .iter()
+                .filter(|left| left.fate <= Fate::Goes)
+                .map(|left| left.path.clone())
+                .collect(),
             cured,
         });
         Ok(diagnosis)
-    }
-
-    /// A predecessor's leftovers are suspected first, since they go anyway. Then come those nearest to what the apply
-    /// changes.
-    fn clashes(&self, predecessors: &[&Entry]) -> Result<Option<Vec<&Path>>, Stop> {
-        let changed = apply::changes(self.schema.root(), Some(self.trial.live), self.trial.base);
-        let rank = |path: &Path| {
-            let owners = self.owners(path);
-            let is_anothers =
-                owners.is_empty() || is_kept(path) || !owners.iter().all(|owner| predecessors.contains(owner));
-            let around = path.elements().iter().scan(&changed, |changed, element| {
-                *changed = changed.child(element);
-                Some(*changed).filter(|changed| !changed.is_empty())
-            });
-            (is_anothers, Reverse(around.count()))
-        };
-        let mut ranked: Vec<_> = self.leftovers.iter().map(|path| (rank(path), path)).collect();
-        ranked.sort();
-        let cuts = (1..=ranked.len()).filter(|cut| ranked.get(*cut).is_none_or(|next| next.0 != ranked[cut - 1].0));
-        self.trial.clashing(&Vec::from_iter(ranked.iter().map(|(_, path)| *path)), &Vec::from_iter(cuts))
-    }
-
-    /// `result` is the object as the apply leaves it after the cure.
-    fn left_behind(
-        &self,
-        clashes: &[&Path],
-        result: &Value,
-        unchecked: &mut Vec<String>,
-    ) -> Result<Vec<LeftBehind>, Need> {
-        let kind = self.trial.kind;
-        let other_form = self.entries.in_another_form(kind, self.trial.api_version);
-        unchecked.extend(
-            other_form.map(|entry| format!("which fields have no owner, since {entry} wrote at another version")),
-        );
-        let is_worth_listing = |path: &&Path| {
-            let owners = self.owners(path);
-            let is_servers = owners.iter().any(|owner| is_system_name(&owner.manager));
-            !clashes.contains(path)
-                && **path != *LAST_APPLIED
-                && !is_servers
-                && (other_form.is_none() || !owners.is_empty())
-        };
-        let others: Vec<_> = self.leftovers.iter().filter(is_worth_listing).collect();
-        let natures = settled(self.trial.natures(clashes, &others))?.unwrap_or_else(|why| {
-            unchecked.extend(
-                (!others.is_empty()).then(|| format!("which leftovers are the server's defaults, since {why}")),
-            );
-            others.iter().map(|path| guessed_nature(kind, path)).collect()
-        });
-        let fates = others.into_iter().zip(natures).filter_map(|(path, nature)| match nature {
-            Nature::Default => None,
-            _ if path.value_in(result).is_none() => Some((Fate::Goes, path)),
-            Nature::Required => Some((Fate::Kept, path)).filter(|_| !self.owners(path).is_empty()),
-            Nature::Removable => Some((if is_kept(path) { Fate::Kept } else { Fate::Stays }, path)),
-        });
-        let all: BTreeSet<_> = clashes.iter().map(|path| (Fate::Clashes, *path)).chain(fates).collect();
-        let left_behind = |(fate, path): (Fate, &Path)| {
-            let owners = self.owners(path);
-            let may_be_live = owners.iter().any(|owner| !tools::is_history(&owner.manager));
-            LeftBehind {
-                path: path.clone(),
-                owners: owners.iter().map(ToString::to_string).collect(),
-                fate,
-                fix: None,
-                may_be_live,
-            }
-        };
-        Ok(all.into_iter().map(left_behind).collect())
     }
 
     /// The entries with anything at or under the path, but for the applier's own.

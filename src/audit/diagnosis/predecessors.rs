@@ -2,18 +2,20 @@
 
 use crate::{
     api::{CLIENT_SIDE_APPLY, HELM, is_system_name},
-    audit::tools,
+    audit::{defaults::looks_defaulted, tools},
     fieldset::{FieldSet, Path},
     forecast::is_only_metadata,
     ownership::{Entries, Entry},
     schema::KindModel,
 };
 
-/// `sent` is what the applier's manifest sends.
+/// `sent` is what the applier's manifest sends, as it is stored.
 pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, kind: &KindModel) -> Vec<&'a Entry> {
-    // Tools add labels of their own, so those say little about who sent the rest.
-    let content: Vec<Path> =
-        sent.leaves().into_iter().filter(|path| is_only_metadata(sent) || !path.is_metadata()).collect();
+    // Tools add labels of their own, and anyone who creates an object owns its defaults. Neither tells who sent the rest.
+    let tells = |path: &Path| (is_only_metadata(sent) || !path.is_metadata()) && !looks_defaulted(kind, path);
+    let mut content = sent.leaves();
+    content.retain(|path| tells(path) && !(kind.is_secret() && path.starts_with(&Path::of_fields(&["stringData"]))));
+    let last_apply = entries.applied_by(applier, "").and_then(|entry| entry.time);
     let is_predecessor = |entry: &&Entry| {
         let owned = entry.stored_fields(kind);
         let shared = content.iter().filter(|path| owned.at(path).is_member()).count();
@@ -22,7 +24,8 @@ pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, ki
         let deploys = [CLIENT_SIDE_APPLY, HELM].contains(&entry.manager.as_str());
         // A manifest that only labels or annotates is no heir to anyone's content.
         let could_inherit = !is_only_metadata(sent) || is_only_metadata(&entry.fields);
-        could_inherit && (is_known || (deploys && shared > 0) || shared * 2 > content.len())
+        let still_writes = last_apply.is_some() && entry.time > last_apply;
+        could_inherit && (is_known || (deploys && shared > 0) || (shared * 2 > content.len() && !still_writes))
     };
     let others = entries.iter().filter(|entry| entry.subresource.is_empty() && !entry.is_applied_by(applier));
     others.filter(|entry| !is_system_name(&entry.manager)).filter(is_predecessor).collect()
@@ -50,6 +53,7 @@ mod tests {
             ("kube-controller-manager", whole, "app", whole, false),
             (CLIENT_SIDE_APPLY, whole, "kubectl", label, false),
             ("old", label, "app", label, true),
+            ("controller", &["type", "data.key"], "app", &["type"], false),
         ] {
             let (api_version, subresource, time) = Default::default();
             let entry = Entry {

@@ -100,7 +100,7 @@ impl Case<'_> {
                 true => {
                     "Unrelated writers share that name, so look in the plan for fields of theirs, and add those to keep."
                 }
-                false => "Make sure that it no longer writes.",
+                false => "If it is a controller that still runs, give it `paths` here, or take it out.",
             };
             treatment.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
         }

@@ -21,6 +21,7 @@ Examples:
   ssa-migrator audit -A --suggest > m.yaml       Write migrations for them
   ssa-migrator plan -f m.yaml                    See what the next apply would remove
   ssa-migrator migrate -f m.yaml                 Migrate, once m.yaml says mode: Migrate
+  ssa-migrator status NAME                       See whether the next apply went as forecast
   ssa-migrator fix deploy/web --path .spec.x     Let the next apply remove one stuck field
   ssa-migrator revert NAME                       Put ownership back
 
@@ -57,6 +58,7 @@ pub enum Command {
   ssa-migrator plan -f migration.yaml
   helm template shop ./chart | ssa-migrator plan -f migration.yaml --manifests - -n shop
   ssa-migrator plan my-operator -o json
+  ssa-migrator plan -f migration.yaml --fail-on removal,rollout,no-forecast
   kubectl get deploy -A -o yaml --show-managed-fields > dump.yaml
   ssa-migrator plan -f migration.yaml --objects dump.yaml")]
     Plan(PlanArgs),
@@ -66,6 +68,11 @@ pub enum Command {
   ssa-migrator migrate -f migration.yaml --manifests shop.yaml -n shop
   ssa-migrator migrate -f migrations/ --writes-per-second 200 -o json")]
     Migrate(MigrateArgs),
+    /// Show what has become of a migration's objects since: what is still to go, and what has gone
+    #[command(after_help = "Examples:
+  ssa-migrator status my-operator
+  ssa-migrator status my-operator --exit-code && kubectl delete mfm my-operator")]
+    Status(StatusArgs),
     /// Put ownership back from a migration's journal
     #[command(after_help = "Example:\n  ssa-migrator revert my-operator")]
     Revert(RevertArgs),
@@ -172,6 +179,9 @@ pub struct PlanArgs {
     pub objects: Vec<PathBuf>,
     #[command(flatten)]
     pub manifests: ManifestArgs,
+    /// Exit with 3 if the plan has any of these, or could not check for them
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "WHAT")]
+    pub fail_on: Vec<Danger>,
     /// Fold nothing away: show every object, moved field and default
     #[arg(short, long)]
     pub verbose: bool,
@@ -194,6 +204,17 @@ pub struct MigrateArgs {
     pub writing: WritingArgs,
     #[command(flatten)]
     pub migrating: MigratingArgs,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// The migration's name. It need not exist any more
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    #[command(flatten)]
+    pub results: ResultArgs,
+    #[command(flatten)]
+    pub access: AccessArgs,
 }
 
 #[derive(Args)]
@@ -301,6 +322,21 @@ pub enum Format {
     Table,
     Json,
     Yaml,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Danger {
+    /// The next apply takes something that allowRemovals does not name
+    Removal,
+    /// It replaces pods
+    Rollout,
+    /// It is rejected
+    Rejection,
+    /// It conflicts
+    Conflict,
+    /// An object has no forecast, as while it waits
+    NoForecast,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

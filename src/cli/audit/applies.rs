@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::Path,
     sync::Arc,
 };
 
@@ -10,7 +11,7 @@ use serde::Serialize;
 
 use super::{Skipped, applies_table, comment, note_skipped, print_suggestions};
 use crate::{
-    audit::{Diagnosis, Fate, LiveObjects, NextStep, diagnose, fewest_migrations},
+    audit::{Diagnosis, LiveObjects, NextStep, diagnose, fewest_migrations},
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -68,10 +69,11 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     applies.diagnose(&cluster, objects, &manifests, to).await;
     for object in &mut applies.objects {
         let (key, Diagnosis { apply_manager, leftovers, has_applied, .. }) = (object.key(), &mut object.diagnosis);
-        // Until it has applied, only the manifests can tell what its apply takes.
-        let files = if *has_applied { &[] } else { args.manifests.as_slice() };
-        for left in leftovers.iter_mut().filter(|left| left.fate == Fate::Stays) {
-            left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.path, files));
+        // The manifests make its forecast exact. Those from standard input are worth asking for only if they are needed.
+        let can_do_without = *has_applied && args.manifests.iter().any(|file| file == Path::new("-"));
+        let files = if can_do_without { &[] } else { args.manifests.as_slice() };
+        for left in leftovers.iter_mut().filter(|left| !left.fixed_by.is_empty()) {
+            left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
         }
     }
     match args.suggest {

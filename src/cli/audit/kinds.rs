@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::{Skipped, kinds_table, note_skipped, print_suggestions};
+use super::{Skipped, kinds_table, note_skipped, print_suggestions, read_journals};
 use crate::{
     audit::{self, KindSurvey, NextStep, Surveyor},
     cli::{
@@ -13,6 +13,7 @@ use crate::{
         output,
     },
     cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, ServedKind, with_retries},
+    journal::Histories,
     schema::Origin,
     text::{count, some_of},
 };
@@ -33,7 +34,9 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let discovery = cluster.discover().await.map_err(Error::Discover)?;
     let namespace =
         (!args.all_namespaces).then(|| args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into()));
-    let audit = survey_all(&cluster, &discovery, &args.kinds, namespace).await?;
+    let (journals, unchecked) = read_journals(&cluster, args).await;
+    unchecked.inspect(|what| output::note(&format!("warning: not checked: {what}.")));
+    let audit = survey_all(&cluster, &discovery, &journals, &args.kinds, namespace).await?;
     if args.suggest {
         note_skipped(&audit.skipped);
         suggest(&audit.kinds, audit.namespace.as_deref(), None, args.results.output, next)?;
@@ -77,6 +80,7 @@ pub fn suggest(
 async fn survey_all(
     cluster: &Cluster,
     discovery: &Discovery,
+    journals: &Histories,
     names: &[String],
     namespace: Option<String>,
 ) -> Result<Audit, Error> {
@@ -97,7 +101,8 @@ async fn survey_all(
 
     let (bar, catalog) = (output::progress_bar("kinds"), Catalog::new(cluster.clone()));
     bar.set_length(kinds.len() as u64);
-    let surveys = stream::iter(&kinds).map(|kind| survey(cluster, &catalog, kind, audit.namespace.as_deref()));
+    let surveys =
+        stream::iter(&kinds).map(|kind| survey(cluster, &catalog, journals, kind, audit.namespace.as_deref()));
     let surveys: Vec<_> = surveys.buffered(KINDS_AT_ONCE).inspect(|_| bar.inc(1)).collect().await;
     for (kind, survey) in kinds.iter().zip(surveys) {
         match survey {
@@ -111,6 +116,7 @@ async fn survey_all(
 async fn survey(
     cluster: &Cluster,
     catalog: &Catalog,
+    journals: &Histories,
     kind: &ServedKind,
     namespace: Option<&str>,
 ) -> Result<KindSurvey, ApiError> {
@@ -119,7 +125,10 @@ async fn survey(
     let collection = kind.collection().within(namespace.filter(|_| kind.namespaced));
     let attempt = async || {
         let mut surveyor = Surveyor::new(resource.model.clone());
-        cluster.scan_quickly(&collection, |object| surveyor.add(&object)).await.map(|_| surveyor)
+        cluster
+            .scan_quickly(&collection, |object| surveyor.add(&object, &journals.inherited(&object, &resource.model)))
+            .await
+            .map(|_| surveyor)
     };
     let mut surveyor = with_retries(RETRIES, ApiError::is_transient, &attempt).await?;
     for object in surveyor.take_maybe_empty() {

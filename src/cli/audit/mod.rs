@@ -14,7 +14,12 @@ use super::{
     args::{AuditArgs, Format},
     output,
 };
-use crate::{audit::Suggestion, cluster::Connection, text::printable};
+use crate::{
+    audit::Suggestion,
+    cluster::{Cluster, Connection},
+    journal::{Histories, Journals, Store},
+    text::{printable, some_of},
+};
 
 #[derive(Serialize)]
 pub struct Skipped {
@@ -41,6 +46,19 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
         None => kinds::audit(&args, connection, &next).await?,
     };
     Ok(if has_findings && args.results.exit_code { Exit::NeedsAttention } else { Exit::Done })
+}
+
+/// Also says what is unchecked for want of them, if anything.
+async fn read_journals(cluster: &Cluster, args: &AuditArgs) -> (Histories, Option<String>) {
+    let what = "what migrations have written, and so what an applier has only inherited";
+    match Journals::new(Store::new(cluster.clone(), args.state.namespace(cluster))).all().await {
+        Ok(journals) if journals.damaged().is_empty() => (journals, None),
+        Ok(journals) => {
+            let damaged = some_of(journals.damaged(), 5);
+            (journals, Some(format!("some of {what}, since the journals of {damaged} have records that can't be read")))
+        }
+        Err(error) => (Histories::default(), Some(format!("{what}, since the journals can't be read: {error}"))),
+    }
 }
 
 fn note_skipped(skipped: &[Skipped]) {

@@ -1,8 +1,10 @@
 //! `audit KIND/NAME`: one object, from the cluster or from a dump.
 
+use std::slice;
+
 use serde::Serialize;
 
-use super::{kinds, print_suggestions};
+use super::{kinds, print_suggestions, read_journals};
 use crate::{
     audit::{Explanation, Fix, NextStep, Surveyor, explain},
     cli::{
@@ -12,8 +14,8 @@ use crate::{
         output::{self, BOLD, DIM, Page, YELLOW},
     },
     cluster::{ApiError, Cluster, Connection, with_retries},
+    follow::Inherited,
     input,
-    journal::Store,
     object::{GroupKind, Object},
     ownership::{Entries, NO_OWNER, holds},
     plan::{Evidence, Need},
@@ -38,6 +40,7 @@ struct Examined {
     object: Object,
     explanation: Explanation,
     migrations: Vec<String>,
+    inherited: Vec<Inherited>,
 }
 
 /// Returns whether anything was found.
@@ -47,13 +50,17 @@ pub async fn audit(
     connection: &Connection,
     next: &NextStep,
 ) -> Result<bool, Error> {
-    let Examined { kind, object, mut explanation, migrations } = match args.objects.is_empty() {
+    let Examined { kind, object, mut explanation, migrations, inherited } = match args.objects.is_empty() {
         true => from_cluster(args, named, &Cluster::connect(connection).await?).await?,
         false => from_dump(args, named)?,
     };
     explanation.narrow(&args.path);
     let (id, key, format) = (GroupKind::of(&kind), object.metadata.key(), args.results.output);
-    let fixes = explanation.fixable.iter().map(|(path, to)| next.fix(&id, &key, to.as_deref(), path, &[])).collect();
+    let fixes = explanation
+        .fixable
+        .iter()
+        .map(|(path, to)| next.fix(&id, &key, to.as_deref(), slice::from_ref(path), &[]))
+        .collect();
     let report = Report {
         kind: &id.kind,
         namespace: key.namespace(),
@@ -72,7 +79,7 @@ pub async fn audit(
         }
         (true, true) => {
             let mut surveyor = Surveyor::new(kind.clone());
-            surveyor.add(&object.metadata);
+            surveyor.add(&object.metadata, &inherited);
             kinds::suggest(&[surveyor.finish(&kind)], key.namespace(), Some(key.name()), format, next)?;
             report.fixes.iter().for_each(|fix| output::note(&format!("note: for one field alone: {fix}")));
         }
@@ -85,51 +92,52 @@ pub async fn audit(
     Ok(!explanation.findings.is_empty())
 }
 
-fn examine(kind: &KindModel, evidence: &Evidence) -> Result<Result<Explanation, Error>, Need> {
+fn examine(kind: &KindModel, inherited: &[Inherited], evidence: &Evidence) -> Result<Result<Explanation, Error>, Need> {
     match Entries::parse(&evidence.object().metadata.managed_fields) {
-        Ok(entries) => explain(kind, &entries, evidence).map(Ok),
+        Ok(entries) => explain(kind, &entries, inherited, evidence).map(Ok),
         Err(entry) => Ok(Err(Error::ReadEntries(holds::unreadable(&entry)))),
     }
 }
 
 async fn from_cluster(args: &AuditArgs, named: (&str, &str), cluster: &Cluster) -> Result<Examined, Error> {
     let (resource, key) = one_object::locate(cluster, named, args.namespace.as_deref()).await?;
+    let (journals, unchecked) = read_journals(cluster, args).await;
     let attempt = async || {
-        let object = cluster.read(&resource, &key, true).await?;
-        Ok((cluster.examine(&resource, object.clone(), |evidence| examine(&resource.model, evidence)).await?, object))
+        let (kind, object) = (&resource.model, cluster.read(&resource, &key, true).await?);
+        let inherited = journals.inherited(&object.metadata, kind);
+        let explanation =
+            cluster.examine(&resource, object.clone(), |evidence| examine(kind, &inherited, evidence)).await?;
+        Ok((explanation, object, inherited))
     };
     let examined = with_retries(RETRIES, ApiError::is_transient, &attempt).await;
-    let (explanation, object) = examined.map_err(|error| one_object::read_error(&resource, &key, error))?;
-    let (mut explanation, store) = (explanation?, Store::new(cluster.clone(), args.state.namespace(cluster)));
-    let migrations = with_retries(RETRIES, ApiError::is_transient, || store.migrations_of(&object.metadata)).await;
-    let (migrations, unreadable) = migrations.unwrap_or_else(|error| {
-        explanation
-            .unchecked
-            .push(format!("which migrations have written it, since the journals can't be read: {error}"));
-        Default::default()
-    });
-    if !unreadable.is_empty() {
-        explanation
-            .unchecked
-            .push(format!("the damaged or newer records in the journals of {}", some_of(unreadable, 5)));
-    }
-    Ok(Examined { kind: resource.model.clone(), object, explanation, migrations })
+    let (explanation, object, inherited) = examined.map_err(|error| one_object::read_error(&resource, &key, error))?;
+    let (mut explanation, entries) =
+        (explanation?, Entries::parse(&object.metadata.managed_fields).unwrap_or_default());
+    explanation.unchecked.extend(unchecked);
+    let written = journals.open_intents(&object.metadata).into_iter().filter(|(_, open)| open.was_written(&entries));
+    let mut migrations: Vec<_> = written.map(|(name, _)| name).collect();
+    migrations.dedup();
+    Ok(Examined { kind: resource.model.clone(), object, explanation, migrations, inherited })
 }
 
 fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Examined, Error> {
     let dumped = one_object::find_in(input::read_dumps(&args.objects)?, named, args.namespace.as_deref())?;
     let kind = KindModel::by_name(&dumped.kind.group, &dumped.kind.kind, &dumped.api_version);
     let object = Object::from(dumped.metadata);
-    let mut explanation = Evidence::new(object.clone()).without_server(|evidence| examine(&kind, evidence))?;
+    let mut explanation = Evidence::new(object.clone()).without_server(|evidence| examine(&kind, &[], evidence))?;
     explanation.unchecked.push("which migrations have written it, since that needs a cluster".into());
-    Ok(Examined { kind, object, explanation, migrations: Vec::new() })
+    Ok(Examined { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new() })
 }
 
 fn render(Report { explanation, migrations, fixes, .. }: &Report<'_>) -> Page {
     let mut page = Page::default();
     let fields = explanation.fields.iter().map(|field| {
         let owners = if field.owners.is_empty() { NO_OWNER.into() } else { field.owners.join(", ") };
-        [field.path.to_string(), if field.is_default { format!("{owners}; a default") } else { owners }]
+        let inherited =
+            field.inherited_through.as_ref().map(|migration| format!("only inherited, through {migration}"));
+        let remarks: Vec<_> =
+            [Some(owners), inherited, field.is_default.then(|| "a default".into())].into_iter().flatten().collect();
+        [field.path.to_string(), remarks.join("; ")]
     });
     page.table(&[["FIELD", "OWNERS"].map(String::from)].into_iter().chain(fields).collect::<Vec<_>>());
     for finding in &explanation.findings {
@@ -153,7 +161,8 @@ fn render(Report { explanation, migrations, fixes, .. }: &Report<'_>) -> Page {
     if !fixes.is_empty() {
         page.plain("To have the next apply remove a field, unless a controller needs it:");
         fixes.iter().for_each(|fix| page.plain(format!("    {fix}")));
+        page.plain("With --path and --suggest, audit writes that as a migration.");
     }
-    page.plain("--suggest writes a migration. For an apply that fails, give its --manifests and --to.");
+    page.plain("For an apply that fails, give its --manifests and --to.");
     page
 }

@@ -50,6 +50,13 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
     page.line(BOLD, line);
     for Outcome { migration, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
+        if summary.awaiting_apply > 0 {
+            let objects = count(summary.awaiting_apply, "object");
+            page.plain(format!(
+                "The next apply is awaited for {objects}; `ssa-migrator status {}` follows that.",
+                migration.name
+            ));
+        }
         if migration.spec.mode == Mode::Migrate && *written > 0 && summary.migrated > *written {
             let earlier = count(summary.migrated - written, "object");
             page.plain(format!("A revert of {} also covers {earlier} from earlier runs of that name.", migration.name));

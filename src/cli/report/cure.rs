@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     apply::Conflict,
     cli::output::{GREEN, Page, RED, YELLOW},
-    forecast::WarningKind,
     plan::Preview,
     text::some_of,
 };
@@ -18,10 +17,7 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
         return;
     };
     let takes = preview.removes_fields();
-    // Without a probe, only conflicts are known.
-    let is_unprobed =
-        preview.warnings.iter().any(|warning| warning.kind == WarningKind::Unchecked && warning.paths.is_empty());
-    let succeeds = if is_unprobed { "has no conflict" } else { "succeeds" };
+    let succeeds = if preview.is_unprobed() { "has no conflict" } else { "succeeds" };
 
     let conflicts =
         previews.iter().flat_map(|preview| &preview.unmigrated).flat_map(|unmigrated| &unmigrated.conflicts);

@@ -92,7 +92,7 @@ enum Basis {
 
 impl<'a> Report<'a> {
     pub fn new(outcomes: &'a [Outcome], format: Format) -> Self {
-        let Counts { scanned, migrated, pending, waiting, retained, held, failed } =
+        let Counts { scanned, migrated, pending, waiting, retained, held, failed, .. } =
             outcomes.iter().map(|outcome| outcome.summary).sum();
         let wrote = outcomes.iter().any(|outcome| outcome.tense == Tense::Done);
         let (migrated, written) =

@@ -57,6 +57,7 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
             folded::sum_up(&mut page, &folded);
         }
         unshown.render(&mut page);
+        to_approve(&mut page, outcome);
         if let Some(hint) = &outcome.hint {
             page.gap();
             page.line(YELLOW, hint);
@@ -64,6 +65,19 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
     }
     page.gap();
     page
+}
+
+/// In a form that can be pasted.
+fn to_approve(page: &mut Page, Outcome { migration, rows, .. }: &Outcome) {
+    let held =
+        rows.iter().filter(|row| row.finding().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval));
+    let previews = held.filter_map(|row| row.preview.as_deref());
+    let paths: BTreeSet<_> = previews.flat_map(|preview| preview.unapproved(&migration.rules)).collect();
+    if !paths.is_empty() {
+        page.gap();
+        page.line(BOLD, "To let these go, add them to spec.allowRemovals:");
+        paths.iter().for_each(|path| page.plain(format!("    - '{}'", path.to_string().replace('\'', "''"))));
+    }
 }
 
 fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
@@ -259,8 +273,8 @@ impl Group<'_> {
             page.line(
                 YELLOW,
                 format!(
-                    "    Warning: an apply with none of these would be rejected ({why}), so your manifest probably sends some. \
-                     Others may be defaults that come back unchanged."
+                    "    Warning: an apply with none of these would be rejected ({why}). Your manifest must send some, or what \
+                     depends on them must go too. Others may be defaults that come back unchanged."
                 ),
             );
         }

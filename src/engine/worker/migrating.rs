@@ -9,10 +9,11 @@ use super::{
     read_ahead::{BACKLOG, ReadAhead},
 };
 use crate::{
+    api::Operation,
     cluster::ApiError,
-    engine::context::Context,
+    engine::context::{Context, Message},
     object::{Metadata, Object, Uid},
-    plan::{Decision, MigrationPlan, Planner, Subject},
+    plan::{Decision, MigrationPlan, Past, Planner, Subject},
     schema::KindModel,
     tracker::{Job, Next, Observation, Version, WriteOutcome},
 };
@@ -64,6 +65,17 @@ impl<'a> Migrating<'a> {
         Self { context, reads }
     }
 
+    /// If the other journals can't be read, the report says so, and the plan goes on without them.
+    async fn past(&self, planner: &Planner, kind: &KindModel, object: &Metadata) -> Past {
+        let mut past = self.context.journal.past(object, kind);
+        if object.managed_fields.iter().any(|entry| entry.operation == Operation::Apply) {
+            let others = self.context.engine.journals.for_forecast(&planner.migration.name, object).await;
+            self.context.note_other_journals(others.as_ref());
+            past.inherited.extend(others.iter().flat_map(|others| others.inherited(object, kind)));
+        }
+        past
+    }
+
     /// `None` unless this is the job's first read, and its target has had a backlog.
     async fn read_ahead(&self, job: &Job, kind: &Kind) -> Option<Object> {
         let revision = job.not_older_than.filter(|_| self.reads == Reads::Whole)?;
@@ -111,8 +123,7 @@ impl Task for Migrating<'_> {
                 object
             }
         };
-        let subject =
-            Subject::new(&planner, model, &object, self.context.journal.adopted(Uid::of(&object.metadata.uid)));
+        let subject = Subject::new(&planner, model, &object, self.past(&planner, model, &object.metadata).await);
         let plan = Box::new(MigrationPlan::new(&planner, model, &subject, Timestamp::now()));
         Ok(Some(Draft { object, plan, basis: planner }))
     }
@@ -126,7 +137,13 @@ impl Task for Migrating<'_> {
                 && !planner.peers.not_in(&planned_by.peers).any_may_select(kind, namespace))
     }
 
+    fn claim(&self, object: &Metadata) -> bool {
+        let limit = self.context.planner().migration.spec.max_objects;
+        limit.is_none_or(|limit| self.context.journal.claim(Uid::of(&object.uid), limit))
+    }
+
     fn done(&self, work: &Assignment, _: Arc<Planner>, object: &Metadata) -> Observation {
+        self.context.send(Message::Written(work.job.key.target, object.clone().into()));
         by_entries(&self.context.planner(), &work.kind.resource.model, object)
     }
 }

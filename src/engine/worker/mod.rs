@@ -62,6 +62,11 @@ pub trait Task: Sync {
     /// Whether a plan may still be written. The write's own guard covers changes to the object.
     fn is_current(&self, work: &Assignment, basis: &Self::Basis) -> bool;
 
+    /// Whether there is room for one more written object.
+    fn claim(&self, _: &Metadata) -> bool {
+        true
+    }
+
     /// The object now has the planned entries.
     fn done(&self, work: &Assignment, basis: Self::Basis, object: &Metadata) -> Observation;
 }

@@ -46,7 +46,7 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
     let planning = receive(jobs)
         .for_each_concurrent(width(context), |mut work| async move {
             let planned =
-                plan_in_turn(context, task, &mut work, |plan, kind, evidence| plan.decide(kind, evidence)).await;
+                plan_in_turn(context, task, &mut work, |plan, kind, evidence| plan.commit(kind, evidence)).await;
             match planned.map(|planned| writer.prepare(&work, planned)) {
                 Ok(Prepared::Write(write)) => drop(to_batcher.send((work, write)).await.ok()),
                 Ok(Prepared::Nothing(observation)) => finish(context, work, Ok(observation)),

@@ -16,7 +16,7 @@ use crate::{
 /// How often an object is planned at once while others keep writing it first. After that it backs off.
 pub const CONFLICT_TRIES: usize = 5;
 
-/// `Plan::decide` or `Plan::preview`.
+/// `Plan::commit` or `Plan::preview`.
 pub type Question<R> = fn(&dyn Plan, &KindModel, &Evidence) -> Result<R, Need>;
 
 pub struct Planned<Basis, R> {

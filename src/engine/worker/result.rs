@@ -37,6 +37,10 @@ pub fn finish(context: &Context, work: Assignment, result: Result<Observation, H
         Err(Halt::Error(error)) => context.engine.throttle.note(Some(error)),
         Err(Halt::Postponed | Halt::KindStopped) => {}
     }
+    match result {
+        Ok(_) => context.journal.release(work.job.uid),
+        Err(_) => context.journal.release_unless_unknown(work.job.uid),
+    }
     let observation = result.unwrap_or_else(|halt| {
         Observation::unread(match halt {
             Halt::OutOfScope | Halt::Error(ApiError::NotFound) => Next::Forget,

@@ -6,7 +6,7 @@ use super::{Assignment, Draft, Task};
 use crate::{
     cluster::ApiError,
     engine::context::Context,
-    journal::{History, IntentId, OpenIntent, OtherJournals},
+    journal::{History, IntentId, OpenIntent},
     object::{Metadata, Uid},
     ownership::{Finding, JournalledChange, Unreadable},
     plan::{Recheck, RevertPlan, State},
@@ -17,7 +17,6 @@ use crate::{
 pub struct Reverting<'a> {
     context: &'a Context,
     history: &'a History,
-    other_journals: OtherJournals,
     /// The intents that are undone on objects which have older ones left. `history` still shows them as open.
     undone: Lock<HashSet<IntentId>>,
 }
@@ -32,8 +31,7 @@ pub struct Undo {
 
 impl<'a> Reverting<'a> {
     pub fn new(context: &'a Context, history: &'a History) -> Self {
-        let other_journals = OtherJournals::new(context.engine.store.clone(), &context.planner().migration.name);
-        Self { context, history, other_journals, undone: Lock::default() }
+        Self { context, history, undone: Lock::default() }
     }
 }
 
@@ -49,8 +47,10 @@ impl Task for Reverting<'_> {
         if own.is_empty() {
             return Ok(None);
         }
-        let others = self.other_journals.open_intents(self.history, &object.metadata).await?;
         let migration = self.context.planner().migration.clone();
+        let journals = self.context.engine.journals.for_revert(&migration.name, &object.metadata).await?;
+        self.context.note_other_journals(Ok(&journals));
+        let others = journals.open_intents(&object.metadata);
         let plan = RevertPlan::new(migration, &kind.resource.model, &object, changes(&own, &others));
         let (undone, note) = plan.reversal().map_or((0, None), |reversal| (reversal.undone, reversal.note.clone()));
         let intents = own.iter().rev().take(undone).map(|open| open.intent.id).collect();

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
@@ -17,9 +18,11 @@ use crate::{
         context::{Context, Message},
         throttle::Charge,
     },
+    follow::{Expected, LastApply},
     journal::{Attempt, Intent, Recorder},
     object::Metadata,
-    plan::Decision,
+    ownership::RawJson,
+    plan::{Decision, State},
     tracker::{Event, Lane, Next, Observation, WriteOutcome},
 };
 
@@ -50,15 +53,18 @@ impl<T: Task> Writer<'_, T> {
     pub fn prepare(
         &self,
         work: &Assignment,
-        Planned { object, basis, result }: Planned<T::Basis, Decision>,
+        Planned { object, basis, result: (decision, expected) }: Planned<T::Basis, (Decision, Option<Expected>)>,
     ) -> Prepared<T::Basis> {
         let observed =
             |next| Observation::new(self.context.version_of(&work.kind.resource.model, &object.metadata), next);
-        let after = match result {
+        let after = match decision {
             Decision::Skip => return Prepared::Nothing(observed(Next::Forget)),
             Decision::Leave(state, recheck) => return Prepared::Nothing(observed(Next::Leave(state.into(), recheck))),
             Decision::AlreadyDone(_) => return Prepared::Nothing(self.task.done(work, basis, &object.metadata)),
-            Decision::Write(entries, _) => entries,
+            Decision::Write(entries, _) if self.task.claim(&object.metadata) => entries,
+            Decision::Write(_, recheck) => {
+                return Prepared::Nothing(observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
+            }
         };
         let size = object.size();
         // A plan from cached metadata sent no request, and so says nothing of the server's health.
@@ -67,7 +73,9 @@ impl<T: Task> Writer<'_, T> {
         }
         let Metadata { uid, resource_version, managed_fields: before, .. } = object.metadata;
         let (id, kind, key) = (self.journal.new_id(), work.kind.id.clone(), work.job.key.object.clone());
-        let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after });
+        let (forecast, same_second) =
+            (expected.as_ref().map(RawJson::of), LastApply::would_be_ambiguous(&after, Timestamp::now()));
+        let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
         Prepared::Write(PlannedWrite { intent, size, planned_at: Instant::now(), basis })
     }
 
@@ -145,7 +153,7 @@ impl<T: Task> Writer<'_, T> {
 
     async fn plan_again(&self, work: &mut Assignment) -> Result<Prepared<T::Basis>, Halt> {
         let cluster = &self.context.engine.cluster;
-        let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.decide(kind, evidence)).await?;
+        let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
         let prepared = self.prepare(work, planned);
         if let Prepared::Write(write) = &prepared {
             self.journal.record(std::slice::from_ref(&write.intent)).await?;

@@ -157,6 +157,20 @@ impl Migration<'_> {
         self.until_status(|status| status["summary"][state].as_u64() >= Some(at_least))
     }
 
+    /// Waits until these counts are in the summary.
+    #[track_caller]
+    pub fn until_counts(&self, counts: Value) -> Value {
+        self.until_status(|status| {
+            status["ready"]["reason"] != "Progressing"
+                && with(status["summary"].clone(), counts.clone()) == status["summary"]
+        })
+    }
+
+    #[track_caller]
+    pub fn until_settled(&self) -> Value {
+        self.until_status(|status| status["conditions"][3]["status"] == "True")
+    }
+
     pub fn edit(&self, spec: Value) -> &Self {
         self.cluster.patch_as("test", &self.manifest, json!({"spec": spec}));
         self
@@ -180,5 +194,8 @@ fn assert_kstatus(status: &Value) -> Value {
         "{status}"
     );
     assert_ne!(conditions[0]["message"], "", "{status}");
+    let (settled, counts) = (&status["conditions"][3], ["pending", "waiting", "held", "failed", "awaitingApply"]);
+    assert_eq!(settled["type"], "Settled", "{status}");
+    assert!(settled["status"] == "False" || counts.iter().all(|count| status["summary"][count] == 0), "{status}");
     conditions[0].clone()
 }

@@ -7,6 +7,7 @@ mod journal;
 mod migration;
 pub mod objects;
 mod process;
+mod prometheus;
 mod proxy;
 mod random;
 mod situations;

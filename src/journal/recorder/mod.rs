@@ -1,5 +1,8 @@
 //! What a run adds to the journal: intents before each write, markers after it, and the count of objects.
 
+mod following;
+mod limit;
+
 use std::{
     collections::{HashMap, HashSet},
     mem,
@@ -7,12 +10,12 @@ use std::{
     sync::Arc,
 };
 
+use self::limit::Claim;
 use super::{
-    History, Intent, IntentId, Store, Totals, adoptions::Adoptions, format::Markers, history::Marker, store::Size,
+    History, Intent, IntentId, Store, Totals, format::Markers, history::Marker, inheritances::Inheritances, store::Size,
 };
 use crate::{
     cluster::ApiError,
-    fieldset::FieldSet,
     object::{GroupKind, Metadata, Uid},
     ownership::Entries,
     sync::Lock,
@@ -21,6 +24,9 @@ use crate::{
 /// Compaction reads the whole journal, so it waits for at least this much to do.
 const RECORDS_BEFORE_COMPACTION: usize = 32;
 const DELETIONS_BEFORE_COMPACTION: usize = 100;
+
+/// More would not fit a record. Those left over at a stop are worked out again from the entries.
+const APPLIED_PER_RECORD: usize = 100_000;
 
 /// Older ones are no longer watched for. They stay open in the journal, where a revert works out whether they were made.
 const UNKNOWN_OUTCOMES_PER_OBJECT: usize = 4;
@@ -37,8 +43,11 @@ struct State {
     own_ids: Range<u64>,
     written: HashSet<Uid>,
     reverted: HashSet<Uid>,
-    /// Only for a migration that adopts unowned fields, since it costs a look into every intent.
-    adoptions: Option<Adoptions>,
+    inheritances: Inheritances,
+    /// The objects that may yet add to the count of migrated ones. Only kept up under `maxObjects`.
+    claims: HashMap<Uid, Claim>,
+    /// These markers are worth no request of their own, so they wait for the next record.
+    applied: Vec<IntentId>,
     totals: Totals,
     unconfirmed: HashMap<Uid, Vec<Unconfirmed>>,
     unsaved: Markers,
@@ -64,16 +73,6 @@ impl Recorder {
         Self { store, migration: migration.into(), state: Lock::new(state) }
     }
 
-    /// Call this before `load`.
-    pub fn track_adoptions(&self) {
-        self.state.lock().adoptions = Some(Adoptions::default());
-    }
-
-    /// The unowned fields that the migration has adopted on an object.
-    pub fn adopted(&self, uid: Uid) -> Arc<FieldSet> {
-        self.state.lock().adoptions.as_ref().map(|adoptions| adoptions.of(uid)).unwrap_or_default()
-    }
-
     pub fn store(&self) -> Option<&Store> {
         self.store.as_ref()
     }
@@ -88,9 +87,7 @@ impl Recorder {
         for intent in history.intents.iter().filter(|intent| intent.marker == Marker::Written) {
             state.count(intent.uid, &intent.kind);
         }
-        if let Some(adoptions) = &mut state.adoptions {
-            history.written().for_each(|intent| adoptions.note(&intent));
-        }
+        history.written().for_each(|intent| state.inheritances.note(intent.id, &intent, history.last_apply(&intent)));
         let mut unassigned = i64::try_from(missing).unwrap_or(i64::MAX);
         for (kind, known) in known.migrated {
             let counted = state.totals.migrated.entry(kind).or_default();
@@ -101,6 +98,7 @@ impl Recorder {
         let mut unconfirmed: Vec<_> = history.unconfirmed().collect();
         unconfirmed.sort_by_key(|intent| intent.record);
         for intent in unconfirmed.into_iter().filter_map(|intent| history.load(intent)) {
+            state.claim_for_predecessor(Uid::of(&intent.uid));
             state
                 .unconfirmed
                 .entry(Uid::of(&intent.uid))
@@ -165,7 +163,7 @@ impl Recorder {
     pub fn forget(&self, uid: Uid) {
         let mut state = self.state.lock();
         state.deletions += usize::from(state.written.remove(&uid));
-        state.adoptions.iter_mut().for_each(|adoptions| adoptions.forget(uid));
+        state.inheritances.forget(uid);
         state.close_intents(uid, |_| true);
     }
 
@@ -277,7 +275,8 @@ struct TakenMarkers<'a> {
 impl<'a> From<&'a Lock<State>> for TakenMarkers<'a> {
     fn from(state: &'a Lock<State>) -> Self {
         let mut locked = state.lock();
-        let markers = mem::take(&mut locked.unsaved);
+        let later = locked.applied.len().saturating_sub(APPLIED_PER_RECORD);
+        let markers = Markers { applied: locked.applied.split_off(later), ..mem::take(&mut locked.unsaved) };
         let count = markers.written.len() + markers.closed.len();
         locked.saving += count;
         Self { state, markers, count }
@@ -290,6 +289,7 @@ impl Drop for TakenMarkers<'_> {
         state.saving -= self.count;
         state.unsaved.written.append(&mut self.markers.written);
         state.unsaved.closed.append(&mut self.markers.closed);
+        state.applied.append(&mut self.markers.applied);
     }
 }
 
@@ -317,7 +317,7 @@ impl State {
     /// `id` is that of the stored intent which covers this one.
     fn confirm(&mut self, id: IntentId, intent: &Intent) {
         let uid = Uid::of(&intent.uid);
-        self.adoptions.iter_mut().for_each(|adoptions| adoptions.note(intent));
+        self.inheritances.note(id, intent, intent.last_apply());
         self.unsaved.written.push(id);
         self.confirmed += 1;
         self.count(uid, &intent.kind);
@@ -331,6 +331,7 @@ impl State {
     }
 
     fn count(&mut self, uid: Uid, kind: &GroupKind) {
+        self.claims.remove(&uid);
         if self.written.insert(uid) {
             *self.totals.migrated.entry(kind.clone()).or_default() += 1;
         }

@@ -1,0 +1,58 @@
+//! Finds the old fields that get an apply rejected.
+
+use std::cmp::Reverse;
+
+use super::Case;
+use crate::{
+    apply,
+    audit::{
+        leftovers::is_kept,
+        trial::{Stop, smallest},
+    },
+    fieldset::{Element, Path},
+    ownership::Entry,
+};
+
+impl Case<'_> {
+    /// Empty if no leftovers are the cause. A predecessor's are suspected first, since they go anyway. Then come those
+    /// nearest to what the apply changes.
+    pub(super) fn clashes(&self, predecessors: &[&Entry]) -> Result<Vec<Path>, Stop> {
+        let changed = apply::changes(self.schema.root(), Some(self.trial.live), self.trial.base);
+        let is_anothers = |path: &Path| {
+            let owners = self.owners(path);
+            owners.is_empty() || is_kept(path) || !owners.iter().all(|owner| predecessors.contains(owner))
+        };
+        let rank = |path: &Path| {
+            let around = path.elements().iter().scan(&changed, |changed, element| {
+                *changed = changed.child(element);
+                Some(*changed).filter(|changed| !changed.is_empty())
+            });
+            (is_anothers(path), Reverse(around.count()))
+        };
+        let mut ranked: Vec<_> = self.leftovers.iter().map(|path| (rank(path), path)).collect();
+        ranked.sort();
+        let cuts = (1..=ranked.len()).filter(|cut| ranked.get(*cut).is_none_or(|next| next.0 != ranked[cut - 1].0));
+        let found =
+            self.trial.clashing(&Vec::from_iter(ranked.iter().map(|(_, path)| *path)), &Vec::from_iter(cuts))?;
+
+        let mut clashes: Vec<Path> = found.iter().flatten().copied().cloned().collect();
+        for whole in found.into_iter().flatten().filter(|path| is_anothers(path)) {
+            clashes.retain(|path| path != whole);
+            clashes.extend(self.narrowed(whole, &Vec::from_iter(&clashes))?);
+        }
+        Ok(clashes)
+    }
+
+    /// The list items inside a part that are enough to remove, such as one mount of a sidecar, or else the part.
+    fn narrowed(&self, whole: &Path, others: &[&Path]) -> Result<Vec<Path>, Stop> {
+        let is_item = |path: &Path| matches!(path.elements().last(), Some(Element::Key(_) | Element::Value(_)));
+        let inner = self.present.at(whole).paths().into_iter().filter(is_item);
+        let items: Vec<Path> =
+            inner.map(|inner| whole.elements().iter().chain(inner.elements()).cloned().collect()).collect();
+        let (items, passes) = (Vec::from_iter(&items), |gone: &[&Path]| Ok(self.trial.without(gone)?.is_ok()));
+        Ok(match !items.is_empty() && passes(&[others, &items].concat())? {
+            true => smallest(others, &items, &passes)?.into_iter().cloned().collect(),
+            false => vec![whole.clone()],
+        })
+    }
+}

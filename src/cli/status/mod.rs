@@ -1,0 +1,150 @@
+//! `status`: what has become of a migration's objects, from its journal and with no operator.
+
+mod objects;
+mod table;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use self::objects::{Migrated, follow};
+use super::{Error, Exit, args::StatusArgs, given::validate, one_object::RETRIES, output, pass::Pass, revert, signals};
+use crate::{
+    api::{Counts, Mode, Removal, SettledReason},
+    cluster::{ApiError, Cluster, Connection, with_retries},
+    controller::{spec_of, totals_of},
+    fieldset::Path,
+    follow::Stage,
+    forecast::Effect,
+    journal::{Store, Totals},
+    object::GroupKind,
+    plan::{Detail, Migration},
+    report::{Activity, Alike, Removals, Settlement},
+    text::count,
+};
+
+/// A public format.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    summary: Counts,
+    settled: bool,
+    reason: SettledReason,
+    message: &'a str,
+    next_apply: Vec<Removal>,
+    objects: Vec<Row<'a>>,
+    /// If there are any, the rest is incomplete.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    errors: &'a [String],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    #[serde(flatten)]
+    id: &'a GroupKind,
+    namespace: Option<&'a str>,
+    name: &'a str,
+    state: Stage,
+    /// `None` if an apply is awaited with no forecast.
+    next_apply: Option<&'a [Effect]>,
+    pruned: &'a BTreeSet<Path>,
+    unexpected: &'a BTreeSet<Path>,
+}
+
+pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, Error> {
+    let (name, cluster) = (&args.name, Cluster::connect(connection).await?);
+    let (settings, mut errors) = (args.access.settings(&cluster), Vec::new());
+    let declared = declared(&cluster, name, &mut errors).await?;
+    let store = Store::new(cluster.clone(), &settings.state_namespace);
+    if declared.is_none() {
+        revert::require_journal(&store, name).await?;
+    }
+    let history = with_retries(RETRIES, ApiError::is_transient, || store.history(name)).await;
+    let history = history.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
+    let migrated = follow(&cluster, &history, &mut errors).await?;
+
+    let (migration, totals) = declared.unzip();
+    let missing = history.missing_intents(&totals.unwrap_or_default());
+    let unfollowed = (missing > 0 || !history.unreadable.is_empty()).then(|| {
+        let (namespace, records) = (store.namespace(), count(history.unreadable.len(), "record"));
+        format!(
+            "The journal in namespace {namespace} lacks {}, and has {records} that can't be read.",
+            count(missing, "write")
+        )
+    });
+    let written = migrated.len() as i64 + history.retired();
+    let mut summary =
+        Counts { scanned: migrated.iter().filter(|one| !one.is_deleted).count() as i64, ..Counts::default() };
+    if let Some(migration) = migration {
+        summary =
+            work_left(Pass::new(cluster, settings, signals::interruption()?), migration, written, &mut errors).await?;
+    }
+    summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
+    migrated.iter().for_each(|one| one.aftermath.count_in(&mut summary, 1));
+
+    let groups: Vec<_> = migrated
+        .iter()
+        .flat_map(|one| Alike::group(&one.id.kind, [(&one.key, &one.aftermath)].into_iter(), 1))
+        .collect();
+    let settlement = Settlement::new(summary, errors.is_empty(), &groups, unfollowed);
+    let mut removals = Removals::default();
+    groups.iter().for_each(|group| removals.add(group, &group.what.to_go));
+    let (settled, reason, message) = (settlement.holds(), settlement.reason, &settlement.message);
+    let objects = migrated.iter().map(Migrated::row).collect();
+    let report =
+        Report { summary, settled, reason, message, next_apply: removals.all().collect(), objects, errors: &errors };
+    output::show(args.results.output, &report, || table::render(name, &report))?;
+    errors.iter().for_each(|error| output::note(&format!("error: {error}")));
+    Ok(match () {
+        () if !errors.is_empty() => Exit::Error,
+        () if args.results.exit_code && !settled => Exit::NeedsAttention,
+        () => Exit::Done,
+    })
+}
+
+/// `None` if the cluster has no such migration, as after `migrate` and `fix`.
+async fn declared(
+    cluster: &Cluster,
+    name: &str,
+    errors: &mut Vec<String>,
+) -> Result<Option<(Migration, Totals)>, Error> {
+    match with_retries(RETRIES, ApiError::is_transient, || cluster.migration(name)).await {
+        Ok(object) => Ok(Some((validate(name, spec_of(&object))?, totals_of(&object)))),
+        Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(None),
+        Err(error) => {
+            errors.push(format!("can't tell whether a migration {name} in the cluster has work left: {error}"));
+            Ok(None)
+        }
+    }
+}
+
+/// By a plan, since a status is only as new as the last operator that ran.
+async fn work_left(pass: Pass, migration: Migration, written: i64, errors: &mut Vec<String>) -> Result<Counts, Error> {
+    let limit = migration.spec.max_objects.filter(|_| migration.spec.mode == Mode::Migrate);
+    let outcome = pass
+        .run(vec![migration], |mode| Activity::preview_of(mode, Detail::Status))
+        .await?
+        .pop()
+        .ok_or(Error::Interrupted)?;
+    errors.extend(outcome.error);
+    let Counts { pending, waiting, .. } = outcome.summary;
+    let over = limit.map_or(0, |limit| (pending - (limit - written).max(0)).max(0));
+    Ok(Counts { pending: pending - over, waiting: waiting + over, ..outcome.summary })
+}
+
+impl Migrated {
+    fn row(&self) -> Row<'_> {
+        let Self { id, key, is_deleted, aftermath } = self;
+        Row {
+            id,
+            namespace: key.namespace(),
+            name: key.name(),
+            state: if *is_deleted { Stage::Deleted } else { aftermath.stage() },
+            next_apply: Some(aftermath.to_go.as_slice())
+                .filter(|to_go| aftermath.awaited.is_empty() || !to_go.is_empty()),
+            pruned: &aftermath.pruned,
+            unexpected: &aftermath.unexpected,
+        }
+    }
+}

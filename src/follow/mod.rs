@@ -1,0 +1,14 @@
+//! What has become of the fields that a write handed over. Pure, and from entries alone: a field that an apply has
+//! removed is in no entry any more.
+//!
+//! ```text
+//! a write + what was expected ─► Inheritance ─ + the entries now ─► Aftermath
+//! ```
+
+mod aftermath;
+mod inheritance;
+#[cfg(test)]
+mod tests;
+
+pub use aftermath::{Aftermath, Stage};
+pub use inheritance::{Expected, Inheritance, Inherited, LastApply, without_inherited};

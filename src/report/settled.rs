@@ -1,0 +1,85 @@
+//! Whether a migration has been seen through to the target's next apply, and so can be deleted.
+
+use std::collections::BTreeSet;
+
+use super::Alike;
+use crate::{
+    api::{Counts, ObjectReason, SettledReason},
+    follow::Aftermath,
+    ownership::Finding,
+    text::{clip, count, printable, some_of},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settlement {
+    pub reason: SettledReason,
+    pub message: String,
+}
+
+impl Settlement {
+    /// `is_complete` is false while objects may be unseen. `unfollowed` says which migrated ones are out of sight, if any.
+    pub fn new(
+        counts: Counts,
+        is_complete: bool,
+        followed: &[Alike<'_, Aftermath>],
+        unfollowed: Option<String>,
+    ) -> Self {
+        let Counts { pending, waiting, held, failed, awaiting_apply, pruned, unexpected, .. } = counts;
+        let work = [(pending, "pending"), (waiting, "waiting"), (held, "held"), (failed, "failed")];
+        let work: Vec<_> = work
+            .iter()
+            .filter(|(objects, _)| *objects > 0)
+            .map(|(objects, state)| format!("{objects} {state}"))
+            .collect();
+        let causes = [
+            (SettledReason::WorkRemains, (!is_complete).then(|| "Not every object has been seen.".into())),
+            (SettledReason::WorkRemains, (!work.is_empty()).then(|| format!("Work remains: {}.", work.join(", ")))),
+            (SettledReason::AwaitingApply, (awaiting_apply > 0).then(|| awaited(awaiting_apply, followed))),
+            (SettledReason::NotFollowed, unfollowed),
+        ];
+        let (reasons, mut sentences): (Vec<_>, Vec<_>) =
+            causes.into_iter().filter_map(|(reason, why)| Some((reason, why?))).unzip();
+        if reasons.is_empty() {
+            sentences.push("Nothing is left to write or to await, so the migration can be deleted.".into());
+        }
+        sentences.extend(
+            (pruned > 0).then(|| format!("An apply has taken inherited fields from {}.", count(pruned, "object"))),
+        );
+        sentences.extend((unexpected > 0).then(|| format!("For {unexpected} of them that was not all forecast.")));
+        Self { reason: reasons.first().copied().unwrap_or(SettledReason::Settled), message: sentences.join(" ") }
+    }
+
+    pub fn invalid() -> Self {
+        Self { reason: SettledReason::WorkRemains, message: "The spec is invalid, so no object is followed.".into() }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.reason == SettledReason::Settled
+    }
+}
+
+fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
+    let awaiting = || followed.iter().filter(|group| !group.what.awaited.is_empty());
+    let managers: BTreeSet<_> = awaiting().flat_map(|group| &group.what.awaited).map(|name| printable(name)).collect();
+    let blind: i64 = awaiting().filter(|group| group.what.to_go.is_empty()).map(|group| group.objects).sum();
+    let blind = if blind > 0 { format!(" For {blind} of them there is no forecast.") } else { String::new() };
+    format!(
+        "The next apply by {} is awaited for {}.{blind} Apply or sync once to bring it about. Flux and Argo CD apply only \
+         when they see a difference, and an apply that sends all that was inherited may leave no trace: then change \
+         something, such as an annotation, in the manifests.",
+        some_of(managers, 3),
+        count(objects, "object")
+    )
+}
+
+impl Aftermath {
+    pub fn finding(&self) -> Option<Finding> {
+        let message = || {
+            format!(
+                "an apply took {}, which the forecast had not named. If that was not meant, put it back into the manifest.",
+                some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6)
+            )
+        };
+        (!self.unexpected.is_empty()).then(|| Finding::new(ObjectReason::UnexpectedRemoval, message()))
+    }
+}
