@@ -79,6 +79,11 @@ rbac:
   # Grant those rights in these namespaces only. Each migration must then list its spec.namespaces.
   namespaces: []
 
+# For migrations with spec.backup.
+backup:
+  # Let the operator create, list and delete Secrets in the release's namespace, and so read all of those.
+  enabled: false
+
 # A ValidatingAdmissionPolicy by which the server refuses any change by the operator but to managedFields.
 admissionPolicy:
   # Where the server has the API. Turn it off for `accept: [ChangesObject]`.

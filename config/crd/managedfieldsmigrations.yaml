@@ -92,6 +92,14 @@ spec:
                   type: string
                 maxItems: 1024
                 type: array
+              backup:
+                default: None
+                description: Values stores what the target inherits in Secrets in the state namespace before each write, for `ssa-migrator restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
+                enum:
+                - None
+                - Values
+                - ValuesAndSecrets
+                type: string
               keep:
                 default:
                 - .metadata.finalizers

@@ -1,7 +1,8 @@
 //! Field manager names, and the patterns that match them.
 
-/// The field manager of everything that this program writes.
+/// The field manager of everything that this program writes, but for restored values.
 pub const OWN_MANAGER: &str = "ssa-migrator";
+pub const RESTORE_MANAGER: &str = "ssa-migrator-restore";
 
 pub const ARGO_CD: &str = "argocd-controller";
 pub const BEFORE_FIRST_APPLY: &str = "before-first-apply";
@@ -13,8 +14,8 @@ pub const HELM: &str = "helm";
 pub(super) const SHARED_NAMES: [&str; 6] =
     [BEFORE_FIRST_APPLY, "ancient-changes", "Go-http-client", "manager", "unknown", "node-fetch"];
 
-/// Kubernetes' own writers, and the placeholders that kubectl and Flux park fields under.
-const SYSTEM_NAMES: [&str; 7] = [
+/// Kubernetes' own writers and ours, and the placeholders that kubectl and Flux park fields under.
+const SYSTEM_NAMES: [&str; 8] = [
     "kube-apiserver",
     "kube-controller-manager",
     "kube-scheduler",
@@ -22,6 +23,7 @@ const SYSTEM_NAMES: [&str; 7] = [
     "kubectl-last-applied",
     "flux-client-side-apply",
     OWN_MANAGER,
+    RESTORE_MANAGER,
 ];
 
 pub fn is_shared_name(name: &str) -> bool {

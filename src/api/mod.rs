@@ -11,14 +11,14 @@ mod validate;
 
 pub use crd::crd;
 pub use manager::{
-    ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, is_shared_name,
-    is_system_name,
+    ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, RESTORE_MANAGER,
+    is_shared_name, is_system_name,
 };
 pub use reason::{Blocker, ObjectReason, Reason, SettledReason};
 pub use selector::LabelSelector;
 pub use spec::{
-    Acceptable, Action, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Operation, SCALE, STATUS,
-    Spec, StaleVersions, Target, default_keep,
+    Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Operation,
+    SCALE, STATUS, Spec, StaleVersions, Target, default_keep,
 };
 pub use status::{Counts, Problem, Removal, Status, TargetStatus};
 pub use validate::{InvalidSpec, is_object_name, parse_pattern};
@@ -27,3 +27,5 @@ pub use validate::{InvalidSpec, is_object_name, parse_pattern};
 pub const SKIP_ANNOTATION: &str = "ssa-migrator.io/skip";
 /// Marks the ConfigMaps that hold a journal.
 pub const JOURNAL_LABEL: &str = "ssa-migrator.io/journal";
+/// Marks the Secrets that hold backups, and is their type.
+pub const BACKUP_LABEL: &str = "ssa-migrator.io/backup";

@@ -72,6 +72,7 @@ pub enum Reason {
     KindNotFound,
     StorageVersionNotServed,
     JournalUnavailable,
+    BackupUnavailable,
     ObjectsFailed,
     ObjectsHeld,
     Progressing,

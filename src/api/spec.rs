@@ -81,6 +81,10 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub max_objects: Option<i64>,
+    /// Values stores what the target inherits in Secrets in the state namespace before each write, for `ssa-migrator
+    /// restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
+    #[serde(default)]
+    pub backup: BackupLevel,
     /// Hold reasons to override.
     #[serde(default)]
     #[schemars(length(max = 16))]
@@ -207,6 +211,14 @@ pub enum Mode {
     Revert,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub enum BackupLevel {
+    #[default]
+    None,
+    Values,
+    ValuesAndSecrets,
+}
+
 /// How `subresources` names the resource itself.
 pub const MAIN: &str = "main";
 pub const SCALE: &str = "scale";
@@ -229,6 +241,7 @@ impl Spec {
             stale_versions: StaleVersions::Hold,
             allow_removals: None,
             max_objects: None,
+            backup: BackupLevel::None,
             accept,
             preflight: true,
             mode: Mode::Revert,

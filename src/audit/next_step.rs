@@ -54,6 +54,10 @@ impl NextStep {
         format!("ssa-migrator fix {}{own}{}", arguments(kind, object), self.flags)
     }
 
+    pub fn restore(&self, migration: &str, kind: &GroupKind, object: &ObjectKey) -> String {
+        format!("ssa-migrator restore {} {}{}", quoted(migration), arguments(kind, object), self.flags)
+    }
+
     pub fn revert(&self, migration: &str) -> String {
         format!("ssa-migrator revert {migration}{}", self.flags)
     }

@@ -125,17 +125,13 @@ pub fn by_fields<'a>(kind: &KindModel, entries: &'a Entries, shadows: &[Shadow<'
         // Controllers label and annotate all the time.
         let is_of_interest = |path: &Path| other.is_apply() || !(path.is_metadata() || looks_defaulted(kind, path));
         let mut leaves = other.fields.leaves();
-        leaves.retain(|path| is_of_interest(path) && !is_status(path) && !is_kept(path) && !is_sent(path, applier));
+        leaves.retain(|path| is_of_interest(path) && !path.is_status() && !is_kept(path) && !is_sent(path, applier));
         let paths: BTreeSet<_> = leaves.iter().map(|leaf| part_around(leaf, other, entries)).collect();
         if other.is_apply() || !paths.is_empty() {
             remarks.push(Remarked { remark, manager: &other.manager, applier: Some(&applier.manager), paths });
         }
     }
     remarks
-}
-
-fn is_status(path: &Path) -> bool {
-    path.starts_with(&Path::of_fields(&["status"]))
 }
 
 fn main_entries(entries: &Entries) -> impl Iterator<Item = &Entry> {

@@ -58,10 +58,14 @@ impl Trial<'_> {
     pub fn without(&self, paths: &[&Path]) -> Result<Result<&Value, &str>, Stop> {
         let mut object = self.base.clone();
         apply::remove(&mut object, &paths.iter().copied().cloned().collect());
-        if object == *self.live {
+        self.probe(&object)
+    }
+
+    pub fn probe(&self, object: &Value) -> Result<Result<&Value, &str>, Stop> {
+        if object == self.live {
             return Ok(Ok(self.live));
         }
-        match self.evidence.probe(self.api_version, &object) {
+        match self.evidence.probe(self.api_version, object) {
             Ok(Some(Probe::Accepted(result))) => Ok(Ok(result)),
             Ok(Some(Probe::Invalid(why) | Probe::Denied(why))) => Ok(Err(why)),
             Ok(Some(Probe::Unchecked(why))) => Err(Stop::Unchecked(why.clone())),

@@ -38,6 +38,15 @@ pub enum Error {
     ReadObject(GroupKind, ObjectKey, ApiError),
     #[error("{0} {1} has no field at that path: {2}")]
     FindPath(GroupKind, ObjectKey, String),
+    #[error("{0} has nothing of {1}; check the name and -n")]
+    FindChosen(String, String),
+    #[error("can't read the backups in namespace {0}: {1}")]
+    ReadBackups(String, ApiError),
+    #[error(
+        "namespace {0} has no backup of a migration {1}. It needed spec.backup or --backup when it ran; if it ran with \
+         another --state-namespace, pass that"
+    )]
+    FindBackups(String, String),
     #[error("the dump has {0}")]
     FindInDump(String),
     #[error("can't fix {0} {1}: {2}")]

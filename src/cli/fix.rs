@@ -7,11 +7,11 @@ use super::{
     args::FixArgs,
     logging, one_object,
     pass::Pass,
-    report::{self, Outcome},
+    report::{self, Outcome, Undo},
     signals,
 };
 use crate::{
-    api::{SKIP_ANNOTATION, Spec},
+    api::{BackupLevel, SKIP_ANNOTATION, Spec},
     audit::Fix,
     cluster::{Cluster, Connection},
     engine::JournalUse,
@@ -25,7 +25,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     logging::start(&args.writing, LevelFilter::WARN);
     let cluster = Cluster::connect(connection).await?;
     let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
-    let undo = args.writing.access.state.next_step(connection).revert(&migration.name);
+    let next = args.writing.access.state.next_step(connection);
     let (settings, interrupted) = (args.writing.settings(&cluster, JournalUse::Keep), signals::interruption()?);
     let pass = Pass::new(cluster, settings, interrupted);
     let run = async |activity| {
@@ -49,7 +49,17 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
         return report::show(&[planned], &args.results, false);
     }
     match run(Activity::Migrate).await? {
-        done if done.written > 0 => report::show_fix(planned, &done, &undo, &args.results),
+        done if done.written > 0 => {
+            let saved = planned
+                .rows
+                .first()
+                .filter(|row| !args.no_backup && row.preview.as_deref().is_some_and(|preview| !preview.lacks_backup));
+            let undo = Undo {
+                undo: next.revert(&migration.name),
+                restore: saved.map(|row| next.restore(&migration.name, &row.group_kind(), &row.key)),
+            };
+            report::show_fix(planned, &done, &undo, &args.results)
+        }
         unwritten => report::show(&[unwritten], &args.results, false),
     }
 }
@@ -65,7 +75,12 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
 
     let fix =
         Fix::new(&resource.model, &object, &args.path, args.to.as_deref()).map_err(|why| refuse(why.to_string()))?;
-    let spec = fix.spec().map(|spec| Spec { accept: args.accept.clone(), ..spec });
+    let backup = match (args.no_backup, args.backup_secrets) {
+        (true, _) => BackupLevel::None,
+        (_, true) => BackupLevel::ValuesAndSecrets,
+        _ => BackupLevel::Values,
+    };
+    let spec = fix.spec().map(|spec| Spec { accept: args.accept.clone(), backup, ..spec });
     let migration = spec.and_then(|spec| Migration::new(&fix.name, spec)).map_err(|error| refuse(error.to_string()))?;
     match manifests {
         _ if object.metadata.is_skipped() => {

@@ -11,7 +11,7 @@ use super::{
     report, revert, signals,
 };
 use crate::{
-    api::Mode,
+    api::{BackupLevel, Mode},
     cluster::{Cluster, Connection},
     report::Activity,
 };
@@ -22,8 +22,11 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
     let mut migrations = read_files(&args.filename)?;
     let cluster = Cluster::connect(connection).await?;
     add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
-    for migration in &migrations {
+    for migration in &mut migrations {
         let name = &migration.name;
+        if args.backup {
+            migration.spec.backup = migration.spec.backup.max(BackupLevel::Values);
+        }
         match migration.spec.mode {
             Mode::DryRun => {
                 output::note(&format!("{name} has mode: DryRun, so it is only planned. Set mode: Migrate to write."))

@@ -15,6 +15,7 @@ mod output;
 mod pass;
 mod plan;
 mod report;
+mod restore;
 mod revert;
 mod run;
 mod signals;
@@ -84,6 +85,7 @@ async fn dispatch(cli: Cli) -> Result<Exit, Error> {
         Command::Migrate(args) => migrate::migrate(args, &connection).await,
         Command::Status(args) => status::status(args, &connection).await,
         Command::Revert(args) => revert::revert(args, &connection).await,
+        Command::Restore(args) => restore::restore(args, &connection).await,
         Command::Run(args) => run::run(args, &connection).await,
         Command::Crd => output::print(&output::yaml(&api::crd())?).map(|()| Exit::Done),
         Command::Completions { shell } => {

@@ -1,12 +1,12 @@
-//! The object that a command is given as KIND/NAME.
+//! The objects that a command is given as KIND/NAME.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::Error;
+use super::{Error, args::ChosenArgs};
 use crate::{
     cluster::{ApiError, Catalog, Cluster, Resource, with_retries},
     input::DumpedObject,
-    object::{GroupKind, Object, ObjectKey},
+    object::{Chosen, GroupKind, Object, ObjectKey},
     text::some_of,
 };
 
@@ -40,6 +40,38 @@ pub async fn locate(
     let namespace = if resource.namespaced { namespace.unwrap_or(cluster.default_namespace()) } else { "" };
     let key = ObjectKey::new(namespace, name);
     Ok((resource, key))
+}
+
+/// Resolves the arguments KIND/NAME and -n.
+pub async fn chosen(cluster: &Cluster, args: &ChosenArgs) -> Result<Chosen, Error> {
+    let mut chosen = Chosen { namespace: args.namespace.clone(), objects: Vec::new() };
+    if !args.objects.is_empty() {
+        let discovery =
+            with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
+        let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
+        for (kind, name) in &args.objects {
+            let kind = discovery.by_name(kind)?;
+            chosen.objects.push((kind.id.clone(), ObjectKey::new(if kind.namespaced { namespace } else { "" }, name)));
+        }
+    }
+    Ok(chosen)
+}
+
+/// Fails unless each chosen object, or the chosen namespace, is among the `known` ones. `place` is where those are.
+pub fn require_known(chosen: &Chosen, known: &BTreeSet<(GroupKind, ObjectKey)>, place: String) -> Result<(), Error> {
+    let unknown: Vec<_> = chosen
+        .objects
+        .iter()
+        .filter(|object| !known.contains(object))
+        .map(|(kind, key)| format!("{kind} {key}"))
+        .collect();
+    match &chosen.namespace {
+        _ if !unknown.is_empty() => Err(Error::FindChosen(place, some_of(unknown, 5))),
+        Some(namespace) if !known.iter().any(|(kind, key)| chosen.includes(kind, key)) => {
+            Err(Error::FindChosen(place, format!("namespace {namespace}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub async fn read(cluster: &Cluster, resource: &Resource, key: &ObjectKey) -> Result<Object, Error> {

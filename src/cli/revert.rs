@@ -2,7 +2,7 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{Error, Exit, args::RevertArgs, given::validate, logging, output, pass::Pass, report, signals};
+use super::{Error, Exit, args::RevertArgs, given::validate, logging, one_object, output, pass::Pass, report, signals};
 use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
@@ -19,8 +19,14 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
     if !args.dry_run {
         refuse_if_it_would_migrate_again(&cluster, name).await?;
     }
-    require_journal(&Store::new(cluster.clone(), &settings.state_namespace), name).await?;
-    let migration = validate(name, Ok(Spec::revert(args.accept)))?;
+    let store = Store::new(cluster.clone(), &settings.state_namespace);
+    require_journal(&store, name).await?;
+    let mut migration = validate(name, Ok(Spec::revert(args.accept)))?;
+    migration.chosen = one_object::chosen(&cluster, &args.chosen).await?;
+    if migration.chosen.namespace.is_some() || !migration.chosen.objects.is_empty() {
+        let history = store.history(name).await.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
+        one_object::require_known(&migration.chosen, &history.objects(), format!("the journal of {name}"))?;
+    }
     let activity = if args.dry_run { Activity::PreviewRevert(args.results.detail()) } else { Activity::Revert };
     let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![migration], |_| activity).await?;
     report::show(&outcomes, &args.results, false)

@@ -44,6 +44,10 @@ impl Collection {
         Self::new("v1", "configmaps").within(Some(namespace))
     }
 
+    pub fn secrets(namespace: &str) -> Self {
+        Self::new("v1", "secrets").within(Some(namespace))
+    }
+
     pub fn crds() -> Self {
         Self::new("apiextensions.k8s.io/v1", "customresourcedefinitions")
     }

@@ -1,4 +1,4 @@
-//! The guarded write, and the dry runs before it.
+//! The guarded writes, and the dry runs before them.
 
 use kube::api::PatchParams;
 use serde::Serialize;
@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{ApiError, Call, Cluster, Resource, call::patch_params, client::unreadable_answer};
 use crate::{
+    api::RESTORE_MANAGER,
     object::{Metadata, Object, ObjectKey},
     ownership::WireEntry,
     plan::Probe,
@@ -70,13 +71,8 @@ impl Cluster {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
             return Ok(Probe::Unchecked(why.into()));
         }
-        let mut values = values.clone();
-        values["metadata"]["resourceVersion"] = object.resource_version.as_str().into();
-        let patch =
-            [Operation::Replace { path: "", value: Operand::Values(&values) }, guard(&object.resource_version)?];
-        let collection = resource.collection_of(&object.key()).at(api_version);
-        match self.send(Call::json_patch(&collection, &object.name, &patch_params().dry_run(), &patch)).await {
-            Ok(json) => Ok(Probe::Accepted(Object::parse(json, true).map_err(unreadable_answer)?.values())),
+        match self.replace_values(resource, object, api_version, values, patch_params().dry_run()).await {
+            Ok(stored) => Ok(Probe::Accepted(stored.values())),
             Err(ApiError::Invalid(why)) => Ok(Probe::Invalid(why)),
             Err(ApiError::Denied(why)) => Ok(Probe::Denied(why)),
             Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
@@ -84,6 +80,34 @@ impl Cluster {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// The one write of values that this program makes. Only the command `restore` calls it, with its user's rights.
+    pub async fn restore(
+        &self,
+        resource: &Resource,
+        object: &Metadata,
+        api_version: &str,
+        values: &Value,
+    ) -> Result<(), ApiError> {
+        self.replace_values(resource, object, api_version, values, PatchParams::apply(RESTORE_MANAGER)).await.map(drop)
+    }
+
+    async fn replace_values(
+        &self,
+        resource: &Resource,
+        object: &Metadata,
+        api_version: &str,
+        values: &Value,
+        params: PatchParams,
+    ) -> Result<Object, ApiError> {
+        let mut values = values.clone();
+        values["metadata"]["resourceVersion"] = object.resource_version.as_str().into();
+        let patch =
+            [Operation::Replace { path: "", value: Operand::Values(&values) }, guard(&object.resource_version)?];
+        let collection = resource.collection_of(&object.key()).at(api_version);
+        Object::parse(self.send(Call::json_patch(&collection, &object.name, &params, &patch)).await?, true)
+            .map_err(unreadable_answer)
     }
 
     async fn patch_entries(&self, write: Write<'_>, params: PatchParams, whole: bool) -> Result<Object, ApiError> {

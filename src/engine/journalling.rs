@@ -19,9 +19,15 @@ use crate::{
 /// The state in which a record that can't be read is reported: it fails a revert, and is only a note otherwise.
 type UnreadableAs = fn(Arc<Finding>) -> State;
 
+#[derive(Clone, Copy)]
+pub enum Storage {
+    Journal,
+    Backups,
+}
+
 pub async fn open(context: &Context, unreadable_as: UnreadableAs) -> History {
     let name = context.planner().migration.name.clone();
-    let history = retry(context, "read the journal", || context.engine.store.history(&name)).await;
+    let history = retry(context, Storage::Journal, "read the journal", || context.engine.store.history(&name)).await;
     load(context, &history, unreadable_as);
     history
 }
@@ -39,8 +45,8 @@ pub async fn try_to_open(context: &Context) {
     }
 }
 
-/// Tries until the journal answers, and shows the error as a blocker meanwhile. `doing` completes "Can't ...".
-pub async fn retry<T, F>(context: &Context, doing: &str, attempt: impl Fn() -> F) -> T
+/// Tries until it works, and shows the error as a blocker meanwhile. `doing` completes "Can't ...".
+pub async fn retry<T, F>(context: &Context, storage: Storage, doing: &str, attempt: impl Fn() -> F) -> T
 where
     F: Future<Output = Result<T, ApiError>>,
 {
@@ -56,7 +62,11 @@ where
         };
         let Blocker { reason, message } =
             error.blocker(&format!("{doing} in namespace {}", context.engine.store.namespace()));
-        let reason = if error.is_transient() { reason } else { reason.min(Reason::JournalUnavailable) };
+        let reason = match storage {
+            _ if error.is_transient() => reason,
+            Storage::Journal => reason.min(Reason::JournalUnavailable),
+            Storage::Backups => Reason::BackupUnavailable,
+        };
         context.send(Message::JournalBlocked(Some(Blocker::new(reason, message))));
         sleep(error.delay(failures)).await;
         failures = failures.saturating_add(1);

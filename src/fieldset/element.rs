@@ -58,6 +58,21 @@ impl Element {
         }
     }
 
+    /// How another item of the same keyed list or set is named.
+    pub fn sibling(&self, item: &Value) -> Option<Self> {
+        match self {
+            Self::Key(_) => {
+                let key = self
+                    .key_fields()
+                    .into_iter()
+                    .filter_map(|(name, _)| Some((name.clone(), item.get(&name)?.clone())));
+                item.is_object().then(|| Self::key(key.collect()))
+            }
+            Self::Value(_) => Some(Self::value(item)),
+            Self::Field(_) | Self::Index(_) => None,
+        }
+    }
+
     /// The positions of the items that this step names. Some built-in lists allow duplicate keys.
     pub fn positions_in(&self, items: &[Value]) -> Vec<usize> {
         let keys = self.key_fields();

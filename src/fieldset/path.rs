@@ -25,6 +25,10 @@ impl Path {
         self.0.iter().cloned().chain([element]).collect()
     }
 
+    pub fn followed_by(&self, rest: &Path) -> Self {
+        self.0.iter().chain(&rest.0).cloned().collect()
+    }
+
     pub fn parent(&self) -> Self {
         Self(self.0.split_last().map(|(_, rest)| rest.into()).unwrap_or_default())
     }
@@ -35,6 +39,10 @@ impl Path {
 
     pub fn is_metadata(&self) -> bool {
         matches!(self.0.first(), Some(Element::Field(name)) if &**name == "metadata")
+    }
+
+    pub fn is_status(&self) -> bool {
+        matches!(self.0.first(), Some(Element::Field(name)) if &**name == "status")
     }
 
     /// Of list items that share a key, the first.

@@ -16,6 +16,7 @@ use tokio::{
 use super::{History, OpenIntent, Store};
 use crate::{
     cluster::{ApiError, with_retries},
+    fieldset::Path,
     follow::Inherited,
     object::Metadata,
     ownership::Entries,
@@ -55,6 +56,17 @@ impl Histories {
             history.inherited(name, &object.uid, &Entries::parse(&object.managed_fields).unwrap_or_default(), kind)
         };
         self.0.iter().filter(|(_, history)| history.has_intents_on(&object.uid)).flat_map(inherited).collect()
+    }
+
+    /// For each migration after which an apply has taken fields from the object, those.
+    pub fn taken(&self, object: &Metadata, kind: &KindModel) -> Vec<(String, BTreeSet<Path>)> {
+        let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+        let taken = |(name, history): &(String, Arc<History>)| {
+            let (inheritance, last) = history.inheritance(&object.uid, &entries)?;
+            Some((name.clone(), inheritance.aftermath(last, &entries, kind).pruned))
+                .filter(|(_, paths)| !paths.is_empty())
+        };
+        self.0.iter().filter_map(taken).collect()
     }
 
     /// Each with the name of its migration.

@@ -3,10 +3,8 @@
 use std::{
     collections::{BTreeMap, HashMap},
     hash::Hash,
-    io::{Read, Write},
 };
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -15,14 +13,11 @@ use crate::{
     follow::{Inheritance, LastApply},
     object::{GroupKind, ObjectKey},
     ownership::{Change, Entries, FieldsType, RawJson, Unreadable, WireEntry},
+    packing::{self, LARGEST_PACKED},
     schema::KindModel,
 };
 
 pub const VERSION: u32 = 1;
-/// Twice the most that we put in a record, so that a crafted one can't exhaust memory.
-const LARGEST_UNPACKED: usize = 16 << 20;
-/// A ConfigMap holds 1 MiB.
-const LARGEST_PACKED: usize = 1_000_000;
 /// Far more than a server keeps; it bounds what one intent can unfold to.
 const MOST_ENTRIES: usize = 10_000;
 
@@ -239,22 +234,13 @@ impl Record {
 
     /// `None` if it is too large for one record.
     pub fn encode(&self) -> Option<Vec<u8>> {
-        let json = serde_json::to_vec(self).ok().filter(|json| json.len() <= LARGEST_UNPACKED / 2)?;
-        let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-        packer.write_all(&json).ok()?;
-        packer.finish().ok().filter(|packed| packed.len() <= LARGEST_PACKED)
+        packing::pack(self)
     }
 
     pub fn decode(packed: &[u8]) -> Result<Self, RecordError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let mut json = Vec::new();
-        let unpacked = GzDecoder::new(packed).take(LARGEST_UNPACKED as u64).read_to_end(&mut json);
-        unpacked.ok().filter(|size| *size < LARGEST_UNPACKED).ok_or(RecordError::Damaged)?;
-        match serde_json::from_slice(&json) {
-            Ok(Versioned { version }) if version > VERSION => Err(RecordError::Newer(version)),
+        let json = packing::unpack(packed).ok_or(RecordError::Damaged)?;
+        match packing::version(&json) {
+            Some(version) if version > VERSION => Err(RecordError::Newer(version)),
             _ => serde_json::from_slice(&json).ok().filter(Self::is_sound).ok_or(RecordError::Damaged),
         }
     }
@@ -295,6 +281,10 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
+    use flate2::{Compression, write::GzEncoder};
+
     use super::*;
 
     fn packed(json: &[u8]) -> Vec<u8> {
@@ -346,7 +336,7 @@ mod tests {
             assert_eq!(Record::decode(&whole[..length]).err(), Some(RecordError::Damaged));
         }
         let out_of_range = SAMPLE.replace("\"fieldSet\": 2", "\"fieldSet\": 3");
-        let bomb = SAMPLE.to_owned() + &" ".repeat(LARGEST_UNPACKED);
+        let bomb = SAMPLE.to_owned() + &" ".repeat(packing::LARGEST_UNPACKED);
         for json in [&out_of_range, &bomb] {
             assert_eq!(Record::decode(&packed(json.as_bytes())).err(), Some(RecordError::Damaged));
         }

@@ -31,6 +31,8 @@ pub struct History {
     pub(super) intents: Vec<IntentRef>,
     pub(super) retired: BTreeMap<GroupKind, i64>,
     applied: HashSet<IntentId>,
+    /// Closed with no write.
+    abandoned: HashSet<IntentId>,
     /// The highest `recorded` in any record, and the sum of `dropped`.
     recorded: u64,
     dropped: u64,
@@ -104,6 +106,7 @@ impl History {
                 }
             }
         }
+        history.abandoned = &closed - &written;
         for intent in &mut history.intents {
             if closed.contains(&intent.id) {
                 intent.marker = Marker::Closed;
@@ -162,6 +165,20 @@ impl History {
         firsts.into_iter().filter_map(object).collect()
     }
 
+    /// Every object that it has an intent on, reverted or not.
+    pub fn objects(&self) -> BTreeSet<(GroupKind, ObjectKey)> {
+        let records = (0..self.records.len()).filter_map(|index| self.record(index));
+        let objects = |record: Arc<Record>| {
+            Vec::from_iter(
+                record
+                    .intents
+                    .iter()
+                    .map(|intent| (record.kinds[intent.kind].clone(), ObjectKey::new(&intent.namespace, &intent.name))),
+            )
+        };
+        records.flat_map(objects).collect()
+    }
+
     /// Oldest first.
     pub fn open_intents(&self, uid: &str) -> Vec<OpenIntent> {
         let mut open: Vec<_> = self.intents_of(Uid::of(uid)).filter(|intent| intent.marker != Marker::Closed).collect();
@@ -201,6 +218,12 @@ impl History {
 
     pub fn has_written(&self, uid: Uid) -> bool {
         self.intents_of(uid).any(|intent| intent.marker == Marker::Written)
+    }
+
+    /// Whether the journal knows that it meant to write the object, and never did.
+    pub fn gave_up_on(&self, uid: &str) -> bool {
+        let mut intents = self.intents_of(Uid::of(uid)).peekable();
+        intents.peek().is_some() && intents.all(|intent| self.abandoned.contains(&intent.id))
     }
 
     pub fn has_intents_on(&self, uid: &str) -> bool {

@@ -6,6 +6,7 @@
 
 mod all;
 mod attempt;
+mod backups;
 mod compact;
 mod format;
 mod history;

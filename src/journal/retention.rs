@@ -1,4 +1,4 @@
-//! Deletes a journal some time after its migration is gone.
+//! Deletes a journal and its backups some time after its migration is gone.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -42,7 +42,7 @@ impl Store {
 
     /// Returns how long it is until the next journal is due.
     pub async fn expire(&self, declared: &HashSet<String>, retention: Duration) -> Result<Option<Duration>, ApiError> {
-        let mut next = None;
+        let (mut next, started) = (None, Timestamp::now());
         for (migration, records) in self.journals().await? {
             if declared.contains(&migration) {
                 for record in records.iter().filter(|record| orphaned_at(record).is_some()) {
@@ -52,6 +52,13 @@ impl Store {
             }
             let left = retention.saturating_sub(self.orphaned_for(&records).await?);
             if left.is_zero() {
+                // Backups need rights of their own. They go first, since the journal is what makes us look again.
+                match self.backups().delete(&migration, started).await {
+                    Err(ApiError::Forbidden(_)) => {
+                        tracing::info!(migration = %text::printable(&migration), "its backups, if any, stay: we have no rights on Secrets");
+                    }
+                    result => result?,
+                }
                 self.delete_journal(&migration, &records).await?;
             } else {
                 next = Some(left.min(next.unwrap_or(left)));

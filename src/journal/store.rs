@@ -127,27 +127,32 @@ impl Store {
     }
 
     async fn create(&self, migration: &str, packed: Vec<u8>) -> Result<(), ApiError> {
-        let pairs =
-            |pairs: &[(&str, &str)]| Some(pairs.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect());
-        let (label, format) = (label(migration), VERSION.to_string());
-        let metadata = ObjectMeta {
-            name: Some(format!("journal-{label}-{:016x}", fastrand::u64(..))),
-            labels: pairs(&[
-                (JOURNAL_LABEL, &label),
-                (FORMAT_LABEL, &format),
-                ("app.kubernetes.io/managed-by", OWN_MANAGER),
-            ]),
-            annotations: pairs(&[(MIGRATION_ANNOTATION, migration)]),
-            ..Default::default()
-        };
+        let metadata = metadata("journal", JOURNAL_LABEL, migration, VERSION);
         let binary_data = Some(BTreeMap::from([(DATA_KEY.into(), ByteString(packed))]));
         let map = ConfigMap { metadata, binary_data, ..Default::default() };
         self.cluster.create_with_namespace(&self.collection, &map).await.map(drop)
     }
 }
 
+/// For a new journal record or backup, which `marker` labels as such.
+pub(super) fn metadata(prefix: &str, marker: &str, migration: &str, format: u32) -> ObjectMeta {
+    let pairs =
+        |pairs: &[(&str, &str)]| Some(pairs.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect());
+    let (label, format) = (label(migration), format.to_string());
+    ObjectMeta {
+        name: Some(format!("{prefix}-{label}-{:016x}", fastrand::u64(..))),
+        labels: pairs(&[
+            (marker, &label),
+            (&format!("{marker}-format"), &format),
+            ("app.kubernetes.io/managed-by", OWN_MANAGER),
+        ]),
+        annotations: pairs(&[(MIGRATION_ANNOTATION, migration)]),
+        ..Default::default()
+    }
+}
+
 /// A name can be longer than a label's value. This mapping is part of the stored format.
-fn label(migration: &str) -> String {
+pub(super) fn label(migration: &str) -> String {
     if migration.len() <= 63 {
         return migration.into();
     }

@@ -73,3 +73,19 @@ impl fmt::Display for ObjectKey {
         f.write_str(&printable(self.0.strip_prefix('/').unwrap_or(&self.0)))
     }
 }
+
+/// The objects that a command is limited to. By default, all.
+#[derive(Clone, Debug, Default)]
+pub struct Chosen {
+    pub namespace: Option<String>,
+    pub objects: Vec<(GroupKind, ObjectKey)>,
+}
+
+impl Chosen {
+    pub fn includes(&self, kind: &GroupKind, key: &ObjectKey) -> bool {
+        match self.objects.is_empty() {
+            true => self.namespace.is_none() || self.namespace.as_deref() == key.namespace(),
+            false => self.objects.iter().any(|own| (&own.0, &own.1) == (kind, key)),
+        }
+    }
+}

@@ -4,6 +4,6 @@ mod key;
 mod metadata;
 mod whole;
 
-pub use key::{GroupKind, ObjectKey, Uid, write_qualified};
+pub use key::{Chosen, GroupKind, ObjectKey, Uid, write_qualified};
 pub use metadata::{FLUX_POLICY, Metadata, OwnAnnotations};
 pub use whole::{Envelope, Object};

@@ -58,6 +58,11 @@ impl Object {
         values
     }
 
+    /// Then `values` has some of it as text, and must not be stored or written back.
+    pub fn is_too_deep(&self) -> bool {
+        self.json.as_ref().is_some_and(|json| serde_json::from_slice::<Value>(json).is_err())
+    }
+
     /// Whether it has nothing but its identity, and so nothing that could have an owner.
     pub fn is_empty(&self) -> bool {
         let (body, metadata) = self.parts();

@@ -198,6 +198,12 @@ pub fn too_large_to_journal() -> Finding {
     Finding::new(TooLarge, message)
 }
 
+pub fn too_large_to_back_up() -> Finding {
+    let message = "the values that the target would inherit don't fit a Secret of 1 MiB, or are nested more than 127 \
+        levels deep, so they can't be backed up. Save a copy yourself, and migrate it alone with no backup.";
+    Finding::new(TooLarge, message)
+}
+
 pub fn changes_object(changed: &[Path]) -> Finding {
     let message = format!(
         "in a dry run, admission also changed {}. Exempt the migrator from that mutating webhook or policy, or have \

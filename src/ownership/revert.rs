@@ -112,7 +112,9 @@ fn pruned_note(pruned: &FieldSet) -> Option<Finding> {
     let mut paths = Vec::new();
     name_lost(pruned, &Path::default(), &mut paths);
     let named = text::some_of(paths.iter().map(|path| text::clip(&path.to_string(), 120)), PATHS_IN_A_NOTE);
-    let message = format!("these were removed meanwhile, and a revert restores ownership but no value: {named}.");
+    let message = format!(
+        "these were removed meanwhile, and a revert restores ownership but no value: {named}. `ssa-migrator restore` can, from a backup."
+    );
     (!paths.is_empty()).then(|| Finding { paths, ..Finding::new(ObjectReason::FieldsPruned, message) })
 }
 

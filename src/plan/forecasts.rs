@@ -22,6 +22,8 @@ pub(super) struct Forecasts {
     pub joint: Vec<Joint>,
     /// `own` with all that is inherited taken as applied, if the migrations that handed it over have waived our holds.
     waived: Option<Forecast>,
+    /// The entries before the change, with only what their managers have really applied.
+    pub applied: Entries,
     /// `own`, with what the peers add to it, if they add anything.
     widened: Option<Forecast>,
     /// The peers that `shown` assumes to go ahead.
@@ -43,10 +45,12 @@ impl Forecasts {
             own: Forecast::new(change, kind, sender),
             joint: Vec::new(),
             waived: None,
+            applied: Entries::default(),
             widened: None,
             together_with: BTreeSet::new(),
         };
         let applied = forecasts.add_inherited(name, kind, &object.past.inherited, (change, transfers), sender);
+        forecasts.applied = applied.clone();
         let mut everyone = planner.peers.of(kind, object, |_| true);
         if everyone.is_empty() && !rules.has_min_age() {
             return forecasts;

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Subject, approval,
+    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Record, Subject, approval,
     forecasts::Forecasts,
     next_apply::{self, Probed},
     preflight,
 };
 use crate::{
-    api::Acceptable,
-    follow::Expected,
-    forecast::{Forecast, Joint, Warning},
+    api::{Acceptable, BackupLevel},
+    backup::{self, Backup, Capture},
+    fieldset::Path,
+    forecast::{Forecast, Joint, Warning, handed_over},
+    object::Object,
     ownership::{Change, Entry, Finding, Transfer, WireEntry, holds},
     schema::KindModel,
 };
@@ -76,13 +78,10 @@ impl Plan for MigrationPlan {
         }
     }
 
-    fn expect(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Expected>, Need> {
-        match self {
-            Self::Decided(_) => Ok(None),
-            Self::Proposed(proposal) => {
-                approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)
-            }
-        }
+    fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<Record, Need> {
+        let Self::Proposed(proposal) = self else { return Ok(Record::default()) };
+        let expected = approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)?;
+        Ok(Record { expected, backup: proposal.backup(kind, evidence)? })
     }
 
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
@@ -119,7 +118,22 @@ impl Proposal {
         if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
             return Ok(Some((holds::too_large_to_journal(), Recheck::Never)));
         }
+        if let Some(backup) = self.backup(kind, evidence)?
+            && (!backup::fits(&backup) || evidence.whole(kind)?.is_some_and(Object::is_too_deep))
+        {
+            return Ok(Some((holds::too_large_to_back_up(), Recheck::Never)));
+        }
         preflight::check(&self.planner.migration, kind, evidence, &self.entries)
+    }
+
+    /// `None` if none is asked for or needed, or there is no server to read the values from.
+    fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
+        let level = self.planner.migration.spec.backup;
+        let capture = || Capture::new(&self.forecasts.applied, &self.change.after, &handed_over(&self.transfers), kind);
+        let Some(capture) = (level != BackupLevel::None).then(capture).flatten() else { return Ok(None) };
+        let (values, forecast) =
+            (evidence.values(kind, &capture.api_version)?, self.forecasts.own.roots().cloned().collect());
+        Ok(values.map(|values| capture.take(level, kind, &evidence.object().metadata, values, forecast)))
     }
 
     fn foreign_fields(&self, forecast: &Forecast) -> Option<Hold> {
@@ -160,7 +174,17 @@ impl Proposal {
         let other_form = self.change.after.in_another_form(kind, forecast.api_version(kind));
         let is_anothers = |entry: &&Entry| forecast.has_manifest() && self.change.before.like(entry) == Some(entry);
         preview.warnings.extend(other_form.filter(is_anothers).map(Warning::other_form));
+        let withheld = self.backup(kind, evidence)?.map(|backup| backup.withheld);
+        let is_unsaved = |path: &Path| {
+            withheld.as_ref().is_none_or(|withheld| withheld.covers(path) || !withheld.at(path).is_empty())
+        };
+        let lacks_backup = preview
+            .effects
+            .iter()
+            .flatten()
+            .any(|effect| !effect.is_harmless() && !effect.path.is_status() && is_unsaved(&effect.path));
         Ok(Preview {
+            lacks_backup,
             transfers: self.transfers.clone(),
             together_with: self.forecasts.together_with.clone(),
             exposed: self.change.exposures(),

@@ -6,10 +6,10 @@ use kube::core::{Selector, SelectorExt};
 
 use super::{Manifests, Subject};
 use crate::{
-    api::{FLUX, InvalidSpec, JOURNAL_LABEL, Spec},
+    api::{BACKUP_LABEL, FLUX, InvalidSpec, JOURNAL_LABEL, Spec},
     apply::{Manifest, Sent},
     fieldset::{FieldSet, Pattern},
-    object::Metadata,
+    object::{Chosen, Metadata},
     ownership::{Finding, Peer, Rules},
     schema::KindModel,
 };
@@ -21,6 +21,8 @@ pub struct Migration {
     pub rules: Rules,
     /// From `spec.manifests` or the command line. `None` if there are none, or they are not known yet.
     pub manifests: Option<Arc<Manifests>>,
+    /// The objects that a command's revert is limited to.
+    pub chosen: Chosen,
     /// One for each of the spec's targets.
     label_selectors: Vec<Selector>,
     /// The namespaces that `namespaceSelector` picks. `None` if there is no selector, or they are not known yet.
@@ -36,6 +38,7 @@ impl Migration {
             rules: Rules::new(&spec)?,
             spec,
             manifests: None,
+            chosen: Chosen::default(),
             label_selectors,
             selected_namespaces: None,
         })
@@ -58,8 +61,8 @@ impl Migration {
     }
 
     pub fn selects(&self, kind: &KindModel, object: &Metadata) -> bool {
-        let is_journal = kind.kind == "ConfigMap" && object.labels.contains_key(JOURNAL_LABEL);
-        !is_journal
+        let is_ours = |own_kind, label| kind.kind == own_kind && object.labels.contains_key(label);
+        !(is_ours("ConfigMap", JOURNAL_LABEL) || is_ours("Secret", BACKUP_LABEL))
             && self.may_select(kind, &object.namespace)
             && (self.manifests.is_none() || self.manifest(kind, object).is_some())
             && self.spec.targets.iter().zip(&self.label_selectors).any(|(target, selector)| {

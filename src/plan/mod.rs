@@ -37,7 +37,15 @@ pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
 pub use subject::{Past, Subject};
 
-use crate::{follow::Expected, schema::KindModel};
+use crate::{backup::Backup, follow::Expected, schema::KindModel};
+
+/// What is stored before a write, besides its entries.
+#[derive(Default)]
+pub struct Record {
+    /// `None` is no forecast.
+    pub expected: Option<Expected>,
+    pub backup: Option<Backup>,
+}
 
 /// A migration or a revert of one object. After a `Need`, add its answer to the evidence and ask again.
 pub trait Plan: Send + Sync {
@@ -47,9 +55,9 @@ pub trait Plan: Send + Sync {
     /// What a person should know about the write, if there is one to speak of.
     fn explain(&self, kind: &KindModel, evidence: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need>;
 
-    /// What the next apply is expected to take after the write, if that is known.
-    fn expect(&self, _: &KindModel, _: &Evidence) -> Result<Option<Expected>, Need> {
-        Ok(None)
+    /// For a write that has passed every check.
+    fn record(&self, _: &KindModel, _: &Evidence) -> Result<Record, Need> {
+        Ok(Record::default())
     }
 
     fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
@@ -60,11 +68,12 @@ pub trait Plan: Send + Sync {
         }
     }
 
-    /// The decision, and for a write what is journalled with it.
-    fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, Option<Expected>), Need> {
+    /// The decision, and for a write what is stored before it.
+    fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, Record), Need> {
         let decision = self.decide(kind, evidence)?;
-        let expected = if matches!(decision, Decision::Write(..)) { self.expect(kind, evidence)? } else { None };
-        Ok((decision, expected))
+        let record =
+            if matches!(decision, Decision::Write(..)) { self.record(kind, evidence)? } else { Record::default() };
+        Ok((decision, record))
     }
 
     /// The decision, as it is reported when nothing is written. `None` if there is nothing to report.

@@ -32,6 +32,8 @@ pub struct Preview {
     /// `None` unless the forecast is from a manifest.
     pub unmigrated: Option<Unmigrated>,
     pub starts_rollout: bool,
+    /// The next apply takes a value that no backup has.
+    pub lacks_backup: bool,
     pub warnings: Vec<Warning>,
     /// What a revert could not give back.
     pub note: Option<Finding>,

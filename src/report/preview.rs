@@ -39,6 +39,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
     let warnings = [
         (objects(Preview::cures_an_apply), "It would cure an apply that is now rejected or conflicts for {}."),
         (lose_fields, removals.as_str()),
+        (objects(|preview| preview.lacks_backup), "From {} values would go with no backup; see spec.backup."),
         (
             objects(Preview::manifest_fails),
             "The manifest would still be rejected or conflict for {}; see `ssa-migrator plan`.",

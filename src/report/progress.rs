@@ -120,6 +120,10 @@ impl Snapshot<'_> {
             }
         };
         let journal = self.blockers.journal.as_ref().map(|Blocker { reason, message }| {
+            let way_round = match reason {
+                Reason::BackupUnavailable => "; the chart's backup.enabled grants the rights, and spec.backup: None or `fix --no-backup` goes on with none",
+                _ => way_round,
+            };
             Blocker::new(*reason, format!("{message} Writes are stopped until it works{way_round}."))
         });
         let watches = self.tracker.targets().filter_map(Target::blocker);

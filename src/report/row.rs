@@ -32,10 +32,13 @@ impl Row {
         self.state.finding().or_else(|| self.preview.as_ref()?.note.as_ref())
     }
 
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: GroupKind::group_of(&self.api_version).into(), kind: self.kind.clone() }
+    }
+
     /// Its identity, if it is held or failed.
     pub fn unwritten(&self) -> Option<(GroupKind, ObjectKey)> {
-        let kind = || GroupKind { group: GroupKind::group_of(&self.api_version).into(), kind: self.kind.clone() };
-        matches!(self.state, State::Held(_) | State::Failed(_)).then(|| (kind(), self.key.clone()))
+        matches!(self.state, State::Held(_) | State::Failed(_)).then(|| (self.group_kind(), self.key.clone()))
     }
 }
 

@@ -76,7 +76,7 @@ impl Aftermath {
     pub fn finding(&self) -> Option<Finding> {
         let message = || {
             format!(
-                "an apply took {}, which the forecast had not named. If that was not meant, put it back into the manifest.",
+                "an apply took {}, which the forecast had not named. If that was not meant, put it back into the manifest, or from a backup with `ssa-migrator restore`.",
                 some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6)
             )
         };

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::Schema;
 use crate::{
     api::STATUS,
-    fieldset::{Element, Path},
+    fieldset::{Element, FieldSet, Path},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +72,14 @@ impl KindModel {
     /// This version if it is served with a schema, and otherwise the current one.
     pub fn readable_version<'a>(&'a self, api_version: &'a str) -> &'a str {
         if self.schemas.contains_key(api_version) { api_version } else { &self.api_version }
+    }
+
+    /// The current version if it has all these paths, since writes through it are the safest, and otherwise theirs.
+    pub fn version_with<'a>(&'a self, paths: &FieldSet, own_version: &'a str) -> &'a str {
+        match self.current_schema().is_some_and(|schema| !schema.unknown(&schema.fold(paths)).is_empty()) {
+            true => self.readable_version(own_version),
+            false => &self.api_version,
+        }
     }
 
     pub fn current_schema(&self) -> Option<&Schema> {

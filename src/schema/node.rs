@@ -37,6 +37,19 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Each part with the step to it. `None` if the value is owned as a whole.
+    pub fn parts_of(self, value: &Value) -> Option<Vec<(Element, &Value)>> {
+        match (self.parts(value), value) {
+            (Parts::Fields, Value::Object(fields)) => {
+                Some(fields.iter().map(|(name, field)| (Element::field(name), field)).collect())
+            }
+            (Parts::Items, Value::Array(items)) => {
+                items.iter().map(|item| Some((self.element_of(item)?, item))).collect()
+            }
+            _ => None,
+        }
+    }
+
     /// What the value should have been, if its type is wrong here. Null fits everywhere.
     pub fn expected_instead_of(self, value: &Value) -> Option<&'static str> {
         let (fits, expected) = match self.inside() {

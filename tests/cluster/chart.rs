@@ -274,3 +274,39 @@ fn with_the_resource_alone_a_migration_is_approved_tried_on_a_canary_and_seen_th
     assert!(!format!("{settled}{events}{}", operator.process.log()).contains("hunter2"));
     assert_eq!(pod(&cluster.get(&edited))["containers"][0]["env"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn backups_need_their_chart_value_and_the_policy_exempts_them_and_nothing_more() {
+    let cluster = restricted_cluster();
+    install(&cluster, 4, json!({}));
+    let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
+    wait_for_the_policy(&cluster, &token);
+    cluster.create_as("old", &with(config_map("web", &["keep"]), json!({"data": {"stale": "hunter2"}})));
+    let manifest = config_map("web", &["keep"]);
+    let before = cluster.apply_as("app", &manifest);
+    let operator = run_pod(&cluster);
+    let migration = cluster.declare(&config_maps(json!({"backup": "Values"})));
+    assert_mentions(&migration.until("BackupUnavailable")["ready"]["message"], &["backup.enabled"]);
+    assert_eq!(cluster.get(&manifest), before);
+
+    install(&cluster, 4, json!({"backup": {"enabled": true}}));
+
+    let status = migration.until_migrated(1);
+    assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+    let restore = format!("restore m --state-namespace {}", cluster.namespace);
+    assert_mentions(cluster.cli(&format!("{restore} {token}")).exits(3).stdout, &["ValidatingAdmissionPolicy"]);
+    cluster.cli(&restore).ok();
+    assert_eq!(cluster.apply_as("app", &manifest)["data"]["stale"], "hunter2");
+    let labels = json!({"labels": {"ssa-migrator.io/backup": "m"}});
+    for secret in [json!({"type": "ssa-migrator.io/backup"}), json!({"metadata": labels})] {
+        let created = cluster.kubectl(&format!("{token} create -f -"), object("v1", "Secret", "other", secret));
+        assert_mentions(created.exits(1).stderr, &["may change nothing but"]);
+    }
+    assert_mentions(
+        cluster.kubectl(&format!("{token} delete secret sh.helm.release.v1.ssa-migrator.v1"), "").exits(1).stderr,
+        &["may change nothing but"],
+    );
+    cluster.kubectl(&format!("{token} auth can-i list secrets -n default"), "").exits(1);
+    let events = cluster.kubectl("get events -n default -o json", "").ok();
+    assert!(!format!("{status}{events}{}", operator.process.log()).contains("hunter2"));
+}

@@ -172,7 +172,7 @@ fn the_reference_names_every_flag_and_no_other() {
             .collect()
     };
     let home = tempfile::tempdir().unwrap();
-    let help = ["audit", "fix", "status", "plan", "migrate", "revert", "run", "help"]
+    let help = ["audit", "fix", "status", "restore", "plan", "migrate", "revert", "run", "help"]
         .map(|verb| run(isolated(BINARY, home.path()).arg(verb).args((verb != "help").then_some("--help")), "").ok());
     assert_eq!(flags_in(include_str!("../../docs/commands.md")), flags_in(&help.join("\n")));
 }

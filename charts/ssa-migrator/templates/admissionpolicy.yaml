@@ -36,6 +36,11 @@ spec:
             && variables.states.all(state, state.metadata.name == 'ssa-migrator'))
         || (variables.atHome && variables.resource == 'configmaps.'
             && variables.states.all(state, has(state.metadata.labels) && 'ssa-migrator.io/journal' in state.metadata.labels))
+        {{- if ($.Values.backup).enabled }}
+        || (variables.atHome && variables.resource == 'secrets.' && request.operation != 'UPDATE'
+            && variables.states.all(state, has(state.type) && state.type == 'ssa-migrator.io/backup'
+                && has(state.metadata.labels) && 'ssa-migrator.io/backup' in state.metadata.labels))
+        {{- end }}
   validations:
     - message: ssa-migrator may change nothing but metadata.managedFields
       expression: >-

@@ -27,6 +27,12 @@
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list{{ if .Values.operator.journal }}, create, patch, delete{{ end }}]
+{{- if (.Values.backup).enabled }}
+# Backups. They are listed only to expire them.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create, list, delete]
+{{- end }}
 {{- end }}
 
 {{- define "ssa-migrator.eventRules" }}

@@ -47,8 +47,7 @@ impl Case<'_> {
     fn narrowed(&self, whole: &Path, others: &[&Path]) -> Result<Vec<Path>, Stop> {
         let is_item = |path: &Path| matches!(path.elements().last(), Some(Element::Key(_) | Element::Value(_)));
         let inner = self.present.at(whole).paths().into_iter().filter(is_item);
-        let items: Vec<Path> =
-            inner.map(|inner| whole.elements().iter().chain(inner.elements()).cloned().collect()).collect();
+        let items: Vec<Path> = inner.map(|inner| whole.followed_by(&inner)).collect();
         let (items, passes) = (Vec::from_iter(&items), |gone: &[&Path]| Ok(self.trial.without(gone)?.is_ok()));
         Ok(match !items.is_empty() && passes(&[others, &items].concat())? {
             true => smallest(others, &items, &passes)?.into_iter().cloned().collect(),

@@ -24,6 +24,7 @@ Examples:
   ssa-migrator status NAME                       See whether the next apply went as forecast
   ssa-migrator fix deploy/web --path .spec.x     Let the next apply remove one stuck field
   ssa-migrator revert NAME                       Put ownership back
+  ssa-migrator restore NAME                      Put values back, from a backup
 
 Exit status: 0 done; 1 error; 2 wrong usage; 3 objects held or failed, or with --exit-code, work remains.";
 
@@ -74,8 +75,15 @@ pub enum Command {
   ssa-migrator status my-operator --exit-code && kubectl delete mfm my-operator")]
     Status(StatusArgs),
     /// Put ownership back from a migration's journal
-    #[command(after_help = "Example:\n  ssa-migrator revert my-operator")]
+    #[command(
+        after_help = "Examples:\n  ssa-migrator revert my-operator\n  ssa-migrator revert my-operator deploy/web -n shop"
+    )]
     Revert(RevertArgs),
+    /// Put back values that an apply has taken, from a migration's backups
+    #[command(after_help = "Examples:
+  ssa-migrator restore my-operator --dry-run
+  ssa-migrator restore my-operator deploy/web -n shop --path .spec.template.spec.nodeSelector")]
+    Restore(RestoreArgs),
     /// Run the operator
     #[command(after_help = "Example:\n  ssa-migrator run --admin-address 0.0.0.0:8080 --log-format json")]
     Run(RunArgs),
@@ -160,6 +168,12 @@ pub struct FixArgs {
     /// A hold to override
     #[arg(long, value_name = "REASON", value_parser = fix_hold())]
     pub accept: Vec<Acceptable>,
+    /// Keep no copy of the values for `restore`
+    #[arg(long)]
+    pub no_backup: bool,
+    /// Also keep a copy of what could be a Secret's data
+    #[arg(long, conflicts_with = "no_backup")]
+    pub backup_secrets: bool,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]
@@ -198,6 +212,9 @@ pub struct MigrateArgs {
     pub filename: Vec<PathBuf>,
     #[command(flatten)]
     pub manifests: ManifestArgs,
+    /// Keep a copy of the inherited values for `restore`, as spec.backup: Values does
+    #[arg(long)]
+    pub backup: bool,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]
@@ -222,6 +239,8 @@ pub struct RevertArgs {
     /// The migration's name. It need not exist any more
     #[arg(value_parser = object_name)]
     pub name: String,
+    #[command(flatten)]
+    pub chosen: ChosenArgs,
     /// Only show what would be put back
     #[arg(long)]
     pub dry_run: bool,
@@ -232,6 +251,36 @@ pub struct RevertArgs {
     pub results: ResultArgs,
     #[command(flatten)]
     pub writing: WritingArgs,
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    /// The migration's name. It need not exist any more
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    #[command(flatten)]
+    pub chosen: ChosenArgs,
+    /// Only what is at or under this path. Repeatable
+    #[arg(long, value_parser = parse_pattern)]
+    pub path: Vec<Pattern>,
+    /// Only show what would be put back
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The format of the results
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub output: Format,
+    #[command(flatten)]
+    pub state: StateArgs,
+}
+
+#[derive(Args)]
+pub struct ChosenArgs {
+    /// Only these objects [default: all]
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    pub objects: Vec<(String, String)>,
+    /// Only this namespace [default: all, or with KIND/NAME the context's]
+    #[arg(short, long, value_parser = object_name)]
+    pub namespace: Option<String>,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! `audit KIND/NAME`: one object, from the cluster or from a dump.
 
-use std::slice;
+use std::{collections::BTreeSet, slice};
 
 use serde::Serialize;
 
@@ -14,8 +14,10 @@ use crate::{
         output::{self, BOLD, DIM, Page, YELLOW},
     },
     cluster::{ApiError, Cluster, Connection, with_retries},
+    fieldset::Path,
     follow::Inherited,
     input,
+    journal::Store,
     object::{GroupKind, Object},
     ownership::{Entries, NO_OWNER, holds},
     plan::{Evidence, Need},
@@ -32,7 +34,17 @@ struct Report<'a> {
     explanation: &'a Explanation,
     /// Those whose writes to it have not been reverted.
     migrations: &'a [String],
+    taken: Vec<Taken>,
     fixes: Vec<String>,
+}
+
+/// What an apply has taken after one migration.
+#[derive(Serialize)]
+struct Taken {
+    migration: String,
+    paths: BTreeSet<Path>,
+    /// The command, unless that migration is known to have no backup.
+    restore: Option<String>,
 }
 
 struct Examined {
@@ -41,6 +53,7 @@ struct Examined {
     explanation: Explanation,
     migrations: Vec<String>,
     inherited: Vec<Inherited>,
+    taken: Vec<Taken>,
 }
 
 /// Returns whether anything was found.
@@ -50,11 +63,15 @@ pub async fn audit(
     connection: &Connection,
     next: &NextStep,
 ) -> Result<bool, Error> {
-    let Examined { kind, object, mut explanation, migrations, inherited } = match args.objects.is_empty() {
-        true => from_cluster(args, named, &Cluster::connect(connection).await?).await?,
+    let Examined { kind, object, mut explanation, migrations, inherited, mut taken } = match args.objects.is_empty() {
+        true => from_cluster(args, named, &Cluster::connect(connection).await?, next).await?,
         false => from_dump(args, named)?,
     };
     explanation.narrow(&args.path);
+    taken.retain_mut(|Taken { paths, .. }| {
+        paths.retain(|path| args.path.is_empty() || args.path.iter().any(|pattern| pattern.overlaps(path)));
+        !paths.is_empty()
+    });
     let (id, key, format) = (GroupKind::of(&kind), object.metadata.key(), args.results.output);
     let fixes = explanation
         .fixable
@@ -67,6 +84,7 @@ pub async fn audit(
         name: key.name(),
         explanation: &explanation,
         migrations: &migrations,
+        taken,
         fixes,
     };
     match (args.suggest, args.path.is_empty()) {
@@ -83,7 +101,7 @@ pub async fn audit(
             kinds::suggest(&[surveyor.finish(&kind)], key.namespace(), Some(key.name()), format, next)?;
             report.fixes.iter().for_each(|fix| output::note(&format!("note: for one field alone: {fix}")));
         }
-        (false, _) if explanation.fields.is_empty() && !args.path.is_empty() => {
+        (false, _) if explanation.fields.is_empty() && report.taken.is_empty() && !args.path.is_empty() => {
             let advice = args.path.iter().find_map(|path| misfit(path, [&kind]));
             return Err(Error::FindPath(id, key, advice.unwrap_or_else(|| "leave --path out to see them all".into())));
         }
@@ -99,7 +117,12 @@ fn examine(kind: &KindModel, inherited: &[Inherited], evidence: &Evidence) -> Re
     }
 }
 
-async fn from_cluster(args: &AuditArgs, named: (&str, &str), cluster: &Cluster) -> Result<Examined, Error> {
+async fn from_cluster(
+    args: &AuditArgs,
+    named: (&str, &str),
+    cluster: &Cluster,
+    next: &NextStep,
+) -> Result<Examined, Error> {
     let (resource, key) = one_object::locate(cluster, named, args.namespace.as_deref()).await?;
     let (journals, unchecked) = read_journals(cluster, args).await;
     let attempt = async || {
@@ -117,7 +140,14 @@ async fn from_cluster(args: &AuditArgs, named: (&str, &str), cluster: &Cluster) 
     let written = journals.open_intents(&object.metadata).into_iter().filter(|(_, open)| open.was_written(&entries));
     let mut migrations: Vec<_> = written.map(|(name, _)| name).collect();
     migrations.dedup();
-    Ok(Examined { kind: resource.model.clone(), object, explanation, migrations, inherited })
+    let (backups, mut taken) = (Store::new(cluster.clone(), args.state.namespace(cluster)).backups(), Vec::new());
+    for (migration, paths) in journals.taken(&object.metadata, &resource.model) {
+        // Whoever may not look for backups can still pass the command on.
+        let restore = (backups.exist(&migration).await != Ok(false))
+            .then(|| next.restore(&migration, &resource.group_kind(), &key));
+        taken.push(Taken { migration, paths, restore });
+    }
+    Ok(Examined { kind: resource.model.clone(), object, explanation, migrations, inherited, taken })
 }
 
 fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Examined, Error> {
@@ -126,10 +156,10 @@ fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Examined, Error> {
     let object = Object::from(dumped.metadata);
     let mut explanation = Evidence::new(object.clone()).without_server(|evidence| examine(&kind, &[], evidence))?;
     explanation.unchecked.push("which migrations have written it, since that needs a cluster".into());
-    Ok(Examined { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new() })
+    Ok(Examined { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new(), taken: Vec::new() })
 }
 
-fn render(Report { explanation, migrations, fixes, .. }: &Report<'_>) -> Page {
+fn render(Report { explanation, migrations, taken, fixes, .. }: &Report<'_>) -> Page {
     let mut page = Page::default();
     let fields = explanation.fields.iter().map(|field| {
         let owners = if field.owners.is_empty() { NO_OWNER.into() } else { field.owners.join(", ") };
@@ -150,6 +180,14 @@ fn render(Report { explanation, migrations, fixes, .. }: &Report<'_>) -> Page {
         page.gap();
         page.plain(format!("Note: {}. {}", note.remark.subject(&note.managers, applier), note.remark.advice(applier)));
         note.paths.iter().for_each(|path| page.plain(format!("    {path}")));
+    }
+    for Taken { migration, paths, restore } in taken {
+        page.gap();
+        page.line(YELLOW.bold(), format!("After migration {migration}, an apply has taken these:"));
+        paths.iter().for_each(|path| page.plain(format!("    {path}")));
+        page.plain(restore.as_ref().map_or("That migration has no backup.".into(), |restore| {
+            format!("To put them back from its backup: {restore}")
+        }));
     }
     page.gap();
     if !migrations.is_empty() {

@@ -4,12 +4,21 @@ use std::collections::BTreeSet;
 
 use super::{Outcome, Tense};
 use crate::{
-    api::{Counts, Mode},
+    api::{BackupLevel, Counts, Mode},
     cli::output::{BOLD, Page},
     forecast::WarningKind,
     plan::{Preview, State},
     text::count,
 };
+
+fn no_backup(outcomes: &[Outcome], objects: &str) -> String {
+    let lacks_any = outcomes.iter().any(|outcome| outcome.migration.spec.backup == BackupLevel::None);
+    let cure = match lacks_any {
+        true => "spec.backup or `migrate --backup` keeps them for `restore`",
+        false => "only ValuesAndSecrets, or `fix --backup-secrets`, keeps what could be a Secret's data",
+    };
+    format!("Values would go from {objects} with no backup; {cure}.")
+}
 
 pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     let Counts { pending, waiting, retained, held, failed, .. } = outcomes.iter().map(|outcome| outcome.summary).sum();
@@ -49,6 +58,9 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     );
     line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
     page.line(BOLD, line);
+    if let Some(objects) = objects(|preview| preview.lacks_backup) {
+        page.plain(no_backup(outcomes, &objects));
+    }
     for Outcome { migration, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
         if summary.awaiting_apply > 0 {
             let objects = count(summary.awaiting_apply, "object");

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::Value;
 
-use super::{Outcome, Tense};
+use super::{Outcome, Tense, Undo};
 use crate::{
     api::{Counts, ObjectReason},
     apply::Conflict,
@@ -27,9 +27,8 @@ pub struct Report<'a> {
     warnings: Vec<&'a String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<&'a String>,
-    /// The command that reverts a fix.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    undo: Option<&'a str>,
+    #[serde(flatten)]
+    undo: Option<&'a Undo>,
 }
 
 #[derive(Serialize)]
@@ -77,6 +76,7 @@ struct Plan<'a> {
     next_apply_conflicts: &'a [Conflict],
     without_migration: Option<Unmigrated>,
     next_apply_rolls_out: bool,
+    next_apply_lacks_backup: bool,
     next_apply_spares: &'a [Path],
     together_with: Vec<&'a String>,
     exposed: &'a [Exposure],
@@ -109,7 +109,7 @@ impl<'a> Report<'a> {
     }
 
     /// A plan's objects, with the counts of the pass that then wrote them.
-    pub fn carried_out(mut self, done: &'a [Outcome], undo: &'a str) -> Self {
+    pub fn carried_out(mut self, done: &'a [Outcome], undo: &'a Undo) -> Self {
         self.objects.iter_mut().for_each(|object| object.state = Standing::Done);
         Self { objects: self.objects, undo: Some(undo), ..Self::new(done, Format::Table) }
     }
@@ -131,6 +131,7 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
         next_apply_rejected: preview.and_then(|preview| preview.rejected.as_deref()),
         next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout),
+        next_apply_lacks_backup: preview.is_some_and(|preview| preview.lacks_backup),
         next_apply_spares: preview.map_or(&[], |preview| &preview.spared),
         together_with: preview.iter().flat_map(|preview| &preview.together_with).collect(),
         exposed: preview.map_or(&[], |preview| &preview.exposed),

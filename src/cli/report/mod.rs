@@ -8,6 +8,8 @@ mod table;
 
 use std::{slice, sync::Arc};
 
+use serde::Serialize;
+
 pub use self::cure::failures;
 use super::{
     Error, Exit,
@@ -40,6 +42,15 @@ pub struct Outcome {
     pub error: Option<String>,
 }
 
+/// The commands that take a fix back. As JSON it is a public format.
+#[derive(Serialize)]
+pub struct Undo {
+    /// Before the next apply.
+    pub undo: String,
+    /// After it, if there is a backup.
+    pub restore: Option<String>,
+}
+
 pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Exit, Error> {
     if outcomes.is_empty() {
         return Err(Error::Interrupted);
@@ -54,14 +65,21 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
 }
 
 /// The plan of a fix that has been carried out, and the command that takes it back.
-pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &str, args: &ResultArgs) -> Result<Exit, Error> {
+pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &Undo, args: &ResultArgs) -> Result<Exit, Error> {
     planned.hint = None;
     let (planned, done) = (slice::from_ref(&planned), slice::from_ref(done));
     let report = data::Report::new(planned, args.output).carried_out(done, undo);
     output::show(args.output, &report, || {
         let mut page = table::render(planned, false);
         page.line(BOLD, "Done. No value has changed yet; that comes with the next apply. Until then, this undoes it:");
-        page.plain(format!("    {undo}"));
+        page.plain(format!("    {}", undo.undo));
+        match &undo.restore {
+            Some(restore) => {
+                page.line(BOLD, "After it, this puts the values back:");
+                page.plain(format!("    {restore}"));
+            }
+            None => page.plain("Its values go with no backup. A Secret's data is saved only with --backup-secrets."),
+        }
         page
     })?;
     Ok(conclude(done, args))

@@ -196,7 +196,10 @@ impl Attachments<'_> {
 
 fn list_journalled(context: &Context, target: TargetId, kind: &GroupKind, history: &History) {
     let tell = |event| context.send(Message::Tracker(event));
-    for (object, uid) in history.open_objects(kind, |_| true) {
+    let migration = context.planner().migration.clone();
+    for (object, uid) in
+        history.open_objects(kind, |_| true).into_iter().filter(|(key, _)| migration.chosen.includes(kind, key))
+    {
         // A kind is attached anew when its CRD changes. Undoing again could undo another migration's work.
         let next = if context.journal.has_reverted(uid) { Next::Forget } else { Next::Queue(None) };
         tell(Event::Applied(Key { target, object }, Observation::new(Version { uid, ..Version::default() }, next)));

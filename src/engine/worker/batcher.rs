@@ -1,4 +1,4 @@
-//! Journals intents in batches, so that a record is stored for many writes and not for each.
+//! Stores backups and journals intents in batches, so that each is one request for many writes and not for each.
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
@@ -7,9 +7,12 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Assignment, writer::PlannedWrite};
+use super::{Assignment, backing_up::BackedUp, writer::PlannedWrite};
 use crate::{
-    engine::{context::Context, journalling},
+    engine::{
+        context::Context,
+        journalling::{self, Storage},
+    },
     journal::Recorder,
     ownership::WireEntry,
 };
@@ -30,6 +33,7 @@ type Item<Basis> = (Assignment, PlannedWrite<Basis>);
 pub async fn journal_all<Basis>(
     context: &Context,
     journal: &Recorder,
+    backed_up: &BackedUp,
     mut planned: mpsc::Receiver<Item<Basis>>,
     to_writer: mpsc::Sender<Vec<Item<Basis>>>,
 ) {
@@ -38,11 +42,14 @@ pub async fn journal_all<Basis>(
     while let Ok(room) = to_writer.reserve().await {
         let Some(first) = planned.recv().await else { return };
         let mut batch = vec![first];
-        if journal.store().is_some() {
+        if journal.store().is_some() || batch[0].1.backup.is_some() {
             gather(context, &mut batch, &mut planned, next_record).await;
         }
+        let backups: Vec<_> = batch.iter_mut().filter_map(|(_, write)| write.backup.take()).collect();
+        let backups: Vec<_> = backups.iter().map(Box::as_ref).collect();
+        journalling::retry(context, Storage::Backups, "store a backup", || backed_up.store(context, &backups)).await;
         let intents: Vec<_> = batch.iter().map(|(_, write)| write.intent.clone()).collect();
-        journalling::retry(context, "write the journal", || journal.record(&intents)).await;
+        journalling::retry(context, Storage::Journal, "write the journal", || journal.record(&intents)).await;
         next_record = Instant::now() + RECORD_INTERVAL;
         room.send(batch);
     }
@@ -59,6 +66,7 @@ async fn gather<Basis>(
     while batch.len() < context.engine.throttle.batch && bytes < BATCH_BYTES && started.elapsed() < LONGEST_GATHERING {
         if let Ok(Some((work, write))) = timeout(CHECK_EVERY, planned.recv()).await {
             bytes += write.intent.before.iter().map(WireEntry::size).sum::<usize>();
+            bytes += write.backup.as_ref().map_or(0, |backup| backup.values.text().len());
             batch.push((work, write));
             last_joined = Instant::now();
         }

@@ -5,6 +5,7 @@
 //! write_all:    job ─► plan ─► batch of intents, journalled ─► write, verify, repair ─► result
 //! ```
 
+mod backing_up;
 mod batcher;
 mod kind;
 mod migrating;

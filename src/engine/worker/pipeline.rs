@@ -4,7 +4,9 @@ use futures::{FutureExt, Stream, StreamExt, future, stream};
 use tokio::sync::mpsc;
 
 use super::{
-    Jobs, Task, batcher,
+    Jobs, Task,
+    backing_up::BackedUp,
+    batcher,
     planning::{Planned, plan_in_turn},
     result::finish,
     writer::{Prepared, Writer},
@@ -40,7 +42,8 @@ pub async fn preview_all<T: Task>(context: &Context, task: &T, jobs: Jobs) {
 
 /// Each write's intent goes to `journal` first. Ends after a stop, when the writes in flight are done.
 pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder, jobs: Jobs) {
-    let writer = &Writer { context, task, journal };
+    let backed_up = &BackedUp::default();
+    let writer = &Writer { context, task, journal, backed_up };
     let ((to_batcher, planned), (to_writer, journalled)) = (mpsc::channel(1), mpsc::channel(1));
     let to_batcher = &to_batcher;
     let planning = receive(jobs)
@@ -54,7 +57,7 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
             }
         })
         .boxed();
-    let before_writing = future::join(planning, batcher::journal_all(context, journal, planned, to_writer));
+    let before_writing = future::join(planning, batcher::journal_all(context, journal, backed_up, planned, to_writer));
     let writes = receive(journalled).flat_map(stream::iter).take_until(context.stop.cancelled()).boxed();
     let writing = writes
         .for_each_concurrent(width(context), |(mut work, write)| async move {

@@ -7,22 +7,24 @@ use tokio::time::Instant;
 
 use super::{
     Assignment, Task,
+    backing_up::BackedUp,
     kind::Permit,
     planning::{CONFLICT_TRIES, Planned, plan},
     repair::repair,
     result::Halt,
 };
 use crate::{
+    backup::Backup,
     cluster::{ApiError, Write},
     engine::{
         context::{Context, Message},
         throttle::Charge,
     },
-    follow::{Expected, LastApply},
+    follow::LastApply,
     journal::{Attempt, Intent, Recorder},
     object::Metadata,
     ownership::RawJson,
-    plan::{Decision, State},
+    plan::{Decision, Record, State},
     tracker::{Event, Lane, Next, Observation, WriteOutcome},
 };
 
@@ -33,11 +35,14 @@ pub struct Writer<'a, T> {
     pub context: &'a Context,
     pub task: &'a T,
     pub journal: &'a Recorder,
+    pub backed_up: &'a BackedUp,
 }
 
 /// A write that has passed every check.
 pub struct PlannedWrite<Basis> {
     pub intent: Arc<Intent>,
+    /// Until it is stored.
+    pub backup: Option<Box<Backup>>,
     /// Of the whole object, if that was read.
     size: Option<usize>,
     planned_at: Instant,
@@ -53,7 +58,10 @@ impl<T: Task> Writer<'_, T> {
     pub fn prepare(
         &self,
         work: &Assignment,
-        Planned { object, basis, result: (decision, expected) }: Planned<T::Basis, (Decision, Option<Expected>)>,
+        Planned { object, basis, result: (decision, Record { expected, backup }) }: Planned<
+            T::Basis,
+            (Decision, Record),
+        >,
     ) -> Prepared<T::Basis> {
         let observed =
             |next| Observation::new(self.context.version_of(&work.kind.resource.model, &object.metadata), next);
@@ -76,7 +84,7 @@ impl<T: Task> Writer<'_, T> {
         let (forecast, same_second) =
             (expected.as_ref().map(RawJson::of), LastApply::would_be_ambiguous(&after, Timestamp::now()));
         let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
-        Prepared::Write(PlannedWrite { intent, size, planned_at: Instant::now(), basis })
+        Prepared::Write(PlannedWrite { intent, backup: backup.map(Box::new), size, planned_at: Instant::now(), basis })
     }
 
     /// For a write whose intent is journalled. A stop ends every wait, but never a request that may change the object.
@@ -156,6 +164,7 @@ impl<T: Task> Writer<'_, T> {
         let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
         let prepared = self.prepare(work, planned);
         if let Prepared::Write(write) = &prepared {
+            self.backed_up.store(self.context, &Vec::from_iter(write.backup.as_deref())).await?;
             self.journal.record(std::slice::from_ref(&write.intent)).await?;
         }
         Ok(prepared)

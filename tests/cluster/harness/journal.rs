@@ -11,6 +11,16 @@ impl Cluster {
         self.list(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": self.state_namespace()}}))
     }
 
+    pub fn backups(&self) -> Vec<Value> {
+        self.list(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": self.state_namespace()}}))
+    }
+
+    /// The JSON in all backups.
+    pub fn backed_up(&self) -> String {
+        let as_record = |secret: &Value| json!({"binaryData": {"record.json.gz": secret["data"]["backup.json.gz"]}});
+        self.backups().iter().map(|secret| unpack(&as_record(secret))).collect()
+    }
+
     /// Keeps any more ConfigMaps out of the state namespace, until the returned quota is deleted.
     pub fn fill_quota(&self) -> Value {
         self.apply_as("test", &namespace(&self.state_namespace()));

@@ -102,11 +102,15 @@ impl Proxy {
 
     /// Holds the next write back until the returned function is called. `wait` returns when it has arrived.
     pub fn catch_write(&self) -> (impl FnOnce() + use<>, impl FnOnce() + use<>) {
+        self.catch(Seen::is_write)
+    }
+
+    pub fn catch(&self, is_wanted: fn(&Seen) -> bool) -> (impl FnOnce() + use<>, impl FnOnce() + use<>) {
         let (arrived, wait) = std::sync::mpsc::channel();
         let (release, released) = std::sync::mpsc::channel::<()>();
         let gate = Mutex::new(Some(released));
         self.inject(move |seen| {
-            let released = gate.lock().unwrap().take_if(|_| seen.is_write());
+            let released = gate.lock().unwrap().take_if(|_| is_wanted(seen));
             if let Some(released) = released {
                 arrived.send(()).ok();
                 released.recv().ok();

@@ -1,0 +1,153 @@
+//! Chooses what to save of an object, and copies that.
+
+use serde_json::Value;
+
+use super::Backup;
+use crate::{
+    api::BackupLevel,
+    apply,
+    fieldset::{Element, FieldSet, Path},
+    object::{GroupKind, Metadata},
+    ownership::{Entries, LAST_APPLIED, RawJson},
+    schema::{KindModel, Schema},
+};
+
+/// What a write puts at the mercy of its heirs' next applies.
+pub struct Capture {
+    pub api_version: String,
+    parts: FieldSet,
+    heirs: Vec<String>,
+}
+
+impl Capture {
+    /// `applied` are the entries with only what their managers have really applied, and `given` are the fields that the
+    /// write hands over. `None` if no one inherits any. Status is left out: its controller rebuilds it.
+    pub fn new(applied: &Entries, after: &Entries, given: &FieldSet, kind: &KindModel) -> Option<Self> {
+        let (mut capture, guess) = (
+            Self { api_version: kind.api_version.clone(), parts: FieldSet::default(), heirs: Vec::new() },
+            Schema::guess(),
+        );
+        let status = kind.out_of_reach("");
+        for heir in after.iter().filter(|entry| entry.is_applied_by(&entry.manager)) {
+            // The worst case: it sends what it did, and whoever shares an inherited field lets go of it too.
+            let (others, name) = (after.all_fields().difference(&heir.fields), Path::of_fields(&["metadata", "name"]));
+            let staying = applied.fields_like(heir).union(&others).union(&[name].into_iter().collect());
+            let mut parts =
+                apply::pruned(kind.schema(&heir.api_version).unwrap_or(&guess), &heir.fields, &staying).roots();
+            parts.retain(|part| !given.at(part).is_empty() && part.elements().first() != status.as_ref());
+            let parts: FieldSet = parts.into_iter().collect();
+            if !parts.is_empty() {
+                capture.api_version = kind.version_with(&heir.fields, &heir.api_version).into();
+                capture.parts = capture.parts.union(&parts);
+                capture.heirs.push(heir.manager.clone());
+            }
+        }
+        Some(capture).filter(|capture| !capture.heirs.is_empty())
+    }
+
+    /// `values` are the object's at `api_version`.
+    pub fn take(
+        self,
+        level: BackupLevel,
+        kind: &KindModel,
+        object: &Metadata,
+        values: &Value,
+        forecast: FieldSet,
+    ) -> Backup {
+        let secrets = if level == BackupLevel::ValuesAndSecrets {
+            Vec::new()
+        } else {
+            secrets_in(values, kind, &self.api_version)
+        };
+        let mut copy = around(values, &self.parts);
+        let withheld: FieldSet = secrets.into_iter().flat_map(|secret| self.saved_of(secret)).collect();
+        apply::remove(&mut copy, &withheld);
+        Backup {
+            kind: GroupKind::of(kind),
+            api_version: self.api_version,
+            namespace: object.namespace.clone(),
+            name: object.name.clone(),
+            uid: object.uid.clone(),
+            resource_version: object.resource_version.clone(),
+            parts: self.parts,
+            values: RawJson::of(&copy),
+            withheld,
+            heirs: self.heirs,
+            forecast,
+        }
+    }
+
+    /// What would be saved at or under the path.
+    fn saved_of(&self, path: Path) -> Vec<Path> {
+        match self.parts.covers(&path) {
+            true => vec![path],
+            false => self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect(),
+        }
+    }
+}
+
+/// Copies the parts, and as much of the rest as tells where they were.
+fn around(value: &Value, parts: &FieldSet) -> Value {
+    match value {
+        _ if parts.is_member() => value.clone(),
+        _ if parts.is_empty() => Value::Null,
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| (name, around(field, parts.child(&Element::field(name))))).collect()
+        }
+        Value::Array(items) => {
+            let like = parts.children().next().map(|(element, _)| element);
+            let copy = |item: &Value| {
+                let Some(element @ Element::Key(_)) = like.and_then(|like| like.sibling(item)) else {
+                    return item.clone();
+                };
+                let mut copy = around(item, parts.child(&element));
+                element.key_fields().into_iter().for_each(|(name, _)| copy[&name] = item[&name].clone());
+                copy
+            };
+            items.iter().map(copy).collect()
+        }
+        _ => Value::Null,
+    }
+}
+
+/// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
+fn secrets_in(object: &Value, kind: &KindModel, api_version: &str) -> Vec<Path> {
+    let guess = Schema::guess();
+    let (mut found, mut to_visit) =
+        (Vec::new(), vec![(Path::default(), kind.schema(api_version).unwrap_or(&guess).root(), object)]);
+    while let Some((path, node, value)) = to_visit.pop() {
+        match node.parts_of(value) {
+            _ if !has_secret(value) => {}
+            None => found.push(path),
+            Some(_) if is_secret(value) => {
+                let places = [&["data"][..], &["stringData"], &["metadata", "annotations"]].map(Path::of_fields);
+                let keys = places.iter().flat_map(|place| {
+                    let keys = place.value_in(value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+                    keys.map(|key| path.followed_by(place).join(Element::field(key)))
+                });
+                found.extend(keys);
+            }
+            Some(parts) => to_visit.extend(
+                parts.into_iter().map(|(element, part)| (path.join(element.clone()), node.child(&element), part)),
+            ),
+        }
+    }
+    // Several tools keep a copy of the whole manifest in an annotation.
+    let annotations = LAST_APPLIED.parent();
+    let keys = annotations.value_in(object).and_then(Value::as_object).filter(|_| has_secret(object));
+    found.extend(keys.into_iter().flat_map(|map| map.keys()).map(|key| annotations.join(Element::field(key))));
+    found
+}
+
+/// A reference to a Secret has its kind too, but no content.
+fn is_secret(value: &Value) -> bool {
+    value["kind"] == "Secret"
+        && value["apiVersion"] == "v1"
+        && (value["data"].is_object() || value["stringData"].is_object() || value["metadata"].is_object())
+}
+
+fn has_secret(value: &Value) -> bool {
+    is_secret(value)
+        || value.as_object().is_some_and(|fields| fields.values().any(has_secret))
+        || value.as_array().is_some_and(|items| items.iter().any(has_secret))
+}

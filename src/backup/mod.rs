@@ -1,0 +1,7 @@
+//! The values that an applier is about to inherit, saved so that they can be put back. Pure. See `docs/backup.md`.
+
+mod capture;
+mod format;
+
+pub use capture::Capture;
+pub use format::{Backup, BackupError, VERSION, decode, encode, fits};

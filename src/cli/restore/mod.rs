@@ -1,0 +1,176 @@
+//! `restore`: puts values back from a migration's backups, with the user's own rights.
+
+mod table;
+
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+
+use super::{
+    Error, Exit,
+    args::RestoreArgs,
+    one_object::{self, RETRIES},
+    output, signals,
+};
+use crate::{
+    api::SKIP_ANNOTATION,
+    backup::Backup,
+    cluster::{ApiError, Catalog, Cluster, Connection, Resource, with_retries},
+    journal::Store,
+    object::{GroupKind, ObjectKey},
+    restore::{self, Obstacle, Restoration},
+};
+
+/// Others may write the object between our read and our write.
+const CONFLICT_RETRIES: usize = 4;
+
+/// A public format.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    dry_run: bool,
+    summary: Summary,
+    /// Those with anything to restore or to report.
+    objects: Vec<Row>,
+    /// The Secrets that were skipped, and why.
+    unreadable: Vec<String>,
+}
+
+/// Counts of objects.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    backed_up: usize,
+    restored: usize,
+    incomplete: usize,
+}
+
+#[derive(Serialize)]
+struct Row {
+    #[serde(flatten)]
+    id: GroupKind,
+    namespace: Option<String>,
+    name: String,
+    #[serde(flatten)]
+    restoration: Restoration,
+}
+
+type ByObject = BTreeMap<(GroupKind, ObjectKey), Vec<Backup>>;
+
+pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit, Error> {
+    let (cluster, mut report) =
+        (Cluster::connect(connection).await?, Report { dry_run: args.dry_run, ..Default::default() });
+    let backups = read_backups(&cluster, &args, &mut report.unreadable).await?;
+    let discovery =
+        with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
+    let (catalog, mut resources, interrupted) =
+        (Catalog::new(cluster.clone()), BTreeMap::<_, Arc<Resource>>::new(), signals::interruption()?);
+    let bar = output::progress_bar(&args.name);
+    bar.set_length(backups.len() as u64);
+    for ((id, key), backups) in backups.iter().take_while(|_| !interrupted.is_cancelled()) {
+        if let Some(kind) = discovery.get(id).filter(|_| !resources.contains_key(id)) {
+            resources.insert(id, catalog.readable(kind).await);
+        }
+        let impossible = |reason, message: &str| Restoration::impossible(backups, &args.path, reason, message);
+        let restoration = match resources.get(id) {
+            None => impossible(Obstacle::Failed, "the server does not serve its kind"),
+            Some(resource) => {
+                let attempt = || restore_one(&cluster, resource, key, backups, &args);
+                match with_retries(CONFLICT_RETRIES, ApiError::is_transient, attempt).await {
+                    Ok(restoration) => restoration,
+                    Err(ApiError::NotFound) => impossible(Obstacle::Deleted, "the object has been deleted"),
+                    Err(error) => impossible(Obstacle::Failed, &error.to_string()),
+                }
+            }
+        };
+        report.add(id, key, restoration);
+        bar.inc(1);
+    }
+    drop(bar);
+    output::show(args.output, &report, || table::render(&report))?;
+    report.unreadable.iter().for_each(|line| output::note(&format!("warning: {line}")));
+    if interrupted.is_cancelled() {
+        output::note("error: interrupted. Nothing is half done; run it again to go on.");
+        return Ok(Exit::Error);
+    }
+    Ok(if report.summary.incomplete > 0 || !report.unreadable.is_empty() { Exit::NeedsAttention } else { Exit::Done })
+}
+
+/// Each object's are newest first.
+async fn read_backups(cluster: &Cluster, args: &RestoreArgs, unreadable: &mut Vec<String>) -> Result<ByObject, Error> {
+    let (name, store) = (&args.name, Store::new(cluster.clone(), args.state.namespace(cluster)));
+    let (chosen, backups) = (one_object::chosen(cluster, &args.chosen).await?, store.backups());
+    let read = || backups.read(name, |backup| chosen.includes(&backup.kind, &backup.key()));
+    let found = with_retries(RETRIES, ApiError::is_transient, read)
+        .await
+        .map_err(|error| Error::ReadBackups(store.namespace().into(), error))?;
+    if found.secrets == 0 {
+        return Err(Error::FindBackups(store.namespace().into(), name.clone()));
+    }
+    unreadable
+        .extend(found.unreadable.iter().map(|(secret, error)| format!("Secret {secret} {error}, and is skipped")));
+    // The journal only tells which backups were for a write that never came, so a restore can do without it.
+    let history = store.history(name).await.unwrap_or_default();
+    let mut by_object = ByObject::new();
+    for backup in found.backups.into_iter().filter(|backup| !history.gave_up_on(&backup.uid)) {
+        by_object.entry((backup.kind.clone(), backup.key())).or_default().push(backup);
+    }
+    by_object
+        .values_mut()
+        .for_each(|all| all.sort_by_key(|backup| Reverse(backup.resource_version.parse::<u64>().ok())));
+    match one_object::require_known(&chosen, &by_object.keys().cloned().collect(), format!("the backup of {name}")) {
+        // What is missing may be in the Secrets that can't be read, which the report names.
+        Err(error) if unreadable.is_empty() => Err(error),
+        _ => Ok(by_object),
+    }
+}
+
+async fn restore_one(
+    cluster: &Cluster,
+    resource: &Resource,
+    key: &ObjectKey,
+    backups: &[Backup],
+    args: &RestoreArgs,
+) -> Result<Restoration, ApiError> {
+    let object = cluster.read(resource, key, true).await?;
+    let (metadata, own): (_, Vec<_>) =
+        (object.metadata.clone(), backups.iter().filter(|backup| backup.uid == object.metadata.uid).cloned().collect());
+    if own.is_empty() {
+        return Ok(Restoration::impossible(
+            backups,
+            &args.path,
+            Obstacle::Recreated,
+            "the object has been deleted and made anew",
+        ));
+    }
+    let mut restoration = cluster
+        .examine(resource, object, |evidence| restore::plan(&resource.model, &own, &args.path, evidence))
+        .await?;
+    if metadata.is_skipped() {
+        restoration.abandon(Obstacle::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
+    }
+    if let Some((api_version, values)) = restoration.write.take().filter(|_| !args.dry_run) {
+        match cluster.restore(resource, &metadata, &api_version, &values).await {
+            Err(error) if error.is_refusal() => restoration.abandon(Obstacle::Refused, &error.to_string()),
+            result => result?,
+        }
+    }
+    Ok(restoration)
+}
+
+impl Report {
+    fn add(&mut self, id: &GroupKind, key: &ObjectKey, restoration: Restoration) {
+        let (is_restored, is_incomplete) = (!restoration.restored.is_empty(), !restoration.not_restored.is_empty());
+        self.summary.backed_up += 1;
+        self.summary.restored += usize::from(is_restored);
+        self.summary.incomplete += usize::from(is_incomplete);
+        if is_restored || is_incomplete {
+            self.objects.push(Row {
+                id: id.clone(),
+                namespace: key.namespace().map(String::from),
+                name: key.name().into(),
+                restoration,
+            });
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A restore for a person. It shows paths, and no values.
+
+use super::{Report, Row, Summary};
+use crate::{
+    api::RESTORE_MANAGER,
+    cli::output::{BOLD, GREEN, Page, RED, YELLOW},
+    object::ObjectKey,
+    ownership::LAST_APPLIED,
+    restore::NotRestored,
+    text::count,
+};
+
+pub fn render(report: &Report) -> Page {
+    let mut page = Page::default();
+    for Row { id, namespace, name, restoration } in &report.objects {
+        page.gap();
+        page.line(BOLD, format!("{id} {}", ObjectKey::new(namespace.as_deref().unwrap_or_default(), name)));
+        restoration.restored.iter().for_each(|path| page.line(GREEN, format!("    + {path}")));
+        for NotRestored { path, message, .. } in &restoration.not_restored {
+            page.line(RED, format!("    ! {path} is not restored: {message}"));
+        }
+        if restoration.rolls_out {
+            page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
+        }
+        if restoration.restored.contains(&LAST_APPLIED) {
+            page.line(
+                YELLOW,
+                "    Warning: with that annotation, `kubectl apply --server-side` removes all that was restored.",
+            );
+        }
+        restoration
+            .unchecked
+            .iter()
+            .for_each(|why| page.line(YELLOW, format!("    Warning: not tried as a dry run, since {why}.")));
+    }
+    let Summary { backed_up, restored, incomplete } = report.summary;
+    let (heading, verb) = if report.dry_run { ("Plan", "to restore") } else { ("Done", "restored") };
+    page.gap();
+    page.line(
+        BOLD,
+        format!(
+            "{heading}: {restored} {verb}, {incomplete} incomplete, of {} with a backup.",
+            count(backed_up, "object")
+        ),
+    );
+    if restored > 0 && !report.dry_run {
+        page.plain(format!(
+            "These values now belong to {RESTORE_MANAGER}, so applies leave them alone. Add them to your manifests."
+        ));
+    }
+    page
+}

@@ -1,0 +1,141 @@
+//! Compares backups with the object as it is now.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{NotRestored, Obstacle};
+use crate::{
+    backup::Backup,
+    fieldset::{FieldSet, Path, Pattern},
+    ownership::{Entries, Entry, LAST_APPLIED},
+    schema::{KindModel, Node, Schema},
+    text::some_of,
+};
+
+pub struct Loss {
+    pub path: Path,
+    /// The backup's `values`, which have the lost one at `path`.
+    pub saved: Arc<Value>,
+}
+
+#[derive(Default)]
+pub struct Losses {
+    /// Those of newer backups first.
+    pub found: Vec<Loss>,
+    pub obstacles: Vec<NotRestored>,
+}
+
+struct Comparison<'a> {
+    schema: &'a Schema,
+    live: &'a Value,
+    /// With the fields that each has in the stored object.
+    owners: &'a [(&'a Entry, FieldSet)],
+    wanted: &'a [Pattern],
+    backup: &'a Backup,
+    saved: Arc<Value>,
+    newer: &'a [(&'a Backup, Arc<Value>)],
+}
+
+pub fn present<'a>(path: &Path, object: &'a Value) -> Option<&'a Value> {
+    path.value_in(object).filter(|value| !value.is_null())
+}
+
+impl Loss {
+    /// The server may have filled it up with defaults, but must not have dropped it or left what was there.
+    pub fn is_back_in(&self, stored: &Value, live: &Value) -> bool {
+        present(&self.path, stored).is_some_and(|value| Some(value) != present(&self.path, live))
+    }
+}
+
+impl Losses {
+    /// `backups` are newest first.
+    pub fn find(
+        kind: &KindModel,
+        schema: &Schema,
+        backups: &[Backup],
+        (live, entries): (&Value, &Entries),
+        wanted: &[Pattern],
+    ) -> Self {
+        let owners: Vec<_> = entries.iter().map(|entry| (entry, entry.stored_fields(kind))).collect();
+        let (mut losses, mut newer) = (Self::default(), Vec::new());
+        for backup in backups {
+            let saved = Arc::new(serde_json::from_str(backup.values.text()).unwrap_or_default());
+            let comparison =
+                Comparison { schema, live, owners: &owners, wanted, backup, saved: Arc::clone(&saved), newer: &newer };
+            for part in backup.parts.roots() {
+                let node = part.elements().iter().fold(schema.root(), |node, element| node.child(element));
+                comparison.compare(&mut losses, &part, node);
+            }
+            let withheld = backup
+                .withheld
+                .roots()
+                .into_iter()
+                .filter(|path| present(path, live).is_none() && comparison.is_wanted(path));
+            let message = "it could hold a Secret's data, which only `backup: ValuesAndSecrets` saves";
+            losses.obstacles.extend(withheld.map(|path| NotRestored {
+                path,
+                reason: Obstacle::NotBackedUp,
+                message: message.into(),
+            }));
+            newer.push((backup, saved));
+        }
+        losses
+    }
+}
+
+impl Comparison<'_> {
+    fn compare(&self, losses: &mut Losses, path: &Path, node: Node<'_>) {
+        let (Some(old), now) = (present(path, &self.saved), present(path, self.live)) else { return };
+        if now == Some(old) || !(self.wanted.is_empty() || self.wanted.iter().any(|pattern| pattern.overlaps(path))) {
+            return;
+        }
+        let parts = node.parts_of(old).filter(|parts| match now {
+            Some(now) => node.parts_of(now).is_some() && old.is_object() == now.is_object(),
+            // Keys and items are named one by one, and a struct only if just a part of it is wanted.
+            None => {
+                !parts.is_empty()
+                    && (old.is_array()
+                        || self.schema.is_map(path)
+                        || LAST_APPLIED.starts_with(path)
+                        || !self.is_wanted(path))
+            }
+        });
+        match parts {
+            Some(parts) => parts
+                .iter()
+                .for_each(|(element, _)| self.compare(losses, &path.join(element.clone()), node.child(element))),
+            None if self.is_wanted(path) && !self.is_in_newer(path) => self.note(losses, path, now.is_some()),
+            None => {}
+        }
+    }
+
+    fn note(&self, losses: &mut Losses, path: &Path, has_other_value: bool) {
+        let owners = self.owners.iter().filter(|(_, fields)| has_other_value && !fields.at(path).is_empty());
+        let owners: Vec<_> = owners.map(|(entry, _)| entry).collect();
+        let is_heirs = |entry: &&&Entry| self.backup.heirs.iter().any(|heir| entry.is_applied_by(heir));
+        // The heir's manifest may simply have another value, and then nothing was taken.
+        let was_only_sent = owners.iter().all(is_heirs) && !self.backup.forecast.covers(path) && self.wanted.is_empty();
+        if owners.is_empty() {
+            // It is gone, or the server has put its default there.
+            losses.found.push(Loss { path: path.clone(), saved: self.saved.clone() });
+        } else if !was_only_sent {
+            let message = format!("{} has set it since", some_of(owners, 3));
+            losses.obstacles.push(NotRestored { path: path.clone(), reason: Obstacle::SetSince, message });
+        }
+    }
+
+    /// `kubectl apply --server-side` takes over any entry that owns the last-applied annotation, and would remove all
+    /// that we restore with it. So that one must be asked for by name.
+    fn is_wanted(&self, path: &Path) -> bool {
+        let is_exact = |pattern: &Pattern| pattern.steps().len() == path.elements().len();
+        match *path == *LAST_APPLIED {
+            true => self.wanted.iter().any(|pattern| pattern.covers(path) && is_exact(pattern)),
+            false => self.wanted.is_empty() || self.wanted.iter().any(|pattern| pattern.covers(path)),
+        }
+    }
+
+    fn is_in_newer(&self, path: &Path) -> bool {
+        self.newer.iter().any(|(backup, saved)| backup.parts.covers(path) && present(path, saved).is_some())
+    }
+}
