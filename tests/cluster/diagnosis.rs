@@ -527,21 +527,12 @@ fn only_the_mount_of_a_sidecar_goes_with_a_volume_and_a_fix_names_what_must_go_t
 fn what_is_not_known_gets_no_advice() {
     let cluster = Cluster::shared();
     cluster.apply_as("app", &service("web", 80));
-    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
-    let scaler = |version, spec| {
-        object(
-            version,
-            "HorizontalPodAutoscaler",
-            "web",
-            json!({"spec": with(json!({"scaleTargetRef": target, "maxReplicas": 3}), spec)}),
-        )
-    };
-    cluster.create_as("old", &scaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50})));
+    cluster.create_as("old", &autoscaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50})));
     will_apply(
         &cluster,
         &[
             with(service("web", 80), json!({"spec": {"ports": [{"name": "BAD_", "port": 80}]}})),
-            scaler("autoscaling/v2", json!({})),
+            autoscaler("autoscaling/v2", json!({})),
         ],
     );
 

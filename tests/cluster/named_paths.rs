@@ -198,17 +198,8 @@ fn what_may_be_owned_after_all_is_not_adopted() {
     let spec_for = |like, path| spec(like, json!({"legacyManagers": null, "adoptUnowned": [path]}));
     assert_eq!(cluster.plan(&spec_for(&secret, ".data"))["objects"], json!([]));
 
-    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
-    let scaler = |version, spec| {
-        object(
-            version,
-            "HorizontalPodAutoscaler",
-            "web",
-            json!({"spec": with(json!({"scaleTargetRef": target, "maxReplicas": 3}), spec)}),
-        )
-    };
-    cluster.create_as("other", &scaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50})));
-    let manifest = scaler("autoscaling/v2", json!({}));
+    cluster.create_as("other", &autoscaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50})));
+    let manifest = autoscaler("autoscaling/v2", json!({}));
     cluster.apply_as("app", &manifest);
     cluster.assert_held(&manifest, &spec_for(&manifest, ".spec.metrics"), "VersionMismatch");
 }

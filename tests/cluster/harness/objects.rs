@@ -52,6 +52,12 @@ pub fn with_replicas(workload: Value, replicas: u32) -> Value {
     with(workload, json!({"spec": {"replicas": replicas}}))
 }
 
+pub fn autoscaler(api_version: &str, spec: Value) -> Value {
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let spec = with(json!({"scaleTargetRef": target, "maxReplicas": 3}), spec);
+    object(api_version, "HorizontalPodAutoscaler", "web", json!({"spec": spec}))
+}
+
 pub fn service(name: &str, port: u16) -> Value {
     object(
         "v1",
