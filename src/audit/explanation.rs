@@ -85,9 +85,13 @@ pub fn explain(
         natures.iter().filter(|(_, nature)| **nature == wanted).map(|(path, _)| path.clone()).collect()
     };
     let (defaults, removable) = (with_nature(Nature::Default), with_nature(Nature::Removable));
-    // Inside a part that goes as a whole, no dry run tells.
+    // Inside a part that goes as a whole, no dry run tells. But something in it is no default, or it would come back.
+    let (owned, mut to_guess_in) = (entries.all_fields(), removable.roots());
+    to_guess_in
+        .retain(|part| owned.at(part).leaves().iter().any(|leaf| !looks_defaulted(kind, &part.followed_by(leaf))));
+    let to_guess_in: FieldSet = to_guess_in.into_iter().collect();
     let is_default =
-        |leaf: &Path| defaults.covers(leaf) || (removable.covers(&leaf.parent()) && looks_defaulted(kind, leaf));
+        |leaf: &Path| defaults.covers(leaf) || (to_guess_in.covers(&leaf.parent()) && looks_defaulted(kind, leaf));
 
     let mut owners: BTreeMap<Path, Vec<String>> = unowned.leaves().into_iter().map(|path| (path, Vec::new())).collect();
     for entry in entries.iter() {

@@ -142,3 +142,15 @@ fn a_key_that_is_applied_through_string_data_is_not_stuck() {
 
     assert!(shown.contains("stuck:  .data.stale") && !shown.contains(".data.keep"), "{shown}");
 }
+
+#[test]
+fn a_chosen_strategy_is_stuck_although_its_name_is_that_of_a_default() {
+    let cluster = Cluster::shared();
+    cluster.create_as("old", &with(deployment("web"), json!({"spec": {"strategy": {"type": "Recreate"}}})));
+    cluster.apply_as("app", &deployment("web"));
+
+    let report = cluster.cli(&format!("audit deploy/web -o json -n {}", cluster.namespace)).ok();
+
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["findings"][0]["paths"], json!([".spec.strategy.type"]));
+}
