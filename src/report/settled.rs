@@ -10,6 +10,8 @@ use crate::{
     text::{clip, count, printable, some_of},
 };
 
+const NOTHING_LEFT: &str = "Nothing is left to write or to await, so the migration can be deleted.";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settlement {
     pub reason: SettledReason,
@@ -40,13 +42,20 @@ impl Settlement {
         let (reasons, mut sentences): (Vec<_>, Vec<_>) =
             causes.into_iter().filter_map(|(reason, why)| Some((reason, why?))).unzip();
         if reasons.is_empty() {
-            sentences.push("Nothing is left to write or to await, so the migration can be deleted.".into());
+            sentences.push(NOTHING_LEFT.into());
         }
         sentences.extend(
             (pruned > 0).then(|| format!("An apply has taken inherited fields from {}.", count(pruned, "object"))),
         );
         sentences.extend((unexpected > 0).then(|| format!("For {unexpected} of them that was not all forecast.")));
         Self { reason: reasons.first().copied().unwrap_or(SettledReason::Settled), message: sentences.join(" ") }
+    }
+
+    /// A journal tells nothing of the objects that were not written.
+    pub fn of_journal_alone(self) -> Self {
+        let written_only = "Nothing is left to await for the objects that were written. The cluster has no such migration, \
+                            so held and waiting ones are not counted: `plan --exit-code` with its file finds them.";
+        Self { message: self.message.replacen(NOTHING_LEFT, written_only, 1), ..self }
     }
 
     pub fn invalid() -> Self {

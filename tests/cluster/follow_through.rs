@@ -55,7 +55,7 @@ fn the_operator_and_the_command_follow_each_object_with_no_request_but_the_statu
 
     cluster.delete(&awaiting);
     cluster.delete(&config_map(names[4], &[]));
-    cluster.cli("status m --exit-code").ok();
+    assert_mentions(cluster.cli("status m --exit-code").ok(), &["Nothing is left to write"]);
     let _operator = cluster.operator("");
     assert_eq!(migration.until_settled()["summary"]["unexpected"], 1);
     cluster.apply_as("app", &config_map(names[1], &["new", "keep"]));
@@ -236,4 +236,15 @@ fn where_the_journals_can_not_be_read_a_plan_says_so_and_goes_on() {
 
     assert_mentions(plan.stderr, &["only inherited count as applied, since the journal can't be read"]);
     assert_mentions(plan.stdout, &["1 to migrate"]);
+}
+
+#[test]
+fn with_no_resource_status_speaks_only_of_the_objects_that_were_written() {
+    let cluster = Cluster::shared();
+    let both = ["a", "b"].map(|name| cluster.stuck_config_map(name));
+    cluster.cli_with("migrate", &config_maps(json!({"maxObjects": 1}))).ok();
+    both.iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+
+    assert_mentions(cluster.cli("status m --exit-code").ok(), &["held and waiting ones are not counted"]);
+    cluster.cli_with("plan --exit-code", &config_maps(json!({"maxObjects": 1}))).exits(3);
 }

@@ -57,7 +57,8 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
     let (settings, mut errors) = (args.access.settings(&cluster), Vec::new());
     let declared = declared(&cluster, name, &mut errors).await?;
     let store = Store::new(cluster.clone(), &settings.state_namespace);
-    if declared.is_none() {
+    let is_declared = declared.is_some();
+    if !is_declared {
         revert::require_journal(&store, name).await?;
     }
     let history = with_retries(RETRIES, ApiError::is_transient, || store.history(name)).await;
@@ -88,6 +89,7 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
         .flat_map(|one| Alike::group(&one.id.kind, [(&one.key, &one.aftermath)].into_iter(), 1))
         .collect();
     let settlement = Settlement::new(summary, errors.is_empty(), &groups, unfollowed);
+    let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
     let mut removals = Removals::default();
     groups.iter().for_each(|group| removals.add(group, &group.what.to_go));
     let (settled, reason, message) = (settlement.holds(), settlement.reason, &settlement.message);
