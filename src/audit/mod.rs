@@ -32,4 +32,4 @@ pub use grouping::{LiveObjects, fewest_migrations};
 pub use next_step::NextStep;
 pub use suggest::suggest;
 pub use survey::{PATHS_COUNTED, Surveyor};
-pub use trial::{Stop, Trial, settled, smallest};
+pub use trial::{Nature, Stop, Trial, guessed_nature, settled, smallest};

@@ -21,8 +21,15 @@ pub struct Capture {
 
 impl Capture {
     /// `applied` are the entries with only what their managers have really applied, and `given` are the fields that the
-    /// write hands over. `None` if no one inherits any. Status is left out: its controller rebuilds it.
-    pub fn new(applied: &Entries, after: &Entries, given: &FieldSet, kind: &KindModel) -> Option<Self> {
+    /// write hands over. What is `meant_to_go` is saved even if it has been applied. `None` if no one inherits anything.
+    /// Status is left out: its controller rebuilds it.
+    pub fn new(
+        applied: &Entries,
+        after: &Entries,
+        given: &FieldSet,
+        meant_to_go: &FieldSet,
+        kind: &KindModel,
+    ) -> Option<Self> {
         let (mut capture, guess) = (
             Self { api_version: kind.api_version.clone(), parts: FieldSet::default(), heirs: Vec::new() },
             Schema::guess(),
@@ -31,7 +38,8 @@ impl Capture {
         for heir in after.iter().filter(|entry| entry.is_applied_by(&entry.manager)) {
             // The worst case: it sends what it did, and whoever shares an inherited field lets go of it too.
             let (others, name) = (after.all_fields().difference(&heir.fields), Path::of_fields(&["metadata", "name"]));
-            let staying = applied.fields_like(heir).union(&others).union(&[name].into_iter().collect());
+            let staying =
+                outside(applied.fields_like(heir), meant_to_go).union(&others).union(&[name].into_iter().collect());
             let mut parts =
                 apply::pruned(kind.schema(&heir.api_version).unwrap_or(&guess), &heir.fields, &staying).roots();
             parts.retain(|part| !given.at(part).is_empty() && part.elements().first() != status.as_ref());
@@ -83,6 +91,13 @@ impl Capture {
             true => vec![path],
             false => self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect(),
         }
+    }
+}
+
+fn outside(fields: &FieldSet, parts: &FieldSet) -> FieldSet {
+    match parts.is_member() {
+        true => FieldSet::default(),
+        false => fields.map(fields.is_member(), |element, child| outside(child, parts.child(element))),
     }
 }
 

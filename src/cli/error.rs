@@ -40,6 +40,8 @@ pub enum Error {
     FindPath(GroupKind, ObjectKey, String),
     #[error("{0} has nothing of {1}; check the name and -n")]
     FindChosen(String, String),
+    #[error("{0} has nothing at {1}; --dry-run without --path shows what can be restored")]
+    FindSavedPath(String, String),
     #[error("can't read the backups in namespace {0}: {1}")]
     ReadBackups(String, ApiError),
     #[error(

@@ -45,6 +45,9 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
             Some("Not fixed, since the apply would then be rejected. Add what depends on it as another --path.".into());
         return report::show(&[planned], &args.results, false).map(|exit| exit.max(Exit::NeedsAttention));
     }
+    if planned.rows.iter().any(|row| matches!(&row.state, State::Held(hold) if hold.message.contains("spec.accept"))) {
+        planned.hint = Some("With `fix`, --accept REASON stands for spec.accept.".into());
+    }
     if args.dry_run || planned.error.is_some() || !planned.rows.iter().any(|row| row.state == State::Previewed) {
         return report::show(&[planned], &args.results, false);
     }

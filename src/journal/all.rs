@@ -60,11 +60,8 @@ impl Histories {
 
     /// For each migration after which an apply has taken fields from the object, those.
     pub fn taken(&self, object: &Metadata, kind: &KindModel) -> Vec<(String, BTreeSet<Path>)> {
-        let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
         let taken = |(name, history): &(String, Arc<History>)| {
-            let (inheritance, last) = history.inheritance(&object.uid, &entries)?;
-            Some((name.clone(), inheritance.aftermath(last, &entries, kind).pruned))
-                .filter(|(_, paths)| !paths.is_empty())
+            Some((name.clone(), history.taken(object, kind))).filter(|(_, paths)| !paths.is_empty())
         };
         self.0.iter().filter_map(taken).collect()
     }
@@ -81,6 +78,15 @@ impl Histories {
     /// The migrations with records that can't be read.
     pub fn damaged(&self) -> Vec<&str> {
         self.0.iter().filter(|(_, history)| !history.unreadable.is_empty()).map(|(name, _)| name.as_str()).collect()
+    }
+}
+
+impl History {
+    /// What applies have taken from the object since this migration wrote it.
+    pub fn taken(&self, object: &Metadata, kind: &KindModel) -> BTreeSet<Path> {
+        let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+        let inheritance = self.inheritance(&object.uid, &entries);
+        inheritance.map(|(inheritance, last)| inheritance.aftermath(last, &entries, kind).pruned).unwrap_or_default()
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Acceptable, BackupLevel},
     backup::{self, Backup, Capture},
-    fieldset::Path,
+    fieldset::{FieldSet, Path},
     forecast::{Forecast, Joint, Warning, handed_over},
     object::Object,
     ownership::{Change, Entry, Finding, Transfer, WireEntry, holds},
@@ -128,11 +128,17 @@ impl Proposal {
 
     /// `None` if none is asked for or needed, or there is no server to read the values from.
     fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
-        let level = self.planner.migration.spec.backup;
-        let capture = || Capture::new(&self.forecasts.applied, &self.change.after, &handed_over(&self.transfers), kind);
-        let Some(capture) = (level != BackupLevel::None).then(capture).flatten() else { return Ok(None) };
-        let (values, forecast) =
-            (evidence.values(kind, &capture.api_version)?, self.forecasts.own.roots().cloned().collect());
+        let (spec, level) = (&self.planner.migration.spec, self.planner.migration.spec.backup);
+        if level == BackupLevel::None {
+            return Ok(None);
+        }
+        let (given, forecast): (_, FieldSet) =
+            (handed_over(&self.transfers), self.forecasts.own.roots().cloned().collect());
+        let names_paths = spec.legacy_managers.iter().any(|legacy| legacy.paths.is_some());
+        let meant_to_go = if names_paths { forecast.union(&given) } else { forecast.clone() };
+        let capture = Capture::new(&self.forecasts.applied, &self.change.after, &given, &meant_to_go, kind);
+        let Some(capture) = capture else { return Ok(None) };
+        let values = evidence.values(kind, &capture.api_version)?;
         Ok(values.map(|values| capture.take(level, kind, &evidence.object().metadata, values, forecast)))
     }
 

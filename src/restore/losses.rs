@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::{NotRestored, Obstacle};
 use crate::{
+    audit::{Nature, Trial, guessed_nature, settled},
     backup::Backup,
-    fieldset::{FieldSet, Path, Pattern},
+    fieldset::{Element, FieldSet, Path, Pattern},
     ownership::{Entries, Entry, LAST_APPLIED},
+    plan::Need,
     schema::{KindModel, Node, Schema},
     text::some_of,
 };
@@ -82,12 +84,42 @@ impl Losses {
         }
         losses
     }
+
+    /// A value with no owner in sight is not always a default: its entry may be erased, or at another version.
+    pub fn spare_set_values(&mut self, trial: &Trial<'_>, entries: &Entries) -> Result<(), Need> {
+        let paths = self.found.iter().map(|loss| &loss.path);
+        let replaced: Vec<_> = paths.filter(|path| present(path, trial.live).is_some()).collect();
+        let natures = settled(trial.natures(&[], &replaced))?.unwrap_or_else(|_| {
+            let can_guess = !entries.is_empty() && entries.in_another_form(trial.kind, trial.api_version).is_none();
+            replaced
+                .iter()
+                .map(|path| if can_guess { guessed_nature(trial.kind, path) } else { Nature::Removable })
+                .collect()
+        });
+        let set = replaced.into_iter().zip(natures).filter(|(_, nature)| *nature != Nature::Default);
+        let set: Vec<_> = set.map(|(path, _)| path.clone()).collect();
+        self.found.retain(|loss| !set.contains(&loss.path));
+        let message = "it has another value now, which is not known to be the server's default";
+        self.obstacles.extend(set.into_iter().map(|path| NotRestored {
+            path,
+            reason: Obstacle::SetSince,
+            message: message.into(),
+        }));
+        Ok(())
+    }
+}
+
+/// Whether a backup has less than the whole of this value.
+fn is_partial(saved: &Value) -> bool {
+    saved.is_null()
+        || saved.as_object().is_some_and(|fields| fields.values().any(is_partial))
+        || saved.as_array().is_some_and(|items| items.iter().any(is_partial))
 }
 
 impl Comparison<'_> {
     fn compare(&self, losses: &mut Losses, path: &Path, node: Node<'_>) {
         let (Some(old), now) = (present(path, &self.saved), present(path, self.live)) else { return };
-        if now == Some(old) || !(self.wanted.is_empty() || self.wanted.iter().any(|pattern| pattern.overlaps(path))) {
+        if now == Some(old) || !super::is_wanted(self.wanted, path) {
             return;
         }
         let parts = node.parts_of(old).filter(|parts| match now {
@@ -116,13 +148,28 @@ impl Comparison<'_> {
         let is_heirs = |entry: &&&Entry| self.backup.heirs.iter().any(|heir| entry.is_applied_by(heir));
         // The heir's manifest may simply have another value, and then nothing was taken.
         let was_only_sent = owners.iter().all(is_heirs) && !self.backup.forecast.covers(path) && self.wanted.is_empty();
-        if owners.is_empty() {
-            // It is gone, or the server has put its default there.
+        if let Some(item) = self.partly_saved_item_around(path) {
+            let message = "it has gone as a whole, and only its inherited fields are backed up".into();
+            let obstacle = NotRestored { path: item, reason: Obstacle::NotBackedUp, message };
+            losses.obstacles.extend(Some(obstacle).filter(|obstacle| !losses.obstacles.contains(obstacle)));
+        } else if owners.is_empty() {
+            // It is gone, or the server may have put its default there.
             losses.found.push(Loss { path: path.clone(), saved: self.saved.clone() });
         } else if !was_only_sent {
             let message = format!("{} has set it since", some_of(owners, 3));
             losses.obstacles.push(NotRestored { path: path.clone(), reason: Obstacle::SetSince, message });
         }
+    }
+
+    /// A list item that has gone, and of which a restore would make only a stump.
+    fn partly_saved_item_around(&self, path: &Path) -> Option<Path> {
+        let outwards =
+            std::iter::successors(Some(path.parent()), |path| (!path.elements().is_empty()).then(|| path.parent()));
+        let gone = outwards.take_while(|parent| present(parent, self.live).is_none());
+        let items = gone.filter(|parent| matches!(parent.elements().last(), Some(Element::Key(_))));
+        items
+            .filter(|item| !self.backup.parts.covers(item) && present(item, &self.saved).is_some_and(is_partial))
+            .last()
     }
 
     /// `kubectl apply --server-side` takes over any entry that owns the last-applied annotation, and would remove all

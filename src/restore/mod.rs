@@ -9,6 +9,8 @@ mod put_back;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 use strum::Display;
@@ -62,11 +64,25 @@ impl Restoration {
             if backup.forecast.is_empty() { backup.parts.clone() } else { backup.forecast.clone() }
         };
         let mut paths = backups.iter().map(at_stake).collect::<Vec<_>>().iter().sum::<FieldSet>().roots();
-        paths.retain(|path| wanted.is_empty() || wanted.iter().any(|pattern| pattern.overlaps(path)));
+        paths.retain(|path| is_wanted(wanted, path));
         Self {
             not_restored: paths.into_iter().map(|path| NotRestored { path, reason, message: message.into() }).collect(),
             ..Self::default()
         }
+    }
+
+    /// Adds those of the paths that an apply has `taken` which no backup has.
+    pub fn note_unsaved(&mut self, taken: BTreeSet<Path>, backups: &[Backup], wanted: &[Pattern]) {
+        let told: FieldSet = self.not_restored.iter().map(|obstacle| obstacle.path.clone()).collect();
+        let known = backups.iter().map(|backup| &backup.parts).chain([&told]).sum::<FieldSet>();
+        let unsaved = taken.into_iter().filter(|path| !known.covers(path) && known.at(path).is_empty());
+        let unsaved = unsaved.filter(|path| !path.is_status() && is_wanted(wanted, path));
+        let message = "the target had applied it itself, so look for it in the earlier manifest";
+        self.not_restored.extend(unsaved.map(|path| NotRestored {
+            path,
+            reason: Obstacle::NotBackedUp,
+            message: message.into(),
+        }));
     }
 
     /// Gives up on what was to be restored.
@@ -78,6 +94,10 @@ impl Restoration {
         }));
         (self.write, self.rolls_out) = (None, false);
     }
+}
+
+fn is_wanted(wanted: &[Pattern], path: &Path) -> bool {
+    wanted.is_empty() || wanted.iter().any(|pattern| pattern.overlaps(path))
 }
 
 /// `backups` are of the evidence's object, newest first. With no `wanted` paths, all are.
@@ -99,7 +119,9 @@ pub fn plan(
         return impossible("it is nested too deeply to be written back unharmed");
     };
     let guess = Schema::guess();
-    let losses = Losses::find(kind, kind.schema(api_version).unwrap_or(&guess), backups, (live, &entries), wanted);
+    let trial = Trial { kind, evidence, api_version, live, base: live };
+    let mut losses = Losses::find(kind, kind.schema(api_version).unwrap_or(&guess), backups, (live, &entries), wanted);
+    losses.spare_set_values(&trial, &entries)?;
     let restored_but = |refused: &[&Path]| {
         let mut object = live.clone();
         losses
@@ -110,7 +132,6 @@ pub fn plan(
             .for_each(|loss| put_back(&mut object, loss, &entries));
         object
     };
-    let trial = Trial { kind, evidence, api_version, live, base: live };
     let all: Vec<_> = losses.found.iter().map(|loss| &loss.path).collect();
     let mut restoration = Restoration { not_restored: losses.obstacles.clone(), ..Default::default() };
     // The server may also accept a value and not keep it, as when its field has left the schema.
@@ -133,9 +154,15 @@ pub fn plan(
             // If the search can't finish, nothing is known to pass.
             let refused =
                 settled(smallest(&[], &all, &|refused| Ok(refusal(refused)?.is_none())))?.unwrap_or(all.clone());
-            let not_restored =
-                |path: &&Path| NotRestored { path: (*path).clone(), reason: Obstacle::Refused, message: why.clone() };
-            restoration.not_restored.extend(refused.iter().map(not_restored));
+            for path in &refused {
+                let others: Vec<_> = refused.iter().copied().filter(|other| other != path).collect();
+                let message = settled(refusal(&others))?.ok().flatten().unwrap_or_else(|| why.clone());
+                restoration.not_restored.push(NotRestored {
+                    path: (*path).clone(),
+                    reason: Obstacle::Refused,
+                    message,
+                });
+            }
             refused
         }
     };

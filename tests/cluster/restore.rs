@@ -153,6 +153,74 @@ fn a_value_that_is_set_between_the_read_and_the_write_is_not_overwritten() {
 }
 
 #[test]
+fn a_value_whose_owner_is_erased_or_at_another_version_is_not_taken_for_a_default() {
+    let cluster = Cluster::shared();
+    let cpu = |percent: u8| autoscaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": percent}));
+    let metric = json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}});
+    let (web, scaler) = (cluster.stuck_config_map("web"), autoscaler("autoscaling/v2", json!({})));
+    cluster.create_as("old", &autoscaler("autoscaling/v2", json!({"metrics": [metric]})));
+    cluster.apply_as("app", &scaler);
+    migrate(
+        &cluster,
+        &web,
+        json!({"targets": [{"kind": "ConfigMap"}, {"group": "autoscaling", "kind": "HorizontalPodAutoscaler"}]}),
+    );
+    [&web, &scaler].into_iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+    cluster.apply_as("editor", &cpu(33));
+    cluster.patch_as("editor", &web, json!({"data": {"stale": "theirs"}}));
+    cluster.patch_as("editor", &web, json!({"metadata": {"managedFields": [{}]}}));
+    let before = [&web, &scaler].map(|manifest| cluster.get(manifest));
+
+    let report = cluster.cli("restore m -o json").exits(3).json();
+
+    assert_eq!([0, 1].map(|row| &report["objects"][row]["notRestored"][0]["reason"]), ["SetSince"; 2]);
+    assert_eq!([&web, &scaler].map(|manifest| cluster.get(manifest)), before);
+}
+
+/// Both managers have a port and a working directory, and only `old` has the arguments.
+fn shared_fields(cluster: &Cluster) -> Value {
+    let shared = json!({"ports": [{"name": "http", "containerPort": 80}], "workingDir": "/both"});
+    cluster.create_as("old", &app_with("web", with(shared.clone(), json!({"args": ["old"]}))));
+    cluster.apply_as("app", &app_with("web", shared))
+}
+
+#[test]
+fn what_the_target_had_applied_and_then_dropped_is_listed_and_no_half_item_comes_back() {
+    let cluster = Cluster::shared();
+    migrate(&cluster, &shared_fields(&cluster), json!({}));
+    cluster.apply_as("app", &deployment("web"));
+
+    let told = cluster.cli("restore m").exits(3).stdout;
+
+    assert_mentions(
+        told,
+        &[".workingDir is not restored: the target had", "] is not restored: it has gone as a whole"],
+    );
+    let container = pod(&cluster.get(&deployment("web")))["containers"][0].clone();
+    assert_eq!((&container["args"], &container["ports"]), (&json!(["old"]), &Value::Null));
+    assert_mentions(cluster.cli("restore m --path .spec.nope").exits(1).stderr, &["has nothing at .spec.nope"]);
+}
+
+#[test]
+fn what_the_target_has_applied_is_backed_up_if_its_manifest_drops_it_or_a_fix_names_it() {
+    let (cluster, next) = (Cluster::shared(), deployment("web"));
+    let (before, both) = (shared_fields(&cluster), config_map("both", &["keep", "shared"]));
+    cluster.create_as("old", &both);
+    cluster.apply_as("app", &both);
+    cluster.write_file("next.json", next.to_string());
+    let run = format!("migrate --backup --manifests next.json -n {}", cluster.namespace);
+    cluster.cli_with(&run, &spec(&next, json!({}))).ok();
+    let done = cluster.cli(&format!("fix cm/both --path .data.shared -n {}", cluster.namespace)).ok();
+    assert_eq!(keys(&cluster.apply_as("app", &config_map("both", &["keep"]))), ["keep"]);
+    assert_ne!(cluster.apply_as("app", &next)["spec"], before["spec"]);
+
+    cluster.cli("restore m").ok();
+    cluster.follow(&done, &["restore"]).ok();
+
+    assert_eq!((&cluster.get(&next)["spec"], keys(&cluster.get(&both))), (&before["spec"], vec!["keep", "shared"]));
+}
+
+#[test]
 fn what_a_manifest_changed_or_a_controller_wrote_is_no_loss_and_a_parent_comes_back() {
     let cluster = Cluster::shared();
     let note = |notes: Value| json!({"metadata": {"annotations": notes}});

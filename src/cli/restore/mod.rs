@@ -16,7 +16,7 @@ use crate::{
     api::SKIP_ANNOTATION,
     backup::Backup,
     cluster::{ApiError, Catalog, Cluster, Connection, Resource, with_retries},
-    journal::Store,
+    journal::{History, Store},
     object::{GroupKind, ObjectKey},
     restore::{self, Obstacle, Restoration},
 };
@@ -60,7 +60,7 @@ type ByObject = BTreeMap<(GroupKind, ObjectKey), Vec<Backup>>;
 pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit, Error> {
     let (cluster, mut report) =
         (Cluster::connect(connection).await?, Report { dry_run: args.dry_run, ..Default::default() });
-    let backups = read_backups(&cluster, &args, &mut report.unreadable).await?;
+    let (backups, history) = read_backups(&cluster, &args, &mut report.unreadable).await?;
     let discovery =
         with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
     let (catalog, mut resources, interrupted) =
@@ -75,7 +75,7 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
         let restoration = match resources.get(id) {
             None => impossible(Obstacle::Failed, "the server does not serve its kind"),
             Some(resource) => {
-                let attempt = || restore_one(&cluster, resource, key, backups, &args);
+                let attempt = || restore_one(&cluster, resource, key, backups, &history, &args);
                 match with_retries(CONFLICT_RETRIES, ApiError::is_transient, attempt).await {
                     Ok(restoration) => restoration,
                     Err(ApiError::NotFound) => impossible(Obstacle::Deleted, "the object has been deleted"),
@@ -97,7 +97,11 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
 }
 
 /// Each object's are newest first.
-async fn read_backups(cluster: &Cluster, args: &RestoreArgs, unreadable: &mut Vec<String>) -> Result<ByObject, Error> {
+async fn read_backups(
+    cluster: &Cluster,
+    args: &RestoreArgs,
+    unreadable: &mut Vec<String>,
+) -> Result<(ByObject, History), Error> {
     let (name, store) = (&args.name, Store::new(cluster.clone(), args.state.namespace(cluster)));
     let (chosen, backups) = (one_object::chosen(cluster, &args.chosen).await?, store.backups());
     let read = || backups.read(name, |backup| chosen.includes(&backup.kind, &backup.key()));
@@ -109,7 +113,7 @@ async fn read_backups(cluster: &Cluster, args: &RestoreArgs, unreadable: &mut Ve
     }
     unreadable
         .extend(found.unreadable.iter().map(|(secret, error)| format!("Secret {secret} {error}, and is skipped")));
-    // The journal only tells which backups were for a write that never came, so a restore can do without it.
+    // The journal only tells of writes that never came and of losses with no backup, so a restore can do without it.
     let history = store.history(name).await.unwrap_or_default();
     let mut by_object = ByObject::new();
     for backup in found.backups.into_iter().filter(|backup| !history.gave_up_on(&backup.uid)) {
@@ -118,10 +122,14 @@ async fn read_backups(cluster: &Cluster, args: &RestoreArgs, unreadable: &mut Ve
     by_object
         .values_mut()
         .for_each(|all| all.sort_by_key(|backup| Reverse(backup.resource_version.parse::<u64>().ok())));
-    match one_object::require_known(&chosen, &by_object.keys().cloned().collect(), format!("the backup of {name}")) {
+    let place = format!("the backup of {name}");
+    let known = one_object::require_known(&chosen, &by_object.keys().cloned().collect(), place.clone());
+    let saved = || by_object.values().flatten().flat_map(|backup| backup.parts.roots());
+    let unknown = args.path.iter().find(|pattern| !saved().any(|part| pattern.overlaps(&part)));
+    match known.and(unknown.map_or(Ok(()), |pattern| Err(Error::FindSavedPath(place, pattern.to_string())))) {
         // What is missing may be in the Secrets that can't be read, which the report names.
         Err(error) if unreadable.is_empty() => Err(error),
-        _ => Ok(by_object),
+        _ => Ok((by_object, history)),
     }
 }
 
@@ -130,6 +138,7 @@ async fn restore_one(
     resource: &Resource,
     key: &ObjectKey,
     backups: &[Backup],
+    history: &History,
     args: &RestoreArgs,
 ) -> Result<Restoration, ApiError> {
     let object = cluster.read(resource, key, true).await?;
@@ -146,6 +155,7 @@ async fn restore_one(
     let mut restoration = cluster
         .examine(resource, object, |evidence| restore::plan(&resource.model, &own, &args.path, evidence))
         .await?;
+    restoration.note_unsaved(history.taken(&metadata, &resource.model), &own, &args.path);
     if metadata.is_skipped() {
         restoration.abandon(Obstacle::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
     }
