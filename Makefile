@@ -6,6 +6,9 @@
 demo: build
 	@hack/demo.sh target/debug/ssa-migrator
 
+# The servers spend less time on garbage collection, for some more memory.
+test test-oldest: export GOGC = 300
+
 # Most tests wait on a server for much of their time, so more of them run at once than there are cores.
 test:
 	cargo test --locked -- --test-threads 4

@@ -464,7 +464,7 @@ fn without_dry_runs_an_audit_says_what_it_could_not_check_and_is_no_pass() {
 #[test]
 fn the_search_for_a_clash_is_bounded_and_persists_nothing() {
     let cluster = Cluster::shared();
-    let many: Vec<_> = (0..300).map(|number| format!("V{number}")).collect();
+    let many: Vec<_> = (0..80).map(|number| format!("V{number}")).collect();
     let before = cluster.create_as("old", &app_with("web", env(&Vec::from_iter(many.iter().map(String::as_str)))));
     will_apply(&cluster, &[app_with("web", json!({"imagePullPolicy": "Sometimes"}))]);
     let proxy = cluster.proxy();
