@@ -71,6 +71,7 @@ pub enum Reason {
     ManifestsUnavailable,
     KindNotFound,
     StorageVersionNotServed,
+    TooManyWatches,
     JournalUnavailable,
     BackupUnavailable,
     ObjectsFailed,

@@ -20,8 +20,9 @@ fn schema() -> Schema {
     });
     let kinds = json!([{"group": "", "version": "v1", "kind": "Thing"}]);
     let thing = json!({"type": "object", "properties": properties, "x-kubernetes-group-version-kind": kinds});
-    let document = OpenApi::parse(json!({"components": {"schemas": {"Thing": thing}}}).to_string().as_bytes()).unwrap();
-    document.schemas("", "v1").next().unwrap().1
+    let json = json!({"components": {"schemas": {"Thing": thing}}}).to_string();
+    let document = OpenApi::parse(json.as_bytes()).unwrap();
+    document.schemas("", "v1").next().unwrap().2
 }
 
 #[test]

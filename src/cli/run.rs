@@ -14,18 +14,24 @@ use crate::{
     lease::Election,
 };
 
+/// The chart's memory holds this many beside the objects.
+const MAX_SHARED_WATCHES: usize = 5000;
+/// Leaves room for the other requests within the usual 1,024 open files.
+const MAX_SINGLE_WATCHES: usize = 640;
+
 pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> {
     logging::start(&args.writing, LevelFilter::INFO);
     let interrupted = signals::interruption()?;
-    let Some(cluster) = interrupted.run_until_cancelled(connect(connection)).await.transpose()? else {
+    let Some((cluster, max_watches)) = interrupted.run_until_cancelled(connect(connection)).await.transpose()? else {
         return Ok(Exit::Done);
     };
     let listener =
         TcpListener::bind(args.admin_address).await.map_err(|error| Error::BindAdmin(args.admin_address, error))?;
     let settings = args.writing.settings(&cluster, args.migrating.journal());
-    let settings = Settings { contested_window: args.contested_window, ..settings };
+    let max_watches = args.max_watches.map_or(max_watches, usize::from);
+    let settings = Settings { contested_window: args.contested_window, max_watches, ..settings };
     let address = listener.local_addr().unwrap_or(args.admin_address);
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), admin = %address, state_namespace = settings.state_namespace, "started");
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), admin = %address, state_namespace = settings.state_namespace, max_watches, "started");
 
     let health = Arc::new(Health::starting(!args.no_leader_election));
     let process = Process {
@@ -45,13 +51,15 @@ pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> 
     }
 }
 
-async fn connect(connection: &Connection) -> Result<Cluster, Error> {
-    let cluster = Cluster::connect(connection).await?;
+/// Also gives the default limit on watches.
+async fn connect(connection: &Connection) -> Result<(Cluster, usize), Error> {
+    let mut cluster = Cluster::connect(connection).await?;
     match cluster.migrations().await {
         Err(ApiError::NoSuchResource) => {
             Err(Error::FindCrd("run `ssa-migrator crd | kubectl apply --server-side -f -`"))
         }
         Err(error) if !error.is_transient() => Err(Error::ListMigrations(error)),
-        _ => Ok(cluster),
+        _ if cluster.multiplex_watches().await => Ok((cluster, MAX_SHARED_WATCHES)),
+        _ => Ok((cluster, MAX_SINGLE_WATCHES)),
     }
 }

@@ -18,6 +18,11 @@ impl Cluster {
                 let stored = self.dry_run(Write { resource, key, resource_version, entries, has_entries }).await?;
                 stored.map_or(Answer::Unavailable, Answer::Object)
             }
+            // A refusal may be of either half, so each is then asked for alone.
+            Need::Combined(both) => match self.probe_with_entries(resource, object, both).await {
+                Err(error) if error.is_refusal() => Answer::Unavailable,
+                stored => Answer::Object(stored?),
+            },
         })
     }
 

@@ -43,7 +43,9 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn watch(collection: &'a Collection, params: &WatchParams, from: &str) -> Self {
+        // Newer servers would gzip each event by itself, and the client unpacks only the first.
         Self::new("watch", collection, |request| request.watch(params, from))
+            .header(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"))
     }
 
     pub fn create(collection: &'a Collection, object: &impl Serialize) -> Self {
@@ -95,6 +97,11 @@ impl<'a> Call<'a> {
             "list" => self.accept("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"),
             _ => self.accept("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"),
         }
+    }
+
+    /// Whether it is a list, a watch, or a question about the server's kinds.
+    pub(super) fn is_survey(&self) -> bool {
+        ["list", "watch"].contains(&self.needs.verb) || self.needs.resource.starts_with('/')
     }
 
     pub(super) fn header(mut self, name: header::HeaderName, value: HeaderValue) -> Self {

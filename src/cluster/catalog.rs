@@ -2,25 +2,22 @@
 
 use std::{
     collections::BTreeMap,
-    hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use super::{
-    ApiError, Call, Cluster, Collection, Resource, ServedKind,
+    ApiError, Cluster, Resource, ServedKind,
+    crds::{Crd, CrdVersion, Crds},
     discovery::api_version,
     is_built_in,
-    schemas::{self, Schemas},
+    schemas::Schemas,
 };
 use crate::{
     api::{Blocker, Reason, Target},
     backoff,
     object::GroupKind,
-    schema::{KindModel, Origin, version_of},
+    schema::{KindModel, Origin},
 };
 
 /// A lookup is repeated for this long while a schema is missing, so that a command on a new CRD gets its forecast.
@@ -28,8 +25,12 @@ const SCHEMA_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Catalog {
     cluster: Cluster,
+    crds: Crds,
     schemas: Schemas,
 }
+
+/// Who defines a kind, and its CRD if it has one.
+type Definition = Result<(Origin, Option<Arc<Crd>>), ApiError>;
 
 #[derive(Default)]
 pub struct Resolution {
@@ -58,43 +59,9 @@ impl Resolution {
     }
 }
 
-#[derive(Deserialize)]
-struct Crd {
-    metadata: CrdMetadata,
-    spec: CrdSpec,
-}
-
-#[derive(Deserialize)]
-struct CrdMetadata {
-    uid: String,
-    generation: i64,
-}
-
-#[derive(Deserialize)]
-struct CrdSpec {
-    versions: Vec<CrdVersion>,
-}
-
-#[derive(Deserialize)]
-struct CrdVersion {
-    name: String,
-    storage: bool,
-    schema: Option<Box<RawValue>>,
-}
-
-impl Crd {
-    fn version(&self, api_version: &str) -> schemas::CrdVersion {
-        let version = self.spec.versions.iter().find(|version| version.name == version_of(api_version));
-        let mut hasher = DefaultHasher::new();
-        version.and_then(|version| version.schema.as_deref()).map(RawValue::get).hash(&mut hasher);
-        let (uid, generation) = (self.metadata.uid.clone(), self.metadata.generation);
-        schemas::CrdVersion { uid, generation, schema_hash: hasher.finish() }
-    }
-}
-
 impl Catalog {
     pub fn new(cluster: Cluster) -> Self {
-        Self { schemas: Schemas::new(cluster.clone()), cluster }
+        Self { crds: Crds::new(cluster.clone()), schemas: Schemas::new(cluster.clone()), cluster }
     }
 
     /// One target's trouble never keeps another from being resolved. With `needs_crds`, a custom kind whose CRD we may
@@ -126,8 +93,18 @@ impl Catalog {
                 Err(blocker) => resolution.blockers.push(blocker),
             }
         }
+        let mut unchanged = self.crds.unchanged(kinds.values().map(|kind| kind.crd_name())).await;
+        let mut defined = Vec::new();
         for kind in kinds.into_values() {
-            if let Err(blocker) = self.add(kind, needs_crds, &mut resolution).await {
+            defined.push(match unchanged.remove(&kind.crd_name()) {
+                Some(crd) => (kind, Ok((Origin::Crd, Some(crd)))),
+                None => (kind, self.origin(kind).await),
+            });
+        }
+        // All CRDs are read first, so that one look at a group's document is new enough for all its kinds.
+        let read_at = Instant::now();
+        for (kind, definition) in defined {
+            if let Err(blocker) = self.add(kind, (definition, read_at), needs_crds, &mut resolution).await {
                 resolution.blockers.push(blocker);
             }
         }
@@ -137,13 +114,13 @@ impl Catalog {
     /// For reading only: the kind at its preferred version, with no schemas. If its CRD can't be read, its origin says so.
     pub async fn versions(&self, kind: &ServedKind) -> KindModel {
         let (origin, crd) = self.origin(kind).await.unwrap_or((Origin::Unknown, None));
-        KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_ref()) }
+        KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_deref()) }
     }
 
     /// For reading only: the kind with its schemas, or else as `versions` gives it.
     pub async fn readable(&self, kind: &ServedKind) -> Arc<Resource> {
         let mut resolution = Resolution::default();
-        self.add(kind, false, &mut resolution).await.ok();
+        self.add(kind, (self.origin(kind).await, Instant::now()), false, &mut resolution).await.ok();
         match resolution.resources.remove(&kind.id) {
             Some(resource) => resource,
             None => {
@@ -153,13 +130,19 @@ impl Catalog {
         }
     }
 
-    async fn add(&self, kind: &ServedKind, needs_crd: bool, resolution: &mut Resolution) -> Result<(), Blocker> {
-        let (origin, crd) = match self.origin(kind).await {
+    async fn add(
+        &self,
+        kind: &ServedKind,
+        (definition, read_at): (Definition, Instant),
+        needs_crd: bool,
+        resolution: &mut Resolution,
+    ) -> Result<(), Blocker> {
+        let (origin, crd) = match definition {
             // With one version served there is no choice to get wrong.
             Err(ApiError::Forbidden(_)) if kind.api_versions.len() == 1 && !needs_crd => (Origin::Unknown, None),
             found => found.map_err(|error| error.blocker(&format!("read the versions of {}", kind.id)))?,
         };
-        let mut model = model(kind, origin, crd.as_ref());
+        let mut model = model(kind, origin, crd.as_deref());
         if !kind.api_versions.contains(&model.api_version) {
             let message = format!(
                 "{} is stored at {}, which is not served, and a write through another version can delete fields. Serve that version.",
@@ -168,7 +151,8 @@ impl Catalog {
             return Err(Blocker::new(Reason::StorageVersionNotServed, message));
         }
         for api_version in &kind.api_versions {
-            match self.schemas.get(&kind.id, api_version, crd.as_ref().map(|crd| crd.version(api_version))).await {
+            let edition = crd.as_ref().map(|crd| crd.edition(api_version));
+            match self.schemas.get(&kind.id, api_version, edition, read_at).await {
                 Ok(published) => {
                     model.schemas.extend(published.schema.map(|schema| (api_version.clone(), schema)));
                     resolution.schemas_may_change |= published.may_change;
@@ -184,11 +168,11 @@ impl Catalog {
         Ok(())
     }
 
-    async fn origin(&self, kind: &ServedKind) -> Result<(Origin, Option<Crd>), ApiError> {
+    async fn origin(&self, kind: &ServedKind) -> Definition {
         if is_built_in(&kind.id.group) {
             return Ok((Origin::BuiltIn, None));
         }
-        match self.cluster.fetch(Call::get(&Collection::crds(), &kind.collection().to_string())).await {
+        match self.crds.read(&kind.crd_name()).await {
             Ok(crd) => Ok((Origin::Crd, Some(crd))),
             Err(ApiError::NotFound) => Ok((Origin::Aggregated, None)),
             Err(error) => Err(error),
@@ -200,9 +184,8 @@ fn model(kind: &ServedKind, origin: Origin, crd: Option<&Crd>) -> KindModel {
     let GroupKind { group, kind: name } = kind.id.clone();
     let qualified = |version: &CrdVersion| api_version(&group, &version.name);
     // A write through a version with a narrower schema deletes fields, and no dry run shows it.
-    let stored = crd.and_then(|crd| crd.spec.versions.iter().find(|version| version.storage)).map(qualified);
-    let versions =
-        crd.map_or_else(|| kind.api_versions.clone(), |crd| crd.spec.versions.iter().map(qualified).collect());
+    let stored = crd.and_then(|crd| crd.versions().find(|version| version.storage)).map(qualified);
+    let versions = crd.map_or_else(|| kind.api_versions.clone(), |crd| crd.versions().map(qualified).collect());
     let api_version = stored.unwrap_or_else(|| kind.collection().api_version);
     KindModel {
         group,

@@ -1,6 +1,6 @@
 //! Sends requests, each with a deadline and metrics, and with no hidden retry.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, stream};
@@ -8,14 +8,23 @@ use http::{HeaderValue, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    io::AsyncReadExt,
+    time::{Instant, timeout},
+};
+use tokio_util::io::StreamReader;
 
-use super::{ApiError, Call, Collection};
+use super::{ApiError, Call, Collection, Turns, multiplexer::Multiplexer};
 use crate::{metrics::METRICS, text};
 
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) client: kube::Client,
+    pub(super) config: Arc<kube::Config>,
+    /// For watches, where it has been asked for and works.
+    pub(super) multiplexer: Option<Arc<Multiplexer>>,
+    /// For the requests of which a start needs thousands. The Lease and the work on objects never wait for them.
+    pub(super) survey_turns: Arc<Turns>,
     pub(super) request_timeout: Duration,
     /// We run in one of its pods, and use that pod's ServiceAccount.
     pub is_in_cluster: bool,
@@ -62,21 +71,28 @@ impl Cluster {
         &self,
         mut call: Call<'_>,
         known: Option<&HeaderValue>,
-    ) -> Result<Option<(Option<HeaderValue>, Bytes)>, ApiError> {
+    ) -> Result<Option<(Option<HeaderValue>, Vec<u8>)>, ApiError> {
         if let Some(known) = known {
             call = call.header(header::IF_NONE_MATCH, known.clone());
         }
         let (head, body) = self.open(call).await?.into_parts();
-        let body = self.collect(body).await?;
-        Ok((head.status != StatusCode::NOT_MODIFIED).then(|| (head.headers.get(header::ETAG).cloned(), body)))
+        // `collect` would hold a large document twice.
+        let mut json = Vec::new();
+        let read = StreamReader::new(chunks(body, self.request_timeout)).read_to_end(&mut json).await;
+        read.map_err(|error| ApiError::Network(text::root_cause(&error)))?;
+        Ok((head.status != StatusCode::NOT_MODIFIED).then(|| (head.headers.get(header::ETAG).cloned(), json)))
     }
 
     /// A successful answer, with its body not yet read.
     pub(super) async fn open(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
-        let needs = call.needs;
+        self.open_through(&self.client, call).await
+    }
+
+    pub(super) async fn open_through(&self, client: &kube::Client, call: Call<'_>) -> Result<Response<Body>, ApiError> {
+        let (needs, is_survey) = (call.needs, call.is_survey());
         let request = call.into_request()?.map(Body::from);
-        let started = Instant::now();
-        let response = self.in_time(self.client.send(request)).await;
+        let send = Box::pin(async { (Instant::now(), self.in_time(client.send(request)).await) });
+        let (started, response) = if is_survey { self.survey_turns.take(send).await } else { send.await };
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         METRICS.api_requests.with_label_values(&[needs.verb, &code.to_string()]).inc();
         METRICS.api_latency.with_label_values(&[needs.verb]).observe(started.elapsed().as_secs_f64());

@@ -5,8 +5,10 @@ use std::{env, net::IpAddr, path::PathBuf, time::Duration};
 use http::{HeaderValue, Uri, header};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::{ApiError, Call, Cluster};
+use super::{ApiError, Call, Cluster, Turns};
 use crate::text;
+
+const SURVEYS_AT_ONCE: usize = 16;
 
 /// Where the cluster is, as kubectl would be told.
 pub struct Connection {
@@ -34,8 +36,15 @@ impl Cluster {
         let agent = HeaderValue::from_static(concat!("ssa-migrator/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         let url = config.cluster_url.to_string();
-        let client = config.try_into().map_err(|error| ConnectError::Configure(text::root_cause(&error)))?;
-        let cluster = Self { client, request_timeout: connection.request_timeout, is_in_cluster };
+        let client = config.clone().try_into().map_err(|error| ConnectError::Configure(text::root_cause(&error)))?;
+        let cluster = Self {
+            client,
+            config: config.into(),
+            multiplexer: None,
+            survey_turns: Turns::new(SURVEYS_AT_ONCE).into(),
+            request_timeout: connection.request_timeout,
+            is_in_cluster,
+        };
         match cluster.send(Call::path("/version")).await {
             Err(error @ (ApiError::Network(_) | ApiError::Unauthorized)) => Err(ConnectError::Reach(url, error)),
             _ => Ok(cluster),

@@ -90,6 +90,11 @@ impl ServedKind {
         Collection::new(self.api_versions.first().map_or("", String::as_str), &self.plural)
     }
 
+    /// The name that its CRD has, if it has one.
+    pub(super) fn crd_name(&self) -> String {
+        self.collection().to_string()
+    }
+
     /// Whether kubectl would take `name` for this kind.
     fn answers_to(&self, name: &str) -> bool {
         let (name, group) = name.split_once('.').unwrap_or((name, &self.id.group));

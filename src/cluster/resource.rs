@@ -82,6 +82,11 @@ impl Resource {
         GroupKind::of(&self.model)
     }
 
+    /// The name that its CRD has, if it has one.
+    pub fn crd_name(&self) -> String {
+        self.collection(None).to_string()
+    }
+
     pub fn collection(&self, namespace: Option<&str>) -> Collection {
         Collection::new(&self.model.api_version, &self.plural).within(namespace)
     }

@@ -64,6 +64,11 @@ impl Cluster {
         List { largest_page: LARGEST_PAGE, ..self.list(collection.clone()) }.for_each(visit).await
     }
 
+    /// The resourceVersion from which a watch shows only what is yet to happen.
+    pub(super) async fn revision_of(&self, collection: &Collection) -> Result<String, ApiError> {
+        Ok(List { page_size: 1, ..self.list(collection.clone()) }.page("").await?.metadata.resource_version)
+    }
+
     /// One page of whole objects, and the token for the next, which is empty at the end.
     pub async fn whole_page(
         &self,

@@ -13,6 +13,7 @@ use super::{ApiError, Call, Cluster, resource::api_root};
 use crate::{
     object::GroupKind,
     schema::{OpenApi, Schema, version_of},
+    sync::Lock,
 };
 
 /// The server publishes a CRD's edit some time after storing it. For this long we expect the document to change.
@@ -20,13 +21,13 @@ const LONGEST_LAG: Duration = Duration::from_secs(60);
 
 pub(super) struct Schemas {
     cluster: Cluster,
-    /// By apiVersion.
-    documents: Mutex<HashMap<String, Document>>,
+    /// By apiVersion. Each has its own lock, so that a slow download holds up no other group.
+    documents: Lock<HashMap<String, Arc<Mutex<Document>>>>,
 }
 
 /// One version of a CRD, as far as it tells whether the published schema must change.
 #[derive(Clone, PartialEq)]
-pub(super) struct CrdVersion {
+pub(super) struct Edition {
     pub uid: String,
     pub generation: i64,
     pub schema_hash: u64,
@@ -35,49 +36,58 @@ pub(super) struct CrdVersion {
 pub(super) struct Published {
     /// `None` where the server publishes none for us.
     pub schema: Option<Arc<Schema>>,
-    /// Its CRD may have been edited a moment ago. A new hash can be another CRD's doing, so ask again soon.
+    /// Its CRD may have been edited a moment ago, and more than once, so ask again soon.
     pub may_change: bool,
 }
 
 #[derive(Default)]
 struct Document {
     etag: Option<HeaderValue>,
-    /// Both by kind.
-    schemas: HashMap<String, Arc<Schema>>,
+    /// When the server was last asked for it, and what came of that.
+    asked: Option<(Instant, Result<(), ApiError>)>,
+    /// Both by kind. Each schema comes with the hash of its part of the document.
+    schemas: Parts,
     crds: HashMap<String, SeenCrd>,
 }
 
+type Parts = HashMap<String, (u64, Arc<Schema>)>;
+
 struct SeenCrd {
-    version: CrdVersion,
+    edition: Edition,
     since: Instant,
-    /// The first ETag that we took to have this schema, and the one that had the schema before it.
-    accepted: Option<HeaderValue>,
-    outdated: Option<HeaderValue>,
+    /// The hash of the part that we take to have this schema, and of the one that had the schema before it.
+    accepted: Option<u64>,
+    outdated: Option<u64>,
 }
 
 impl Schemas {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, documents: Mutex::default() }
+        Self { cluster, documents: Lock::default() }
     }
 
-    /// An error is one that should pass. A CRD's schema is always published in the end.
+    /// An error is one that should pass. A CRD's schema is always published in the end. `read_at` is when the kind's
+    /// CRD was read: an answer that the server has given since then is not asked for again.
     pub async fn get(
         &self,
         kind: &GroupKind,
         api_version: &str,
-        crd: Option<CrdVersion>,
+        crd: Option<Edition>,
+        read_at: Instant,
     ) -> Result<Published, ApiError> {
-        let mut documents = self.documents.lock().await;
-        let document = documents.entry(api_version.into()).or_default();
+        let document = self.documents.lock().entry(api_version.into()).or_default().clone();
+        let mut document = document.lock().await;
         let (name, is_crd) = (&kind.kind, crd.is_some());
         if let Some(crd) = crd {
             document.notice(name, crd);
         }
         let seen = document.crds.get(name);
-        let may_change = seen.is_some_and(SeenCrd::may_change);
-        if may_change || seen.is_some_and(|seen| seen.accepted.is_none()) || !document.schemas.contains_key(name) {
-            match document.refresh(&self.cluster, &kind.group, api_version).await {
+        let (may_change, is_accepted) =
+            (seen.is_some_and(SeenCrd::may_change), seen.map(|seen| seen.accepted.is_some()));
+        if may_change || is_accepted == Some(false) || !document.schemas.contains_key(name) {
+            match document.refresh(&self.cluster, &kind.group, api_version, read_at).await {
                 Err(ApiError::Forbidden(_)) => return Ok(Published { schema: None, may_change: false }),
+                // The server is slow to rebuild a large document, which is no reason to stop a kind that is as it was.
+                Err(error) if error.is_transient() && is_accepted == Some(true) => {}
                 Err(error) if error.is_transient() => return Err(error),
                 Err(_) => drop(document.schemas.remove(name)),
                 Ok(()) => {}
@@ -92,44 +102,68 @@ impl Schemas {
 
 impl SeenCrd {
     fn may_change(&self) -> bool {
-        (self.version.generation > 1 || self.outdated.is_some()) && self.since.elapsed() < LONGEST_LAG
+        (self.edition.generation > 1 || self.outdated.is_some()) && self.since.elapsed() < LONGEST_LAG
     }
 }
 
 impl Document {
-    fn notice(&mut self, kind: &str, version: CrdVersion) {
+    fn notice(&mut self, kind: &str, edition: Edition) {
         let old = self.crds.get(kind);
-        if old.is_none_or(|old| old.version != version) {
+        if old.is_none_or(|old| old.edition != edition) {
             // Nothing is outdated if the last edit was never published, since this one may have undone it.
             let outdated =
-                old.filter(|old| old.version.schema_hash != version.schema_hash).and_then(|old| old.accepted.clone());
-            self.crds.insert(kind.into(), SeenCrd { version, since: Instant::now(), accepted: None, outdated });
+                old.filter(|old| old.edition.schema_hash != edition.schema_hash).and_then(|old| old.accepted);
+            self.crds.insert(kind.into(), SeenCrd { edition, since: Instant::now(), accepted: None, outdated });
         }
     }
 
-    async fn refresh(&mut self, cluster: &Cluster, group: &str, api_version: &str) -> Result<(), ApiError> {
-        let path = format!("/openapi/v3{}", api_root(api_version));
-        let answer = cluster.send_if_changed(Call::path(&path), self.etag.as_ref()).await;
-        if answer.as_ref().is_err_and(|error| !error.is_transient()) {
+    async fn refresh(
+        &mut self,
+        cluster: &Cluster,
+        group: &str,
+        api_version: &str,
+        since: Instant,
+    ) -> Result<(), ApiError> {
+        if let Some((_, result)) = self.asked.as_ref().filter(|(time, _)| *time >= since) {
+            return result.clone();
+        }
+        let (time, result) = (Instant::now(), self.download(cluster, group, api_version).await);
+        if result.as_ref().is_err_and(|error| !error.is_transient()) {
             self.etag = None;
         }
-        if let Some((etag, json)) = answer? {
-            let document = OpenApi::parse(&json).ok();
-            let schemas = document.iter().flat_map(|document| document.schemas(group, version_of(api_version)));
-            (self.etag, self.schemas) = (etag, schemas.map(|(kind, schema)| (kind, Arc::new(schema))).collect());
+        self.asked.insert((time, result)).1.clone()
+    }
+
+    async fn download(&mut self, cluster: &Cluster, group: &str, api_version: &str) -> Result<(), ApiError> {
+        let path = format!("/openapi/v3{}", api_root(api_version));
+        if let Some((etag, json)) = cluster.send_if_changed(Call::path(&path), self.etag.as_ref()).await? {
+            let (group, version, old) = (group.to_owned(), version_of(api_version).to_owned(), self.schemas.clone());
+            // A large document takes long enough to delay the Lease.
+            let parts = tokio::task::spawn_blocking(move || parts(&json, &group, &version, &old)).await;
+            (self.etag, self.schemas) = (etag, parts.map_err(|_| ApiError::Network("interrupted".into()))?);
         }
         Ok(())
     }
 
-    /// The kind's schema, unless the document is known to be older than its CRD.
+    /// The kind's schema, unless it is known to be older than its CRD.
     fn accept(&mut self, kind: &str) -> Option<Arc<Schema>> {
-        let schema = self.schemas.get(kind)?.clone();
+        let (hash, schema) = self.schemas.get(kind)?.clone();
         if let Some(seen) = self.crds.get_mut(kind) {
-            if seen.may_change() && seen.outdated.is_some() && seen.outdated == self.etag {
+            if seen.may_change() && seen.outdated == Some(hash) {
                 return None;
             }
-            seen.accepted = seen.accepted.take().or_else(|| self.etag.clone());
+            seen.accepted.get_or_insert(hash);
         }
         Some(schema)
     }
+}
+
+/// A schema that is as in `old` is shared with that, so that a new document does not double the memory.
+fn parts(json: &[u8], group: &str, version: &str, old: &Parts) -> Parts {
+    let document = OpenApi::parse(json).ok();
+    let part = |(kind, hash, schema): (String, u64, Schema)| {
+        let same = old.get(&kind).map(|(_, old)| old.clone()).filter(|old| **old == schema);
+        (kind, (hash, same.unwrap_or_else(|| schema.into())))
+    };
+    document.iter().flat_map(|document| document.schemas(group, version)).map(part).collect()
 }

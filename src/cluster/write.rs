@@ -9,8 +9,10 @@ use crate::{
     api::RESTORE_MANAGER,
     object::{Metadata, Object, ObjectKey},
     ownership::WireEntry,
-    plan::Probe,
+    plan::{Combined, Probe},
 };
+
+const ENTRIES: &str = "/metadata/managedFields";
 
 /// Replaces an object's entries, if it is still at `resource_version`.
 #[derive(Clone, Copy)]
@@ -71,7 +73,7 @@ impl Cluster {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
             return Ok(Probe::Unchecked(why.into()));
         }
-        match self.replace_values(resource, object, api_version, values, patch_params().dry_run()).await {
+        match self.replace_values(resource, object, (api_version, values), None, patch_params().dry_run()).await {
             Ok(stored) => Ok(Probe::Accepted(stored.values())),
             Err(ApiError::Invalid(why)) => Ok(Probe::Invalid(why)),
             Err(ApiError::Denied(why)) => Ok(Probe::Denied(why)),
@@ -82,6 +84,16 @@ impl Cluster {
         }
     }
 
+    pub(super) async fn probe_with_entries(
+        &self,
+        resource: &Resource,
+        object: &Metadata,
+        both: &Combined,
+    ) -> Result<Object, ApiError> {
+        let values = (resource.model.api_version.as_str(), &both.values);
+        self.replace_values(resource, object, values, Some(&both.entries), patch_params().dry_run()).await
+    }
+
     /// The one write of values that this program makes. Only the command `restore` calls it, with its user's rights.
     pub async fn restore(
         &self,
@@ -90,28 +102,31 @@ impl Cluster {
         api_version: &str,
         values: &Value,
     ) -> Result<(), ApiError> {
-        self.replace_values(resource, object, api_version, values, PatchParams::apply(RESTORE_MANAGER)).await.map(drop)
+        self.replace_values(resource, object, (api_version, values), None, PatchParams::apply(RESTORE_MANAGER))
+            .await
+            .map(drop)
     }
 
     async fn replace_values(
         &self,
         resource: &Resource,
         object: &Metadata,
-        api_version: &str,
-        values: &Value,
+        (api_version, values): (&str, &Value),
+        entries: Option<&[WireEntry]>,
         params: PatchParams,
     ) -> Result<Object, ApiError> {
         let mut values = values.clone();
         values["metadata"]["resourceVersion"] = object.resource_version.as_str().into();
-        let patch =
-            [Operation::Replace { path: "", value: Operand::Values(&values) }, guard(&object.resource_version)?];
+        let mut patch = vec![Operation::Replace { path: "", value: Operand::Values(&values) }];
+        patch.extend(entries.map(|entries| Operation::Add { path: ENTRIES, value: Operand::Entries(entries) }));
+        patch.push(guard(&object.resource_version)?);
         let collection = resource.collection_of(&object.key()).at(api_version);
         Object::parse(self.send(Call::json_patch(&collection, &object.name, &params, &patch)).await?, true)
             .map_err(unreadable_answer)
     }
 
     async fn patch_entries(&self, write: Write<'_>, params: PatchParams, whole: bool) -> Result<Object, ApiError> {
-        let (path, value) = ("/metadata/managedFields", Operand::Entries(write.entries));
+        let (path, value) = (ENTRIES, Operand::Entries(write.entries));
         let set = if write.has_entries { Operation::Replace { path, value } } else { Operation::Add { path, value } };
         let collection = write.resource.collection_of(write.key);
         let call = Call::json_patch(&collection, write.key.name(), &params, &[set, guard(write.resource_version)?]);

@@ -20,7 +20,7 @@ use futures::{StreamExt, stream};
 use kube::{
     api::{ApiResource, DynamicObject},
     runtime::{
-        Controller, WatchStreamExt,
+        Controller, WatchStreamExt, controller,
         reflector::{ObjectRef, Store, store::Writer},
         watcher,
     },
@@ -39,6 +39,9 @@ use crate::{
     engine::{Engine, Supervisor},
     sync::Lock,
 };
+
+/// Each takes a connection.
+const STATUS_WRITES_AT_ONCE: u16 = 16;
 
 /// One term as leader.
 pub struct Operator {
@@ -73,6 +76,7 @@ impl Operator {
         let kind = resource.clone();
         let reports = stream::poll_fn(move |context| reports.poll_recv(context));
         let controller = Controller::for_stream_with(changes.applied_objects(), store, resource)
+            .with_config(controller::Config::default().concurrency(STATUS_WRITES_AT_ONCE))
             .reconcile_on(reports.map(move |name| ObjectRef::new_with(&name, kind.clone())))
             .run(Reporter::reconcile, Reporter::retry, Arc::new(Reporter::new(self.clone())));
         tokio::join!(controller.for_each(async |_| {}), self.expire_journals(retention));

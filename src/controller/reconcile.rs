@@ -20,6 +20,10 @@ use crate::{
 };
 
 const COUNTER_INTERVAL: Duration = Duration::from_secs(1);
+/// Every migration counts every object of its kinds. A status with no other news waits this long for each migration that
+/// there is, which keeps all of them together to a few patches a second.
+const SCANNED_DELAY_EACH: Duration = Duration::from_millis(250);
+const LONGEST_SCANNED_DELAY: Duration = Duration::from_secs(300);
 /// One bad release can take fields from thousands of objects, so Events about that come no more often than this.
 const ALARM_INTERVAL: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
@@ -29,6 +33,8 @@ pub struct Reporter {
     operator: Arc<Operator>,
     /// By name. The watch's copy of a status trails our own writes.
     written: Lock<HashMap<String, Written>>,
+    /// By name, when a status that has only a new count of scanned objects is to be written.
+    scanned_due: Lock<HashMap<String, Instant>>,
 }
 
 #[derive(Clone)]
@@ -43,7 +49,7 @@ struct Written {
 
 impl Reporter {
     pub fn new(operator: Arc<Operator>) -> Self {
-        Self { operator, written: Lock::default() }
+        Self { operator, written: Lock::default(), scanned_due: Lock::default() }
     }
 
     pub async fn reconcile(object: Arc<DynamicObject>, this: Arc<Self>) -> Result<Action, ApiError> {
@@ -59,8 +65,16 @@ impl Reporter {
             Ok(progress) => (progress.reason, Status::of(progress, generation, old)),
             Err(error) => (Reason::InvalidSpec, Status::invalid(&error, generation, old)),
         };
+        let due = this.scanned_due.lock().remove(name);
         if status == stored && status == *old {
             return Ok(this.alarm(&object, name).await);
+        }
+        if status.has_only_scanned_since(old) {
+            let due = due.unwrap_or_else(|| Instant::now() + this.scanned_delay());
+            if let Some(wait) = due.checked_duration_since(Instant::now()) {
+                this.scanned_due.lock().insert(name.into(), due);
+                return Ok(Action::requeue(wait));
+            }
         }
         let is_transition = old.reason_at(generation) != status.reason_at(generation);
         let wait = last.as_ref().map(|last| COUNTER_INTERVAL.saturating_sub(last.at.elapsed()));
@@ -122,11 +136,17 @@ impl Reporter {
         Action::requeue(RETRY_AFTER.max(error.retry_after()))
     }
 
+    fn scanned_delay(&self) -> Duration {
+        let migrations = self.operator.supervisor.lock().all().count();
+        SCANNED_DELAY_EACH.saturating_mul(migrations.try_into().unwrap_or(u32::MAX)).min(LONGEST_SCANNED_DELAY)
+    }
+
     fn remember(&self, name: &str, written: Written) {
         let supervisor = self.operator.supervisor.lock();
         let mut all = self.written.lock();
         if all.insert(name.into(), written).is_none() {
             all.retain(|name, _| supervisor.all().any(|(declared, _)| declared == name));
+            self.scanned_due.lock().retain(|name, _| all.contains_key(name));
         }
     }
 

@@ -69,6 +69,18 @@ impl Status {
         self.ready().filter(|_| self.observed_generation == Some(generation)).map(|ready| ready.reason.as_str())
     }
 
+    /// Whether `old` differs only in having seen more or fewer objects that need nothing, and in saying so.
+    pub(super) fn has_only_scanned_since(&self, old: &Self) -> bool {
+        let the_rest = |status: &Self| {
+            let mut status = status.clone();
+            let counts = status.targets.iter_mut().map(|target| &mut target.counts).chain(&mut status.summary);
+            counts.for_each(|counts| counts.scanned = 0);
+            status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+            status
+        };
+        !self.is_progressing() && self.targets != old.targets && the_rest(self) == the_rest(old)
+    }
+
     pub(super) fn is_progressing(&self) -> bool {
         self.ready().is_some_and(|ready| ready.reason == Reason::Progressing.to_string())
     }

@@ -51,6 +51,7 @@ pub struct Settings {
     pub state_namespace: String,
     pub journal: JournalUse,
     pub contested_window: Duration,
+    pub max_watches: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,7 +89,7 @@ impl Engine {
             catalog: Catalog::new(cluster.clone()),
             journals: Journals::new(store.clone()),
             store,
-            informers: Informers::new(cluster.clone(), following),
+            informers: Informers::new(cluster.clone(), following, settings.max_watches),
             throttle: Throttle::new(settings.concurrency, settings.writes_per_second, settings.bytes_per_second),
             cache: Lock::default(),
             peers: watch::Sender::default(),

@@ -11,7 +11,7 @@ use super::{
     context::{Context, Message},
     maintenance::Census,
     source::InformerEvent,
-    worker::{self, Assignment, Kind, Reads},
+    worker::{self, Assignment, Kind, Reach, Reads},
 };
 use crate::{
     api::{Acceptable, Blocker, Reason},
@@ -219,8 +219,14 @@ impl State {
                     blocker.message += r#" Add "patch" as well; the chart's rbac.extraTargets grants all four."#;
                 }
                 self.tracker.on(Event::Watching(target, Err(blocker)), now);
-                if error == ApiError::NoSuchResource {
-                    self.context.lookups.request();
+                match error {
+                    ApiError::NoSuchResource => self.context.lookups.request_for(kind.resource.crd_name()),
+                    // Roles may have taken the ClusterRole's place.
+                    ApiError::Forbidden(_) if kind.reach == Reach::Widened => {
+                        kind.retire();
+                        self.context.lookups.request_for(kind.resource.crd_name());
+                    }
+                    _ => {}
                 }
             }
         }

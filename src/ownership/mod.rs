@@ -29,6 +29,6 @@ pub use handover::{Transfer, TransferAction};
 pub use revert::{JournalledChange, Reversal};
 pub use rules::{DEFAULT_KEEP, Rules, Wait, target_subresource};
 pub use sequence::Sequence;
-pub use takeover::{LAST_APPLIED, Takeover};
+pub use takeover::{LAST_APPLIED, LAST_APPLIED_KEY, Takeover};
 pub use unowned::{NO_OWNER, as_stored};
 pub use wire::{FieldsType, RawJson, WireEntry, read_entries};

@@ -13,7 +13,8 @@ use crate::{
 
 /// kubectl's copy of the manifest, by which client-side apply prunes.
 pub static LAST_APPLIED: LazyLock<Path> =
-    LazyLock::new(|| Path::of_fields(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]));
+    LazyLock::new(|| Path::of_fields(&["metadata", "annotations", LAST_APPLIED_KEY]));
+pub const LAST_APPLIED_KEY: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Each prints as the start of a sentence that says what it takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+use super::Combined;
 use crate::{
     object::Object,
     ownership::{Finding, WireEntry},
@@ -21,10 +22,12 @@ pub enum Need {
     Probe(String, Value),
     /// A dry run of the write of these entries.
     DryRun(Vec<WireEntry>),
+    /// A probe and a dry run in one request.
+    Combined(Box<Combined>),
 }
 
 pub enum Answer {
-    /// For `Need::Object`, and for `Need::DryRun` the object as it would be stored.
+    /// For `Need::Object`, and for `Need::DryRun` and `Need::Combined` the object as it would be stored.
     Object(Object),
     StoredSize(usize),
     Probe(Probe),
@@ -61,6 +64,10 @@ impl Evidence {
     }
 
     pub fn add(&mut self, need: Need, answer: Answer) {
+        if let (Need::Combined(combined), Answer::Object(stored)) = (&need, &answer) {
+            let (need, answer) = combined.as_probe(stored);
+            self.add(need, answer);
+        }
         self.answers.push((need, answer, OnceLock::new()));
     }
 
@@ -108,11 +115,23 @@ impl Evidence {
         })
     }
 
+    /// At most one is asked for.
+    pub(super) fn combined(&self) -> Option<(&Combined, &Answer)> {
+        self.answers.iter().find_map(|(need, answer, _)| {
+            if let Need::Combined(combined) = need { Some((&**combined, answer)) } else { None }
+        })
+    }
+
     pub fn probes(&self) -> usize {
         self.answers.iter().filter(|(need, ..)| matches!(need, Need::Probe(..))).count()
     }
 
-    pub(super) fn dry_run(&self, entries: &[WireEntry]) -> Result<Option<&Object>, Need> {
+    pub(super) fn dry_run(&self, kind: &KindModel, entries: &[WireEntry]) -> Result<Option<&Object>, Need> {
+        if let Some((combined, Answer::Object(stored))) = self.combined()
+            && combined.was_dry_run_of(kind, entries, &self.object, stored)
+        {
+            return Ok(Some(stored));
+        }
         Ok(if let Answer::Object(stored) = self.answer(Need::DryRun(entries.into()))? { Some(stored) } else { None })
     }
 

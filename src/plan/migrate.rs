@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Record, Subject, approval,
+    Combined, Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Record, Subject, approval,
     forecasts::Forecasts,
     next_apply::{self, Probed},
     preflight,
@@ -82,6 +82,19 @@ impl Plan for MigrationPlan {
         let Self::Proposed(proposal) = self else { return Ok(Record::default()) };
         let expected = approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)?;
         Ok(Record { expected, backup: proposal.backup(kind, evidence)? })
+    }
+
+    fn combine(&self, kind: &KindModel, evidence: &Evidence, need: &Need) -> Option<Combined> {
+        let Self::Proposed(proposal) = self else { return None };
+        let migration = &proposal.planner.migration;
+        if !migration.spec.preflight || evidence.combined().is_some() {
+            return None;
+        }
+        // Where no hold has needed a probe, the forecast for the journal may.
+        let later = matches!(need, Need::DryRun(_))
+            .then(|| approval::expected(migration, kind, &proposal.forecasts, evidence).err());
+        let probe = later.as_ref().map_or(Some(need), Option::as_ref)?;
+        Combined::new(kind, probe, evidence.values(kind, &kind.api_version).ok()??, &proposal.entries)
     }
 
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {

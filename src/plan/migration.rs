@@ -1,6 +1,9 @@
 //! A valid migration, and which objects it selects.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use kube::core::{Selector, SelectorExt};
 
@@ -25,6 +28,8 @@ pub struct Migration {
     pub chosen: Chosen,
     /// One for each of the spec's targets.
     label_selectors: Vec<Selector>,
+    /// `spec.namespaces`, which every object is looked up in.
+    listed_namespaces: Option<BTreeSet<String>>,
     /// The namespaces that `namespaceSelector` picks. `None` if there is no selector, or they are not known yet.
     selected_namespaces: Option<HashSet<String>>,
 }
@@ -36,6 +41,7 @@ impl Migration {
         Ok(Self {
             name: name.into(),
             rules: Rules::new(&spec)?,
+            listed_namespaces: spec.namespaces.as_ref().map(|listed| listed.iter().cloned().collect()),
             spec,
             manifests: None,
             chosen: Chosen::default(),
@@ -46,6 +52,10 @@ impl Migration {
 
     pub fn with_namespaces(&self, selected: HashSet<String>) -> Self {
         Self { selected_namespaces: Some(selected), ..self.clone() }
+    }
+
+    pub fn listed_namespaces(&self) -> Option<&BTreeSet<String>> {
+        self.listed_namespaces.as_ref()
     }
 
     pub fn with_manifests(&self, manifests: Arc<Manifests>) -> Self {
@@ -74,7 +84,7 @@ impl Migration {
 
     /// Whether it selects this kind and namespace, whatever an object's name and labels.
     pub fn may_select(&self, kind: &KindModel, namespace: &str) -> bool {
-        let is_listed = self.spec.namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| name == namespace));
+        let is_listed = self.listed_namespaces().is_none_or(|listed| listed.contains(namespace));
         let is_selected = self.selected_namespaces.as_ref().is_none_or(|selected| selected.contains(namespace));
         (namespace.is_empty() || (is_listed && is_selected))
             && self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))

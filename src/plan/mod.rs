@@ -9,6 +9,7 @@
 //! A write, a preview and a plan of a dump all get their decision from the same `Plan::decide`.
 
 mod approval;
+mod combined;
 mod decision;
 mod evidence;
 mod forecasts;
@@ -25,6 +26,7 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
+pub use combined::Combined;
 pub use decision::{Decision, Outcome, Recheck, Standing, State};
 pub use evidence::{Answer, Evidence, Need, Probe};
 pub use manifests::Manifests;
@@ -60,6 +62,11 @@ pub trait Plan: Send + Sync {
         Ok(Record::default())
     }
 
+    /// On the way to a write, one request that answers `need` and a later one too, if there is such a request.
+    fn combine(&self, _: &KindModel, _: &Evidence, _need: &Need) -> Option<Combined> {
+        None
+    }
+
     fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
         match evidence.refusal() {
             // A check that could not run is no pass.
@@ -70,7 +77,8 @@ pub trait Plan: Send + Sync {
 
     /// The decision, and for a write what is stored before it.
     fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, Record), Need> {
-        let decision = self.decide(kind, evidence)?;
+        let combined = |need| self.combine(kind, evidence, &need).map_or(need, |both| Need::Combined(both.into()));
+        let decision = self.decide(kind, evidence).map_err(combined)?;
         let record =
             if matches!(decision, Decision::Write(..)) { self.record(kind, evidence)? } else { Record::default() };
         Ok((decision, record))

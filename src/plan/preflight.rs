@@ -31,7 +31,7 @@ pub(super) fn check(
     if !migration.spec.preflight {
         return Ok(None);
     }
-    let Some(stored) = evidence.dry_run(entries)? else { return Ok(None) };
+    let Some(stored) = evidence.dry_run(kind, entries)? else { return Ok(None) };
     if !kind.same_ownership(&stored.metadata.managed_fields, entries) {
         return Ok(Some((holds::dry_run_loses_entries(), Recheck::Retry)));
     }

@@ -22,8 +22,9 @@ fn kind() -> KindModel {
         "type": "object", "properties": {"metadata": {"type": "object"}, "data": map},
         "x-kubernetes-group-version-kind": [{"group": "", "version": "v1", "kind": "Thing"}],
     });
-    let document = OpenApi::parse(json!({"components": {"schemas": {"Thing": thing}}}).to_string().as_bytes()).unwrap();
-    let schemas = document.schemas("", "v1").map(|(_, schema)| ("v1".into(), schema.into())).collect();
+    let json = json!({"components": {"schemas": {"Thing": thing}}}).to_string();
+    let document = OpenApi::parse(json.as_bytes()).unwrap();
+    let schemas = document.schemas("", "v1").map(|(.., schema)| ("v1".into(), schema.into())).collect();
     KindModel {
         origin: Origin::BuiltIn,
         versions: Some(vec!["v1".into()]),
@@ -92,6 +93,12 @@ impl Server {
             (Self::DefaultsEverything, Need::Probe(..)) => Answer::Probe(Probe::Accepted(result)),
             (Self::DeniesProbes, Need::Probe(..)) => Answer::Probe(Probe::Denied("no".into())),
             (_, Need::Probe(..)) => Answer::Probe(Probe::Accepted(json!({"data": {"keep": "secret"}}))),
+            (Self::DeniesProbes | Self::Forbids, Need::Combined(_)) => Answer::Unavailable,
+            (_, Need::Combined(both)) => {
+                result["data"] =
+                    if let Self::DefaultsEverything = self { object } else { &both.values }["data"].clone();
+                self.answer(&Need::DryRun(both.entries.clone()), &result)
+            }
             (_, Need::DryRun(entries)) => {
                 result["metadata"]["managedFields"] =
                     if let Self::DropsEntries = self { json!([]) } else { json!(entries) };
@@ -159,6 +166,31 @@ fn a_plan_asks_only_for_what_its_decision_depends_on_and_a_preview_decides_the_s
         assert_eq!((asked.as_str(), decided.as_str()), (needs, expected), "{spec} {server:?}");
         let previewed = server.ask(&object, true, |evidence| plan.preview(&kind, evidence)).1.unwrap();
         assert_eq!(describe(&previewed.outcome.state, previewed.recheck), expected, "{spec} {server:?}");
+    }
+}
+
+#[test]
+fn a_probe_stands_for_the_dry_run_only_if_the_server_puts_everything_back() {
+    use Server::*;
+    for (stale_keys, spec, server, needs, is_written) in [
+        (1, json!({}), DefaultsEverything, "Combined", true),
+        (10, json!({}), DefaultsEverything, "Combined", true),
+        (1, json!({}), Healthy, "Combined DryRun", true),
+        (10, json!({}), Healthy, "Combined", false),
+        (1, json!({}), Mutates, "Combined DryRun", false),
+        (1, json!({}), DropsEntries, "Combined DryRun", false),
+        (1, json!({}), DeniesProbes, "Combined DryRun Probe", true),
+        (1, json!({}), Forbids, "Combined DryRun", false),
+        (0, json!({}), Healthy, "DryRun", true),
+        (10, json!({"preflight": false}), DefaultsEverything, "Probe", true),
+    ] {
+        let plan = plan(planner(&spec), &kind(), &thing(stale_keys));
+        let (asked, (decision, _)) = server.ask(&thing(stale_keys), true, |evidence| plan.commit(&kind(), evidence));
+        assert_eq!(
+            (asked.as_str(), matches!(decision, Decision::Write(..))),
+            (needs, is_written),
+            "{stale_keys} {server:?}"
+        );
     }
 }
 

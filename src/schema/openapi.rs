@@ -1,15 +1,23 @@
 //! Reduces a group version's OpenAPI v3 document to a `Schema` for each kind.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::shape::{Scalar, Schema, Shape, ShapeId, UNTYPED};
 
-pub struct OpenApi {
-    definitions: HashMap<String, Definition>,
+pub struct OpenApi<'a> {
+    /// Parsed, they take several times the document's size, so only those that others refer to are kept that way.
+    definitions: HashMap<String, (&'a RawValue, OnceCell<Parsed>)>,
 }
+
+/// `None` if it can't be read.
+type Parsed = Option<Box<Definition>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -56,9 +64,9 @@ struct KindName {
     kind: String,
 }
 
-impl OpenApi {
+impl<'json> OpenApi<'json> {
     /// A definition that can't be read costs only the kinds that use it.
-    pub fn parse(document: &[u8]) -> Result<Self, serde_json::Error> {
+    pub fn parse(document: &'json [u8]) -> Result<Self, serde_json::Error> {
         #[derive(Deserialize)]
         struct Document<'a> {
             #[serde(borrow)]
@@ -70,13 +78,13 @@ impl OpenApi {
             schemas: HashMap<String, &'a RawValue>,
         }
         let schemas = serde_json::from_slice::<Document<'_>>(document)?.components.schemas;
-        let read = |(name, json): (String, &RawValue)| Some((name, serde_json::from_str(json.get()).ok()?));
-        Ok(Self { definitions: schemas.into_iter().filter_map(read).collect() })
+        Ok(Self { definitions: schemas.into_iter().map(|(name, json)| (name, (json, OnceCell::new()))).collect() })
     }
 
-    /// The schemas of one group version, by kind.
-    pub fn schemas(&self, group: &str, version: &str) -> impl Iterator<Item = (String, Schema)> {
-        self.definitions.values().filter_map(move |definition| {
+    /// The schemas of one group version, each with its kind and the hash of its definition.
+    pub fn schemas(&self, group: &str, version: &str) -> impl Iterator<Item = (String, u64, Schema)> {
+        self.definitions.values().filter_map(move |(json, _)| {
+            let definition: Definition = serde_json::from_str(json.get()).ok()?;
             let name = definition.kinds.iter().find(|name| name.group == group && name.version == version)?;
             if !definition.is_stored_kind() {
                 return None;
@@ -88,10 +96,18 @@ impl OpenApi {
                 never_null: BTreeSet::new(),
                 defaulted: BTreeSet::new(),
             };
-            let root = reducer.reduce(definition, None)?;
-            let Reducer { shapes, never_null, defaulted, .. } = reducer;
-            Some((name.kind.clone(), Schema { shapes, root, never_null, defaulted }))
+            let root = reducer.reduce(&definition, None)?;
+            let Reducer { mut shapes, never_null, defaulted, .. } = reducer;
+            shapes.shrink_to_fit();
+            let mut hasher = DefaultHasher::new();
+            json.get().hash(&mut hasher);
+            Some((name.kind.clone(), hasher.finish(), Schema { shapes, root, never_null, defaulted }))
         })
+    }
+
+    fn definition(&self, name: &str) -> Option<&Definition> {
+        let (json, parsed) = self.definitions.get(name)?;
+        parsed.get_or_init(|| serde_json::from_str(json.get()).ok()).as_deref()
     }
 }
 
@@ -112,7 +128,7 @@ impl Definition {
 }
 
 struct Reducer<'a> {
-    document: &'a OpenApi,
+    document: &'a OpenApi<'a>,
     shapes: Vec<Shape>,
     known: HashMap<(&'a str, Option<&'a str>), ShapeId>,
     never_null: BTreeSet<ShapeId>,
@@ -132,7 +148,7 @@ impl<'a> Reducer<'a> {
         self.shapes[id] = match referent {
             Some(name) => {
                 self.known.insert((name, map_type), id);
-                let referred = self.document.definitions.get(name)?;
+                let referred = self.document.definition(name)?;
                 let shape = self.shape(referred, map_type.or(referred.map_type.as_deref()))?;
                 // What a CRD's schema refers to is object metadata, which is a built-in type.
                 self.never_null.split_off(&id);
@@ -197,7 +213,7 @@ impl<'a> Reducer<'a> {
             _ => return Some(Shape::AtomicList(item)),
         };
         let items = definition.items.as_deref()?;
-        let items = items.referent().map_or(Some(items), |name| self.document.definitions.get(name))?;
+        let items = items.referent().map_or(Some(items), |name| self.document.definition(name))?;
         let default = |key: &str| items.properties.get(key)?.default.clone();
         Some(Shape::KeyedList(keys.into_iter().map(|key| (key.clone(), default(&key))).collect(), item))
     }

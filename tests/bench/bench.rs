@@ -8,14 +8,19 @@ mod measure;
 mod scale;
 mod speed;
 mod steady;
+mod wide;
 
 fn main() {
-    let sections: [(&str, fn()); 8] = [
+    let sections: [(&str, fn()); 12] = [
         ("speed", speed::config_maps),
         ("deployments", speed::deployments),
+        ("features", speed::features),
         ("manifests", manifests::plan),
         ("latency", steady::latency_and_idling),
         ("fairness", steady::fairness),
+        ("namespaces", wide::namespaces),
+        ("crds", wide::crds),
+        ("migrations", wide::migrations),
         ("annotations", scale::large_annotations),
         ("audit", scale::audit),
         ("scale", scale::many_objects),

@@ -59,14 +59,20 @@ pub fn leader(cluster: &Cluster, flags: &str) -> Operator {
     operator
 }
 
-/// Hands the Lease back, so that the next need not wait. Returns the peak resident memory in MiB.
-pub fn stop(mut operator: Operator) -> f64 {
+/// Of resident memory.
+pub fn peak_mebibytes(operator: &Operator) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", operator.process.id())).unwrap();
     let peak =
         status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+    peak.unwrap() / 1024.0
+}
+
+/// Hands the Lease back, so that the next need not wait. Returns the peak memory.
+pub fn stop(mut operator: Operator) -> f64 {
+    let peak = peak_mebibytes(&operator);
     operator.process.signal("TERM");
     operator.process.exit_code();
-    peak.unwrap() / 1024.0
+    peak
 }
 
 pub fn cpu_seconds(operator: &Operator) -> f64 {

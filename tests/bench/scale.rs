@@ -56,6 +56,18 @@ pub fn audit() {
         times[size].push(seconds(|| drop(cluster.cli(&format!("audit configmaps -n n{objects}")).ok())));
     }
     report_growth("audit", times);
+    // Nothing else on this machine may use loopback meanwhile.
+    let on_loopback =
+        || std::fs::read_to_string("/sys/class/net/lo/statistics/rx_bytes").unwrap().trim().parse::<f64>().unwrap();
+    for disable_compression in [false, true] {
+        let server = json!({"server": cluster.plane().url(), "certificate-authority": cluster.plane().certificate(), "disable-compression": disable_compression});
+        let kubeconfig = cluster.write_kubeconfig("own", server, json!({"token": cluster.token("auditor")}));
+        cluster.grant("auditor", None, json!([config_map_rule(&["list"])]));
+        let before = on_loopback();
+        cluster.cli(&format!("audit configmaps -n n{} --kubeconfig {}", SIZES[0], kubeconfig.display())).ok();
+        let bytes = (on_loopback() - before) / SIZES[0] as f64;
+        println!("audit with disable-compression: {disable_compression}: {bytes:.0} bytes an object on loopback");
+    }
 }
 
 pub fn many_objects() {

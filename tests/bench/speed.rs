@@ -8,7 +8,7 @@ pub fn config_maps() {
     race(2000, one_kilobyte, false);
 }
 
-/// Their target has applied, so they also get a forecast and a probe.
+/// Their target has applied, so they also get a forecast.
 pub fn deployments() {
     race(500, deployment, true);
 }
@@ -66,7 +66,53 @@ fn race(objects: usize, manifest: fn(&str) -> Value, target_has_applied: bool) {
         kubectl / preflight,
         kubectl / bare
     );
-    println!("no preflight has {:.2} of the bare loop's speed", bare / without);
+    println!("of the bare loop's speed, preflight has {:.2}, and no preflight {:.2}", bare / preflight, bare / without);
+}
+
+/// What manifests and backups add to a run, with Deployments that each have a value to lose and so are followed.
+pub fn features() {
+    const OBJECTS: usize = 500;
+    let mut cluster = durable_cluster();
+    let manifests: Vec<_> = (0..OBJECTS).map(|number| deployment(&format!("o{number}"))).collect();
+    let file = json!({"apiVersion": "v1", "kind": "List", "items": manifests}).to_string();
+    cluster.plan(&from_client_side(&manifests[0], json!({})));
+    let cases = ["followed", "with manifests", "with backup", "with both"];
+    let [mut times, mut costs, mut peaks] = [(); 3].map(|()| cases.map(|_| Vec::new()));
+    for (round, (index, case)) in
+        (0..ROUNDS).flat_map(|round| cases.into_iter().enumerate().map(move |case| (round, case)))
+    {
+        cluster.namespace = format!("case{index}-{round}");
+        cluster.create_as("test", &namespace(&cluster.namespace));
+        in_parallel(OBJECTS, |number| {
+            cluster.create_as(
+                LEGACY,
+                &client_side(&with(manifests[number].clone(), json!({"spec": {"minReadySeconds": 5}}))),
+            );
+            cluster.apply_as("app", &manifests[number]);
+        });
+        let source = cluster.create_as("test", &object("v1", "ConfigMap", "next", json!({"data": {"all.json": file}})));
+        let mut spec = from_client_side(&manifests[0], json!({"keep": []}));
+        if ["with manifests", "with both"].contains(&case) {
+            spec["manifests"] = json!([{"configMap": {"namespace": cluster.namespace, "name": name(&source)}}]);
+        }
+        if ["with backup", "with both"].contains(&case) {
+            spec["backup"] = json!("Values");
+        }
+        let (operator, before) = (leader(&cluster, UNLIMITED), requests(&cluster));
+        times[index].push(seconds(|| {
+            cluster.declare(&spec);
+            until_logged(&operator, "m", "Migrated");
+        }));
+        costs[index].push((requests(&cluster) - before) / OBJECTS as f64);
+        cluster.migration("m").until_counts(json!({"migrated": OBJECTS, "awaitingApply": OBJECTS}));
+        peaks[index].push(stop(operator));
+        cluster.migration("m").delete();
+    }
+    for (index, case) in cases.iter().enumerate() {
+        report(&format!("{OBJECTS} Deployments, {case}"), "s", times[index].clone());
+        report("  requests", "an object", costs[index].clone());
+        report("  memory", "MiB", peaks[index].clone());
+    }
 }
 
 /// Lists metadata and patches, 16 at once, with no check, journal or set algebra.

@@ -36,3 +36,4 @@ mod together;
 mod unchecked;
 mod undo;
 mod undo_order;
+mod wide;

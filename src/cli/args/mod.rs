@@ -3,7 +3,7 @@
 mod settings;
 mod values;
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use tracing::level_filters::LevelFilter;
@@ -297,6 +297,10 @@ pub struct RunArgs {
     /// An object is Contested if its legacy entry comes back three times within this time. Also the cool-down
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = some_time)]
     pub contested_window: Duration,
+    /// How many watches all migrations together may have; a migration that needs more is refused [default: 5000, or 640
+    /// where HTTP/2 does not reach the server, and each watch takes an open file]
+    #[arg(long, value_name = "N")]
+    pub max_watches: Option<NonZeroUsize>,
     #[command(flatten)]
     pub writing: WritingArgs,
     #[command(flatten)]

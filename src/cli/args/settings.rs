@@ -43,6 +43,8 @@ impl AccessArgs {
             state_namespace: self.state.namespace(cluster).into(),
             journal: JournalUse::Assume,
             contested_window: Duration::ZERO,
+            // A command only lists.
+            max_watches: usize::MAX,
         }
     }
 }

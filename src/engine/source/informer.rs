@@ -4,7 +4,6 @@
 //! show that subscriber states that are older than its list, which the events after them correct.
 
 use std::{
-    collections::HashMap,
     ops::Deref,
     sync::{Arc, Weak},
     time::Duration,
@@ -12,22 +11,24 @@ use std::{
 
 use futures::StreamExt;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc},
     time::{Instant, sleep},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    cluster::{ApiError, Cluster, Collection, Watch, WatchEvent},
+    cluster::{ApiError, Cluster, Collection, Turns, Watch, WatchEvent},
     metrics::METRICS,
     object::Metadata,
-    sync::Lock,
 };
 
 /// A watch that ends sooner than this has failed, even if it gave no error.
 const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
 /// An informer reads no further while this many objects wait in its subscribers' inboxes.
 const UNREAD_OBJECTS: u16 = 500;
+/// Both for the informers that share a `Pace`.
+const REQUESTS_AT_ONCE: usize = 2;
+const BETWEEN_RETRIES: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Following {
@@ -51,21 +52,22 @@ pub struct Page {
     _unread: Option<OwnedSemaphorePermit>,
 }
 
-pub struct Informers {
-    cluster: Cluster,
-    pub(super) following: Following,
-    running: Lock<HashMap<Collection, Weak<Handle>>>,
+/// Shared by the informers of one kind that were started together. It keeps hundreds of them from crowding out others.
+pub(super) struct Pace {
+    requests: Turns,
+    retries: Mutex<()>,
 }
 
-/// Events come for as long as this is kept. An informer ends with its last subscription.
+/// The informer ends when this is dropped.
+pub(super) struct Handle {
+    requests: mpsc::UnboundedSender<Request>,
+    _task: AbortOnDropHandle<()>,
+}
+
+/// Events come for as long as this is kept.
 pub struct Subscription {
     informer: Arc<Handle>,
     token: Arc<()>,
-}
-
-struct Handle {
-    requests: mpsc::UnboundedSender<Request>,
-    _task: AbortOnDropHandle<()>,
 }
 
 enum Request {
@@ -85,6 +87,7 @@ struct Informer {
     cluster: Cluster,
     collection: Collection,
     following: Following,
+    pace: Arc<Pace>,
     requests: mpsc::UnboundedReceiver<Request>,
     subscribers: Vec<Subscriber>,
     rescans: Vec<(Weak<()>, String)>,
@@ -104,36 +107,20 @@ impl Deref for Page {
     }
 }
 
-impl Informers {
-    pub fn new(cluster: Cluster, following: Following) -> Self {
-        Self { cluster, following, running: Lock::default() }
+impl Default for Pace {
+    fn default() -> Self {
+        Self { requests: Turns::new(REQUESTS_AT_ONCE), retries: Mutex::default() }
     }
+}
 
-    /// `on_event` is called in the informer's task, and must not block.
-    pub(super) fn subscribe(
-        &self,
-        collection: Collection,
-        on_event: impl FnMut(InformerEvent) + Send + 'static,
-    ) -> Subscription {
-        let mut running = self.running.lock();
-        running.retain(|_, informer| informer.strong_count() > 0);
-        let informer = running.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let informer = Arc::new(self.start(collection.clone()));
-            running.insert(collection, Arc::downgrade(&informer));
-            informer
-        });
-        let token = Arc::new(());
-        let subscriber = Subscriber { token: Arc::downgrade(&token), is_listed: false, on_event: Box::new(on_event) };
-        informer.requests.send(Request::Subscribe(subscriber)).ok();
-        Subscription { informer, token }
-    }
-
-    fn start(&self, collection: Collection) -> Handle {
+impl Handle {
+    pub fn start(cluster: Cluster, collection: Collection, following: Following, pace: Arc<Pace>) -> Arc<Self> {
         let (to_informer, requests) = mpsc::unbounded_channel();
         let informer = Informer {
-            cluster: self.cluster.clone(),
+            cluster,
             collection,
-            following: self.following,
+            following,
+            pace,
             requests,
             subscribers: Vec::new(),
             rescans: Vec::new(),
@@ -142,7 +129,15 @@ impl Informers {
             watch: None,
             failures: 0,
         };
-        Handle { requests: to_informer, _task: AbortOnDropHandle::new(tokio::spawn(informer.run())) }
+        Self { requests: to_informer, _task: AbortOnDropHandle::new(tokio::spawn(informer.run())) }.into()
+    }
+
+    /// `on_event` is called in the informer's task, and must not block.
+    pub fn subscribe(self: Arc<Self>, on_event: impl FnMut(InformerEvent) + Send + 'static) -> Subscription {
+        let token = Arc::new(());
+        let subscriber = Subscriber { token: Arc::downgrade(&token), is_listed: false, on_event: Box::new(on_event) };
+        self.requests.send(Request::Subscribe(subscriber)).ok();
+        Subscription { informer: self, token }
     }
 }
 
@@ -168,6 +163,10 @@ impl Informer {
                 self.tell(|_| true, &InformerEvent::Failing(error.clone()));
             }
             sleep(error.delay(self.failures)).await;
+            if self.failures > 0 {
+                let _turn = self.pace.retries.lock().await;
+                sleep(BETWEEN_RETRIES).await;
+            }
             self.failures = self.failures.saturating_add(1);
         }
     }
@@ -187,7 +186,8 @@ impl Informer {
             return Ok(());
         }
         if let (Following::Watch, None, Some(position)) = (self.following, &self.watch, &self.position) {
-            self.watch = Some((self.cluster.watch(&self.collection, position).await?, Instant::now()));
+            let watch = self.pace.requests.take(Box::pin(self.cluster.watch(&self.collection, position))).await?;
+            self.watch = Some((watch, Instant::now()));
             self.tell(|_| true, &InformerEvent::Healthy);
         }
         let watch = self.watch.as_mut().map(|(watch, _)| watch);
@@ -222,7 +222,8 @@ impl Informer {
     /// Returns the list's resourceVersion.
     async fn list(&mut self, collection: Collection, is_for: impl Fn(&Subscriber) -> bool) -> Result<String, ApiError> {
         let mut list = self.cluster.list(collection);
-        while let Some(objects) = list.next_page().await? {
+        // Boxed, like the start of the watch, so that an informer which only waits is small.
+        while let Some(objects) = self.pace.requests.take(Box::pin(list.next_page())).await? {
             let page = self.page(objects).await;
             self.tell(&is_for, &InformerEvent::Applied(page));
         }

@@ -1,13 +1,13 @@
-//! Tells when a run must look its targets up again, and holds its writes back until it has.
+//! Tells when a run must look its targets up again, and holds back the writes that depend on the answer.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::sync::watch;
 
 use super::informer::{Following, InformerEvent, Subscription};
 use crate::{
     api::{ManifestSource, Target},
-    cluster::{Collection, is_built_in},
+    cluster::{Collection, Resource, is_built_in},
     engine::context::Context,
 };
 
@@ -18,6 +18,9 @@ pub struct Lookups(watch::Sender<Counts>);
 struct Counts {
     requested: u64,
     answered: u64,
+    /// The number of the last request that is about all kinds, and of the last about each CRD.
+    about_all: u64,
+    about_crds: HashMap<String, u64>,
 }
 
 /// Requests a lookup whenever a CRD in one of the targets' groups or a ConfigMap of `spec.manifests` changes, or a missing
@@ -30,20 +33,35 @@ pub(super) struct Triggers {
 }
 
 impl Lookups {
-    pub fn request(&self) {
-        self.0.send_modify(|counts| counts.requested += 1);
+    pub fn request_for_all(&self) {
+        self.0
+            .send_modify(|counts| (counts.requested, counts.about_all) = (counts.requested + 1, counts.requested + 1));
+    }
+
+    pub fn request_for(&self, crd: String) {
+        self.0.send_modify(|counts| {
+            counts.requested += 1;
+            counts.about_crds.insert(crd, counts.requested);
+        });
     }
 
     /// A CRD may have a new storage version, or a manifest a new field, so every write waits for this.
-    pub async fn all_answered(&self) {
-        self.0.subscribe().wait_for(|counts| counts.answered == counts.requested).await.ok();
+    pub async fn answered_for(&self, resource: &Resource) {
+        let is_answered = |counts: &Counts| {
+            counts.answered >= counts.about_all
+                && (counts.about_crds.is_empty() || !counts.about_crds.contains_key(&resource.crd_name()))
+        };
+        self.0.subscribe().wait_for(is_answered).await.ok();
     }
 
     /// A lookup answers only the requests that came before it began.
     pub(super) async fn answer<T>(&self, lookup: impl Future<Output = T>) -> T {
         let requested = self.0.borrow().requested;
         let result = lookup.await;
-        self.0.send_modify(|counts| counts.answered = requested);
+        self.0.send_modify(|counts| {
+            counts.answered = requested;
+            counts.about_crds.retain(|_, request| *request > requested);
+        });
         result
     }
 
@@ -70,15 +88,25 @@ impl Triggers {
         if !groups.is_empty() {
             let is_ours =
                 move |crd: &str| crd.split_once('.').is_some_and(|(_, group)| groups.iter().any(|own| own == group));
-            triggers.watch(context, Collection::crds(), is_ours);
+            triggers.watch(context, Collection::crds(), is_ours, |lookups, crd| lookups.request_for(crd.into()));
         }
+        let for_all = |lookups: &Lookups, _: &str| lookups.request_for_all();
         for config_map in manifests.iter().map(|source| source.config_map.clone()) {
-            triggers
-                .watch(context, Collection::config_maps(&config_map.namespace), move |name| name == config_map.name);
+            triggers.watch(
+                context,
+                Collection::config_maps(&config_map.namespace),
+                move |name| name == config_map.name,
+                for_all,
+            );
         }
         if !missing_namespaces.is_empty() {
             let missing = missing_namespaces.to_vec();
-            triggers.watch(context, Collection::namespaces(), move |name| missing.iter().any(|own| own == name));
+            triggers.watch(
+                context,
+                Collection::namespaces(),
+                move |name| missing.iter().any(|own| own == name),
+                for_all,
+            );
         }
         triggers.changes.wait_for(|works| works.iter().all(Option::is_some)).await.ok();
         triggers
@@ -99,6 +127,7 @@ impl Triggers {
         context: &Arc<Context>,
         collection: Collection,
         is_ours: impl Fn(&str) -> bool + Send + 'static,
+        request: fn(&Lookups, &str),
     ) {
         let (works, position) = (self.works.clone(), self.subscriptions.len());
         works.send_modify(|works| works.push(None));
@@ -107,13 +136,12 @@ impl Triggers {
             let say = |now| _ = works.send_if_modified(|works| works[position].replace(now) != Some(now));
             match event {
                 InformerEvent::Applied(page) | InformerEvent::Deleted(page) => {
-                    if is_listed && page.iter().any(|object| is_ours(&object.name)) {
-                        context.lookups.request();
-                    }
+                    let changed = page.iter().filter(|object| is_listed && is_ours(&object.name));
+                    changed.for_each(|object| request(&context.lookups, &object.name));
                 }
                 InformerEvent::ListStarted => {}
                 // A later list shows a deletion only by what it lacks.
-                InformerEvent::Listed if is_listed => context.lookups.request(),
+                InformerEvent::Listed if is_listed => context.lookups.request_for_all(),
                 InformerEvent::Listed => is_listed = true,
                 InformerEvent::Healthy => say(true),
                 InformerEvent::Failing(_) => say(false),

@@ -1,17 +1,27 @@
 //! Keeps a run attached to the kinds that it works on, as CRDs come, change and go, and as its manifests are edited.
 
-use std::{collections::BTreeMap, mem, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::{sync::mpsc, time::sleep};
 
-use super::{informer::Subscription, lookups::Triggers, namespaces};
+use super::{
+    informer::{Handle, Subscription},
+    lookups::Triggers,
+    namespaces,
+};
 use crate::{
     api::{Blocker, ManifestSource, Reason, StaleVersions, Target},
     backoff,
-    cluster::{Resolution, Resource, is_built_in},
+    cluster::{ApiError, Resolution, Resource, is_built_in},
     engine::{
         context::{Context, Message},
-        worker::Kind,
+        worker::{Kind, Reach},
     },
     journal::History,
     object::GroupKind,
@@ -20,6 +30,8 @@ use crate::{
 
 /// How often targets are looked up while one is missing, or while we may not watch CRDs or manifests.
 const LONGEST_POLL: Duration = Duration::from_secs(5);
+/// For so few, a watch in each costs less than one of all the objects in a large cluster.
+const FEW_NAMESPACES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Objects<'a> {
@@ -85,7 +97,7 @@ impl Attachments<'_> {
                     Ok(()) => context.engine.catalog.resolve(&targets, needs_crds).await,
                     Err(blocker) => return self.detach_all(blocker),
                 };
-                self.update(resolution, adjust)
+                self.update(resolution, adjust).await
             };
             let is_final = context.lookups.answer(lookup).await;
             let must_poll = !triggers.all_work() || !is_final;
@@ -133,54 +145,87 @@ impl Attachments<'_> {
     }
 
     /// Returns whether nothing is left to wait for.
-    fn update(&mut self, mut resolution: Resolution, adjust: fn(&mut Resolution)) -> bool {
+    async fn update(&mut self, mut resolution: Resolution, adjust: fn(&mut Resolution)) -> bool {
         let has_passing_trouble = resolution.blockers.iter().any(|blocker| blocker.reason == Reason::Progressing);
         adjust(&mut resolution);
         let is_final = resolution.is_final();
-        let Resolution { mut resources, blockers, .. } = resolution;
-        let is_outdated = |id: &GroupKind, old: &mut Attachment| match resources.get(id) {
-            Some(resource) => *resource != old.kind.resource,
+        let Resolution { resources, mut blockers, .. } = resolution;
+        let is_outdated = |id: &GroupKind, old: &Attachment| match resources.get(id) {
+            Some(resource) => *resource != old.kind.resource || old.kind.is_retired(),
             // A built-in kind does not go away, so a failed lookup is no reason to stop working on it.
             None => !(has_passing_trouble && is_built_in(&id.group)),
         };
-        self.detach(is_outdated);
-        resources.retain(|id, _| !self.kinds.contains_key(id));
-        let new: Vec<_> = resources.into_values().map(|resource| self.attachment(resource)).collect();
+        let kept = self.kinds.iter().filter(|(id, old)| !is_outdated(id, old));
+        let kept: BTreeSet<_> = kept.map(|(id, _)| id.clone()).collect();
+        let mut new = Vec::new();
+        for (id, resource) in resources.iter().filter(|(id, _)| !kept.contains(id)) {
+            match self.reach(resource).await {
+                Ok(reach) => new.push(self.attachment(Kind::new(resource.clone(), reach))),
+                Err(error) => blockers.push(error.blocker(&format!("list and watch {id}"))),
+            }
+        }
+        self.detach(|id, _| !kept.contains(id));
+        let informers = self.informers(&new).unwrap_or_else(|refusal| {
+            blockers.push(refusal);
+            new.clear();
+            Vec::new()
+        });
+        let is_final = is_final && blockers.is_empty();
         let attached = new.iter().flat_map(|new| new.targets.iter().map(|(id, _)| (*id, new.kind.clone()))).collect();
         // The run must know of a target before the first of its events.
         self.context.send(Message::Resolved { attached, detached: mem::take(&mut self.detached), blockers });
-        for mut attachment in new {
-            self.start(&mut attachment);
+        for (mut attachment, informers) in new.into_iter().zip(informers) {
+            self.start(&mut attachment, informers);
             self.kinds.insert(attachment.kind.id.clone(), attachment);
         }
         is_final
     }
 
-    fn attachment(&mut self, resource: Arc<Resource>) -> Attachment {
-        // Listing only the given namespaces is what lets Roles in them suffice.
-        let mut namespaces = match (self.objects, &self.context.planner().migration.spec.namespaces) {
-            (Objects::Listed, Some(listed)) if resource.namespaced => listed.iter().cloned().map(Some).collect(),
+    async fn reach(&self, resource: &Resource) -> Result<Reach, ApiError> {
+        let engine = &self.context.engine;
+        let listed = match (self.objects, self.context.planner().migration.listed_namespaces()) {
+            (Objects::Listed, Some(listed)) if resource.namespaced => listed.len(),
+            _ => return Ok(Reach::All),
+        };
+        let is_worth_it = listed > FEW_NAMESPACES || engine.informers.is_crowded();
+        Ok(if is_worth_it && engine.cluster.may_watch(&resource.collection(None)).await? {
+            Reach::Widened
+        } else {
+            Reach::Each
+        })
+    }
+
+    fn attachment(&mut self, kind: Kind) -> Attachment {
+        let namespaces = match (kind.reach, self.context.planner().migration.listed_namespaces()) {
+            (Reach::Each, Some(listed)) => listed.iter().cloned().map(Some).collect(),
             _ => vec![None],
         };
-        namespaces.sort_unstable();
-        namespaces.dedup();
         let numbered = namespaces.into_iter().map(|namespace| {
             self.last_id += 1;
             (TargetId(self.last_id), namespace)
         });
-        Attachment { targets: numbered.collect(), kind: Kind::new(resource).into(), subscriptions: Vec::new() }
+        Attachment { targets: numbered.collect(), kind: kind.into(), subscriptions: Vec::new() }
     }
 
-    fn start(&self, Attachment { kind, targets, subscriptions }: &mut Attachment) {
-        for (id, namespace) in targets {
-            let (id, context) = (*id, self.context.clone());
-            match self.objects {
-                Objects::Listed => {
-                    let collection = kind.resource.collection(namespace.as_deref());
-                    let forward = move |event| context.send(Message::Informer(id, event));
-                    subscriptions.push(self.context.engine.informers.subscribe(collection, forward));
-                }
-                Objects::Journalled(history) => list_journalled(&context, id, &kind.id, history),
+    /// For each attachment, one for each of its targets. A revert needs none.
+    fn informers(&self, attachments: &[Attachment]) -> Result<Vec<Vec<Arc<Handle>>>, Blocker> {
+        let collections = |Attachment { kind, targets, .. }: &Attachment| match self.objects {
+            Objects::Listed => {
+                targets.iter().map(|(_, namespace)| kind.resource.collection(namespace.as_deref())).collect()
+            }
+            Objects::Journalled(_) => Vec::new(),
+        };
+        self.context.engine.informers.reserve(attachments.iter().map(collections).collect())
+    }
+
+    fn start(&self, Attachment { kind, targets, subscriptions }: &mut Attachment, informers: Vec<Arc<Handle>>) {
+        match self.objects {
+            Objects::Listed => subscriptions.extend(targets.iter().zip(informers).map(|((id, _), informer)| {
+                let (id, context) = (*id, self.context.clone());
+                informer.subscribe(move |event| context.send(Message::Informer(id, event)))
+            })),
+            Objects::Journalled(history) => {
+                targets.iter().for_each(|(id, _)| list_journalled(self.context, *id, &kind.id, history));
             }
         }
     }

@@ -19,6 +19,7 @@ const MISMATCHES: usize = 3;
 pub struct Kind {
     pub id: GroupKind,
     pub resource: Arc<Resource>,
+    pub reach: Reach,
     /// Limits the writes in flight. It starts small and grows with each verified write, so that a server which erases
     /// every object's entries gets to erase only a few.
     permits: Semaphore,
@@ -30,6 +31,17 @@ pub struct Kind {
     pub(super) read_aheads: Lock<HashMap<TargetId, Arc<Mutex<ReadAhead>>>>,
 }
 
+/// How a kind's objects are listed and watched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// In all namespaces at once, as the spec asks.
+    All,
+    /// In each of `spec.namespaces`, which is what lets Roles in them suffice.
+    Each,
+    /// In all at once in place of `Each`, to save watches. The other namespaces' objects are passed over.
+    Widened,
+}
+
 /// The right to write one object of a kind.
 pub(super) struct Permit<'a> {
     kind: &'a Kind,
@@ -37,18 +49,18 @@ pub(super) struct Permit<'a> {
 }
 
 impl Kind {
-    pub fn new(resource: Arc<Resource>) -> Self {
+    pub fn new(resource: Arc<Resource>, reach: Reach) -> Self {
         let (mismatches, likely_size, is_retired, read_aheads) = Default::default();
         let (id, permits) = (resource.group_kind(), Semaphore::new(MISMATCHES));
-        Self { id, resource, permits, mismatches, likely_size, is_retired, read_aheads }
+        Self { id, resource, reach, permits, mismatches, likely_size, is_retired, read_aheads }
     }
 
-    /// Its CRD has changed or is gone, so jobs that were planned against it must not be written.
+    /// Its CRD or our rights have changed, so it is attached anew, and the jobs that were planned must not be written.
     pub fn retire(&self) {
         self.is_retired.store(true, Relaxed);
     }
 
-    pub(super) fn is_retired(&self) -> bool {
+    pub fn is_retired(&self) -> bool {
         self.is_retired.load(Relaxed)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Assignment, Draft, Kind, Task,
+    Assignment, Draft, Kind, Reach, Task,
     read_ahead::{BACKLOG, ReadAhead},
 };
 use crate::{
@@ -83,7 +83,7 @@ impl<'a> Migrating<'a> {
         let read_ahead = {
             let mut all = kind.read_aheads.lock();
             if job.pending >= BACKLOG {
-                let namespace = job.key.object.namespace().filter(|_| planner.migration.spec.namespaces.is_some());
+                let namespace = job.key.object.namespace().filter(|_| kind.reach == Reach::Each);
                 all.entry(job.key.target).or_insert_with(|| Arc::new(ReadAhead::new(namespace).into()));
             }
             all.get(&job.key.target)?.clone()

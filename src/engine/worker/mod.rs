@@ -23,7 +23,7 @@ use tokio::sync::mpsc;
 
 pub use self::{
     batcher::RECORD_INTERVAL,
-    kind::Kind,
+    kind::{Kind, Reach},
     migrating::{Migrating, Reads, triage},
     pipeline::{preview_all, write_all},
     reverting::Reverting,

@@ -115,8 +115,10 @@ impl<T: Task> Writer<'_, T> {
     ) -> Result<Observation, Halt> {
         let (context, kind) = (self.context, permit.kind());
         for _ in 0..CONFLICT_TRIES {
-            self.unless_stopped(async { tokio::join!(context.lookups.all_answered(), context.engine.lease_holds()) })
-                .await?;
+            self.unless_stopped(async {
+                tokio::join!(context.lookups.answered_for(&kind.resource), context.engine.lease_holds())
+            })
+            .await?;
             if kind.is_retired() {
                 return Err(Halt::Postponed);
             }

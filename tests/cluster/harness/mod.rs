@@ -12,6 +12,7 @@ mod proxy;
 mod random;
 mod situations;
 mod webhook;
+mod wide;
 
 use std::{
     path::PathBuf,
@@ -33,6 +34,7 @@ pub use random::*;
 pub use serde_json::{Value, json};
 pub use situations::*;
 pub use webhook::{Verdict, Webhook};
+pub use wide::*;
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 

@@ -21,6 +21,7 @@ pub struct Seen {
     pub method: String,
     pub url: String,
     pub body: String,
+    pub accepts_gzip: bool,
 }
 
 pub enum Fault {
@@ -31,6 +32,8 @@ pub enum Fault {
     CutAfterCommit,
     /// The server gets the request at this URL.
     Redirect(String),
+    /// The server gets the request from this user.
+    Impersonate(&'static str),
 }
 
 type Hook = Arc<dyn Fn(&Seen) -> Fault + Send + Sync>;
@@ -132,6 +135,7 @@ async fn forward(
         method: head.method.to_string(),
         url: head.uri.to_string(),
         body: String::from_utf8_lossy(&body).into(),
+        accepts_gzip: head.headers.get("accept-encoding").is_some_and(|accepted| accepted == "gzip"),
     };
     let hook = {
         let mut state = state.lock().unwrap();
@@ -140,12 +144,14 @@ async fn forward(
     };
     head.headers.remove("host");
     let fault = tokio::task::spawn_blocking(move || hook(&seen)).await?;
-    if let Fault::Redirect(url) = &fault {
-        head.uri = url.parse().unwrap();
+    match &fault {
+        Fault::Redirect(url) => head.uri = url.parse().unwrap(),
+        Fault::Impersonate(user) => drop(head.headers.insert("impersonate-user", user.parse().unwrap())),
+        _ => {}
     }
     let send = client.send(Request::from_parts(head, body.to_vec().into()));
     match fault {
-        Fault::None | Fault::Redirect(_) => send.await.map_err(io::Error::other),
+        Fault::None | Fault::Redirect(_) | Fault::Impersonate(_) => send.await.map_err(io::Error::other),
         Fault::Status(code) => Ok(Response::builder().status(code).body(Vec::new().into()).unwrap()),
         Fault::Hang => std::future::pending().await,
         Fault::CutAfterCommit => send.await.map_err(io::Error::other).and(Err(io::ErrorKind::ConnectionReset.into())),
