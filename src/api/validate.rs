@@ -152,7 +152,7 @@ fn validate_manager(name: &str, field: &str) -> Result<(), InvalidSpec> {
     require(printable && name.len() <= 128, field, "a manager's name has at most 128 bytes, all printable")
 }
 
-fn validate_selector(selector: Option<&LabelSelector>, field: &str) -> Result<(), InvalidSpec> {
+pub(super) fn validate_selector(selector: Option<&LabelSelector>, field: &str) -> Result<(), InvalidSpec> {
     let Some(selector) = selector else { return Ok(()) };
     let is_label = |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
     let problem = "label keys and values consist of letters, digits, `-`, `_` and `.`, and a key is never empty";

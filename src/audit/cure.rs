@@ -97,7 +97,7 @@ impl Cure {
         target: &str,
         manifests: &Arc<Manifests>,
     ) -> Result<Arc<Planner>, InvalidSpec> {
-        let targets = kinds.into_iter().map(|id| ShortTarget { id, names: Vec::new() }).collect();
+        let targets = kinds.into_iter().map(|id| ShortTarget::new(id, Vec::new())).collect();
         let mut spec = ShortSpec { targets, ..self.spec(target) }.read()?;
         spec.preflight = false;
         let migration = Migration::new("suggestion", spec)?.with_manifests(manifests.clone()).into();

@@ -6,7 +6,7 @@ use kube::Resource;
 use serde::Serialize;
 
 use crate::{
-    api::{Action, InvalidSpec, ManagedFieldsMigration, Mode, Operation, Spec, StaleVersions},
+    api::{Action, InvalidSpec, LabelSelector, ManagedFieldsMigration, Mode, Operation, Spec, StaleVersions},
     object::GroupKind,
     text::printable,
 };
@@ -59,6 +59,15 @@ pub(super) struct ShortTarget {
     pub id: GroupKind,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
+    #[serde(rename = "labelSelector", skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+}
+
+impl ShortTarget {
+    /// With no names, it is the whole kind.
+    pub fn new(id: GroupKind, names: Vec<String>) -> Self {
+        Self { id, names, selector: None }
+    }
 }
 
 #[derive(Clone, Serialize)]

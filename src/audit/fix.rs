@@ -100,7 +100,7 @@ impl Fix {
             has_applied: applied.is_some(),
             if_nothing_moves,
             spec: ShortSpec {
-                targets: [ShortTarget { id, names: vec![metadata.name.clone()] }].into(),
+                targets: [ShortTarget::new(id, vec![metadata.name.clone()])].into(),
                 namespaces: metadata.key().namespace().map(String::from).into_iter().collect(),
                 ..cure.spec(&target)
             },

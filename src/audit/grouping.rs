@@ -104,7 +104,7 @@ impl Group<'_> {
         }
         let targets = names.into_iter().flat_map(|(id, names)| {
             let names = Vec::from_iter(names);
-            Vec::from_iter(names.chunks(LONGEST_LIST).map(|names| ShortTarget { id: id.clone(), names: names.into() }))
+            Vec::from_iter(names.chunks(LONGEST_LIST).map(|names| ShortTarget::new(id.clone(), names.into())))
         });
         (targets.collect(), namespaces)
     }

@@ -30,6 +30,6 @@ pub use findings::{Concern, Finding, KindSurvey, PathCount};
 pub use fix::Fix;
 pub use grouping::{LiveObjects, fewest_migrations};
 pub use next_step::NextStep;
-pub use suggest::suggest;
+pub use suggest::{Audited, suggest};
 pub use survey::{PATHS_COUNTED, Surveyor};
 pub use trial::{Nature, Stop, Trial, guessed_nature, settled, smallest};

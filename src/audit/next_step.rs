@@ -28,6 +28,10 @@ impl NextStep {
         Self { flags: flags.into_iter().filter_map(|(name, value)| Some(flag(name, &value?))).collect() }
     }
 
+    pub fn with_switch(self, name: &str) -> Self {
+        Self { flags: format!("{} --{name}", self.flags) }
+    }
+
     pub fn audit(&self, kind: &GroupKind, object: &ObjectKey) -> String {
         format!("ssa-migrator audit {}{}", arguments(kind, object), self.flags)
     }

@@ -11,7 +11,7 @@ use super::{
     tools,
 };
 use crate::{
-    api::{Action, Operation, SCALE, StaleVersions, is_shared_name},
+    api::{Action, LabelSelector, Operation, SCALE, StaleVersions, is_shared_name},
     object::GroupKind,
     ownership::Takeover,
     text::{count, quoted, some_of},
@@ -22,11 +22,18 @@ const HAND_EDIT_AGE: &str = "7d";
 
 type Evidence<'a> = Vec<(&'a GroupKind, &'a Finding)>;
 
-/// `namespace` and `name` are those that were audited, if it was only one. `passed_over` hears of each shadow that gets none.
+/// What an audit was limited to.
+#[derive(Clone, Copy)]
+pub struct Audited<'a> {
+    pub namespace: Option<&'a str>,
+    pub name: Option<&'a str>,
+    pub selector: Option<&'a LabelSelector>,
+}
+
+/// `passed_over` hears of each shadow that gets none.
 pub fn suggest(
     kinds: &[KindSurvey],
-    namespace: Option<&str>,
-    name: Option<&str>,
+    Audited { namespace, name, selector }: Audited<'_>,
     next: &NextStep,
     passed_over: impl Fn(&str),
 ) -> Vec<Suggestion> {
@@ -68,9 +75,10 @@ pub fn suggest(
         draft.spec.namespaces.extend(namespace.map(String::from));
         if let Some(name) = name {
             draft.name = format!("{}-{}", slug(name), draft.name);
-            let named = draft.spec.targets.into_iter().map(|target| ShortTarget { names: vec![name.into()], ..target });
-            draft.spec.targets = named.collect();
         }
+        let (names, selector) = (Vec::from_iter(name.map(String::from)), selector.cloned());
+        let narrowed = |target| ShortTarget { names: names.clone(), selector: selector.clone(), ..target };
+        draft.spec.targets = draft.spec.targets.into_iter().map(narrowed).collect();
         draft
     };
     suggestions(relabel.into_iter().chain(handovers).chain(unscale).map(narrow))
@@ -195,7 +203,7 @@ fn stuck(evidence: &Evidence<'_>) -> Option<String> {
 }
 
 fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<ShortTarget> {
-    evidence.iter().map(|(kind, _)| ShortTarget { id: (*kind).clone(), names: Vec::new() }).collect()
+    evidence.iter().map(|(kind, _)| ShortTarget::new((*kind).clone(), Vec::new())).collect()
 }
 
 fn where_seen(evidence: &Evidence<'_>) -> String {

@@ -25,6 +25,7 @@ pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> 
     let Some((cluster, max_watches)) = interrupted.run_until_cancelled(connect(connection)).await.transpose()? else {
         return Ok(Exit::Done);
     };
+    let cluster = cluster.without_retries();
     let listener =
         TcpListener::bind(args.admin_address).await.map_err(|error| Error::BindAdmin(args.admin_address, error))?;
     let settings = args.writing.settings(&cluster, args.migrating.journal());
@@ -53,7 +54,7 @@ pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> 
 
 /// Also gives the default limit on watches.
 async fn connect(connection: &Connection) -> Result<(Cluster, usize), Error> {
-    let mut cluster = Cluster::connect(connection).await?;
+    let cluster = Cluster::connect(connection).await?;
     match cluster.migrations().await {
         Err(ApiError::NoSuchResource) => {
             Err(Error::FindCrd("run `ssa-migrator crd | kubectl apply --server-side -f -`"))

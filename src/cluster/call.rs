@@ -99,11 +99,6 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Whether it is a list, a watch, or a question about the server's kinds.
-    pub(super) fn is_survey(&self) -> bool {
-        ["list", "watch"].contains(&self.needs.verb) || self.needs.resource.starts_with('/')
-    }
-
     pub(super) fn header(mut self, name: header::HeaderName, value: HeaderValue) -> Self {
         if let Ok(request) = &mut self.request {
             request.headers_mut().insert(name, value);

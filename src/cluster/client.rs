@@ -1,31 +1,34 @@
-//! Sends requests, each with a deadline and metrics, and with no hidden retry.
+//! Sends requests, each with a deadline and metrics, and repeats only those that the server has not looked at.
 
 use std::{io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, stream};
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::AsyncReadExt,
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::io::StreamReader;
 
-use super::{ApiError, Call, Collection, Turns, multiplexer::Multiplexer};
+use super::{
+    ApiError, Call, Collection, Turns,
+    connect::{Link, Links},
+    permission::Permission,
+};
 use crate::{metrics::METRICS, text};
 
 #[derive(Clone)]
 pub struct Cluster {
-    pub(super) client: kube::Client,
-    pub(super) config: Arc<kube::Config>,
-    /// For watches, where it has been asked for and works.
-    pub(super) multiplexer: Option<Arc<Multiplexer>>,
+    pub(super) links: Arc<Links>,
+    pub(super) default_namespace: Arc<str>,
     /// For the requests of which a start needs thousands. The Lease and the work on objects never wait for them.
     pub(super) survey_turns: Arc<Turns>,
     pub(super) request_timeout: Duration,
+    pub(super) retries_after_429: usize,
     /// We run in one of its pods, and use that pod's ServiceAccount.
     pub is_in_cluster: bool,
 }
@@ -33,11 +36,18 @@ pub struct Cluster {
 impl Cluster {
     /// The context's namespace, or in a pod its own.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.default_namespace
     }
 
-    pub fn kube_client(&self) -> kube::Client {
-        self.client.clone()
+    /// For a caller that must hear of each 429, so as to slow down or to keep a deadline.
+    pub fn without_retries(self) -> Self {
+        Self { retries_after_429: 0, ..self }
+    }
+
+    /// With credentials that were good a moment ago, if there are any. Ask again after an error.
+    pub async fn kube_client(&self) -> kube::Client {
+        self.send(Call::path("/version")).await.ok();
+        self.links.current().client.clone()
     }
 
     pub async fn send(&self, call: Call<'_>) -> Result<Bytes, ApiError> {
@@ -85,14 +95,39 @@ impl Cluster {
 
     /// A successful answer, with its body not yet read.
     pub(super) async fn open(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
-        self.open_through(&self.client, call).await
+        Ok(self.open_through(|link| link.client.clone().into(), call).await?.0)
     }
 
-    pub(super) async fn open_through(&self, client: &kube::Client, call: Call<'_>) -> Result<Response<Body>, ApiError> {
-        let (needs, is_survey) = (call.needs, call.is_survey());
-        let request = call.into_request()?.map(Body::from);
+    /// Also returns the client that `choose` has picked.
+    pub(super) async fn open_through(
+        &self,
+        choose: impl Fn(&Link) -> Arc<kube::Client>,
+        call: Call<'_>,
+    ) -> Result<(Response<Body>, Arc<kube::Client>), ApiError> {
+        let (needs, request) = (call.needs, call.into_request()?);
+        let (mut retries, mut may_renew) = (self.retries_after_429, true);
+        loop {
+            let link = self.links.current();
+            let client = choose(&link);
+            match self.open_once(&client, request.clone().map(Body::from), &needs).await {
+                Err(ApiError::Unauthorized) if may_renew && self.links.renew(&link).await => may_renew = false,
+                Err(ApiError::Throttled(wait)) if retries > 0 => {
+                    retries -= 1;
+                    sleep(wait).await;
+                }
+                response => return Ok((response?, client)),
+            }
+        }
+    }
+
+    async fn open_once(
+        &self,
+        client: &kube::Client,
+        request: Request<Body>,
+        needs: &Permission<'_>,
+    ) -> Result<Response<Body>, ApiError> {
         let send = Box::pin(async { (Instant::now(), self.in_time(client.send(request)).await) });
-        let (started, response) = if is_survey { self.survey_turns.take(send).await } else { send.await };
+        let (started, response) = if needs.is_for_a_survey() { self.survey_turns.take(send).await } else { send.await };
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         METRICS.api_requests.with_label_values(&[needs.verb, &code.to_string()]).inc();
         METRICS.api_latency.with_label_values(&[needs.verb]).observe(started.elapsed().as_secs_f64());
@@ -104,7 +139,7 @@ impl Cluster {
         let (head, body) = response.into_parts();
         let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds.clamp(1, 60)));
-        Err(ApiError::from_status(code, &self.collect(body).await?, retry_after, &needs))
+        Err(ApiError::from_status(code, &self.collect(body).await?, retry_after, needs))
     }
 
     async fn collect(&self, body: Body) -> Result<Bytes, ApiError> {

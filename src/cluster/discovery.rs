@@ -28,6 +28,7 @@ pub struct ServedKind {
     pub api_versions: Vec<String>,
     pub(super) has_status: bool,
     short_names: Vec<String>,
+    categories: Vec<String>,
     /// It can be listed, watched and patched.
     is_migratable: bool,
 }
@@ -75,6 +76,7 @@ impl Cluster {
                             .iter()
                             .any(|part| part.subresource.as_deref() == Some(STATUS)),
                         short_names: resource.short_names,
+                        categories: resource.categories,
                         is_migratable: ["list", "watch", "patch"].iter().all(can),
                     });
                     served.api_versions.push(api_version(&group, version.version.as_deref().unwrap_or_default()));
@@ -99,7 +101,9 @@ impl ServedKind {
     fn answers_to(&self, name: &str) -> bool {
         let (name, group) = name.split_once('.').unwrap_or((name, &self.id.group));
         let mut names = [&self.id.kind, &self.plural].into_iter().chain(&self.short_names);
-        group == self.id.group && names.any(|own| own.eq_ignore_ascii_case(name))
+        let is_served_version = |(version, group)| self.api_versions.contains(&api_version(group, version));
+        (group == self.id.group || group.split_once('.').is_some_and(is_served_version))
+            && names.any(|own| own.eq_ignore_ascii_case(name))
     }
 }
 
@@ -113,12 +117,18 @@ impl Discovery {
         self.kinds.get(id).filter(|kind| kind.is_migratable)
     }
 
-    /// Takes what kubectl takes: `deploy`, `deployments`, `Deployment.apps`.
+    /// Takes what kubectl takes: `deploy`, `deployments`, `Deployment.apps`, `deployments.v1.apps`.
     pub fn by_name(&self, name: &str) -> Result<&ServedKind, UnknownKind> {
         self.migratable().find(|kind| kind.answers_to(name)).ok_or_else(|| match self.nearest(name, "") {
             Some(meant) => UnknownKind::NearMiss(name.into(), meant.id.clone()),
             None => UnknownKind::Unheard(name.into()),
         })
+    }
+
+    /// The one kind, or the kinds of a category such as `all`.
+    pub fn by_name_or_category(&self, name: &str) -> Result<Vec<&ServedKind>, UnknownKind> {
+        let members: Vec<_> = self.migratable().filter(|kind| kind.categories.iter().any(|own| own == name)).collect();
+        if members.is_empty() { Ok(vec![self.by_name(name)?]) } else { Ok(members) }
     }
 
     pub fn kinds_of(&self, target: &Target) -> Result<Vec<&ServedKind>, Blocker> {

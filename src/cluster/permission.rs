@@ -17,6 +17,11 @@ impl<'a> Permission<'a> {
         Self { verb, group: collection.group(), resource: &collection.plural, subresource: None, namespace }
     }
 
+    /// Whether it is for a list, a watch, or a question about the server's kinds.
+    pub fn is_for_a_survey(&self) -> bool {
+        ["list", "watch"].contains(&self.verb) || self.resource.starts_with('/')
+    }
+
     pub fn advice(&self) -> String {
         let Self { verb, group, resource, subresource, namespace } = self;
         if resource.starts_with('/') {

@@ -1,6 +1,6 @@
 //! Watching by metadata alone.
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::{pin::Pin, time::Duration};
 
 use futures::{Stream, StreamExt, TryStreamExt};
 use kube::api::WatchParams;
@@ -14,6 +14,7 @@ use tokio_util::{
 use super::{
     ApiError, Call, Cluster, Collection,
     client::{chunks, unreadable_answer},
+    connect::Link,
     multiplexer::Multiplexer,
     permission::Permission,
     with_retries,
@@ -38,12 +39,20 @@ pub type Watch = Pin<Box<dyn Stream<Item = Result<WatchEvent, ApiError>> + Send>
 
 impl Cluster {
     /// Lets watches share connections from now on, if HTTP/2 reaches the server. Returns whether it does.
-    pub async fn multiplex_watches(&mut self) -> bool {
-        let Some(multiplexer) = Multiplexer::new(&self.config) else { return false };
-        let (client, is_unanswered) = (multiplexer.client(), |error: &ApiError| matches!(error, ApiError::Network(_)));
-        let answer = with_retries(1, is_unanswered, || self.open_through(&client, Call::path("/version"))).await;
-        self.multiplexer = (!answer.is_err_and(|error| is_unanswered(&error))).then(|| Arc::new(multiplexer));
-        self.multiplexer.is_some()
+    pub async fn multiplex_watches(&self) -> bool {
+        let link = self.links.current();
+        let Some(multiplexer) = Multiplexer::new(&link.config) else { return false };
+        let is_unanswered = |error: &ApiError| matches!(error, ApiError::Network(_));
+        let ask = || self.open_through(|_| multiplexer.client(), Call::path("/version"));
+        let works = !with_retries(1, is_unanswered, ask).await.is_err_and(|error| is_unanswered(&error));
+        if works {
+            self.links.replace(Link {
+                multiplexer: Some(multiplexer),
+                client: link.client.clone(),
+                config: link.config.clone(),
+            });
+        }
+        works
     }
 
     /// Whether our rights allow a list and a watch of the collection.
@@ -61,15 +70,16 @@ impl Cluster {
     pub async fn watch(&self, collection: &Collection, from: &str) -> Result<Watch, ApiError> {
         let call = Call::watch(collection, &WatchParams::default().timeout(WATCH_SECONDS), from).metadata_only();
         let silence = Duration::from_secs(WATCH_SECONDS.into()) + self.request_timeout;
-        let shared = self.multiplexer.as_ref().map(|multiplexer| multiplexer.client());
-        let body = self.open_through(shared.as_deref().unwrap_or(&self.client), call).await?.into_body();
+        let choose =
+            |link: &Link| link.multiplexer.as_ref().map_or_else(|| link.client.clone().into(), Multiplexer::client);
+        let (response, client) = self.open_through(choose, call).await?;
         // Most of a wide migration's watches stay silent, and then need no buffer.
         let codec = LinesCodec::new_with_max_length(LONGEST_EVENT);
-        let lines = FramedRead::with_capacity(StreamReader::new(chunks(body, silence)), codec, 0);
+        let lines = FramedRead::with_capacity(StreamReader::new(chunks(response.into_body(), silence)), codec, 0);
         let lines = lines.map_err(|error| ApiError::Network(text::root_cause(&error)));
         let collection = collection.clone();
         Ok(Box::pin(lines.map(move |line| {
-            let _place_on_the_connection = &shared;
+            let _place_on_the_connection = &client;
             read_event(&line?, &collection)
         })))
     }

@@ -17,8 +17,12 @@ impl Operator {
         &self,
         resource: &ApiResource,
     ) -> impl Stream<Item = watcher::Result<watcher::Event<DynamicObject>>> + use<> {
-        let api = Api::<DynamicObject>::all_with(self.cluster.kube_client(), resource);
-        let start = move || watcher(api.clone(), watcher::Config::default()).boxed();
+        let (cluster, resource) = (self.cluster.clone(), resource.clone());
+        let start = move || {
+            let (cluster, resource) = (cluster.clone(), resource.clone());
+            let api = async move { Api::<DynamicObject>::all_with(cluster.kube_client().await, &resource) };
+            stream::once(api).flat_map(|api| watcher(api, watcher::Config::default())).boxed()
+        };
         let state = (start(), start, 0_u32, self.health.clone());
         self.health.watch_trouble(Some("listing migrations".into()));
         stream::unfold(state, async |(mut events, start, mut failures, health)| {

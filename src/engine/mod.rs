@@ -84,6 +84,7 @@ impl Engine {
         following: Following,
         fence: Option<watch::Receiver<Instant>>,
     ) -> Arc<Self> {
+        let cluster = cluster.without_retries();
         let store = Store::new(cluster.clone(), &settings.state_namespace);
         Arc::new(Self {
             catalog: Catalog::new(cluster.clone()),

@@ -5,12 +5,12 @@ mod values;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 use tracing::level_filters::LevelFilter;
 
 use self::values::{bytes, fix_hold, kind_and_name, manager_name, object_name, rate, revert_hold, some_time};
 use crate::{
-    api::{Acceptable, parse_pattern},
+    api::{Acceptable, LabelSelector, parse_pattern},
     fieldset::Pattern,
     text,
 };
@@ -107,6 +107,24 @@ pub struct ClusterArgs {
     /// The kubeconfig's context to use
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+    /// The API server's URL, in place of the context's
+    #[arg(short, long, global = true, value_name = "URL")]
+    server: Option<String>,
+    /// A file with the certificates that sign the server's
+    #[arg(long, global = true, value_name = "FILE")]
+    certificate_authority: Option<PathBuf>,
+    /// Don't check the server's certificate. Anyone on the way can then read and change the traffic
+    #[arg(long, global = true, conflicts_with = "certificate_authority", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    insecure_skip_tls_verify: Option<bool>,
+    /// A bearer token, in place of the context's
+    #[arg(long, global = true, value_parser = NonEmptyStringValueParser::new())]
+    token: Option<String>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
+    as_user: Option<String>,
+    /// A group to impersonate. Repeatable
+    #[arg(long, global = true, value_name = "GROUP")]
+    as_group: Vec<String>,
     /// How long to wait for one answer
     #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = some_time)]
     request_timeout: Duration,
@@ -114,7 +132,7 @@ pub struct ClusterArgs {
 
 #[derive(Args)]
 pub struct AuditArgs {
-    /// Kinds as kubectl names them, or one object as KIND/NAME [default: all kinds]
+    /// Kinds or a category such as `all`, as kubectl names them, or one object as KIND/NAME [default: every kind]
     #[arg(value_name = "KIND[/NAME]", value_delimiter = ',')]
     pub kinds: Vec<String>,
     /// The namespace [default: the context's]
@@ -123,6 +141,9 @@ pub struct AuditArgs {
     /// All namespaces, and the kinds that have none
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     pub all_namespaces: bool,
+    /// Only objects with these labels, such as app=web,tier!=db or 'env in (test,prod)'
+    #[arg(short = 'l', long, conflicts_with = "manifests")]
+    pub selector: Option<LabelSelector>,
     /// A file or folder with what will be applied next, such as the output of `helm template`. Tells what each of those
     /// applies runs into. -n is then the namespace of manifests that name none. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, requires = "to", conflicts_with_all = ["all_namespaces", "path", "objects"])]

@@ -1,6 +1,6 @@
 //! From flags to the settings of the client and the engine.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, StateArgs, WritingArgs};
 use crate::{
@@ -13,18 +13,36 @@ use crate::{
 
 impl ClusterArgs {
     pub fn connection(self) -> Connection {
-        Connection { kubeconfig: self.kubeconfig, context: self.context, request_timeout: self.request_timeout }
+        Connection {
+            kubeconfig: self.kubeconfig,
+            context: self.context,
+            server: self.server,
+            certificate_authority: self.certificate_authority,
+            insecure_skip_tls_verify: self.insecure_skip_tls_verify == Some(true),
+            token: self.token,
+            as_user: self.as_user,
+            as_groups: self.as_group,
+            request_timeout: self.request_timeout,
+        }
     }
 }
 
 impl StateArgs {
     pub fn next_step(&self, connection: &Connection) -> NextStep {
-        let kubeconfig = connection.kubeconfig.as_ref().map(|file| file.to_string_lossy().into());
-        NextStep::new([
-            ("kubeconfig", kubeconfig),
+        let path = |file: &Option<PathBuf>| file.as_ref().map(|file| file.to_string_lossy().into());
+        let flags = [
+            ("kubeconfig", path(&connection.kubeconfig)),
             ("context", connection.context.clone()),
-            ("state-namespace", self.state_namespace.clone()),
-        ])
+            ("server", connection.server.clone()),
+            ("certificate-authority", path(&connection.certificate_authority)),
+            // The token itself is never printed.
+            ("token", connection.token.as_ref().map(|_| "TOKEN".into())),
+            ("as", connection.as_user.clone()),
+        ];
+        let groups = connection.as_groups.iter().map(|group| ("as-group", Some(group.clone())));
+        let next =
+            NextStep::new(flags.into_iter().chain(groups).chain([("state-namespace", self.state_namespace.clone())]));
+        if connection.insecure_skip_tls_verify { next.with_switch("insecure-skip-tls-verify") } else { next }
     }
 
     pub fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {

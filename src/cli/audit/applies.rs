@@ -94,7 +94,7 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
     for argument in named {
         let (kind, name) =
             argument.split_once('/').map_or((argument.as_str(), None), |(kind, name)| (kind, Some(name)));
-        filters.push((&discovery.by_name(kind)?.id, name));
+        filters.extend(discovery.by_name_or_category(kind)?.into_iter().map(|kind| (&kind.id, name)));
     }
     let mut wanted = Wanted::new();
     for (kind, namespace, name) in manifests.iter() {

@@ -1,11 +1,12 @@
 //! `audit [KIND...]`: scans kinds by metadata, and shows the findings or the migrations that they suggest.
 
 use futures::{StreamExt, stream};
+use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
 
 use super::{Skipped, kinds_table, note_skipped, print_suggestions, read_journals};
 use crate::{
-    audit::{self, KindSurvey, NextStep, Surveyor},
+    audit::{self, Audited, KindSurvey, NextStep, Surveyor},
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -36,10 +37,11 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         (!args.all_namespaces).then(|| args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into()));
     let (journals, unchecked) = read_journals(&cluster, args).await;
     unchecked.inspect(|what| output::note(&format!("warning: not checked: {what}.")));
-    let audit = survey_all(&cluster, &discovery, &journals, &args.kinds, namespace).await?;
+    let audit = survey_all(&cluster, &discovery, &journals, args, namespace).await?;
     if args.suggest {
         note_skipped(&audit.skipped);
-        suggest(&audit.kinds, audit.namespace.as_deref(), None, args.results.output, next)?;
+        let audited = Audited { namespace: audit.namespace.as_deref(), name: None, selector: args.selector.as_ref() };
+        suggest(&audit.kinds, audited, args.results.output, next)?;
     } else {
         output::show(args.results.output, &audit, || kinds_table::render(&audit, next))?;
     }
@@ -51,13 +53,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
 }
 
 /// A note gets no migration, so it goes to standard error with its next step.
-pub fn suggest(
-    kinds: &[KindSurvey],
-    namespace: Option<&str>,
-    name: Option<&str>,
-    format: Format,
-    next: &NextStep,
-) -> Result<(), Error> {
+pub fn suggest(kinds: &[KindSurvey], audited: Audited<'_>, format: Format, next: &NextStep) -> Result<(), Error> {
     for (kind, note) in kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (&kind.id, note))) {
         output::note(&format!(
             "note: {kind}, {}: {}. {}",
@@ -66,9 +62,10 @@ pub fn suggest(
             note.advice()
         ));
     }
-    let suggestions = audit::suggest(kinds, namespace, name, next, output::note);
+    let suggestions = audit::suggest(kinds, audited, next, output::note);
     if suggestions.is_empty() {
-        let wider = if namespace.is_some() && name.is_none() { " Did you mean to pass -A?" } else { "" };
+        let wider =
+            if audited.namespace.is_some() && audited.name.is_none() { " Did you mean to pass -A?" } else { "" };
         output::note(&format!(
             "Nothing to suggest: no entry shadows an Apply manager or names a removed version.{wider} If an apply \
              fails, give its --manifests and --to."
@@ -81,12 +78,14 @@ async fn survey_all(
     cluster: &Cluster,
     discovery: &Discovery,
     journals: &Histories,
-    names: &[String],
+    args: &AuditArgs,
     namespace: Option<String>,
 ) -> Result<Audit, Error> {
-    let mut kinds = names.iter().map(|name| discovery.by_name(name)).collect::<Result<Vec<_>, _>>()?;
+    let named = args.kinds.iter().map(|name| discovery.by_name_or_category(name));
+    let mut kinds = named.collect::<Result<Vec<_>, _>>()?.concat();
+    let selector = args.selector.as_ref().map(Selector::from).unwrap_or_default();
     let mut audit = Audit { namespace, kinds: Vec::new(), skipped: Vec::new() };
-    if names.is_empty() {
+    if args.kinds.is_empty() {
         // That group serves the core group's Events a second time.
         let is_wanted =
             |kind: &&ServedKind| kind.id.group != "events.k8s.io" && (kind.namespaced || audit.namespace.is_none());
@@ -101,8 +100,8 @@ async fn survey_all(
 
     let (bar, catalog) = (output::progress_bar("kinds"), Catalog::new(cluster.clone()));
     bar.set_length(kinds.len() as u64);
-    let surveys =
-        stream::iter(&kinds).map(|kind| survey(cluster, &catalog, journals, kind, audit.namespace.as_deref()));
+    let surveys = stream::iter(&kinds)
+        .map(|kind| survey(cluster, &catalog, journals, kind, audit.namespace.as_deref(), &selector));
     let surveys: Vec<_> = surveys.buffered(KINDS_AT_ONCE).inspect(|_| bar.inc(1)).collect().await;
     for (kind, survey) in kinds.iter().zip(surveys) {
         match survey {
@@ -119,6 +118,7 @@ async fn survey(
     journals: &Histories,
     kind: &ServedKind,
     namespace: Option<&str>,
+    selector: &Selector,
 ) -> Result<KindSurvey, ApiError> {
     let resource =
         Resource { model: catalog.versions(kind).await, plural: kind.plural.clone(), namespaced: kind.namespaced };
@@ -126,7 +126,11 @@ async fn survey(
     let attempt = async || {
         let mut surveyor = Surveyor::new(resource.model.clone());
         cluster
-            .scan_quickly(&collection, |object| surveyor.add(&object, &journals.inherited(&object, &resource.model)))
+            .scan_quickly(&collection, |object| {
+                if selector.matches(&object.labels) {
+                    surveyor.add(&object, &journals.inherited(&object, &resource.model));
+                }
+            })
             .await
             .map(|_| surveyor)
     };

@@ -30,8 +30,10 @@ pub struct Skipped {
 
 pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Error> {
     let object = args.kinds.iter().find_map(|kind| kind.split_once('/'));
-    if object.is_some() && (args.kinds.len() > 1 || args.all_namespaces) {
-        return Err(Error::Usage("KIND/NAME is about one object, so it goes with no other kind, and not with -A"));
+    if object.is_some() && (args.kinds.len() > 1 || args.all_namespaces || args.selector.is_some()) {
+        return Err(Error::Usage(
+            "KIND/NAME is about one object, so it goes with no other kind, and not with -A or -l",
+        ));
     }
     if object.is_none() && !(args.path.is_empty() && args.objects.is_empty()) {
         return Err(Error::Usage("--path and --objects are about one object; name it as KIND/NAME"));

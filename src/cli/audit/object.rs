@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{kinds, print_suggestions, read_journals};
 use crate::{
-    audit::{Explanation, Fix, NextStep, Surveyor, explain},
+    audit::{Audited, Explanation, Fix, NextStep, Surveyor, explain},
     cli::{
         Error,
         args::AuditArgs,
@@ -98,7 +98,12 @@ pub async fn audit(
         (true, true) => {
             let mut surveyor = Surveyor::new(kind.clone());
             surveyor.add(&object.metadata, &inherited);
-            kinds::suggest(&[surveyor.finish(&kind)], key.namespace(), Some(key.name()), format, next)?;
+            kinds::suggest(
+                &[surveyor.finish(&kind)],
+                Audited { namespace: key.namespace(), name: Some(key.name()), selector: None },
+                format,
+                next,
+            )?;
             report.fixes.iter().for_each(|fix| output::note(&format!("note: for one field alone: {fix}")));
         }
         (false, _) if explanation.fields.is_empty() && report.taken.is_empty() && !args.path.is_empty() => {

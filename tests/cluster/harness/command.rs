@@ -126,9 +126,12 @@ impl Cluster {
         self.cli_with("plan -o json", spec).json()
     }
 
+    pub fn kubectl_program(&self) -> PathBuf {
+        tool(&format!("kubernetes-{}", std::env::var("KUBERNETES_VERSION").unwrap_or("1.34.3".into())), "kubectl")
+    }
+
     pub fn kubectl(&self, line: &str, input: impl ToString) -> Output {
-        let version = std::env::var("KUBERNETES_VERSION").unwrap_or("1.34.3".into());
-        let mut command = self.command(tool(&format!("kubernetes-{version}"), "kubectl"));
+        let mut command = self.command(self.kubectl_program());
         if !line.contains("-n ") {
             command.args(["-n", &self.namespace]);
         }
