@@ -11,8 +11,11 @@ case "${1:-}" in
   helm-4) specs=(kubernetes-helm==4.2.0) ;;
   prometheus) specs=(prometheus==2.34.0) ;;
   shellcheck) specs=(shellcheck==0.11.0) ;;
+  actionlint) specs=(actionlint==1.7.12) ;;
+  lua) specs=(lua==5.4.8) ;;
+  kubelet) specs=(kubernetes-node==1.34.3) ;;
   *)
-    echo "usage: $0 kubernetes-1.34.3|kubernetes-1.29.4|helm-3|helm-4|prometheus|shellcheck" >&2
+    echo "usage: $0 kubernetes-1.34.3|kubernetes-1.29.4|helm-3|helm-4|prometheus|shellcheck|actionlint|lua|kubelet" >&2
     exit 2
     ;;
 esac

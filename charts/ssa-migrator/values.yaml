@@ -33,6 +33,9 @@ crds:
 #     legacyManagers: [{name: kubectl-client-side-apply}]
 #     targetManager: my-operator
 migrations: {}
+# A first install makes them by Helm hooks, since their CRD is not there yet. Turn this off under Argo CD or
+# `helm template`, where a hook's later edits are missed.
+migrationHooks: true
 
 # The operator's flags; see `ssa-migrator run --help`.
 operator:

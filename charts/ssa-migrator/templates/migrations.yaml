@@ -23,11 +23,13 @@ spec:
 
 {{- $marker := "ssa-migrator.io/first-install" }}
 {{- $release := print .Release.Namespace "/" .Release.Name }}
+{{- /* Missing after `helm upgrade --reuse-values` from a chart that lacked it. */}}
+{{- $wantsHooks := ne (toString .Values.migrationHooks) "false" }}
 {{- $crdExists := .Capabilities.APIVersions.Has "ssa-migrator.io/v1alpha1" }}
 
 {{- range $name, $spec := .Values.migrations }}
   {{- $annotations := dict }}
-  {{- if and $.Values.crds.enabled (not $crdExists) }}
+  {{- if and $wantsHooks $.Values.crds.enabled (not $crdExists) }}
     {{- $annotations = dict "helm.sh/hook" "post-install,post-upgrade" $marker $release }}
   {{- end }}
   {{- include "ssa-migrator.migration" (dict "root" $ "name" $name "spec" $spec "annotations" $annotations) }}
