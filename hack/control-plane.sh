@@ -3,16 +3,18 @@
 # nothing outlives the caller, however the caller ends.
 #
 # Prints the path of an administrator's kubeconfig once the server is ready. Then takes one command a
-# line, and answers each with "done": kill-apiserver, start-apiserver, start-controller-manager, compact,
-# and "put KEY FILE", which stores in etcd what the server would no longer accept.
+# line, and answers each with "done": kill-apiserver, start-apiserver, start-controller-manager, start-scheduler,
+# compact, and "put KEY FILE", which stores in etcd what the server would no longer accept.
 #
 #   KUBERNETES_VERSION  1.34.3 (default) or 1.29.4
 #   ETCD_FSYNC=1        sync to disk as a real cluster does
+#   WITH_PODS=1         give pods their ServiceAccount's token, which needs the controller manager
 #   Arguments go to kube-apiserver.
 set -euo pipefail
 
 bin=$("$(dirname "${BASH_SOURCE[0]}")/tools.sh" "kubernetes-${KUBERNETES_VERSION:-1.34.3}")
 apiserver_arguments=("$@")
+[[ -n ${WITH_PODS:-} ]] || apiserver_arguments+=(--disable-admission-plugins=ServiceAccount)
 dir=$(mktemp -d "${TMPDIR:-/tmp}/ssa-migrator-cluster.XXXXXX")
 export KUBECONFIG=$dir/kubeconfig KUBECACHEDIR=$dir/cache
 unset KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT
@@ -47,7 +49,7 @@ start_apiserver() {
     --advertise-address=127.0.0.1 --secure-port="$port" --endpoint-reconciler-type=none \
     --service-cluster-ip-range=10.96.0.0/16 --service-account-key-file="$dir/accounts.key" \
     --service-account-signing-key-file="$dir/accounts.key" --service-account-issuer=https://kubernetes.default.svc \
-    --token-auth-file="$dir/tokens" --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount \
+    --token-auth-file="$dir/tokens" --authorization-mode=RBAC \
     "${apiserver_arguments[@]}" </dev/null >"$dir/apiserver.log" 2>&1 &
   apiserver_pid=$!
   local deadline=$((SECONDS + 120))
@@ -96,7 +98,10 @@ while read -r command key file; do
     start-apiserver) start_apiserver ;;
     start-controller-manager)
       "$bin/kube-controller-manager" --kubeconfig="$KUBECONFIG" --secure-port=0 --leader-elect=false \
-        --flex-volume-plugin-dir="$dir/plugins" </dev/null >"$dir/controller-manager.log" 2>&1 &
+        --root-ca-file="$dir/apiserver.crt" --flex-volume-plugin-dir="$dir/plugins" </dev/null >"$dir/controller-manager.log" 2>&1 &
+      ;;
+    start-scheduler)
+      "$bin/kube-scheduler" --kubeconfig="$KUBECONFIG" --secure-port=0 --leader-elect=false </dev/null >"$dir/scheduler.log" 2>&1 &
       ;;
     compact)
       revision=$("$bin/etcdctl" --endpoints "$etcd" put /compact now --write-out fields | awk '/Revision/ {print $3}')
