@@ -1,6 +1,6 @@
 # Each target fetches what it needs into .tools. KUBERNETES_VERSION=1.29.4 picks the older control plane.
 
-.PHONY: demo test test-oldest lint bench generate build
+.PHONY: demo test test-oldest test-node lint bench generate build
 
 # KEEP=1 leaves the cluster running until you press Enter.
 demo: build
@@ -16,10 +16,15 @@ test:
 test-oldest:
 	KUBERNETES_VERSION=1.29.4 cargo test --locked --test cluster -- --test-threads 4 cures:: harmless:: forecast::
 
+# Not part of CI: it needs Debian's packages, and emulates a whole machine.
+test-node: build
+	hack/test-node.sh target/debug/ssa-migrator
+
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	"$$(hack/tools.sh shellcheck)/shellcheck" .ci/run hack/*.sh
+	"$$(hack/tools.sh shellcheck)/shellcheck" .ci/run hack/*.sh hack/node/*.sh
+	"$$(hack/tools.sh actionlint)/actionlint" -shellcheck "$$(hack/tools.sh shellcheck)/shellcheck" .github/workflows/*
 
 # ONLY="speed latency" picks sections.
 bench:
