@@ -22,43 +22,38 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
-fn the_readme_shows_real_output() {
-    let cluster = Cluster::fresh(&[]);
-    cluster.install_our_crd();
-    let web = |data| object("v1", "ConfigMap", "web", json!({"metadata": {"namespace": "default"}, "data": data}));
-    cluster.create_as("old-tool", &web(json!({"colour": "blue", "debug": "true"})));
-    cluster.apply_as("my-operator", &web(json!({"colour": "blue"})));
-    cluster.write_file("migration.yaml", blocks(README, "yaml")[0]);
-    let shown = |command: &str| {
-        blocks(README, "console").into_iter().find_map(|block| block.strip_prefix(&format!("$ {command}\n"))).unwrap()
-    };
+fn the_readme_shows_what_the_demo_prints() {
+    let home = tempfile::tempdir().unwrap();
+    let demo = run(isolated(repository().join("hack/demo.sh"), home.path()).arg(BINARY), "").ok();
+    let (outputs, migration) = (blocks(README, "console"), blocks(README, "yaml")[0]);
+    assert!(outputs.len() >= 5);
+    assert_mentions(&demo, &[&outputs[..], &[migration]].concat());
 
-    assert_eq!(cluster.cli("plan -f migration.yaml").ok(), shown("ssa-migrator plan -f migration.yaml"));
-    let _operator = cluster.operator("");
-    cluster.kubectl("apply -f migration.yaml", "").ok();
-    cluster.migration("web").until_migrated(1);
-    let without_age = |text: &str| {
-        text.lines()
-            .map(|line| {
-                let mut columns: Vec<_> = line.split_whitespace().map(String::from).collect();
-                columns.remove(columns.len() - 2);
-                columns
-            })
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(without_age(&cluster.kubectl("get mfm", "").ok()), without_age(shown("kubectl get mfm")));
+    let table = demo.split("$ kubectl get mfm\n").nth(1).unwrap().lines().take(2).map(|line| {
+        let mut columns: Vec<_> = line.split_whitespace().collect();
+        // The age.
+        columns.remove(columns.len() - 2);
+        columns.join(" ")
+    });
+    let expected = [
+        "NAME MODE READY REASON SCANNED MIGRATED PENDING WAITING HELD FAILED SETTLED",
+        "shop Migrate True Migrated 1 1 0 0 0 0 True",
+    ];
+    assert_eq!(table.collect::<Vec<_>>(), expected);
 }
 
 #[test]
 fn every_recipe_is_a_valid_spec() {
     let home = tempfile::tempdir().unwrap();
     fs::write(home.path().join("dump.json"), json!({"kind": "List", "items": []}).to_string()).unwrap();
+    fs::write(home.path().join("next.json"), config_map("web", &[]).to_string()).unwrap();
     let recipes = blocks(include_str!("../../docs/recipes.md"), "yaml");
     assert!(!recipes.is_empty());
     for recipe in recipes {
         let spec = with(json!({"targets": [{"kind": "ConfigMap"}]}), serde_saphyr::from_str(recipe).unwrap());
+        let manifests = ["--manifests", "next.json"].into_iter().filter(|_| spec["manifests"].is_array());
         run(
-            isolated(BINARY, home.path()).args(["plan", "-f", "-", "--objects", "dump.json"]),
+            isolated(BINARY, home.path()).args(["plan", "-f", "-", "--objects", "dump.json"]).args(manifests),
             manifest("m", &spec).to_string(),
         )
         .ok();
@@ -73,7 +68,7 @@ fn every_link_leads_somewhere() {
             let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
             let has_heading = || {
                 let slug = |line: &str| {
-                    line.trim_start_matches(['#', ' ']).to_lowercase().replace([',', '`'], "").replace(' ', "-")
+                    line.trim_start_matches(['#', ' ']).to_lowercase().replace([',', '`', '\''], "").replace(' ', "-")
                 };
                 fs::read_to_string(&target).unwrap().lines().any(|line| line.starts_with('#') && slug(line) == anchor)
             };

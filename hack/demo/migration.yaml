@@ -1,0 +1,10 @@
+apiVersion: ssa-migrator.io/v1alpha1
+kind: ManagedFieldsMigration
+metadata: {name: shop}
+spec:
+  targets: [{group: apps, kind: Deployment}]
+  namespaces: [default]
+  legacyManagers: [{name: helm}]
+  targetManager: gitops
+  manifests: [{configMap: {namespace: default, name: shop-manifests}}]
+  backup: Values
