@@ -26,7 +26,7 @@ lint:
 	"$$(hack/tools.sh shellcheck)/shellcheck" .ci/run hack/*.sh hack/node/*.sh
 	"$$(hack/tools.sh actionlint)/actionlint" -shellcheck "$$(hack/tools.sh shellcheck)/shellcheck" .github/workflows/*
 
-# ONLY="speed latency" picks sections.
+# ONLY="speed latency" picks sections, and ROUNDS=1 is quicker.
 bench:
 	cargo bench --locked --bench cluster -- $(ONLY)
 

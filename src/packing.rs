@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Twice the most that we pack.
 pub const LARGEST_UNPACKED: usize = 16 << 20;
-/// Both kinds hold 1 MiB.
+/// A ConfigMap or a Secret holds at most 1 MiB.
 pub const LARGEST_PACKED: usize = 1_000_000;
 
 /// `None` if it is too large.

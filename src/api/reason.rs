@@ -99,7 +99,7 @@ impl Reason {
     }
 }
 
-/// The reason of the condition Settled, which holds only with the last.
+/// The reason of the condition Settled, which is True only with the reason `Settled`.
 #[derive(Clone, Copy, Debug, PartialEq, Display, Serialize)]
 pub enum SettledReason {
     WorkRemains,

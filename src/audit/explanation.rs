@@ -85,7 +85,8 @@ pub fn explain(
         natures.iter().filter(|(_, nature)| **nature == wanted).map(|(path, _)| path.clone()).collect()
     };
     let (defaults, removable) = (with_nature(Nature::Default), with_nature(Nature::Removable));
-    // Inside a part that goes as a whole, no dry run tells. But something in it is no default, or it would come back.
+    // A dry run removes a part whole, so the defaults inside it are guessed by name. Don't guess where every field
+    // looks like a default: one of them is not, or the server would have put the part back.
     let (owned, mut to_guess_in) = (entries.all_fields(), removable.roots());
     to_guess_in
         .retain(|part| owned.at(part).leaves().iter().any(|leaf| !looks_defaulted(kind, &part.followed_by(leaf))));

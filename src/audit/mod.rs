@@ -1,4 +1,4 @@
-//! Who owns what, which of it is in the way, and the migrations that cure that. Pure.
+//! Who owns what, which of it is in the way, and the migrations that cure that. The caller makes all requests.
 //!
 //! ```text
 //! metadata ──────────► survey ─► findings, notes ─► suggest ──┐

@@ -1,4 +1,4 @@
-//! Turns findings into migrations, each in DryRun mode and no wider than its evidence.
+//! RequestLimiter findings into migrations, each in DryRun mode and no wider than its evidence.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -30,7 +30,7 @@ pub struct Audited<'a> {
     pub selector: Option<&'a LabelSelector>,
 }
 
-/// `passed_over` hears of each shadow that gets none.
+/// `passed_over` is called for each shadow that gets none.
 pub fn suggest(
     kinds: &[KindSurvey],
     Audited { namespace, name, selector }: Audited<'_>,

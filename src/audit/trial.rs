@@ -91,7 +91,8 @@ impl Trial<'_> {
         Ok(None)
     }
 
-    /// The base must pass without what is `gone`.
+    /// Finds out what the server does when each of `paths` is removed, on top of `gone`. Gives `Stop::Unchecked` if the
+    /// server rejects the object with only `gone` removed.
     pub fn natures(&self, gone: &[&Path], paths: &[&Path]) -> Result<Vec<Nature>, Stop> {
         match (self.without(gone)?, self.without(&[gone, paths].concat())?) {
             (Ok(with), Ok(without)) => {
@@ -112,8 +113,8 @@ pub fn guessed_nature(kind: &KindModel, path: &Path) -> Nature {
     if looks_defaulted(kind, path) { Nature::Default } else { Nature::Removable }
 }
 
-/// The fewest candidates that pass together with `given`, by halving (the QuickXplain algorithm). All of them must
-/// pass, and none of them must not.
+/// A minimal subset of `candidates` that passes together with `given`, found by halving (the QuickXplain algorithm).
+/// The caller must know that `given` fails alone, and passes with all the candidates.
 pub fn smallest<'p>(
     given: &[&'p Path],
     candidates: &[&'p Path],

@@ -12,7 +12,7 @@ use crate::{
     schema::{KindModel, Schema},
 };
 
-/// What a write puts at the mercy of its heirs' next applies.
+/// The parts of an object that could be removed by the next apply of a manager that inherits fields in a write.
 pub struct Capture {
     pub api_version: String,
     parts: FieldSet,

@@ -44,7 +44,7 @@ struct Batch<Objects> {
 pub enum BackupError {
     #[error("has format version {0}; use a newer ssa-migrator")]
     Newer(u32),
-    #[error("is damaged, or unpacks to more than 16 MiB")]
+    #[error("is damaged, or unpacks to more than 16 MiB, so its values can't be restored")]
     Damaged,
 }
 

@@ -57,7 +57,7 @@ pub enum Error {
     ReadEntries(Finding),
     #[error("nothing was found, but these were not audited: {0}. Name the kinds to audit, or cure what is in the way")]
     AuditAll(String),
-    #[error("nothing was found, but not everything could be checked")]
+    #[error("nothing was found, but not everything could be checked; cure what the lines above name")]
     DiagnoseAll,
 
     #[error("the ManagedFieldsMigration CRD is not installed; {0}")]

@@ -4,7 +4,7 @@ use super::{Exit, args::Danger, output, report::Outcome};
 use crate::{
     forecast::NoForecast,
     ownership::Rules,
-    plan::Standing,
+    plan::ReportedState,
     report::Row,
     text::{count, some_of},
 };
@@ -33,7 +33,7 @@ impl Danger {
     fn is_in(self, row: &Row, rules: &Rules) -> bool {
         let Some(preview) = row.preview.as_deref() else {
             // An operator would write a waiting object later, with a forecast that no one has seen.
-            return self == Self::NoForecast && row.state.standing() == Standing::Waiting;
+            return self == Self::NoForecast && row.state.reported() == ReportedState::Waiting;
         };
         match self {
             _ if preview.gap == Some(NoForecast::NoCluster) => true,

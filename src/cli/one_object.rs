@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Error, args::ChosenArgs};
 use crate::{
-    cluster::{ApiError, Catalog, Cluster, Resource, with_retries},
+    cluster::{ApiError, Catalog, Cluster, Discovery, Resource, with_retries},
     input::DumpedObject,
     object::{Chosen, GroupKind, Object, ObjectKey},
     text::some_of,
@@ -35,7 +35,7 @@ pub async fn locate(
     (kind, name): (&str, &str),
     namespace: Option<&str>,
 ) -> Result<(Arc<Resource>, ObjectKey), Error> {
-    let discovery = cluster.discover().await.map_err(Error::Discover)?;
+    let discovery = discover(cluster).await?;
     let resource = Catalog::new(cluster.clone()).readable(discovery.by_name(kind)?).await;
     let namespace = if resource.namespaced { namespace.unwrap_or(cluster.default_namespace()) } else { "" };
     let key = ObjectKey::new(namespace, name);
@@ -46,8 +46,7 @@ pub async fn locate(
 pub async fn chosen(cluster: &Cluster, args: &ChosenArgs) -> Result<Chosen, Error> {
     let mut chosen = Chosen { namespace: args.namespace.clone(), objects: Vec::new() };
     if !args.objects.is_empty() {
-        let discovery =
-            with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
+        let discovery = discover(cluster).await?;
         let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
         for (kind, name) in &args.objects {
             let kind = discovery.by_name(kind)?;
@@ -113,4 +112,8 @@ fn answers_to(id: &GroupKind, typed: &str) -> bool {
     let plurals = [format!("{kind}s"), format!("{kind}es"), format!("{}ies", kind.trim_end_matches('y'))];
     group == id.group
         && (typed == kind || plurals.iter().any(|plural| plural == typed) || SHORT_NAMES.contains(&(typed, &kind)))
+}
+
+pub async fn discover(cluster: &Cluster) -> Result<Discovery, Error> {
+    with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)
 }

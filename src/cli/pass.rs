@@ -1,4 +1,4 @@
-//! Runs migrations once, one after another, for `plan`, `migrate` and `revert`.
+//! Runs migrations once, one after another, for `plan`, `migrate`, `fix`, `revert` and `status`.
 
 use std::{sync::Arc, time::Duration};
 

@@ -14,7 +14,7 @@ use crate::{
     lease::Election,
 };
 
-/// The chart's memory holds this many beside the objects.
+/// Over HTTP/2. This many watches fit the chart's memory limit, with room left for the tracked objects.
 const MAX_SHARED_WATCHES: usize = 5000;
 /// Leaves room for the other requests within the usual 1,024 open files.
 const MAX_SINGLE_WATCHES: usize = 640;

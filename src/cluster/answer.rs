@@ -26,8 +26,9 @@ impl Cluster {
         })
     }
 
-    /// Asks until there is a result. For an audit, which goes on without probes where it may only read.
-    pub async fn examine<T>(
+    /// Calls `question`, fetching what it needs, until it has a result. For `audit` and `restore`. A probe that RBAC
+    /// forbids counts as unchecked, so that a user who may only read still gets a result.
+    pub async fn answer_all<T>(
         &self,
         resource: &Resource,
         object: Object,

@@ -15,7 +15,7 @@ use tokio::{
 use tokio_util::io::StreamReader;
 
 use super::{
-    ApiError, Call, Collection, Turns,
+    ApiError, Call, Collection, RequestLimiter,
     connect::{Link, Links},
     permission::Permission,
 };
@@ -25,8 +25,9 @@ use crate::{metrics::METRICS, text};
 pub struct Cluster {
     pub(super) links: Arc<Links>,
     pub(super) default_namespace: Arc<str>,
-    /// For the requests of which a start needs thousands. The Lease and the work on objects never wait for them.
-    pub(super) survey_turns: Arc<Turns>,
+    /// Limits how many lists, watches, discovery and schema requests start at once, since a start-up can need
+    /// thousands. Requests for one object, such as the Lease, bypass it.
+    pub(super) bulk_requests: Arc<RequestLimiter>,
     pub(super) request_timeout: Duration,
     pub(super) retries_after_429: usize,
     /// We run in one of its pods, and use that pod's ServiceAccount.
@@ -39,7 +40,7 @@ impl Cluster {
         &self.default_namespace
     }
 
-    /// For a caller that must hear of each 429, so as to slow down or to keep a deadline.
+    /// For a caller that must see each 429, so as to slow down or to keep a deadline.
     pub fn without_retries(self) -> Self {
         Self { retries_after_429: 0, ..self }
     }
@@ -127,7 +128,8 @@ impl Cluster {
         needs: &Permission<'_>,
     ) -> Result<Response<Body>, ApiError> {
         let send = Box::pin(async { (Instant::now(), self.in_time(client.send(request)).await) });
-        let (started, response) = if needs.is_for_a_survey() { self.survey_turns.take(send).await } else { send.await };
+        let (started, response) =
+            if needs.is_for_a_bulk_read() { self.bulk_requests.take(send).await } else { send.await };
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         METRICS.api_requests.with_label_values(&[needs.verb, &code.to_string()]).inc();
         METRICS.api_latency.with_label_values(&[needs.verb]).observe(started.elapsed().as_secs_f64());

@@ -6,13 +6,13 @@ use http::{HeaderValue, header};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::{
-    ApiError, Call, Cluster, Connection, Turns,
+    ApiError, Call, Cluster, Connection, RequestLimiter,
     kubeconfig::{Access, ConfigError},
     multiplexer::Multiplexer,
 };
 use crate::sync::Lock;
 
-const SURVEYS_AT_ONCE: usize = 16;
+const BULK_REQUESTS_AT_ONCE: usize = 16;
 const RETRIES_AFTER_429: usize = 3;
 /// A credential plugin is run no more often than this.
 const BETWEEN_RENEWALS: Duration = Duration::from_secs(10);
@@ -50,7 +50,7 @@ impl Cluster {
             is_in_cluster: access.is_in_cluster,
             links: Links { access: access.into(), current: Lock::new(link.into()), renewed_at: Mutex::default() }
                 .into(),
-            survey_turns: Turns::new(SURVEYS_AT_ONCE).into(),
+            bulk_requests: RequestLimiter::new(BULK_REQUESTS_AT_ONCE).into(),
             request_timeout: connection.request_timeout,
             retries_after_429: RETRIES_AFTER_429,
         };

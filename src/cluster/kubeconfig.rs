@@ -103,7 +103,7 @@ impl Access {
                 Err(error) => return Err(ConfigError::ReadToken(text::printable(&file).into(), error)),
             }
         }
-        // kube would panic.
+        // kube panics on a token with a control character, which an HTTP header can't hold.
         match user.token.as_ref().is_some_and(|token| token.expose_secret().contains(char::is_control)) {
             true => Err(ConfigError::SendToken),
             false => Ok(config),

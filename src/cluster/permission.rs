@@ -18,7 +18,7 @@ impl<'a> Permission<'a> {
     }
 
     /// Whether it is for a list, a watch, or a question about the server's kinds.
-    pub fn is_for_a_survey(&self) -> bool {
+    pub fn is_for_a_bulk_read(&self) -> bool {
         ["list", "watch"].contains(&self.verb) || self.resource.starts_with('/')
     }
 

@@ -65,8 +65,8 @@ impl Schemas {
         Self { cluster, documents: Lock::default() }
     }
 
-    /// An error is one that should pass. A CRD's schema is always published in the end. `read_at` is when the kind's
-    /// CRD was read: an answer that the server has given since then is not asked for again.
+    /// Every error is worth a retry, even a CRD's missing schema, which the server publishes in the end. `read_at` is
+    /// when the kind's CRD was read: a document that was requested since then is not requested again.
     pub async fn get(
         &self,
         kind: &GroupKind,
@@ -110,7 +110,8 @@ impl Document {
     fn notice(&mut self, kind: &str, edition: Edition) {
         let old = self.crds.get(kind);
         if old.is_none_or(|old| old.edition != edition) {
-            // Nothing is outdated if the last edit was never published, since this one may have undone it.
+            // If the CRD's schema has changed, the published one that we accepted is outdated. If we accepted none for
+            // the previous edit, mark none: this edit may have undone that one.
             let outdated =
                 old.filter(|old| old.edition.schema_hash != edition.schema_hash).and_then(|old| old.accepted);
             self.crds.insert(kind.into(), SeenCrd { edition, since: Instant::now(), accepted: None, outdated });

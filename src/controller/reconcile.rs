@@ -20,8 +20,8 @@ use crate::{
 };
 
 const COUNTER_INTERVAL: Duration = Duration::from_secs(1);
-/// Every migration counts every object of its kinds. A status with no other news waits this long for each migration that
-/// there is, which keeps all of them together to a few patches a second.
+/// One new object changes `scanned` in every migration that selects it. A status with no other change waits this long
+/// times the number of migrations, which keeps them all to a few patches a second.
 const SCANNED_DELAY_EACH: Duration = Duration::from_millis(250);
 const LONGEST_SCANNED_DELAY: Duration = Duration::from_secs(300);
 /// One bad release can take fields from thousands of objects, so Events about that come no more often than this.
@@ -111,7 +111,8 @@ impl Reporter {
             };
             let wait = at.map(|at| ALARM_INTERVAL.saturating_sub(at.elapsed())).filter(|wait| !wait.is_zero());
             match wait {
-                // A run that has just started has yet to see them all again.
+                // Nothing new. Lower `told` only once the run is past Progressing: a restarted run counts from zero,
+                // and would announce the same removals again.
                 _ if status.unexpected() <= *told => {
                     *told = if status.is_progressing() { *told } else { status.unexpected() };
                     return Action::await_change();

@@ -9,7 +9,7 @@
 //!                   └─────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! `assembly` picks the source and the workers for an `Activity`. Nothing else here knows the mode.
+//! `supervisor` turns a migration's mode into an `Activity`, and `assembly` picks the source and the workers for it.
 
 mod assembly;
 mod context;

@@ -43,7 +43,7 @@ pub struct State {
     retry_logged_at: Option<Instant>,
 }
 
-/// How soon observers should hear of a message.
+/// How soon observers must be told of a message.
 pub enum Urgency {
     Routine,
     Urgent,
@@ -281,7 +281,7 @@ impl State {
         }
     }
 
-    /// The other runs hear of it too, since it changes what they make of their objects.
+    /// The other runs are told too, since it changes what they make of their objects.
     fn change_migration(&mut self, change: impl FnOnce(&Migration) -> Migration) {
         let old = self.context.planner();
         let migration = Arc::new(change(&old.migration));

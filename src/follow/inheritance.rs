@@ -20,7 +20,8 @@ pub struct Expected {
     pub changed: FieldSet,
     /// All that it said the apply may take, also the harmless.
     pub named: FieldSet,
-    /// The migrations that it was checked together with, if it accepts a hold on what goes. That waives theirs too.
+    /// The other migrations in this write's joint forecast, if its own migration accepts `DeletesForeignFields` or
+    /// `DeletesMostFields`. Those two holds then don't count the fields that this write handed over against them.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waives_for: BTreeSet<String>,
 }
@@ -55,7 +56,7 @@ pub(super) struct Heir {
     pub api_version: String,
     /// What it did not apply before.
     pub new: FieldSet,
-    /// What it did, but could not remove while a legacy manager owned it too.
+    /// Fields that it already applied, but could not remove while a legacy manager owned them too.
     pub shared: FieldSet,
 }
 

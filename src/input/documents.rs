@@ -103,7 +103,8 @@ fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>, dialect: Dialect) -> 
     };
     std::thread::scope(|scope| {
         let parser = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, parse);
-        parser.ok().and_then(|parser| parser.join().ok()).unwrap_or_else(|| Err(part.error(None, "out of memory")))
+        let parser = parser.map_err(|error| part.error(None, format!("the parser can't be started: {error}")))?;
+        parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 

@@ -45,7 +45,8 @@ struct Cache {
     listed: Option<(Instant, u64)>,
     /// Each with the names of its records.
     journals: BTreeMap<String, (BTreeSet<String>, Option<Arc<History>>)>,
-    /// Two migrations of the same objects outdate the list all the time, so reading may take only a fifth of the time.
+    /// The next list waits until then: four times as long as the last read took, up to `LONGEST_UNLISTED`. Two
+    /// migrations of the same objects would otherwise list the journals without a break.
     rests_until: Option<Instant>,
     failed: Option<(Instant, ApiError)>,
 }

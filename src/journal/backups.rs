@@ -28,7 +28,7 @@ impl Store {
 }
 
 impl Backups {
-    /// Uses as many Secrets as they need. `stored` hears of the backups in each.
+    /// Uses as many Secrets as they need. `stored` is called with the backups in each.
     pub async fn add(
         &self,
         migration: &str,

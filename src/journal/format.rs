@@ -122,7 +122,9 @@ pub struct PackedIntent {
 pub enum RecordError {
     #[error("has format version {0}; use a newer ssa-migrator")]
     Newer(u32),
-    #[error("is damaged or truncated; restore it from a backup, or delete it to give up the objects in it")]
+    #[error(
+        "is damaged or truncated; put it back from a backup of the cluster, or delete it to give up the objects in it"
+    )]
     Damaged,
 }
 

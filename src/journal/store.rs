@@ -60,7 +60,7 @@ impl Store {
         self.collection.namespace.as_deref().unwrap_or_default()
     }
 
-    /// Stores the intents in order, in as many records as they need. `stored` hears of each record: how many intents
+    /// Stores the intents in order, in as many records as they need. `stored` is called for each record: how many intents
     /// it has, and its size in bytes.
     pub(super) async fn append(
         &self,

@@ -9,7 +9,7 @@ use crate::ownership::{WireEntry, read_entries};
 
 pub const FLUX_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 
-/// Annotations, which can be large and can hold a Secret's data, are skipped while reading.
+/// Only the two annotations in `OwnAnnotations` are kept, since others can be large and can hold a Secret's data.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {

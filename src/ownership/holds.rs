@@ -161,7 +161,9 @@ pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Finding {
 
 /// `why` is a clause.
 pub fn unapproved_for_want_of_a_forecast(why: &impl Display) -> Finding {
-    let message = format!("spec.allowRemovals is given, and there is no forecast to check against it: {why}.");
+    let message = format!(
+        "spec.allowRemovals is given, and there is no forecast to check against it: {why}. With no spec.allowRemovals it would be written unchecked."
+    );
     Finding::new(UnapprovedRemoval, message)
 }
 

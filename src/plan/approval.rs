@@ -29,13 +29,13 @@ pub(super) fn check(
     let joint = forecasts.joint.iter().map(|joint| (&joint.ours, Some(&joint.others)));
     for (forecast, others) in [(forecasts.shown(), None)].into_iter().chain(joint) {
         let needs_probe = !forecast.roots().all(is_approved);
-        let (effects, doubt) =
+        let (effects, why_unprobed) =
             if needs_probe { next_apply::effects(kind, forecast, evidence)? } else { Default::default() };
         let real = effects.into_iter().filter(|effect| !effect.is_harmless()).map(|effect| effect.path);
         let unapproved: BTreeSet<_> = real.filter(|path| !is_approved(path)).chain(exposed.iter().cloned()).collect();
         if !unapproved.is_empty() {
             let hold = others.into_iter().fold(holds::unapproved_removal(&unapproved), holds::together_with);
-            return Ok(Some(match doubt {
+            return Ok(Some(match why_unprobed {
                 Some(why) => (holds::with_defaults_counted(hold, &why), Recheck::Retry),
                 None => (hold, Recheck::Never),
             }));

@@ -46,7 +46,7 @@ pub enum State {
     /// Would be written, but `maxObjects` is used up.
     WaitingForLimit,
     Retained(Retention),
-    /// A revert has finished with it, and has something to say.
+    /// Needs no work, but has a note: a reverted or skipped object, or a journal record that can't be read.
     Noted(Arc<Finding>),
 }
 
@@ -61,7 +61,7 @@ pub struct Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Standing {
+pub enum ReportedState {
     Failed,
     Held,
     Done,
@@ -109,25 +109,25 @@ impl State {
         }
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn reported(&self) -> ReportedState {
         match self {
-            Self::Failed(_) => Standing::Failed,
-            Self::Held(_) => Standing::Held,
-            Self::Noted(_) => Standing::Done,
-            Self::Pending | Self::Previewed => Standing::Pending,
-            Self::WaitingForTarget(_) | Self::WaitingForAge | Self::WaitingForLimit => Standing::Waiting,
-            Self::Retained(_) => Standing::Retained,
+            Self::Failed(_) => ReportedState::Failed,
+            Self::Held(_) => ReportedState::Held,
+            Self::Noted(_) => ReportedState::Done,
+            Self::Pending | Self::Previewed => ReportedState::Pending,
+            Self::WaitingForTarget(_) | Self::WaitingForAge | Self::WaitingForLimit => ReportedState::Waiting,
+            Self::Retained(_) => ReportedState::Retained,
         }
     }
 
     pub fn count_in(&self, counts: &mut Counts, objects: i64) {
-        match self.standing() {
-            Standing::Failed => counts.failed += objects,
-            Standing::Held => counts.held += objects,
-            Standing::Done => {}
-            Standing::Pending => counts.pending += objects,
-            Standing::Waiting => counts.waiting += objects,
-            Standing::Retained => counts.retained += objects,
+        match self.reported() {
+            ReportedState::Failed => counts.failed += objects,
+            ReportedState::Held => counts.held += objects,
+            ReportedState::Done => {}
+            ReportedState::Pending => counts.pending += objects,
+            ReportedState::Waiting => counts.waiting += objects,
+            ReportedState::Retained => counts.retained += objects,
         }
     }
 

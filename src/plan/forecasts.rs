@@ -20,7 +20,8 @@ pub(super) struct Forecasts {
     /// With the peers' writes too. The first migration to write must find a danger that only their sum has, since its
     /// write hides that from the others.
     pub joint: Vec<Joint>,
-    /// `own` with all that is inherited taken as applied, if the migrations that handed it over have waived our holds.
+    /// The forecast with inherited fields counted as applied, so that losing them causes no hold. Set only if each
+    /// earlier write whose fields this change touches names this migration in `Expected::waives_for`.
     waived: Option<Forecast>,
     /// The entries before the change, with only what their managers have really applied.
     pub applied: Entries,

@@ -27,7 +27,7 @@ mod subject;
 mod tests;
 
 pub use combined::Combined;
-pub use decision::{Decision, Outcome, Recheck, Standing, State};
+pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
 pub use evidence::{Answer, Evidence, Need, Probe};
 pub use manifests::Manifests;
 pub use migrate::MigrationPlan;

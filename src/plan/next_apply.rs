@@ -68,12 +68,12 @@ pub(super) fn effects(
     };
     let mut effects = forecast.effects(kind, forecast.api_version(kind), probed.live, probed.result());
     add_other_version(kind, forecast, evidence, probed.live, &mut effects)?;
-    let doubt = probed.probe.as_deref().and_then(|probe| match probe {
+    let why_unprobed = probed.probe.as_deref().and_then(|probe| match probe {
         Probe::Accepted(_) => None,
         Probe::Invalid(why) | Probe::Denied(why) => Some(format!("that apply would be rejected: {why}")),
         Probe::Unchecked(why) => Some(why.clone()),
     });
-    Ok((effects, doubt))
+    Ok((effects, why_unprobed))
 }
 
 /// The part of a preview that is about the next apply.

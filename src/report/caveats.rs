@@ -66,7 +66,8 @@ impl Snapshot<'_> {
         }
     }
 
-    /// A path may be meant for a kind that has yet to be found, so none is judged before all are.
+    /// Warns of spec paths that fit no target's schema. It waits until every kind is found, since a path may be meant
+    /// for a missing one.
     fn misfits(&self, kinds: Vec<&KindModel>) -> Vec<String> {
         let are_all_found = self.blockers.targets.as_ref().is_some_and(Vec::is_empty);
         let mut misfits = self.migration.rules.patterns().filter(|_| are_all_found).filter_map(|(field, pattern)| {
@@ -105,8 +106,8 @@ impl Snapshot<'_> {
         // The intents of unreadable records count as missing too, and those records are reported by name.
         (self.journal.missing_intents > 0 && self.journal.unreadable_records.is_empty()).then(|| {
             let message = format!(
-                "{} can't be reverted: the journal in namespace {namespace} lacks the records. Restore them from a \
-                 backup. If the migration ran under another --state-namespace, run `ssa-migrator revert` with that; \
+                "{} can't be reverted: the journal in namespace {namespace} lacks the records. Put them back from \
+                 a backup of the cluster. If the migration ran under another --state-namespace, run `ssa-migrator revert` with that; \
                  after --no-journal there is no undo. {} reverted.",
                 count(self.journal.missing_intents, "object"),
                 count(self.counts.reverted, "object")

@@ -115,9 +115,10 @@ impl Snapshot<'_> {
         let has_run_out = tally.backlog == 0 && self.blockers.targets.is_some();
         let (at_the_end, way_round) = match self.activity {
             Activity::Revert | Activity::PreviewRevert(_) => (self.revert_blocker().filter(|_| has_run_out), ""),
-            Activity::Migrate | Activity::Preview(_) => {
-                (None, "; --state-namespace chooses another, and --no-journal goes on with no undo")
-            }
+            Activity::Migrate | Activity::Preview(_) => (
+                None,
+                "; --state-namespace chooses another, and --no-journal lets `run` or `migrate` go on with no undo",
+            ),
         };
         let journal = self.blockers.journal.as_ref().map(|Blocker { reason, message }| {
             let way_round = match reason {

@@ -46,7 +46,7 @@ pub struct Blockers {
     /// `None` until the targets have been looked up.
     pub targets: Option<Vec<Blocker>>,
     pub namespaces: Option<Blocker>,
-    /// Intents can't be read or stored, so nothing is written.
+    /// The journal can't be read, or intents or backups can't be stored, so nothing is written.
     pub journal: Option<Blocker>,
     /// Markers can't be stored. The message is the cause alone.
     pub markers: Option<Blocker>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{NotRestored, Obstacle};
+use super::{NotRestored, NotRestoredReason};
 use crate::{
     audit::{Nature, Trial, guessed_nature, settled},
     backup::Backup,
@@ -25,7 +25,7 @@ pub struct Loss {
 pub struct Losses {
     /// Those of newer backups first.
     pub found: Vec<Loss>,
-    pub obstacles: Vec<NotRestored>,
+    pub not_restored: Vec<NotRestored>,
 }
 
 struct Comparison<'a> {
@@ -75,9 +75,9 @@ impl Losses {
                 .into_iter()
                 .filter(|path| present(path, live).is_none() && comparison.is_wanted(path));
             let message = "it could hold a Secret's data, which only `backup: ValuesAndSecrets` saves";
-            losses.obstacles.extend(withheld.map(|path| NotRestored {
+            losses.not_restored.extend(withheld.map(|path| NotRestored {
                 path,
-                reason: Obstacle::NotBackedUp,
+                reason: NotRestoredReason::NotBackedUp,
                 message: message.into(),
             }));
             newer.push((backup, saved));
@@ -100,9 +100,9 @@ impl Losses {
         let set: Vec<_> = set.map(|(path, _)| path.clone()).collect();
         self.found.retain(|loss| !set.contains(&loss.path));
         let message = "it has another value now, which is not known to be the server's default";
-        self.obstacles.extend(set.into_iter().map(|path| NotRestored {
+        self.not_restored.extend(set.into_iter().map(|path| NotRestored {
             path,
-            reason: Obstacle::SetSince,
+            reason: NotRestoredReason::SetSince,
             message: message.into(),
         }));
         Ok(())
@@ -150,14 +150,14 @@ impl Comparison<'_> {
         let was_only_sent = owners.iter().all(is_heirs) && !self.backup.forecast.covers(path) && self.wanted.is_empty();
         if let Some(item) = self.partly_saved_item_around(path) {
             let message = "it has gone as a whole, and only its inherited fields are backed up".into();
-            let obstacle = NotRestored { path: item, reason: Obstacle::NotBackedUp, message };
-            losses.obstacles.extend(Some(obstacle).filter(|obstacle| !losses.obstacles.contains(obstacle)));
+            let missed = NotRestored { path: item, reason: NotRestoredReason::NotBackedUp, message };
+            losses.not_restored.extend(Some(missed).filter(|missed| !losses.not_restored.contains(missed)));
         } else if owners.is_empty() {
             // It is gone, or the server may have put its default there.
             losses.found.push(Loss { path: path.clone(), saved: self.saved.clone() });
         } else if !was_only_sent {
             let message = format!("{} has set it since", some_of(owners, 3));
-            losses.obstacles.push(NotRestored { path: path.clone(), reason: Obstacle::SetSince, message });
+            losses.not_restored.push(NotRestored { path: path.clone(), reason: NotRestoredReason::SetSince, message });
         }
     }
 

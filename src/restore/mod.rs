@@ -42,12 +42,12 @@ pub struct Restoration {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct NotRestored {
     pub path: Path,
-    pub reason: Obstacle,
+    pub reason: NotRestoredReason,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Display, Serialize)]
-pub enum Obstacle {
+pub enum NotRestoredReason {
     Deleted,
     Recreated,
     SetSince,
@@ -59,7 +59,7 @@ pub enum Obstacle {
 
 impl Restoration {
     /// For an object of which nothing can be looked at. It names what the forecast had, or else all that is saved.
-    pub fn impossible(backups: &[Backup], wanted: &[Pattern], reason: Obstacle, message: &str) -> Self {
+    pub fn impossible(backups: &[Backup], wanted: &[Pattern], reason: NotRestoredReason, message: &str) -> Self {
         let at_stake = |backup: &'_ Backup| {
             if backup.forecast.is_empty() { backup.parts.clone() } else { backup.forecast.clone() }
         };
@@ -73,20 +73,21 @@ impl Restoration {
 
     /// Adds those of the paths that an apply has `taken` which no backup has.
     pub fn note_unsaved(&mut self, taken: BTreeSet<Path>, backups: &[Backup], wanted: &[Pattern]) {
-        let told: FieldSet = self.not_restored.iter().map(|obstacle| obstacle.path.clone()).collect();
+        let told: FieldSet = self.not_restored.iter().map(|missed| missed.path.clone()).collect();
         let known = backups.iter().map(|backup| &backup.parts).chain([&told]).sum::<FieldSet>();
         let unsaved = taken.into_iter().filter(|path| !known.covers(path) && known.at(path).is_empty());
         let unsaved = unsaved.filter(|path| !path.is_status() && is_wanted(wanted, path));
-        let message = "the target had applied it itself, so look for it in the earlier manifest";
+        let message =
+            "no readable backup has it; if the target had applied it itself, look for it in the earlier manifest";
         self.not_restored.extend(unsaved.map(|path| NotRestored {
             path,
-            reason: Obstacle::NotBackedUp,
+            reason: NotRestoredReason::NotBackedUp,
             message: message.into(),
         }));
     }
 
     /// Gives up on what was to be restored.
-    pub fn abandon(&mut self, reason: Obstacle, message: &str) {
+    pub fn abandon(&mut self, reason: NotRestoredReason, message: &str) {
         self.not_restored.extend(self.restored.drain(..).map(|path| NotRestored {
             path,
             reason,
@@ -108,7 +109,7 @@ pub fn plan(
     evidence: &Evidence,
 ) -> Result<Restoration, Need> {
     let object = evidence.object();
-    let impossible = |message| Ok(Restoration::impossible(backups, wanted, Obstacle::Failed, message));
+    let impossible = |message| Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
     let Ok(entries) = Entries::parse(&object.metadata.managed_fields) else {
         return impossible("its entries can't be read, so we can't tell what was set since");
     };
@@ -133,7 +134,7 @@ pub fn plan(
         object
     };
     let all: Vec<_> = losses.found.iter().map(|loss| &loss.path).collect();
-    let mut restoration = Restoration { not_restored: losses.obstacles.clone(), ..Default::default() };
+    let mut restoration = Restoration { not_restored: losses.not_restored.clone(), ..Default::default() };
     // The server may also accept a value and not keep it, as when its field has left the schema.
     let refusal = |refused: &[&Path]| -> Result<Option<String>, Stop> {
         Ok(match trial.probe(&restored_but(refused))? {
@@ -159,7 +160,7 @@ pub fn plan(
                 let message = settled(refusal(&others))?.ok().flatten().unwrap_or_else(|| why.clone());
                 restoration.not_restored.push(NotRestored {
                     path: (*path).clone(),
-                    reason: Obstacle::Refused,
+                    reason: NotRestoredReason::Refused,
                     message,
                 });
             }

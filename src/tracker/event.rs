@@ -27,7 +27,7 @@ pub enum Event {
     Attached(TargetId, Arc<KindModel>),
     Detached(TargetId),
     ListStarted(TargetId),
-    /// Objects that were not applied since `ListStarted` are gone.
+    /// The list is complete. An object with no `Applied` event since `ListStarted` is gone, or no longer selected.
     Listed(TargetId),
     Watching(TargetId, Result<(), Blocker>),
     /// A list or watch shows an object that the migration selects.

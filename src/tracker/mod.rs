@@ -91,8 +91,9 @@ impl Tracker {
         }
     }
 
-    /// Plans again the objects that `is_affected` picks by kind, namespace and state, after a change of peers. It is
-    /// asked with `State::Pending` about an object in flight, whose result is then not trusted.
+    /// Queues the objects that `is_affected` picks by kind, namespace and state: after a change of peers, or when
+    /// `maxObjects` has room again. An object in flight counts as `State::Pending`, and is planned again if its job
+    /// leaves an outcome.
     pub fn requeue(&mut self, is_affected: impl Fn(&KindModel, &str, &State) -> bool) {
         let keys = self.targets.iter().flat_map(|(id, target)| {
             let affected = target.iter().filter(|(object, tracked)| {

@@ -15,7 +15,7 @@ pub fn plan() {
         cluster.write_file(&format!("n{objects}.yaml"), documents.collect::<String>());
     }
     let [mut times, mut costs] = [(); 2].map(|()| SIZES.map(|_| Vec::new()));
-    for (size, objects) in (0..ROUNDS).flat_map(|_| SIZES.into_iter().enumerate()) {
+    for (size, objects) in (0..*ROUNDS).flat_map(|_| SIZES.into_iter().enumerate()) {
         cluster.namespace = format!("n{objects}");
         let line = format!("plan --concurrency 16 --manifests n{objects}.yaml -n n{objects}");
         let (spec, before) = (from_client_side(&next(0), json!({})), requests(&cluster));

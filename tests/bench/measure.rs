@@ -1,10 +1,15 @@
 //! Clocks, counters and seeds.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use crate::harness::*;
 
-pub const ROUNDS: usize = 3;
+/// Three, unless `ROUNDS` is set.
+pub static ROUNDS: LazyLock<usize> =
+    LazyLock::new(|| std::env::var("ROUNDS").map_or(3, |rounds| rounds.parse().unwrap()));
 pub const LEGACY: &str = "kubectl-client-side-apply";
 pub const UNLIMITED: &str = "--writes-per-second 0 --write-bytes-per-second 0 --concurrency 16";
 

@@ -17,7 +17,7 @@ pub fn large_annotations() {
     let large = |number| object("v1", "ConfigMap", &format!("o{number}"), json!({"data": {"a": "x".repeat(200_000)}}));
     in_parallel(1000, |number| drop(cluster.create_as(LEGACY, &client_side(&large(number)))));
     let spec = from_client_side(&large(0), json!({"requireTargetApplied": false}));
-    let peaks = (0..ROUNDS).map(|round| {
+    let peaks = (0..*ROUNDS).map(|round| {
         peak_memory(&cluster, "", &spec, |migration| drop(migration.until_count("migrated", 30 * (round as u64 + 1))))
     });
     report("1000 objects with 200 KB last-applied annotations, being migrated", "MiB", peaks.collect());
@@ -39,7 +39,7 @@ fn crowded_cluster() -> Cluster {
 
 /// Each size in turn, round after round.
 fn turns() -> impl Iterator<Item = (usize, usize, usize)> {
-    (0..ROUNDS).flat_map(|round| SIZES.into_iter().enumerate().map(move |(size, objects)| (round, size, objects)))
+    (0..*ROUNDS).flat_map(|round| SIZES.into_iter().enumerate().map(move |(size, objects)| (round, size, objects)))
 }
 
 fn report_growth(verb: &str, times: [Vec<f64>; 2]) {
@@ -83,10 +83,10 @@ pub fn many_objects() {
     let all_scanned = |migration: &Migration<'_>| drop(migration.until_count("scanned", SIZES[1] as u64));
     for (what, spec) in [
         ("clean", spec(&any, json!({}))),
-        ("pending behind a slow rate", rename(ROUNDS, true)),
-        ("pending behind a slow rate, no preflight", rename(ROUNDS, false)),
+        ("pending behind a slow rate", rename(*ROUNDS, true)),
+        ("pending behind a slow rate, no preflight", rename(*ROUNDS, false)),
     ] {
-        let peaks = (0..ROUNDS).map(|_| peak_memory(&cluster, "--writes-per-second 1", &spec, all_scanned));
+        let peaks = (0..*ROUNDS).map(|_| peak_memory(&cluster, "--writes-per-second 1", &spec, all_scanned));
         report(&format!("100000 objects {what}"), "MiB", peaks.collect());
     }
 

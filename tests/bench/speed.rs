@@ -20,7 +20,7 @@ fn race(objects: usize, manifest: fn(&str) -> Value, target_has_applied: bool) {
     let [mut times, mut costs, mut own_cpu] = [(); 3].map(|()| contenders.map(|_| Vec::new()));
     // The server builds its OpenAPI documents on first use, which on a real cluster was long ago.
     cluster.plan(&from_client_side(&manifests[0], json!({})));
-    for round in 0..ROUNDS {
+    for round in 0..*ROUNDS {
         for index in (0..contenders.len()).map(|index| (index + round) % contenders.len()) {
             cluster.namespace = format!("{}-{round}", contenders[index]);
             cluster.create_as("test", &namespace(&cluster.namespace));
@@ -79,7 +79,7 @@ pub fn features() {
     let cases = ["followed", "with manifests", "with backup", "with both"];
     let [mut times, mut costs, mut peaks] = [(); 3].map(|()| cases.map(|_| Vec::new()));
     for (round, (index, case)) in
-        (0..ROUNDS).flat_map(|round| cases.into_iter().enumerate().map(move |case| (round, case)))
+        (0..*ROUNDS).flat_map(|round| cases.into_iter().enumerate().map(move |case| (round, case)))
     {
         cluster.namespace = format!("case{index}-{round}");
         cluster.create_as("test", &namespace(&cluster.namespace));

@@ -25,7 +25,7 @@ pub fn latency_and_idling() {
     until_logged(&operator, "m", "NothingToMigrate");
     println!("2000 objects that need nothing: {} reads and patches", count(&["\"GET\"", "\"PATCH\""]) - before);
 
-    let worst = (0..ROUNDS).map(|round| {
+    let worst = (0..*ROUNDS).map(|round| {
         let latency = |number| {
             let changed = cluster.patch_as("old", &named(round * CHANGES + number), json!({"data": {"c": "z"}}));
             seconds(|| {
@@ -40,7 +40,7 @@ pub fn latency_and_idling() {
     });
     report("a change after Ready, one right after another, 99th percentile", "s", worst.collect());
 
-    cluster.migration("m").until_migrated(ROUNDS * CHANGES);
+    cluster.migration("m").until_migrated(*ROUNDS * CHANGES);
     sleep(Duration::from_secs(5));
     let not_idle = || count(&["GET", "LIST", "POST", "PUT", "PATCH", "APPLY", "DELETE"]);
     let before = not_idle();

@@ -325,3 +325,17 @@ fn sigterm_finishes_the_write_in_flight_and_exits_0() {
     assert_eq!(operator.process.exit_code(), Some(0));
     assert!(is_migrated(&cluster, &manifest));
 }
+
+#[test]
+fn a_crd_older_than_the_operator_is_named_as_the_cause() {
+    let cluster = Cluster::fresh(&[]);
+    let crd = include_str!("../../config/crd/managedfieldsmigrations.yaml");
+    cluster.install(&serde_saphyr::from_str(&crd.replace("awaitingApply", "older")).unwrap());
+    let operator = cluster.operator("");
+    let migration = cluster.declare(&config_maps(json!({})));
+
+    wait_until("it says so", || operator.process.log().contains("CRD is older than this operator"));
+    cluster.install_our_crd();
+
+    migration.until("NothingToMigrate");
+}

@@ -25,7 +25,7 @@ pub struct LeftBehind {
     pub path: Path,
     pub owners: Vec<String>,
     pub fate: Fate,
-    /// For the caller to make of `fixed_by`.
+    /// The `ssa-migrator fix` command for `fixed_by`. The caller fills it in.
     pub fix: Option<String>,
     /// The paths to hand over, which is more than its own if it can't go alone. Empty if we advise none.
     #[serde(skip)]

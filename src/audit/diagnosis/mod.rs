@@ -81,7 +81,7 @@ struct Case<'a> {
 }
 
 impl Diagnosis {
-    /// What a controller may own is no finding, or a cured application would never be clean.
+    /// A leftover that a running controller may own doesn't count, or such an object could never pass `--exit-code`.
     pub fn has_findings(&self) -> bool {
         let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live;
         self.fails() || self.patient.is_some() || self.leftovers.iter().any(is_stuck)

@@ -11,7 +11,8 @@ use crate::{
 
 /// `sent` is what the applier's manifest sends, as it is stored.
 pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, kind: &KindModel) -> Vec<&'a Entry> {
-    // Tools add labels of their own, and anyone who creates an object owns its defaults. Neither tells who sent the rest.
+    // Metadata and defaults don't show who deployed the object: tools add labels of their own, and its creator owns the
+    // defaults. So compare the other fields, and metadata only if the manifest has nothing else.
     let tells = |path: &Path| (is_only_metadata(sent) || !path.is_metadata()) && !looks_defaulted(kind, path);
     let mut content = sent.leaves();
     content.retain(|path| tells(path) && !(kind.is_secret() && path.starts_with(&Path::of_fields(&["stringData"]))));

@@ -40,7 +40,7 @@ pub fn revert_hold() -> impl TypedValueParser<Value = Acceptable> {
     PossibleValuesParser::new(["ChangesObject"]).map(|_| Acceptable::ChangesObject)
 }
 
-/// The fourth, `Contested`, can't arise in one write.
+/// The holds that `fix --accept` takes. `Contested` is left out: it needs repeated writes, and `fix` makes one.
 pub fn fix_hold() -> impl TypedValueParser<Value = Acceptable> {
     PossibleValuesParser::new(["DeletesForeignFields", "DeletesMostFields", "ChangesObject"])
         .try_map(|name| serde_json::from_value(name.into()))

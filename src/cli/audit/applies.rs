@@ -15,7 +15,7 @@ use crate::{
     cli::{
         Error,
         args::{AuditArgs, Format},
-        one_object::RETRIES,
+        one_object::{RETRIES, discover},
         output,
     },
     cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, with_retries},
@@ -62,8 +62,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let (cluster, to) = (Cluster::connect(connection).await?, args.to.as_deref().unwrap_or_default());
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests = Arc::new(input::read_manifests(&args.manifests, namespace)?);
-    let discovery =
-        with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
+    let discovery = discover(&cluster).await?;
     let mut applies = Applies::default();
     let objects = applies.find(&cluster, &discovery, wanted(&manifests, &args.kinds, &discovery)?).await;
     applies.diagnose(&cluster, objects, &manifests, to).await;
@@ -175,7 +174,9 @@ impl Applies {
         let one = async |(resource, key): (Arc<Resource>, ObjectKey)| {
             let attempt = async || {
                 let object = cluster.read(&resource, &key, true).await?;
-                cluster.examine(&resource, object, |evidence| diagnose(&resource.model, manifests, to, evidence)).await
+                cluster
+                    .answer_all(&resource, object, |evidence| diagnose(&resource.model, manifests, to, evidence))
+                    .await
             };
             (with_retries(RETRIES, ApiError::is_transient, &attempt).await, resource.group_kind(), key.clone())
         };
@@ -221,7 +222,7 @@ impl Applies {
 
     pub fn absence(&self) -> Option<String> {
         let (manifests, names) = (count(self.absent.len(), "manifest"), some_of(&self.absent, 5));
-        let doubt = if self.objects.is_empty() { " Is -n right?" } else { "" };
-        (!self.absent.is_empty()).then(|| format!("There is no live object for {manifests}: {names}.{doubt}"))
+        let hint = if self.objects.is_empty() { " Is -n right?" } else { "" };
+        (!self.absent.is_empty()).then(|| format!("There is no live object for {manifests}: {names}.{hint}"))
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     cli::{
         Error,
         args::{AuditArgs, Format},
-        one_object::RETRIES,
+        one_object::{RETRIES, discover},
         output,
     },
     cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, ServedKind, with_retries},
@@ -32,7 +32,7 @@ pub struct Audit {
 /// Returns whether anything was found.
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<bool, Error> {
     let cluster = Cluster::connect(connection).await?;
-    let discovery = cluster.discover().await.map_err(Error::Discover)?;
+    let discovery = discover(&cluster).await?;
     let namespace =
         (!args.all_namespaces).then(|| args.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into()));
     let (journals, unchecked) = read_journals(&cluster, args).await;

@@ -50,7 +50,7 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
     Ok(if has_findings && args.results.exit_code { Exit::NeedsAttention } else { Exit::Done })
 }
 
-/// Also says what is unchecked for want of them, if anything.
+/// Reads every journal. If any can't be read, also returns what the audit therefore can't check.
 async fn read_journals(cluster: &Cluster, args: &AuditArgs) -> (Histories, Option<String>) {
     let what = "what migrations have written, and so what an applier has only inherited";
     match Journals::new(Store::new(cluster.clone(), args.state.namespace(cluster))).all().await {

@@ -47,7 +47,7 @@ struct Taken {
     restore: Option<String>,
 }
 
-struct Examined {
+struct Explained {
     kind: KindModel,
     object: Object,
     explanation: Explanation,
@@ -63,7 +63,7 @@ pub async fn audit(
     connection: &Connection,
     next: &NextStep,
 ) -> Result<bool, Error> {
-    let Examined { kind, object, mut explanation, migrations, inherited, mut taken } = match args.objects.is_empty() {
+    let Explained { kind, object, mut explanation, migrations, inherited, mut taken } = match args.objects.is_empty() {
         true => from_cluster(args, named, &Cluster::connect(connection).await?, next).await?,
         false => from_dump(args, named)?,
     };
@@ -115,7 +115,11 @@ pub async fn audit(
     Ok(!explanation.findings.is_empty())
 }
 
-fn examine(kind: &KindModel, inherited: &[Inherited], evidence: &Evidence) -> Result<Result<Explanation, Error>, Need> {
+fn explain_object(
+    kind: &KindModel,
+    inherited: &[Inherited],
+    evidence: &Evidence,
+) -> Result<Result<Explanation, Error>, Need> {
     match Entries::parse(&evidence.object().metadata.managed_fields) {
         Ok(entries) => explain(kind, &entries, inherited, evidence).map(Ok),
         Err(entry) => Ok(Err(Error::ReadEntries(holds::unreadable(&entry)))),
@@ -127,14 +131,15 @@ async fn from_cluster(
     named: (&str, &str),
     cluster: &Cluster,
     next: &NextStep,
-) -> Result<Examined, Error> {
+) -> Result<Explained, Error> {
     let (resource, key) = one_object::locate(cluster, named, args.namespace.as_deref()).await?;
     let (journals, unchecked) = read_journals(cluster, args).await;
     let attempt = async || {
         let (kind, object) = (&resource.model, cluster.read(&resource, &key, true).await?);
         let inherited = journals.inherited(&object.metadata, kind);
-        let explanation =
-            cluster.examine(&resource, object.clone(), |evidence| examine(kind, &inherited, evidence)).await?;
+        let explanation = cluster
+            .answer_all(&resource, object.clone(), |evidence| explain_object(kind, &inherited, evidence))
+            .await?;
         Ok((explanation, object, inherited))
     };
     let examined = with_retries(RETRIES, ApiError::is_transient, &attempt).await;
@@ -152,16 +157,17 @@ async fn from_cluster(
             .then(|| next.restore(&migration, &resource.group_kind(), &key));
         taken.push(Taken { migration, paths, restore });
     }
-    Ok(Examined { kind: resource.model.clone(), object, explanation, migrations, inherited, taken })
+    Ok(Explained { kind: resource.model.clone(), object, explanation, migrations, inherited, taken })
 }
 
-fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Examined, Error> {
+fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Explained, Error> {
     let dumped = one_object::find_in(input::read_dumps(&args.objects)?, named, args.namespace.as_deref())?;
     let kind = KindModel::by_name(&dumped.kind.group, &dumped.kind.kind, &dumped.api_version);
     let object = Object::from(dumped.metadata);
-    let mut explanation = Evidence::new(object.clone()).without_server(|evidence| examine(&kind, &[], evidence))?;
+    let mut explanation =
+        Evidence::new(object.clone()).without_server(|evidence| explain_object(&kind, &[], evidence))?;
     explanation.unchecked.push("which migrations have written it, since that needs a cluster".into());
-    Ok(Examined { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new(), taken: Vec::new() })
+    Ok(Explained { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new(), taken: Vec::new() })
 }
 
 fn render(Report { explanation, migrations, taken, fixes, .. }: &Report<'_>) -> Page {

@@ -11,7 +11,7 @@ use crate::{
     fieldset::Path,
     forecast::{Effect, Exposure, Warning},
     ownership::{Transfer, WireEntry},
-    plan::{Standing, Unmigrated},
+    plan::{ReportedState, Unmigrated},
     report::Row,
 };
 
@@ -54,7 +54,7 @@ struct Object<'a> {
     kind: &'a str,
     namespace: Option<&'a str>,
     name: &'a str,
-    state: Standing,
+    state: ReportedState,
     reason: Option<ObjectReason>,
     message: Option<String>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -110,7 +110,7 @@ impl<'a> Report<'a> {
 
     /// A plan's objects, with the counts of the pass that then wrote them.
     pub fn carried_out(mut self, done: &'a [Outcome], undo: &'a Undo) -> Self {
-        self.objects.iter_mut().for_each(|object| object.state = Standing::Done);
+        self.objects.iter_mut().for_each(|object| object.state = ReportedState::Done);
         Self { objects: self.objects, undo: Some(undo), ..Self::new(done, Format::Table) }
     }
 }
@@ -143,7 +143,7 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         kind: &row.kind,
         namespace: row.key.namespace(),
         name: row.key.name(),
-        state: row.state.standing(),
+        state: row.state.reported(),
         reason: finding.map(|finding| finding.reason),
         message: finding.map(|finding| finding.message.clone()).or_else(|| row.state.explanation()),
         fields_pruned: finding.map_or(&[], |finding| &finding.paths),

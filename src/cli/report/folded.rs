@@ -83,7 +83,7 @@ pub fn sum_up(page: &mut Page, rows: &[&Row]) {
             || preview.warnings.iter().any(|warning| warning.kind != WarningKind::TakesMoreThanItApplies)
     });
     let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
-    let (objects, state) = (count(rows.len(), "more object"), first.state.standing());
+    let (objects, state) = (count(rows.len(), "more object"), first.state.reported());
     page.gap();
     page.line(
         BOLD,

@@ -78,7 +78,7 @@ pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &Undo, args: &Result
                 page.line(BOLD, "After it, this puts the values back:");
                 page.plain(format!("    {restore}"));
             }
-            None => page.plain("Its values go with no backup. A Secret's data is saved only with --backup-secrets."),
+            None => page.plain("Its values go with no backup. That is so with --no-backup, and for a Secret's data without --backup-secrets."),
         }
         page
     })?;

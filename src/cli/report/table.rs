@@ -40,7 +40,7 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
         );
         let mut unshown = UnshownRemovals::default();
         for groups in
-            groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.standing() == b.first.state.standing())
+            groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.reported() == b.first.state.reported())
         {
             let mut folded = Vec::new();
             for (position, group) in groups.iter().enumerate() {
@@ -112,7 +112,7 @@ fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| {
-        (group.first.state.standing(), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
+        (group.first.state.reported(), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
     });
     groups
 }
@@ -148,7 +148,7 @@ impl Group<'_> {
             }
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
             State::Pending => (YELLOW, format!("? {objects} not reached")),
-            _ => (DIM, format!("= {objects} {}", state.standing())),
+            _ => (DIM, format!("= {objects} {}", state.reported())),
         };
         page.gap();
         page.line(style.bold(), heading);

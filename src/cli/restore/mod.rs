@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{
     Error, Exit,
     args::RestoreArgs,
-    one_object::{self, RETRIES},
+    one_object::{self, RETRIES, discover},
     output, signals,
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     cluster::{ApiError, Catalog, Cluster, Connection, Resource, with_retries},
     journal::{History, Store},
     object::{GroupKind, ObjectKey},
-    restore::{self, Obstacle, Restoration},
+    restore::{self, NotRestoredReason, Restoration},
 };
 
 /// Others may write the object between our read and our write.
@@ -61,8 +61,7 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
     let (cluster, mut report) =
         (Cluster::connect(connection).await?, Report { dry_run: args.dry_run, ..Default::default() });
     let (backups, history) = read_backups(&cluster, &args, &mut report.unreadable).await?;
-    let discovery =
-        with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
+    let discovery = discover(&cluster).await?;
     let (catalog, mut resources, interrupted) =
         (Catalog::new(cluster.clone()), BTreeMap::<_, Arc<Resource>>::new(), signals::interruption()?);
     let bar = output::progress_bar(&args.name);
@@ -73,13 +72,16 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
         }
         let impossible = |reason, message: &str| Restoration::impossible(backups, &args.path, reason, message);
         let restoration = match resources.get(id) {
-            None => impossible(Obstacle::Failed, "the server does not serve its kind"),
+            None if discovery.unavailable.contains(&id.group) => {
+                impossible(NotRestoredReason::Failed, "its API group is unavailable; see `kubectl get apiservices`")
+            }
+            None => impossible(NotRestoredReason::Failed, "the server does not serve its kind"),
             Some(resource) => {
                 let attempt = || restore_one(&cluster, resource, key, backups, &history, &args);
                 match with_retries(CONFLICT_RETRIES, ApiError::is_transient, attempt).await {
                     Ok(restoration) => restoration,
-                    Err(ApiError::NotFound) => impossible(Obstacle::Deleted, "the object has been deleted"),
-                    Err(error) => impossible(Obstacle::Failed, &error.to_string()),
+                    Err(ApiError::NotFound) => impossible(NotRestoredReason::Deleted, "the object has been deleted"),
+                    Err(error) => impossible(NotRestoredReason::Failed, &error.to_string()),
                 }
             }
         };
@@ -148,20 +150,20 @@ async fn restore_one(
         return Ok(Restoration::impossible(
             backups,
             &args.path,
-            Obstacle::Recreated,
+            NotRestoredReason::Recreated,
             "the object has been deleted and made anew",
         ));
     }
     let mut restoration = cluster
-        .examine(resource, object, |evidence| restore::plan(&resource.model, &own, &args.path, evidence))
+        .answer_all(resource, object, |evidence| restore::plan(&resource.model, &own, &args.path, evidence))
         .await?;
     restoration.note_unsaved(history.taken(&metadata, &resource.model), &own, &args.path);
     if metadata.is_skipped() {
-        restoration.abandon(Obstacle::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
+        restoration.abandon(NotRestoredReason::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
     }
     if let Some((api_version, values)) = restoration.write.take().filter(|_| !args.dry_run) {
         match cluster.restore(resource, &metadata, &api_version, &values).await {
-            Err(error) if error.is_refusal() => restoration.abandon(Obstacle::Refused, &error.to_string()),
+            Err(error) if error.is_refusal() => restoration.abandon(NotRestoredReason::Refused, &error.to_string()),
             result => result?,
         }
     }

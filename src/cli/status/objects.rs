@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{
-    cli::{Error, one_object::RETRIES},
-    cluster::{ApiError, Catalog, Cluster, with_retries},
+    cli::{Error, one_object::discover},
+    cluster::{Catalog, Cluster},
     follow::Aftermath,
     journal::History,
     object::{GroupKind, ObjectKey, Uid},
@@ -20,8 +20,7 @@ pub struct Migrated {
 
 /// Lists each kind and namespace that the journal has objects of.
 pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<String>) -> Result<Vec<Migrated>, Error> {
-    let discovery =
-        with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)?;
+    let discovery = discover(cluster).await?;
     let (catalog, mut migrated) = (Catalog::new(cluster.clone()), Vec::new());
     for id in history.open_kinds() {
         let objects = history.open_objects(&id, |_| true);

@@ -17,7 +17,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    cluster::{ApiError, Cluster, Collection, Turns, Watch, WatchEvent},
+    cluster::{ApiError, Cluster, Collection, RequestLimiter, Watch, WatchEvent},
     metrics::METRICS,
     object::Metadata,
 };
@@ -26,7 +26,7 @@ use crate::{
 const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
 /// An informer reads no further while this many objects wait in its subscribers' inboxes.
 const UNREAD_OBJECTS: u16 = 500;
-/// Both for the informers that share a `Pace`.
+/// Informers that share a `InformerThrottle` start this many requests at once, and space out their repeated retries.
 const REQUESTS_AT_ONCE: usize = 2;
 const BETWEEN_RETRIES: Duration = Duration::from_millis(100);
 
@@ -39,7 +39,7 @@ pub enum Following {
 #[derive(Clone)]
 pub enum InformerEvent {
     ListStarted,
-    /// Objects that were not applied since `ListStarted` are gone.
+    /// The list is complete. An object with no `Applied` event since `ListStarted` has been deleted.
     Listed,
     Applied(Arc<Page>),
     Deleted(Arc<Page>),
@@ -53,8 +53,8 @@ pub struct Page {
 }
 
 /// Shared by the informers of one kind that were started together. It keeps hundreds of them from crowding out others.
-pub(super) struct Pace {
-    requests: Turns,
+pub(super) struct InformerThrottle {
+    requests: RequestLimiter,
     retries: Mutex<()>,
 }
 
@@ -87,7 +87,7 @@ struct Informer {
     cluster: Cluster,
     collection: Collection,
     following: Following,
-    pace: Arc<Pace>,
+    throttle: Arc<InformerThrottle>,
     requests: mpsc::UnboundedReceiver<Request>,
     subscribers: Vec<Subscriber>,
     rescans: Vec<(Weak<()>, String)>,
@@ -107,20 +107,25 @@ impl Deref for Page {
     }
 }
 
-impl Default for Pace {
+impl Default for InformerThrottle {
     fn default() -> Self {
-        Self { requests: Turns::new(REQUESTS_AT_ONCE), retries: Mutex::default() }
+        Self { requests: RequestLimiter::new(REQUESTS_AT_ONCE), retries: Mutex::default() }
     }
 }
 
 impl Handle {
-    pub fn start(cluster: Cluster, collection: Collection, following: Following, pace: Arc<Pace>) -> Arc<Self> {
+    pub fn start(
+        cluster: Cluster,
+        collection: Collection,
+        following: Following,
+        throttle: Arc<InformerThrottle>,
+    ) -> Arc<Self> {
         let (to_informer, requests) = mpsc::unbounded_channel();
         let informer = Informer {
             cluster,
             collection,
             following,
-            pace,
+            throttle,
             requests,
             subscribers: Vec::new(),
             rescans: Vec::new(),
@@ -164,7 +169,7 @@ impl Informer {
             }
             sleep(error.delay(self.failures)).await;
             if self.failures > 0 {
-                let _turn = self.pace.retries.lock().await;
+                let _turn = self.throttle.retries.lock().await;
                 sleep(BETWEEN_RETRIES).await;
             }
             self.failures = self.failures.saturating_add(1);
@@ -186,7 +191,7 @@ impl Informer {
             return Ok(());
         }
         if let (Following::Watch, None, Some(position)) = (self.following, &self.watch, &self.position) {
-            let watch = self.pace.requests.take(Box::pin(self.cluster.watch(&self.collection, position))).await?;
+            let watch = self.throttle.requests.take(Box::pin(self.cluster.watch(&self.collection, position))).await?;
             self.watch = Some((watch, Instant::now()));
             self.tell(|_| true, &InformerEvent::Healthy);
         }
@@ -223,7 +228,7 @@ impl Informer {
     async fn list(&mut self, collection: Collection, is_for: impl Fn(&Subscriber) -> bool) -> Result<String, ApiError> {
         let mut list = self.cluster.list(collection);
         // Boxed, like the start of the watch, so that an informer which only waits is small.
-        while let Some(objects) = self.pace.requests.take(Box::pin(list.next_page())).await? {
+        while let Some(objects) = self.throttle.requests.take(Box::pin(list.next_page())).await? {
             let page = self.page(objects).await;
             self.tell(&is_for, &InformerEvent::Applied(page));
         }

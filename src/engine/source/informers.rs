@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use super::informer::{Following, Handle, InformerEvent, Pace, Subscription};
+use super::informer::{Following, Handle, InformerEvent, InformerThrottle, Subscription};
 use crate::{
     api::{Blocker, Reason},
     cluster::{Cluster, Collection},
@@ -54,8 +54,8 @@ impl Informers {
             ));
         }
         let of_kind = |collections: Vec<_>| {
-            let pace = Arc::default();
-            collections.into_iter().map(|collection| self.share_or_start(running, collection, &pace)).collect()
+            let throttle = Arc::default();
+            collections.into_iter().map(|collection| self.share_or_start(running, collection, &throttle)).collect()
         };
         Ok(kinds.into_iter().map(of_kind).collect())
     }
@@ -65,9 +65,14 @@ impl Informers {
         self.running.lock().values().filter(|informer| informer.strong_count() > 0).count() > self.limit / 2
     }
 
-    fn share_or_start(&self, running: &mut Running, collection: Collection, pace: &Arc<Pace>) -> Arc<Handle> {
+    fn share_or_start(
+        &self,
+        running: &mut Running,
+        collection: Collection,
+        throttle: &Arc<InformerThrottle>,
+    ) -> Arc<Handle> {
         running.get(&collection).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let informer = Handle::start(self.cluster.clone(), collection.clone(), self.following, pace.clone());
+            let informer = Handle::start(self.cluster.clone(), collection.clone(), self.following, throttle.clone());
             running.insert(collection, Arc::downgrade(&informer));
             informer
         })

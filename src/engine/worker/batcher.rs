@@ -1,4 +1,4 @@
-//! Stores backups and journals intents in batches, so that each is one request for many writes and not for each.
+//! Stores backups and journals intents in batches, so that one request covers many writes.
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 

@@ -128,7 +128,7 @@ impl Task for Migrating<'_> {
         Ok(Some(Draft { object, plan, basis: planner }))
     }
 
-    /// It is not if the namespace has been deselected, or if there is a peer that the plan did not know.
+    /// A plan is outdated if its namespace has been deselected, or if a new or changed peer may select the object.
     fn is_current(&self, work: &Assignment, planned_by: &Arc<Planner>) -> bool {
         let (kind, namespace) = (&work.kind.resource.model, work.job.key.object.namespace().unwrap_or_default());
         let planner = self.context.planner();

@@ -7,7 +7,7 @@ use super::{
     Jobs, Task,
     backing_up::BackedUp,
     batcher,
-    planning::{Planned, plan_in_turn},
+    planning::{Planned, plan_throttled},
     result::finish,
     writer::{Prepared, Writer},
 };
@@ -23,7 +23,7 @@ pub async fn preview_all<T: Task>(context: &Context, task: &T, jobs: Jobs) {
     let previews = receive(jobs)
         .for_each_concurrent(width(context), |mut work| async move {
             let planned =
-                plan_in_turn(context, task, &mut work, |plan, kind, evidence| plan.preview(kind, evidence)).await;
+                plan_throttled(context, task, &mut work, |plan, kind, evidence| plan.preview(kind, evidence)).await;
             let result = planned.map(|Planned { object, result, .. }| {
                 let version = context.version_of(&work.kind.resource.model, &object.metadata);
                 match result {
@@ -49,7 +49,7 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
     let planning = receive(jobs)
         .for_each_concurrent(width(context), |mut work| async move {
             let planned =
-                plan_in_turn(context, task, &mut work, |plan, kind, evidence| plan.commit(kind, evidence)).await;
+                plan_throttled(context, task, &mut work, |plan, kind, evidence| plan.commit(kind, evidence)).await;
             match planned.map(|planned| writer.prepare(&work, planned)) {
                 Ok(Prepared::Write(write)) => drop(to_batcher.send((work, write)).await.ok()),
                 Ok(Prepared::Nothing(observation)) => finish(context, work, Ok(observation)),
@@ -61,7 +61,7 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
     let writes = receive(journalled).flat_map(stream::iter).take_until(context.stop.cancelled()).boxed();
     let writing = writes
         .for_each_concurrent(width(context), |(mut work, write)| async move {
-            let result = writer.write_in_turn(&mut work, write).await;
+            let result = writer.write_throttled(&mut work, write).await;
             finish(context, work, result);
         })
         .boxed();

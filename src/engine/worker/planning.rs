@@ -26,7 +26,7 @@ pub struct Planned<Basis, R> {
 }
 
 /// Like `plan`, once the throttle allows it.
-pub async fn plan_in_turn<T: Task, R>(
+pub async fn plan_throttled<T: Task, R>(
     context: &Context,
     task: &T,
     work: &mut Assignment,

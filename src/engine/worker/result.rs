@@ -71,7 +71,10 @@ pub fn failure(error: &ApiError) -> Finding {
             ObjectReason::Denied,
             format!("{why}. Let the migrator's update through, or annotate the object {SKIP_ANNOTATION}=true."),
         ),
-        _ => (ObjectReason::RequestFailed, format!("{error}. Cure that; the operator keeps trying.")),
+        _ => (
+            ObjectReason::RequestFailed,
+            format!("{error}. Cure that; the operator keeps trying, and a command can be run again."),
+        ),
     };
     Finding::new(reason, message)
 }

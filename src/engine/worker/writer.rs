@@ -88,7 +88,7 @@ impl<T: Task> Writer<'_, T> {
     }
 
     /// For a write whose intent is journalled. A stop ends every wait, but never a request that may change the object.
-    pub async fn write_in_turn(
+    pub async fn write_throttled(
         &self,
         work: &mut Assignment,
         write: PlannedWrite<T::Basis>,

@@ -36,7 +36,8 @@ impl Recorder {
         }
     }
 
-    /// For an object that a list or watch shows to need no job. Such an event may be older than a job's own read.
+    /// Frees a claim left by an earlier process, once a list or watch shows that the object needs no job. Our own claim
+    /// stays, since the event may be older than the read of the job that made it.
     pub fn release_predecessors(&self, uid: Uid) {
         let mut state = self.state.lock();
         if state.claims.get(&uid) == Some(&Claim::Predecessors) {

@@ -28,7 +28,8 @@ const DELETIONS_BEFORE_COMPACTION: usize = 100;
 /// More would not fit a record. Those left over at a stop are worked out again from the entries.
 const APPLIED_PER_RECORD: usize = 100_000;
 
-/// Older ones are no longer watched for. They stay open in the journal, where a revert works out whether they were made.
+/// How many of an object's earlier intents with an unknown outcome an event can still confirm. Older ones stay open in
+/// the journal, where a revert works out whether they were written.
 const UNKNOWN_OUTCOMES_PER_OBJECT: usize = 4;
 
 pub struct Recorder {
@@ -121,7 +122,8 @@ impl Recorder {
         if new.is_empty() { Ok(()) } else { self.save(&new).await }
     }
 
-    /// While it is unknown, an event that shows the intent's change confirms the intent. Returns the previous value.
+    /// While an intent's outcome is unknown, an event that shows its change confirms it. Returns the previous flag, or
+    /// `None` if we have no such unconfirmed intent.
     pub(super) fn set_outcome_unknown(&self, intent: &Intent, is_outcome_unknown: bool) -> Option<bool> {
         self.state.lock().covering(intent).map(|open| mem::replace(&mut open.is_outcome_unknown, is_outcome_unknown))
     }

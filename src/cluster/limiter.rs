@@ -8,9 +8,9 @@ use tokio::{sync::Semaphore, time::timeout};
 const LONGEST_TURN: Duration = Duration::from_secs(2);
 
 /// First come, first served.
-pub struct Turns(Semaphore);
+pub struct RequestLimiter(Semaphore);
 
-impl Turns {
+impl RequestLimiter {
     pub fn new(at_once: usize) -> Self {
         Self(Semaphore::new(at_once))
     }
@@ -35,9 +35,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_request_waits_for_the_one_before_unless_that_hangs() {
         for (first_takes, second_starts) in [(1, 1), (60, 2)] {
-            let (turns, start) = (Turns::new(1), Instant::now());
-            let first = turns.take(sleep(Duration::from_secs(first_takes)));
-            let second = turns.take(async { start.elapsed().as_secs() });
+            let (limiter, start) = (RequestLimiter::new(1), Instant::now());
+            let first = limiter.take(sleep(Duration::from_secs(first_takes)));
+            let second = limiter.take(async { start.elapsed().as_secs() });
             assert_eq!(tokio::join!(biased; first, second).1, second_starts);
         }
     }
