@@ -34,6 +34,7 @@ pub enum ObjectReason {
     Skipped,
     UnreadableRecord,
     UnexpectedRemoval,
+    ApplyStillFails,
 }
 
 impl ObjectReason {

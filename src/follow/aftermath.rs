@@ -7,10 +7,12 @@ use serde::Serialize;
 use super::{Inheritance, LastApply, inheritance::Heir};
 use crate::{
     api::Counts,
+    apply::Conflict,
     fieldset::{Element, FieldSet, Path},
     forecast::{Effect, EffectKind},
     ownership::{Entries, Entry, LAST_APPLIED, as_stored},
     schema::KindModel,
+    text::printable,
 };
 
 /// It does not name its object, so that alike objects can share one.
@@ -21,6 +23,8 @@ pub struct Aftermath {
     pub awaited: BTreeSet<String>,
     /// What that is, where there was a forecast.
     pub to_go: Vec<Effect>,
+    /// What that apply was forecast to conflict with, and still would.
+    pub conflicts: BTreeSet<Conflict>,
     pub pruned: BTreeSet<Path>,
     /// The part of `pruned` that the forecast had not named.
     pub unexpected: BTreeSet<Path>,
@@ -118,9 +122,15 @@ impl Inheritance {
                     [(EffectKind::Removed, &expected.removed), (EffectKind::Changed, &expected.changed)]
                 {
                     let to_go = paths.paths().into_iter().filter(is_to_go);
-                    aftermath.to_go.extend(to_go.map(|path| Effect { effect, path, old: None, new: None }));
+                    aftermath.to_go.extend(to_go.map(|path| Effect::new(effect, path)));
                 }
-                aftermath.to_go.len() > known
+                let others = entries.iter().filter(|other| !other.same_identity(now) && heir.subresource.is_empty());
+                for other in others {
+                    let manager = printable(&other.manager);
+                    let paths = expected.conflicts.intersection(&other.fields).paths().into_iter();
+                    aftermath.conflicts.extend(paths.map(|path| Conflict { path, manager: manager.to_string() }));
+                }
+                aftermath.to_go.len() > known || !aftermath.conflicts.is_empty()
             }
         };
         aftermath.awaited.extend(is_awaited.then(|| heir.manager.clone()));

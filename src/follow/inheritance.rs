@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::Operation,
-    fieldset::FieldSet,
+    fieldset::{FieldSet, Path},
     ownership::{Change, Entries, Entry, WireEntry, as_stored},
     schema::KindModel,
 };
@@ -20,6 +20,9 @@ pub struct Expected {
     pub changed: FieldSet,
     /// All that it said the apply may take, also the harmless.
     pub named: FieldSet,
+    /// Where the manifest's apply still conflicts after the write.
+    #[serde(skip_serializing_if = "FieldSet::is_empty")]
+    pub conflicts: FieldSet,
     /// The other migrations in this write's joint forecast, if its own migration accepts `DeletesForeignFields` or
     /// `DeletesMostFields`. Those two holds then don't count the fields that this write handed over against them.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -96,7 +99,7 @@ fn second(time: Option<Timestamp>) -> u32 {
 }
 
 impl Inheritance {
-    /// `None` if no applier gained a field.
+    /// `None` if no applier gained a field, or was left as the last owner of one that is to go.
     pub fn new(change: &Change, expected: Option<Expected>) -> Option<Self> {
         let givers: Vec<_> =
             change.before.iter().map(|giver| giver.fields.difference(change.after.fields_like(giver))).collect();
@@ -105,7 +108,11 @@ impl Inheritance {
             let old = change.before.fields_like(entry);
             let (shared, new): (Vec<_>, Vec<_>) =
                 entry.fields.leaves().into_iter().partition(|leaf| old.at(leaf).is_member());
-            (!new.is_empty()).then(|| Heir {
+            let is_to_go = |leaf: &Path| {
+                let goes = |expected: &Expected| expected.removed.covers(leaf) || expected.changed.covers(leaf);
+                given.at(leaf).is_member() && expected.as_ref().is_some_and(goes)
+            };
+            (!new.is_empty() || shared.iter().any(is_to_go)).then(|| Heir {
                 manager: entry.manager.clone(),
                 subresource: entry.subresource.clone(),
                 api_version: entry.api_version.clone(),

@@ -7,8 +7,8 @@ use strum::Display;
 use super::Forecast;
 use crate::{
     fieldset::{Element, Path},
-    ownership::LAST_APPLIED,
-    schema::{KindModel, Schema},
+    ownership::{LAST_APPLIED, Rules},
+    schema::{KindModel, Node, Schema},
     text,
 };
 
@@ -21,6 +21,9 @@ pub struct Effect {
     pub old: Option<String>,
     #[serde(skip)]
     pub new: Option<String>,
+    /// The items of a keyed list or set that goes whole.
+    #[serde(skip)]
+    items: Vec<Element>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
@@ -33,6 +36,16 @@ pub enum EffectKind {
 }
 
 impl Effect {
+    pub fn new(effect: EffectKind, path: Path) -> Self {
+        Self { effect, path, old: None, new: None, items: Vec::new() }
+    }
+
+    /// A list goes with its last item, so approving each item approves the list.
+    pub fn is_approved(&self, rules: &Rules) -> bool {
+        rules.approves(&self.path)
+            || (!self.items.is_empty() && self.items.iter().all(|item| rules.approves(&self.path.join(item.clone()))))
+    }
+
     pub fn is_harmless(&self) -> bool {
         self.is_redefaulted() || self.is_bookkeeping()
     }
@@ -47,7 +60,7 @@ impl Effect {
     }
 
     pub fn without_values(&self) -> Self {
-        Self { effect: self.effect, path: self.path.clone(), old: None, new: None }
+        Self { old: None, new: None, ..self.clone() }
     }
 }
 
@@ -90,7 +103,7 @@ impl Forecast {
             };
             apply.roots.iter().flat_map(in_parts).filter(|path| !apply.goes_anyway(path))
         });
-        paths.map(|path| Effect { effect: EffectKind::Removed, path, old: None, new: None }).collect()
+        paths.map(|path| Effect::new(EffectKind::Removed, path)).collect()
     }
 }
 
@@ -131,6 +144,9 @@ impl Walk<'_> {
             let scalar = value.filter(|value| !hidden && !value.is_object() && !value.is_array())?;
             Some(text::clip(&text::printable(&scalar.to_string()), 48))
         };
-        self.effects.push(Effect { effect, path: path.clone(), old: show(old), new: show(new) });
+        let node = || path.elements().iter().fold(self.schema.root(), Node::child);
+        let items = old.filter(|old| old.is_array() && new.is_none()).and_then(|list| node().parts_of(list));
+        let items = items.into_iter().flatten().map(|(item, _)| item).collect();
+        self.effects.push(Effect { effect, path: path.clone(), old: show(old), new: show(new), items });
     }
 }

@@ -31,8 +31,8 @@ pub(super) fn check(
         let needs_probe = !forecast.roots().all(is_approved);
         let (effects, why_unprobed) =
             if needs_probe { next_apply::effects(kind, forecast, evidence)? } else { Default::default() };
-        let real = effects.into_iter().filter(|effect| !effect.is_harmless()).map(|effect| effect.path);
-        let unapproved: BTreeSet<_> = real.filter(|path| !is_approved(path)).chain(exposed.iter().cloned()).collect();
+        let real = effects.into_iter().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
+        let unapproved: BTreeSet<_> = real.map(|effect| effect.path).chain(exposed.iter().cloned()).collect();
         if !unapproved.is_empty() {
             let hold = others.into_iter().fold(holds::unapproved_removal(&unapproved), holds::together_with);
             return Ok(Some(match why_unprobed {
@@ -65,7 +65,11 @@ pub(super) fn expected(
         |wanted| real().filter(|Effect { effect, .. }| *effect == wanted).map(|effect| effect.path.clone()).collect();
     let roots = own.roots().chain(forecasts.joint.iter().flat_map(|joint| joint.ours.roots()));
     let accepts = [DeletesForeignFields, DeletesMostFields].into_iter().any(|hold| migration.rules.accepts(hold));
+    // Only where the values are at hand, since no hold depends on it.
+    let live = own.has_manifest().then(|| evidence.values(kind, own.api_version(kind)).ok().flatten()).flatten();
+    let conflicts = live.into_iter().flat_map(|live| own.predict(kind, live).conflicts);
     Ok(Some(Expected {
+        conflicts: conflicts.map(|conflict| conflict.path).collect(),
         removed: paths(EffectKind::Removed),
         changed: paths(EffectKind::Changed),
         named: roots.cloned().chain(own.spared()).collect(),

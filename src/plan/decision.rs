@@ -146,7 +146,7 @@ impl State {
             }
             Self::Retained(Retention::Remnant(_)) => {
                 "Nothing is left to move. The legacy manager keeps only what spec.keep (by default replicas, among others), its `paths` or action \
-                 Release leave with it. If an apply conflicts on such a field, apply its present value once, and migrate again."
+                 Release leave with it. If an apply conflicts on a field that spec.keep leaves, apply its present value once, and migrate again."
             }
             Self::Retained(Retention::FluxMerge) => {
                 return Some(format!("It is marked {FLUX_POLICY}: Merge, which asks Flux to keep others' fields."));

@@ -88,8 +88,9 @@ impl Preview {
 
     /// What the next apply takes or may take, and `allowRemovals` does not name.
     pub fn unapproved<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
-        let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless()).map(|effect| &effect.path);
-        real.chain(self.exposed.iter().map(|exposure| &exposure.path)).filter(|path| !rules.approves(path))
+        let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
+        let exposed = self.exposed.iter().map(|exposure| &exposure.path).filter(|path| !rules.approves(path));
+        real.map(|effect| &effect.path).chain(exposed)
     }
 
     /// Whether its probe could not be made, so that only conflicts are known.

@@ -9,6 +9,7 @@ mod progress;
 mod row;
 mod settled;
 mod snapshot;
+mod still_fails;
 mod summary;
 mod tally;
 mod unmatched;

@@ -42,7 +42,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         (objects(|preview| preview.lacks_backup), "From {} values would go with no backup; see spec.backup."),
         (
             objects(Preview::manifest_fails),
-            "The manifest would still be rejected or conflict for {}; see `ssa-migrator plan`.",
+            "The manifest would still be rejected or conflict for {}; see status.problems.",
         ),
         (
             objects(|preview| preview.warns_of(WarningKind::UnservedVersion)),

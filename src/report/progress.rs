@@ -75,7 +75,8 @@ impl Snapshot<'_> {
             }
             _ => (summary.reason, summary.sentences),
         };
-        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected) as usize
+        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected + tally.still_failing.0)
+            as usize
             + self.journal.unreadable_records.len();
         let shown = tally.problems.len();
         let omitted = (findings > shown).then(|| format!("status.problems shows {shown} of {findings}."));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Alike;
+use super::{Alike, still_fails::still_fails};
 use crate::{
     api::{Counts, ObjectReason, SettledReason},
     follow::Aftermath,
@@ -70,10 +70,23 @@ impl Settlement {
 fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
     let awaiting = || followed.iter().filter(|group| !group.what.awaited.is_empty());
     let managers: BTreeSet<_> = awaiting().flat_map(|group| &group.what.awaited).map(|name| printable(name)).collect();
-    let blind: i64 = awaiting().filter(|group| group.what.to_go.is_empty()).map(|group| group.objects).sum();
+    let is_blind = |aftermath: &Aftermath| aftermath.to_go.is_empty() && aftermath.conflicts.is_empty();
+    let blind: i64 = awaiting().filter(|group| is_blind(group.what)).map(|group| group.objects).sum();
+    let conflicting = || awaiting().filter(|group| !group.what.conflicts.is_empty());
+    let first = conflicting()
+        .filter_map(|group| Some((group.kind, *group.examples.first()?, group.what)))
+        .min_by_key(|(kind, key, _)| (*kind, *key));
+    let conflicts = first.and_then(|(kind, key, aftermath)| {
+        let objects: i64 = conflicting().map(|group| group.objects).sum();
+        Some(format!(
+            " For {objects} of them it will fail unless it is forced. On {kind} {key}, {}",
+            still_fails(None, &aftermath.conflicts)?.message
+        ))
+    });
+    let conflicts = conflicts.unwrap_or_default();
     let blind = if blind > 0 { format!(" For {blind} of them there is no forecast.") } else { String::new() };
     format!(
-        "The next apply by {} is awaited for {}.{blind} Apply or sync once to bring it about. Flux and Argo CD apply only \
+        "The next apply by {} is awaited for {}.{blind}{conflicts} Apply or sync once to bring it about. Flux and Argo CD apply only \
          when they see a difference, and an apply that sends all that was inherited may leave no trace: then change \
          something, such as an annotation, in the manifests.",
         some_of(managers, 3),

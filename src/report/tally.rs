@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Alike, Removals, Snapshot};
+use super::{Alike, Removals, Snapshot, still_fails::still_fails};
 use crate::{
     api::{Counts, ObjectReason, Problem, TargetStatus},
     follow::Aftermath,
@@ -29,6 +29,8 @@ pub(super) struct Tally<'a> {
     pub followed: Vec<Alike<'a, Aftermath>>,
     /// What the next apply takes from the objects that are migrated, would be, or wait for approval.
     pub removals: Removals<'a>,
+    /// How many objects have a manifest whose apply still fails, and some of them.
+    pub still_failing: (i64, BTreeMap<(&'a str, &'a ObjectKey), Finding>),
     pub waiting_for_target: i64,
     pub waiting_for_limit: i64,
     pub takeovers: BTreeSet<Takeover>,
@@ -40,7 +42,7 @@ impl<'a> Tally<'a> {
         for (id, target) in snapshot.tracker.targets_by_id() {
             tally.add(target, Alike::group(&target.kind().kind, snapshot.followed.of(id), PROBLEM_SAMPLES));
         }
-        tally.problems = problems(snapshot, &tally.followed);
+        tally.problems = problems(snapshot, &tally);
         for (kind, migrated) in snapshot.counts.migrated.iter().filter(|(_, migrated)| **migrated > 0) {
             tally.counts_of(kind.clone(), "").migrated = *migrated;
         }
@@ -73,6 +75,7 @@ impl<'a> Tally<'a> {
         for group in &followed {
             group.what.count_in(&mut counts, group.objects);
             self.removals.add(group, &group.what.to_go);
+            self.add_still_failing(group, still_fails(None, &group.what.conflicts));
         }
         self.followed.extend(followed);
         for (reason, objects) in target.problems() {
@@ -92,8 +95,17 @@ impl<'a> Tally<'a> {
             let previews = target.objects().filter_map(|(key, outcome, _)| Some((key, preview(outcome?)?)));
             for group in Alike::group(&target.kind().kind, previews, PROBLEM_SAMPLES) {
                 self.removals.add(&group, group.what.effects.iter().flatten());
+                if group.what.manifest_fails() {
+                    self.add_still_failing(&group, still_fails(group.what.rejected.as_deref(), &group.what.conflicts));
+                }
             }
         }
+    }
+
+    fn add_still_failing<T>(&mut self, group: &Alike<'a, T>, finding: Option<Finding>) {
+        let Some(finding) = finding else { return };
+        self.still_failing.0 += group.objects;
+        self.still_failing.1.extend(group.examples.iter().map(|key| ((group.kind, *key), finding.clone())));
     }
 
     fn counts_of(&mut self, id: GroupKind, version: &str) -> &mut Counts {
@@ -109,7 +121,7 @@ impl<'a> Tally<'a> {
 
 /// Takes from each reason in turn, so that a rare one is not crowded out. Within a reason it takes the first by name,
 /// so that a status doesn't change while the objects don't.
-fn problems(snapshot: &Snapshot<'_>, followed: &[Alike<'_, Aftermath>]) -> Vec<Problem> {
+fn problems(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Vec<Problem> {
     let mut by_reason: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for target in snapshot.tracker.targets() {
         let kind = target.kind();
@@ -143,11 +155,13 @@ fn problems(snapshot: &Snapshot<'_>, followed: &[Alike<'_, Aftermath>]) -> Vec<P
             .filter_map(|row| of_state(&row.kind, &row.key, &row.state))
             .collect(),
     );
-    let unexpected = followed.iter().filter(|group| !group.what.unexpected.is_empty());
+    let unexpected = tally.followed.iter().filter(|group| !group.what.unexpected.is_empty());
     let unexpected: BTreeMap<_, _> =
         unexpected.flat_map(|group| group.examples.iter().map(|key| ((group.kind, *key), group.what))).collect();
     let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.finding()?));
     samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_aftermath).collect());
+    let still_failing = tally.still_failing.1.iter().take(PROBLEM_SAMPLES);
+    samples.push(still_failing.map(|((kind, key), finding)| problem(kind, key, "", finding)).collect());
     let in_turn = (0..PROBLEM_SAMPLES).flat_map(|round| samples.iter().filter_map(move |samples| samples.get(round)));
     in_turn.take(PROBLEM_SAMPLES).cloned().collect()
 }

@@ -153,3 +153,21 @@ fn each_gate_fails_on_its_own_danger_alone() {
     cluster.cli_with("plan --fail-on removals", &config_maps(json!({}))).exits(2);
     assert_mentions(cluster.cli_with("plan", &config_maps(json!({"maxObjects": -1}))).exits(1).stderr, &["0 or more"]);
 }
+
+#[test]
+fn approving_each_item_approves_the_list_that_goes_with_them() {
+    let cluster = Cluster::shared();
+    for (name, variables) in [("approved", &["OLD"][..]), ("more", &["OLD", "OTHER"])] {
+        let env: Vec<_> = variables.iter().map(|name| json!({"name": name, "value": "1"})).collect();
+        cluster.create_as("old", &app_with(name, json!({"env": env})));
+        cluster.apply_as("app", &deployment(name));
+    }
+    let approved = json!({"allowRemovals": [r#".spec.template.spec.containers[*].env[name="OLD"]"#], "accept": ["DeletesMostFields"]});
+    let spec = spec(&deployment("any"), approved);
+    assert_mentions(cluster.cli_with("plan --fail-on removal", &spec).exits(3).stderr, &["1 object", "/more"]);
+
+    assert_mentions(cluster.cli_with("migrate", &spec).exits(3).stdout, &["1 migrated", "1 held"]);
+
+    let has_variables = |name| pod(&cluster.apply_as("app", &deployment(name)))["containers"][0]["env"].is_array();
+    assert_eq!(["approved", "more"].map(has_variables), [false, true]);
+}

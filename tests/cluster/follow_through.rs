@@ -248,3 +248,41 @@ fn with_no_resource_status_speaks_only_of_the_objects_that_were_written() {
     assert_mentions(cluster.cli("status m --exit-code").ok(), &["held and waiting ones are not counted"]);
     cluster.cli_with("plan --exit-code", &config_maps(json!({"maxObjects": 1}))).exits(3);
 }
+
+#[test]
+fn a_field_that_goes_only_through_a_second_migration_is_followed_too() {
+    let cluster = Cluster::shared();
+    let manifest = cluster.stuck_config_map("web");
+    cluster.apply_as("other", &config_map("web", &["stale"]));
+    cluster.cli_with_named("migrate", "first", &config_maps(json!({}))).ok();
+
+    cluster
+        .cli_with("migrate", &config_maps(json!({"legacyManagers": [{"name": "other", "operations": ["Apply"]}]})))
+        .ok();
+
+    assert_eq!(states(&status(&cluster)), ["awaitingApply"]);
+    assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+    assert_eq!(states(&status(&cluster)), ["pruned"]);
+}
+
+#[test]
+fn a_manifest_that_still_conflicts_is_named_and_keeps_the_migration_from_settling() {
+    let cluster = Cluster::shared();
+    let next = config_map("web", &["a", "b"]);
+    cluster.create_as("old", &next);
+    cluster.patch_as("person", &next, json!({"data": {"b": "by hand"}}));
+    store_manifests(&cluster, &next);
+    let _operator = cluster.operator("");
+    let migration = cluster.declare(&from_config_map(&cluster, config_maps(json!({"mode": "DryRun"}))));
+    let named = ["ApplyStillFails", "conflicts with person on .data.b", "spec.legacyManagers"];
+    assert_mentions(&migration.until("DryRunComplete")["problems"][0], &named);
+
+    let written = migration.edit(json!({"mode": "Migrate"})).until_migrated(1);
+    assert_mentions(&written["problems"][0], &named);
+    assert_mentions(&written["conditions"][3], &["AwaitingApply", named[1]]);
+    assert_eq!(cluster.try_apply_as("app", &next, "").unwrap_err().code, 409);
+
+    migration.edit(json!({"legacyManagers": [{"name": "old"}, {"name": "person", "paths": [".data.b"]}]}));
+    assert_eq!(migration.until_settled()["problems"].as_array().map_or(0, Vec::len), 0);
+    assert_eq!(cluster.apply_as("app", &next)["data"], next["data"]);
+}

@@ -28,7 +28,7 @@ use crate::{
     fieldset::{FieldSet, Path},
     forecast::{Forecast, Sender},
     object::Object,
-    ownership::{Change, Entries, Entry, as_stored, holds},
+    ownership::{Change, Entries, Entry, Takeover, as_stored, holds},
     plan::{Evidence, Manifests, Need},
     schema::{KindModel, Origin, Schema},
     text::{printable, some_of},
@@ -49,6 +49,9 @@ pub struct Diagnosis {
     pub unchecked: Vec<String>,
     #[serde(skip)]
     pub has_applied: bool,
+    /// The applier, if it is a tool that takes one of the old entries by itself.
+    #[serde(skip)]
+    pub takeover: Option<Takeover>,
     /// `None` if there is nothing to migrate.
     #[serde(skip)]
     pub patient: Option<Patient>,
@@ -146,6 +149,7 @@ pub fn diagnose(
     };
     case.diagnose(Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
+        takeover: entries.iter().find_map(|entry| Takeover::known(&applier, entry)),
         apply_manager: applier.clone(),
         rejected: prediction.rejected.clone(),
         conflicts: prediction.conflicts.clone(),

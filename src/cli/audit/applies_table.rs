@@ -1,6 +1,6 @@
 //! An audit of manifests, for a person.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use super::applies::{Applies, Diagnosed};
 use crate::{
@@ -62,6 +62,10 @@ pub fn render(applies: &Applies, to: &str) -> Page {
             objects(|one| !one.leftovers.is_empty()),
         ),
     );
+    let takeovers: BTreeSet<_> = applies.objects.iter().filter_map(|object| object.diagnosis.takeover).collect();
+    for tool in takeovers {
+        page.plain(format!("{tool}. That cures what those entries alone cause, with no preview and no undo."));
+    }
     match objects(|one| one.patient.is_some()) {
         0 => {}
         patients => page.plain(format!("--suggest writes migrations for {}.", count(patients, "object"))),
