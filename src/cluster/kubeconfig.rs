@@ -35,6 +35,8 @@ pub enum ConfigError {
     ParseServer,
     #[error("the proxy in HTTPS_PROXY or in the kubeconfig's proxy-url must be an http, https or socks5 URL")]
     ChooseProxy,
+    #[error("--certificate-authority has the server's certificate checked; drop it or --insecure-skip-tls-verify")]
+    ChooseTrust,
     #[error("can't read the kubeconfig's tokenFile {0}: {1}")]
     ReadToken(String, std::io::Error),
     #[error("the token has a line break or another character that HTTP does not allow; correct it")]
@@ -55,6 +57,9 @@ pub(super) struct Access {
 
 impl Access {
     pub async fn find(connection: &Connection) -> Result<Self, ConfigError> {
+        if connection.certificate_authority.is_some() && connection.insecure_skip_tls_verify {
+            return Err(ConfigError::ChooseTrust);
+        }
         // A cluster that was asked for by name must never be swapped for the one that we happen to run in.
         let is_named = connection.kubeconfig.is_some()
             || connection.context.is_some()

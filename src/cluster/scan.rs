@@ -65,7 +65,7 @@ impl Cluster {
     }
 
     /// The resourceVersion from which a watch shows only what is yet to happen.
-    pub(super) async fn revision_of(&self, collection: &Collection) -> Result<String, ApiError> {
+    pub async fn revision_of(&self, collection: &Collection) -> Result<String, ApiError> {
         Ok(List { page_size: 1, ..self.list(collection.clone()) }.page("").await?.metadata.resource_version)
     }
 

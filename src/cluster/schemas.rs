@@ -112,8 +112,11 @@ impl Document {
         if old.is_none_or(|old| old.edition != edition) {
             // If the CRD's schema has changed, the published one that we accepted is outdated. If we accepted none for
             // the previous edit, mark none: this edit may have undone that one.
-            let outdated =
-                old.filter(|old| old.edition.schema_hash != edition.schema_hash).and_then(|old| old.accepted);
+            let outdated = old.and_then(|old| match old.edition.schema_hash == edition.schema_hash {
+                false => old.accepted,
+                // An edit of something else, such as a webhook's certificate, does not end the wait.
+                true => old.outdated.filter(|_| old.accepted.is_none()),
+            });
             self.crds.insert(kind.into(), SeenCrd { edition, since: Instant::now(), accepted: None, outdated });
         }
     }
@@ -167,4 +170,30 @@ fn parts(json: &[u8], group: &str, version: &str, old: &Parts) -> Parts {
         (kind, (hash, same.unwrap_or_else(|| schema.into())))
     };
     document.iter().flat_map(|document| document.schemas(group, version)).map(part).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each step has the hash of the CRD's schema, and that of what the server has published.
+    #[test]
+    fn a_schema_is_not_used_until_its_edit_is_published() {
+        for (steps, is_used) in [
+            (&[(1, 1), (2, 1)][..], false),
+            (&[(1, 1), (2, 2)], true),
+            (&[(1, 1), (1, 1)], true),
+            (&[(1, 1), (2, 1), (2, 1)], false),
+            (&[(1, 1), (2, 1), (2, 2)], true),
+            (&[(1, 1), (2, 1), (1, 1)], true),
+        ] {
+            let (mut document, mut schema) = (Document::default(), None);
+            for (generation, &(schema_hash, published)) in (1..).zip(steps) {
+                document.schemas.insert("Thing".into(), (published, Schema::guess().into()));
+                document.notice("Thing", Edition { uid: "one".into(), generation, schema_hash });
+                schema = document.accept("Thing");
+            }
+            assert_eq!(schema.is_some(), is_used, "{steps:?}");
+        }
+    }
 }

@@ -55,18 +55,6 @@ impl Cluster {
         works
     }
 
-    /// Whether our rights allow a list and a watch of the collection.
-    pub async fn may_watch(&self, collection: &Collection) -> Result<bool, ApiError> {
-        let attempt = async {
-            let revision = self.revision_of(collection).await?;
-            self.watch(collection, &revision).await
-        };
-        match attempt.await {
-            Err(ApiError::Forbidden(_)) => Ok(false),
-            answer => answer.map(|_| true),
-        }
-    }
-
     pub async fn watch(&self, collection: &Collection, from: &str) -> Result<Watch, ApiError> {
         let call = Call::watch(collection, &WatchParams::default().timeout(WATCH_SECONDS), from).metadata_only();
         let silence = Duration::from_secs(WATCH_SECONDS.into()) + self.request_timeout;

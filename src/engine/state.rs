@@ -222,7 +222,7 @@ impl State {
                 match error {
                     ApiError::NoSuchResource => self.context.lookups.request_for(kind.resource.crd_name()),
                     // Roles may have taken the ClusterRole's place.
-                    ApiError::Forbidden(_) if kind.reach == Reach::Widened => {
+                    _ if error.is_refusal() && kind.reach == Reach::Widened => {
                         kind.retire();
                         self.context.lookups.request_for(kind.resource.crd_name());
                     }

@@ -194,7 +194,10 @@ fn what_the_target_had_applied_and_then_dropped_is_listed_and_no_half_item_comes
 
     assert_mentions(
         told,
-        &[".workingDir is not restored: the target had", "] is not restored: it has gone as a whole"],
+        &[
+            ".workingDir is not restored: no readable backup has it; if the target had",
+            "] is not restored: it has gone as a whole",
+        ],
     );
     let container = pod(&cluster.get(&deployment("web")))["containers"][0].clone();
     assert_eq!((&container["args"], &container["ports"]), (&json!(["old"]), &Value::Null));

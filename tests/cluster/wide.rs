@@ -87,6 +87,21 @@ fn a_shared_watch_that_becomes_forbidden_gives_way_to_one_in_each_namespace() {
 }
 
 #[test]
+fn a_command_lists_each_namespace_where_a_proxy_refuses_all_of_them() {
+    let cluster = Cluster::shared();
+    let (namespaces, proxy) = (cluster.namespaces(17), cluster.proxy());
+    let stuck = cluster.stuck_config_map_in(&namespaces[0], "web");
+    let spec = config_maps(json!({"namespaces": namespaces}));
+    assert_mentions(cluster.cli_with(&format!("plan {}", proxy.flag), &spec).ok(), &["1 to migrate"]);
+    proxy.inject(|seen| if seen.url.starts_with("/api/v1/configmaps?") { Fault::Status(403) } else { Fault::None });
+
+    cluster.cli_with(&format!("migrate {}", proxy.flag), &spec).ok();
+
+    assert_eq!(keys(&cluster.apply_as("app", &stuck)), ["keep"]);
+    assert_eq!(proxy.count(|seen| is_watch(seen, "")), 0);
+}
+
+#[test]
 fn a_group_is_downloaded_once_and_an_upgrade_pauses_only_its_own_kind() {
     let (cluster, kinds) = (Cluster::shared(), 9);
     let (group, proxy) = (cluster.group(), cluster.proxy());

@@ -114,7 +114,7 @@ pub struct ClusterArgs {
     #[arg(long, global = true, value_name = "FILE")]
     certificate_authority: Option<PathBuf>,
     /// Don't check the server's certificate. Anyone on the way can then read and change the traffic
-    #[arg(long, global = true, conflicts_with = "certificate_authority", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     insecure_skip_tls_verify: Option<bool>,
     /// A bearer token, in place of the context's
     #[arg(long, global = true, value_parser = NonEmptyStringValueParser::new())]

@@ -8,7 +8,7 @@ use std::{
 use super::informer::{Following, Handle, InformerEvent, InformerThrottle, Subscription};
 use crate::{
     api::{Blocker, Reason},
-    cluster::{Cluster, Collection},
+    cluster::{ApiError, Cluster, Collection},
     sync::Lock,
 };
 
@@ -58,6 +58,21 @@ impl Informers {
             collections.into_iter().map(|collection| self.share_or_start(running, collection, &throttle)).collect()
         };
         Ok(kinds.into_iter().map(of_kind).collect())
+    }
+
+    /// Whether our rights allow an informer for the collection. A proxy may refuse in words that are not RBAC's.
+    pub(super) async fn may_follow(&self, collection: &Collection) -> Result<bool, ApiError> {
+        let attempt = async {
+            let revision = self.cluster.revision_of(collection).await?;
+            match self.following {
+                Following::Watch => self.cluster.watch(collection, &revision).await.map(drop),
+                Following::ListOnce => Ok(()),
+            }
+        };
+        match attempt.await {
+            Err(error) if error.is_refusal() => Ok(false),
+            answer => answer.map(|()| true),
+        }
     }
 
     /// Whether half the limit is used up.

@@ -151,7 +151,8 @@ impl Attachments<'_> {
         let is_final = resolution.is_final();
         let Resolution { resources, mut blockers, .. } = resolution;
         let is_outdated = |id: &GroupKind, old: &Attachment| match resources.get(id) {
-            Some(resource) => *resource != old.kind.resource || old.kind.is_retired(),
+            _ if old.kind.is_retired() => true,
+            Some(resource) => *resource != old.kind.resource,
             // A built-in kind does not go away, so a failed lookup is no reason to stop working on it.
             None => !(has_passing_trouble && is_built_in(&id.group)),
         };
@@ -188,7 +189,7 @@ impl Attachments<'_> {
             _ => return Ok(Reach::All),
         };
         let is_worth_it = listed > FEW_NAMESPACES || engine.informers.is_crowded();
-        Ok(if is_worth_it && engine.cluster.may_watch(&resource.collection(None)).await? {
+        Ok(if is_worth_it && engine.informers.may_follow(&resource.collection(None)).await? {
             Reach::Widened
         } else {
             Reach::Each
