@@ -26,7 +26,7 @@ use crate::{
 const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
 /// An informer reads no further while this many objects wait in its subscribers' inboxes.
 const UNREAD_OBJECTS: u16 = 500;
-/// Informers that share a `InformerThrottle` start this many requests at once, and space out their repeated retries.
+/// Informers that share an `InformerThrottle` start this many requests at once, and space out their repeated retries.
 const REQUESTS_AT_ONCE: usize = 2;
 const BETWEEN_RETRIES: Duration = Duration::from_millis(100);
 
