@@ -20,9 +20,9 @@ pub struct GroupKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey(Arc<str>);
 
-/// A UID's hash, for sets with an item for every object. Never stored.
+/// A UID's hash, for sets with an item for every object. Never stored. As bytes it needs no padding beside a count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Uid(u64);
+pub struct Uid([u8; 8]);
 
 impl GroupKind {
     pub fn of(kind: &KindModel) -> Self {
@@ -52,7 +52,7 @@ impl Uid {
     pub fn of(uid: &str) -> Self {
         let mut hasher = DefaultHasher::new();
         uid.hash(&mut hasher);
-        Self(hasher.finish())
+        Self(hasher.finish().to_le_bytes())
     }
 }
 

@@ -41,13 +41,21 @@ enum Phase {
 }
 
 pub(super) struct Tracked {
-    phase: Phase,
     version: Version,
+    /// `None` stands for `FRESH`. Nearly all of a large backlog is that, and then takes half the memory.
+    details: Option<Box<Details>>,
+}
+
+struct Details {
+    phase: Phase,
     tries: u8,
     /// Its legacy entry is back, or has grown, since we wrote it.
     came_back: bool,
     entries: Option<Arc<Vec<WireEntry>>>,
 }
+
+const FRESH: Details =
+    Details { phase: Phase::Queued { last: None, cached: None }, tries: 0, came_back: false, entries: None };
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Schedule {
@@ -57,6 +65,13 @@ pub(super) enum Schedule {
 }
 
 impl Phase {
+    fn outcome(&self) -> Option<&Arc<Outcome>> {
+        match self {
+            Self::Queued { last, .. } | Self::InFlight { last, .. } | Self::Delayed { last, .. } => last.as_ref(),
+            Self::Settled(outcome) | Self::Parked(outcome) => Some(outcome),
+        }
+    }
+
     /// `None` forgets the object.
     fn after(next: Next, last: Option<Arc<Outcome>>, retry_at: Instant, now: Instant) -> Option<Self> {
         let delayed = |outcome: Outcome, until| Self::Delayed { last: Some(outcome.into()), until };
@@ -76,7 +91,7 @@ impl Phase {
 impl Tracked {
     /// After an event from a list or watch.
     pub fn observed(mut old: Option<Self>, news: Observation, now: Instant) -> Option<Self> {
-        if let Some(Self { phase: Phase::InFlight { meanwhile, .. }, .. }) = &mut old {
+        if let Some(Phase::InFlight { meanwhile, .. }) = old.as_mut().and_then(Self::phase_mut) {
             *meanwhile = Some(news.into());
             return old;
         }
@@ -84,38 +99,44 @@ impl Tracked {
         let (phase, tries, came_back) = match (old.filter(|old| old.version.uid == version.uid), news.next) {
             (Some(old), next) if old.already_knows(version, &next) => return Some(old),
             (Some(old), Next::Queue(cached)) => {
-                let came_back = old.came_back || version.legacy_size > old.version.legacy_size;
-                (old.after_change(cached, now), old.tries, came_back)
+                let came_back = old.details().came_back || version.legacy_size > old.version.legacy_size;
+                (old.after_change(cached, now), old.details().tries, came_back)
             }
             (_, Next::Queue(cached)) => (Phase::Queued { last: None, cached }, 0, true),
             (_, next) => (Phase::after(next, None, now, now)?, 0, false),
         };
-        Some(Self { phase, version, tries, came_back: came_back && news.was_migrated, entries: news.entries })
+        Some(Self::new(
+            version,
+            Details { phase, tries, came_back: came_back && news.was_migrated, entries: news.entries },
+        ))
     }
 
     pub fn started(self, key: Key, in_slow_lane: bool, pending: i64) -> (Self, Job) {
         let last = self.outcome().cloned();
-        let cached = if let Phase::Queued { cached, .. } = self.phase { cached } else { None };
+        let (version, details @ Details { tries, .. }) = self.into_parts();
+        let cached = if let Phase::Queued { cached, .. } = details.phase { cached } else { None };
         // After an error, or if cached metadata turns out to be stale, the server's cache may be behind as well.
-        let not_older_than = self.version.revision.filter(|_| self.tries == 0 && cached.is_none());
-        let job = Job { key, uid: self.version.uid, tries: self.tries, cached, not_older_than, in_slow_lane, pending };
-        (Self { phase: Phase::InFlight { last, meanwhile: None, is_outdated: false }, ..self }, job)
+        let not_older_than = version.revision.filter(|_| tries == 0 && cached.is_none());
+        let job = Job { key, uid: version.uid, tries, cached, not_older_than, in_slow_lane, pending };
+        let phase = Phase::InFlight { last, meanwhile: None, is_outdated: false };
+        (Self::new(version, Details { phase, ..details }), job)
     }
 
     /// After a worker's result. `retry_delay` is given the number of earlier retries.
     pub fn finished(self, result: Observation, retry_delay: impl Fn(u32) -> Duration, now: Instant) -> Option<Self> {
-        let Phase::InFlight { last, meanwhile, is_outdated } = self.phase else { return Some(self) };
+        let (version, old) = self.into_parts();
+        let Phase::InFlight { last, meanwhile, is_outdated } = old.phase else { return Some(Self::new(version, old)) };
         let (tries, retry_at) = match result.next {
             Next::Retry | Next::Leave(_, Recheck::Retry) => {
-                (self.tries.saturating_add(1), now + retry_delay(self.tries.into()))
+                (old.tries.saturating_add(1), now + retry_delay(old.tries.into()))
             }
-            Next::Postpone => (self.tries, now),
+            Next::Postpone => (old.tries, now),
             _ => (0, now),
         };
         let tracked = Phase::after(result.next, last, retry_at, now).map(|phase| {
-            let version = result.version.unwrap_or(self.version);
-            let mut tracked = Self { phase, version, tries, came_back: self.came_back, entries: result.entries };
-            tracked.came_back &= tracked.outcome().is_none_or(|outcome| needs_a_worker(&outcome.state));
+            let came_back = old.came_back && phase.outcome().is_none_or(|outcome| needs_a_worker(&outcome.state));
+            let details = Details { phase, tries, came_back, entries: result.entries };
+            let tracked = Self::new(result.version.unwrap_or(version), details);
             if is_outdated && tracked.outcome().is_some() { tracked.outdated() } else { tracked }
         });
         match meanwhile {
@@ -126,38 +147,37 @@ impl Tracked {
 
     /// After a change of peers, which may change the outcome.
     pub fn outdated(self) -> Self {
-        let phase = match self.phase {
+        let (version, details) = self.into_parts();
+        let phase = match details.phase {
             Phase::InFlight { last, meanwhile, .. } => Phase::InFlight { last, meanwhile, is_outdated: true },
             Phase::Settled(last) | Phase::Delayed { last: Some(last), .. } => {
                 Phase::Queued { last: Some(last), cached: None }
             }
             other => other,
         };
-        Self { phase, ..self }
+        Self::new(version, Details { phase, ..details })
     }
 
     pub fn held_until(self, hold: Outcome, until: Instant) -> Self {
-        Self { phase: Phase::Delayed { last: Some(hold.into()), until }, tries: 0, ..self }
+        let (version, details) = self.into_parts();
+        Self::new(version, Details { phase: Phase::Delayed { last: Some(hold.into()), until }, tries: 0, ..details })
     }
 
     /// `None` while it is pending.
     pub fn outcome(&self) -> Option<&Arc<Outcome>> {
-        match &self.phase {
-            Phase::Queued { last, .. } | Phase::InFlight { last, .. } | Phase::Delayed { last, .. } => last.as_ref(),
-            Phase::Settled(outcome) | Phase::Parked(outcome) => Some(outcome),
-        }
+        self.details().phase.outcome()
     }
 
     /// For replacing the outcome by an equal one that other objects share.
     pub fn outcome_mut(&mut self) -> Option<&mut Arc<Outcome>> {
-        match &mut self.phase {
+        match self.phase_mut()? {
             Phase::Queued { last, .. } | Phase::InFlight { last, .. } | Phase::Delayed { last, .. } => last.as_mut(),
             Phase::Settled(outcome) | Phase::Parked(outcome) => Some(outcome),
         }
     }
 
     pub fn schedule(&self) -> Schedule {
-        match self.phase {
+        match self.details().phase {
             Phase::Queued { .. } => Schedule::Now,
             Phase::Delayed { until, .. } => Schedule::At(until),
             Phase::InFlight { .. } | Phase::Settled(_) | Phase::Parked(_) => Schedule::Never,
@@ -169,7 +189,7 @@ impl Tracked {
     }
 
     pub fn is_in_flight(&self) -> bool {
-        matches!(self.phase, Phase::InFlight { .. })
+        matches!(self.details().phase, Phase::InFlight { .. })
     }
 
     pub fn uid(&self) -> Uid {
@@ -178,15 +198,37 @@ impl Tracked {
 
     /// Its UID, if its legacy entry came back.
     pub fn came_back(&self) -> Option<Uid> {
-        self.came_back.then_some(self.version.uid)
+        self.details().came_back.then_some(self.version.uid)
     }
 
     pub fn entries(&self) -> &[WireEntry] {
-        self.entries.as_deref().map_or(&[], Vec::as_slice)
+        self.details().entries.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    fn new(version: Version, details: Details) -> Self {
+        let is_fresh = matches!(
+            details,
+            Details { phase: Phase::Queued { last: None, cached: None }, tries: 0, came_back: false, entries: None }
+        );
+        Self { version, details: (!is_fresh).then(|| details.into()) }
+    }
+
+    fn into_parts(self) -> (Version, Details) {
+        (self.version, self.details.map_or(FRESH, |details| *details))
+    }
+
+    fn details(&self) -> &Details {
+        static SHARED: Details = FRESH;
+        self.details.as_deref().unwrap_or(&SHARED)
+    }
+
+    /// `None` while it is fresh.
+    fn phase_mut(&mut self) -> Option<&mut Phase> {
+        self.details.as_mut().map(|details| &mut details.phase)
     }
 
     fn already_knows(&self, version: Version, next: &Next) -> bool {
-        match self.phase {
+        match self.details().phase {
             Phase::Parked(_) => version.revision <= self.version.revision,
             _ => {
                 matches!(next, Next::Queue(_))
@@ -199,8 +241,9 @@ impl Tracked {
     /// The object has changed, and needs a worker.
     fn after_change(&self, cached: Option<Box<Cached>>, now: Instant) -> Phase {
         let last = self.outcome().filter(|outcome| needs_a_worker(&outcome.state)).cloned();
-        let is_failing = self.tries > 0 && last.as_ref().is_none_or(|last| matches!(last.state, State::Failed(_)));
-        match self.phase {
+        let is_failing =
+            self.details().tries > 0 && last.as_ref().is_none_or(|last| matches!(last.state, State::Failed(_)));
+        match self.details().phase {
             // A change does not cut a backoff short, or an object that changes often would have none.
             Phase::Delayed { until, .. } if is_failing => Phase::Delayed { last, until },
             Phase::Delayed { until, .. } if last.is_some() => Phase::Delayed { last, until: until.min(now + DEBOUNCE) },

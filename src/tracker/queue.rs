@@ -7,6 +7,8 @@ use std::{
 
 use super::{Key, TargetId, phase::Schedule};
 
+const PIECE: usize = 1024;
+
 /// The objects of one kind in one namespace. A webhook that hangs for one of them is likely to hang for all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
@@ -22,7 +24,8 @@ impl Lane {
 
 /// It may still hold the key of an object that has moved on. The tracker skips those.
 pub(super) struct WorkQueue {
-    fresh: VecDeque<Key>,
+    /// In pieces, since a queue that grows by doubling leaves its old copies resident.
+    fresh: VecDeque<VecDeque<Key>>,
     timers: BTreeSet<(Instant, Key)>,
     /// Keys whose turn came while the slow lanes had their share of jobs. The lanes take turns.
     set_aside: VecDeque<(Lane, VecDeque<Key>)>,
@@ -45,7 +48,10 @@ impl WorkQueue {
             self.timers.remove(&(due, key.clone()));
         }
         match new {
-            Schedule::Now => self.fresh.push_back(key.clone()),
+            Schedule::Now => match self.fresh.back_mut().filter(|piece| piece.len() < PIECE) {
+                Some(piece) => piece.push_back(key.clone()),
+                None => self.fresh.push_back([key.clone()].into()),
+            },
             Schedule::At(due) => drop(self.timers.insert((due, key.clone()))),
             Schedule::Never => {}
         }
@@ -101,8 +107,9 @@ impl WorkQueue {
 
     /// Timers come after fresh work, so that a crowd of failing objects can't starve the rest.
     fn pop_due(&mut self, now: Instant) -> Option<Key> {
-        self.fresh.pop_front().or_else(|| {
-            self.fresh.shrink_to(1024);
+        let fresh = self.fresh.front_mut().and_then(VecDeque::pop_front);
+        self.fresh.pop_front_if(|piece| piece.is_empty());
+        fresh.or_else(|| {
             self.next_due().filter(|due| *due <= now)?;
             self.timers.pop_first().map(|(_, key)| key)
         })
@@ -110,7 +117,7 @@ impl WorkQueue {
 
     #[cfg(test)]
     pub fn contains(&self, key: &Key) -> bool {
-        self.fresh.contains(key)
+        self.fresh.iter().any(|piece| piece.contains(key))
             || self.timers.iter().any(|(_, timed)| timed == key)
             || self.set_aside.iter().any(|(_, keys)| keys.contains(key))
     }
