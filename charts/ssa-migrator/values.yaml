@@ -144,10 +144,10 @@ networkPolicy:
   # The API server's ports, behind its Service.
   apiServerPorts: [443, 6443]
 
-# The container's resources. docs/performance.md tells how they grow with the number of objects.
+# The container's resources. docs/performance.md tells how they grow with objects, watches and migrations.
 resources:
-  # 100,000 pending objects fit the request.
-  requests: {cpu: 50m, memory: 64Mi}
+  # Enough for 100,000 objects, or 4,000 watches, or 200 migrations.
+  requests: {cpu: 50m, memory: 96Mi}
   # No CPU limit: throttling would delay the renewal of the Lease.
   limits: {memory: 256Mi}
 

@@ -249,7 +249,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 50m
-              memory: 64Mi
+              memory: 96Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
