@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Patient,
+    CurableObject,
     cure::Cure,
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
 };
@@ -30,7 +30,7 @@ pub type LiveObjects = HashMap<(GroupKind, String), Vec<String>>;
 
 struct Group<'a> {
     cure: Cure,
-    patients: Vec<&'a Patient>,
+    objects: Vec<&'a CurableObject>,
 }
 
 struct Grouping<'a> {
@@ -40,19 +40,19 @@ struct Grouping<'a> {
 }
 
 pub fn fewest_migrations(
-    patients: &[&Patient],
+    objects: &[&CurableObject],
     to: &str,
     manifests: &Arc<Manifests>,
     live: &LiveObjects,
 ) -> Vec<Suggestion> {
     let mut alike: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
-    for patient in patients {
-        alike.entry(&patient.object.metadata.namespace).or_default().entry(&patient.cure).or_default().push(*patient);
+    for curable in objects {
+        alike.entry(&curable.object.metadata.namespace).or_default().entry(&curable.cure).or_default().push(*curable);
     }
     let grouping = Grouping { to, manifests, live };
     // A namespace's objects are joined first, since half of them can't be joined to another namespace's.
     let by_namespace = alike.into_values().flat_map(|by_cure| {
-        grouping.join_all(by_cure.into_iter().map(|(cure, patients)| Group { cure: cure.clone(), patients }))
+        grouping.join_all(by_cure.into_iter().map(|(cure, objects)| Group { cure: cure.clone(), objects }))
     });
     suggestions(grouping.join_all(by_namespace).iter().map(|group| group.draft(to)))
 }
@@ -73,15 +73,15 @@ impl Grouping<'_> {
         let cure = a.cure.union(&b.cure);
         let changed = [a, b].into_iter().filter(|group| group.cure != cure);
         let kinds: BTreeSet<_> =
-            a.patients.iter().chain(&b.patients).map(|patient| GroupKind::of(&patient.kind)).collect();
+            a.objects.iter().chain(&b.objects).map(|curable| GroupKind::of(&curable.kind)).collect();
         let planner = cure.planner(kinds, self.to, self.manifests).ok()?;
-        let is_unaffected = |Patient { kind, object, cured, .. }: &Patient| {
+        let is_unaffected = |CurableObject { kind, object, cured, .. }: &CurableObject| {
             let verdict =
                 planner.classify(kind, &Subject::new(&planner, kind, object, Default::default()), Timestamp::now());
             matches!(verdict, Verdict::Write(change, _) if change.after.same_ownership(cured, None))
         };
-        changed.flat_map(|group| &group.patients).copied().all(is_unaffected).then_some(())?;
-        Some(Group { cure, patients: [a.patients.as_slice(), &b.patients].concat() })
+        changed.flat_map(|group| &group.objects).copied().all(is_unaffected).then_some(())?;
+        Some(Group { cure, objects: [a.objects.as_slice(), &b.objects].concat() })
             .filter(|both| self.can_be_scoped(both))
     }
 
@@ -91,14 +91,14 @@ impl Grouping<'_> {
         let named = targets.iter().flat_map(|target| target.names.iter().map(|name| (target.id.clone(), name.clone())));
         let selected = named.filter_map(|id| self.live.get(&id)).flatten();
         let selected = selected.filter(|namespace| namespace.is_empty() || namespaces.contains(*namespace));
-        targets.len() <= MOST_TARGETS && namespaces.len() <= LONGEST_LIST && selected.count() == group.patients.len()
+        targets.len() <= MOST_TARGETS && namespaces.len() <= LONGEST_LIST && selected.count() == group.objects.len()
     }
 }
 
 impl Group<'_> {
     fn scope(&self) -> (BTreeSet<ShortTarget>, BTreeSet<String>) {
         let (mut names, mut namespaces) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
-        for Patient { kind, object, .. } in &self.patients {
+        for CurableObject { kind, object, .. } in &self.objects {
             names.entry(GroupKind::of(kind)).or_default().insert(object.metadata.name.clone());
             namespaces.extend(Some(object.metadata.namespace.clone()).filter(|name| !name.is_empty()));
         }
@@ -111,20 +111,20 @@ impl Group<'_> {
 
     fn draft(&self, to: &str) -> Draft {
         let (targets, namespaces) = self.scope();
-        let example = |Patient { kind, object, .. }: &Patient| -> (String, ObjectKey) {
+        let example = |CurableObject { kind, object, .. }: &CurableObject| -> (String, ObjectKey) {
             (kind.kind.clone(), object.metadata.key())
         };
-        let examples: BTreeSet<_> = self.patients.iter().copied().map(example).collect();
+        let examples: BTreeSet<_> = self.objects.iter().copied().map(example).collect();
         let examples = some_of(examples.iter().map(|(kind, key)| format!("{kind} {key}")), 3);
         let mut evidence =
-            vec![format!("For the apply by {to} to {}: {examples}.", count(self.patients.len(), "object"))];
-        let reasons: BTreeSet<_> = self.patients.iter().flat_map(|patient| &patient.reasons).collect();
+            vec![format!("For the apply by {to} to {}: {examples}.", count(self.objects.len(), "object"))];
+        let reasons: BTreeSet<_> = self.objects.iter().flat_map(|curable| &curable.reasons).collect();
         evidence.extend(reasons.iter().take(REASONS_SHOWN).map(ToString::to_string));
         let more = Some(reasons.len().saturating_sub(REASONS_SHOWN)).filter(|more| *more > 0);
         evidence.extend(
             more.map(|more| format!("And {more} more like these; without --suggest, each object shows its own.")),
         );
-        let going: BTreeSet<_> = self.patients.iter().flat_map(|patient| &patient.going).collect();
+        let going: BTreeSet<_> = self.objects.iter().flat_map(|curable| &curable.going).collect();
         evidence.extend((!going.is_empty()).then(|| format!("The apply then removes {}.", some_of(going, 6))));
         evidence.push(
             "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
@@ -135,7 +135,7 @@ impl Group<'_> {
         let place = namespaces
             .first()
             .filter(|_| namespaces.len() == 1)
-            .or(self.patients.first().map(|first| &first.object.metadata.name));
+            .or(self.objects.first().map(|first| &first.object.metadata.name));
         let place = slug(place.map_or("", String::as_str));
         Draft {
             name: format!("{place}-to-{}", slug(to)),

@@ -23,7 +23,7 @@ mod survey;
 mod tools;
 mod trial;
 
-pub use diagnosis::{Diagnosis, Fate, LeftBehind, Patient, diagnose};
+pub use diagnosis::{CurableObject, Diagnosis, Fate, LeftBehind, diagnose};
 pub use draft::Suggestion;
 pub use explanation::{Explanation, explain};
 pub use findings::{Concern, Finding, KindSurvey, PathCount};

@@ -1,4 +1,4 @@
-//! RequestLimiter findings into migrations, each in DryRun mode and no wider than its evidence.
+//! Turns findings into migrations, each in DryRun mode and no wider than its evidence.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

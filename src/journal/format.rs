@@ -8,38 +8,17 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{Intent, IntentId};
 use crate::{
     api::Operation,
-    follow::{Inheritance, LastApply},
     object::{GroupKind, ObjectKey},
-    ownership::{Change, Entries, FieldsType, RawJson, Unreadable, WireEntry},
+    ownership::{FieldsType, RawJson, WireEntry},
     packing::{self, LARGEST_PACKED},
-    schema::KindModel,
 };
 
 pub const VERSION: u32 = 1;
 /// Far more than a server keeps; it bounds what one intent can unfold to.
 const MOST_ENTRIES: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-pub struct IntentId(pub u64);
-
-/// A write that is about to be made. The stored format calls it a step.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Intent {
-    pub id: IntentId,
-    pub kind: GroupKind,
-    pub key: ObjectKey,
-    pub uid: String,
-    /// Before the write. It puts an object's intents in order.
-    pub resource_version: String,
-    pub before: Vec<WireEntry>,
-    pub after: Vec<WireEntry>,
-    /// An `Expected`. `None` if there was no forecast, or the record is from before they were stored.
-    pub forecast: Option<RawJson>,
-    /// It was planned within the second of the object's last apply.
-    pub same_second: bool,
-}
 
 /// What a record says about intents in any record, and about other records. The stored format calls them marks.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -140,29 +119,6 @@ impl<T: Clone + Eq + Hash> Table<T> {
         *self.1.entry(value).or_insert_with_key(|value| {
             self.0.push(value.clone());
             self.0.len() - 1
-        })
-    }
-}
-
-impl Intent {
-    pub fn change(&self) -> Result<Change, Unreadable> {
-        Ok(Change { before: Entries::parse(&self.before)?, after: Entries::parse(&self.after)? })
-    }
-
-    pub fn last_apply(&self) -> LastApply {
-        LastApply::new(&self.after, self.same_second)
-    }
-
-    /// Adds what this write hands over to what earlier ones have. `None` if it hands nothing over.
-    pub fn inheritance(&self, earlier: impl FnOnce() -> Option<(Inheritance, LastApply)>) -> Option<Inheritance> {
-        let change = self.change().ok()?;
-        let own =
-            Inheritance::new(&change, self.forecast.as_ref().and_then(|json| serde_json::from_str(json.text()).ok()))?;
-        Some(match earlier() {
-            Some((earlier, last)) => {
-                earlier.then(last, &change.before, own, &KindModel::by_name(&self.kind.group, &self.kind.kind, ""))
-            }
-            None => own,
         })
     }
 }
@@ -288,6 +244,7 @@ mod tests {
     use flate2::{Compression, write::GzEncoder};
 
     use super::*;
+    use crate::schema::KindModel;
 
     fn packed(json: &[u8]) -> Vec<u8> {
         let mut packer = GzEncoder::new(Vec::new(), Compression::fast());

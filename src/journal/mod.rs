@@ -11,6 +11,7 @@ mod compact;
 mod format;
 mod history;
 mod inheritances;
+mod intent;
 mod recorder;
 mod retention;
 mod store;
@@ -21,7 +22,8 @@ pub use all::{Histories, Journals};
 pub use attempt::Attempt;
 #[cfg(fuzzing)]
 pub use format::Record;
-pub use format::{Intent, IntentId, fits};
+pub use format::fits;
 pub use history::{History, OpenIntent, Totals};
+pub use intent::{Intent, IntentId};
 pub use recorder::Recorder;
 pub use store::Store;

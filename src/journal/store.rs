@@ -6,7 +6,10 @@ use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use kube::api::{ListParams, ObjectList, ObjectMeta};
 use serde::de::DeserializeOwned;
 
-use super::format::{Intent, Markers, Record, RecordError, VERSION};
+use super::{
+    Intent,
+    format::{Markers, Record, RecordError, VERSION},
+};
 use crate::{
     api::{JOURNAL_LABEL, OWN_MANAGER},
     cluster::{ApiError, Call, Cluster, Collection},

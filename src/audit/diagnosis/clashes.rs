@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::Case;
+use super::ManifestApply;
 use crate::{
     apply,
     audit::{
@@ -13,7 +13,7 @@ use crate::{
     ownership::Entry,
 };
 
-impl Case<'_> {
+impl ManifestApply<'_> {
     /// Empty if no leftovers are the cause. A predecessor's are suspected first, since they go anyway. Then come those
     /// nearest to what the apply changes.
     pub(super) fn clashes(&self, predecessors: &[&Entry]) -> Result<Vec<Path>, Stop> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Case;
+use super::ManifestApply;
 use crate::{
     api::is_system_name,
     audit::{
@@ -47,7 +47,7 @@ pub enum Fate {
     Kept,
 }
 
-impl Case<'_> {
+impl ManifestApply<'_> {
     /// `result` is the object as the apply leaves it after the cure.
     pub(super) fn left_behind(
         &self,

@@ -9,14 +9,14 @@
 mod clashes;
 mod left_behind;
 mod predecessors;
-mod treatment;
+mod search;
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
 
 pub use self::left_behind::{Fate, LeftBehind};
-use self::{predecessors::predecessors, treatment::Treatment};
+use self::{predecessors::predecessors, search::CureSearch};
 use super::{
     cure::Cure,
     leftovers::leftovers,
@@ -54,11 +54,11 @@ pub struct Diagnosis {
     pub takeover: Option<Takeover>,
     /// `None` if there is nothing to migrate.
     #[serde(skip)]
-    pub patient: Option<Patient>,
+    pub curable: Option<CurableObject>,
 }
 
 /// An object with its cure.
-pub struct Patient {
+pub struct CurableObject {
     pub(super) kind: KindModel,
     pub(super) object: Object,
     pub(super) cure: Cure,
@@ -70,7 +70,7 @@ pub struct Patient {
 }
 
 /// An object and its manifest, as they are before any cure.
-struct Case<'a> {
+struct ManifestApply<'a> {
     trial: Trial<'a>,
     schema: &'a Schema,
     manifests: &'a Arc<Manifests>,
@@ -87,7 +87,7 @@ impl Diagnosis {
     /// A leftover that a running controller may own doesn't count, or such an object could never pass `--exit-code`.
     pub fn has_findings(&self) -> bool {
         let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live;
-        self.fails() || self.patient.is_some() || self.leftovers.iter().any(is_stuck)
+        self.fails() || self.curable.is_some() || self.leftovers.iter().any(is_stuck)
     }
 
     pub fn fails(&self) -> bool {
@@ -136,7 +136,7 @@ pub fn diagnose(
     let unmigrated = Change { before: entries.clone(), after: entries.clone() };
     let prediction = Forecast::new(&unmigrated, kind, Some(&sender)).predict_without_migration(kind, live);
     let present = fields_of(&prediction.object);
-    let case = Case {
+    let apply = ManifestApply {
         leftovers: leftovers(schema, &present, &as_stored(&sent.fields, kind), &entries),
         present,
         trial: Trial { kind, evidence, api_version, live, base: &prediction.object },
@@ -147,7 +147,7 @@ pub fn diagnose(
         entries: &entries,
         sent: &sent,
     };
-    case.diagnose(Diagnosis {
+    apply.diagnose(Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
         takeover: entries.iter().find_map(|entry| Takeover::known(&applier, entry)),
         apply_manager: applier.clone(),
@@ -176,7 +176,7 @@ fn before_first_apply(api_version: &str, fields: FieldSet) -> Entry {
     Entry { manager, operation: Operation::Update, api_version, subresource, time: None, fields }
 }
 
-impl Case<'_> {
+impl ManifestApply<'_> {
     fn diagnose(&self, mut diagnosis: Diagnosis) -> Result<Diagnosis, Need> {
         let (kind, evidence) = (self.trial.kind, self.trial.evidence);
         let predecessors = predecessors(self.entries, self.applier, &as_stored(&self.sent.fields, kind), kind);
@@ -200,7 +200,7 @@ impl Case<'_> {
         }
 
         let clashes = Vec::from_iter(&found);
-        let Treatment { cure, reasons, cured, failure } = self.treat(&predecessors, &clashes)?;
+        let CureSearch { cure, reasons, cured, failure } = self.find_cure(&predecessors, &clashes)?;
         let result = cured.as_ref().map_or(self.trial.base, |(_, object)| object);
         diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
         diagnosis.not_cured = match cured {
@@ -210,7 +210,7 @@ impl Case<'_> {
             }
         };
         diagnosis.predecessors.extend(predecessors.iter().filter(|_| cured.is_some()).map(ToString::to_string));
-        diagnosis.patient = cured.map(|(cured, _)| Patient {
+        diagnosis.curable = cured.map(|(cured, _)| CurableObject {
             kind: kind.clone(),
             object: evidence.object().clone(),
             cure,

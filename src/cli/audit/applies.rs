@@ -204,16 +204,16 @@ impl Applies {
                 left.extend([format!("{name}: {}", applies_table::describe(leftover)), format!("  {fix}")]);
             }
         }
-        let patients: Vec<_> = self.objects.iter().filter_map(|object| object.diagnosis.patient.as_ref()).collect();
-        if patients.is_empty() {
+        let curable: Vec<_> = self.objects.iter().filter_map(|object| object.diagnosis.curable.as_ref()).collect();
+        if curable.is_empty() {
             output::note("Nothing to suggest: no predecessor is left, and no migration cures an apply.");
         }
-        print_suggestions(&fewest_migrations(&patients, to, manifests, &self.live), format)?;
+        print_suggestions(&fewest_migrations(&curable, to, manifests, &self.live), format)?;
         if left.is_empty() {
             return Ok(());
         }
         left.insert(0, "These stay, though the manifests lack them. Unless a controller needs one, its command lets the next apply remove it.".into());
-        match patients.is_empty() || format == Format::Json {
+        match curable.is_empty() || format == Format::Json {
             true => left.iter().for_each(|line| output::note(line)),
             false => output::print(&comment(&left))?,
         }

@@ -66,9 +66,9 @@ pub fn render(applies: &Applies, to: &str) -> Page {
     for tool in takeovers {
         page.plain(format!("{tool}. That cures what those entries alone cause, with no preview and no undo."));
     }
-    match objects(|one| one.patient.is_some()) {
+    match objects(|one| one.curable.is_some()) {
         0 => {}
-        patients => page.plain(format!("--suggest writes migrations for {}.", count(patients, "object"))),
+        curable => page.plain(format!("--suggest writes migrations for {}.", count(curable, "object"))),
     }
     page
 }

@@ -4,6 +4,7 @@ mod closing;
 mod cure;
 mod data;
 mod folded;
+mod groups;
 mod table;
 
 use std::{slice, sync::Arc};

@@ -1,13 +1,11 @@
-//! The report for a person: alike objects together, and danger first.
+//! The report for a person.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::collections::BTreeSet;
 
 use super::{
     Outcome, cure,
     folded::{self, UnshownRemovals},
+    groups::{Group, groups},
 };
 use crate::{
     api::{Mode, ObjectReason},
@@ -24,11 +22,6 @@ const GROUPS_PER_STATE: usize = 8;
 const NAMES_PER_GROUP: usize = 4;
 const PATHS_PER_GROUP: usize = 12;
 const PATHS_PER_LINE: usize = 3;
-
-struct Group<'a> {
-    first: &'a Row,
-    rows: Vec<&'a Row>,
-}
 
 pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
     let mut page = Page::default();
@@ -80,61 +73,7 @@ fn to_approve(page: &mut Page, Outcome { migration, rows, .. }: &Outcome) {
     }
 }
 
-fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
-    let mut groups = BTreeMap::new();
-    for row in rows {
-        let outcome = row.preview.as_deref().map(|preview| {
-            let transfers = preview.transfers.iter().map(|transfer| {
-                // Objects stay in one group if they differ only in the target that a wildcard finds, or in how many fields move.
-                (&transfer.from, transfer.action, !transfer.kept.is_empty(), Some(transfer).filter(|_| verbose))
-            });
-            let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
-            let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path)).collect();
-            let remarks = (
-                &preview.gap,
-                &preview.spared,
-                &preview.exposed,
-                &preview.together_with,
-                &preview.rejected,
-                &preview.note,
-                &preview.warnings,
-            );
-            let unmigrated =
-                preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
-            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.starts_rollout);
-            (transfers.collect::<Vec<_>>(), effects, remarks, manifest)
-        });
-        groups
-            .entry((&row.state, &row.kind, &row.api_version, outcome))
-            .or_insert_with(|| Group { first: row, rows: Vec::new() })
-            .rows
-            .push(row);
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| {
-        (group.first.state.reported(), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
-    });
-    groups
-}
-
-fn danger(preview: &Preview) -> [bool; 6] {
-    [
-        preview.rejected.is_some() || !preview.conflicts.is_empty(),
-        preview.starts_rollout,
-        preview.removes_fields(),
-        preview.warnings.iter().any(Warning::risks_a_value),
-        !preview.exposed.is_empty(),
-        preview.gap.is_some(),
-    ]
-}
-
 impl Group<'_> {
-    /// What a revert could not restore is said nowhere else, so none of it is folded away.
-    fn has_lasting_note(&self) -> bool {
-        let is_note = !matches!(self.first.state, State::Held(_) | State::Failed(_));
-        is_note && self.first.finding().is_some_and(|note| note.reason != ObjectReason::TakenBack)
-    }
-
     fn render(&self, page: &mut Page, outcome: &Outcome, verbose: bool) {
         let Row { kind, state, preview, .. } = self.first;
         let objects = count(self.rows.len(), &format!("{kind} object"));
@@ -143,9 +82,7 @@ impl Group<'_> {
             State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
             State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),
             State::Noted(finding) => (YELLOW, format!("* {objects}: {}", finding.reason)),
-            State::Previewed if preview.as_deref().map(danger) == Some([false; 6]) => {
-                (GREEN, format!("+ {objects} to {verb}"))
-            }
+            State::Previewed if self.is_harmless() => (GREEN, format!("+ {objects} to {verb}")),
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
             State::Pending => (YELLOW, format!("? {objects} not reached")),
             _ => (DIM, format!("= {objects} {}", state.reported())),
@@ -167,10 +104,6 @@ impl Group<'_> {
                 page.line(style, format!("    Warning: {}", warning.message));
             }
         }
-    }
-
-    fn previews(&self) -> impl Iterator<Item = &Preview> {
-        self.rows.iter().filter_map(|row| row.preview.as_deref())
     }
 
     fn transfer(&self, page: &mut Page, at: usize, transfer: &Transfer, verbose: bool) {

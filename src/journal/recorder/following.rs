@@ -21,7 +21,7 @@ impl Recorder {
             followed.inheritance().aftermath(followed.last, &Entries::parse(&object.managed_fields).ok()?, kind);
         if aftermath.has_applied && aftermath.unexpected.is_empty() && !followed.last.is_followed_up {
             followed.last.is_followed_up = true;
-            state.applied.push(followed.id);
+            state.unsaved.note_apply(followed.id);
         }
         Some(aftermath)
     }

@@ -2,6 +2,7 @@
 
 mod following;
 mod limit;
+mod unsaved;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use self::limit::Claim;
+use self::{limit::Claim, unsaved::Unsaved};
 use super::{
     History, Intent, IntentId, Store, Totals, format::Markers, history::Marker, inheritances::Inheritances, store::Size,
 };
@@ -24,9 +25,6 @@ use crate::{
 /// Compaction reads the whole journal, so it waits for at least this much to do.
 const RECORDS_BEFORE_COMPACTION: usize = 32;
 const DELETIONS_BEFORE_COMPACTION: usize = 100;
-
-/// More would not fit a record. Those left over at a stop are worked out again from the entries.
-const APPLIED_PER_RECORD: usize = 100_000;
 
 /// How many of an object's earlier intents with an unknown outcome an event can still confirm. Older ones stay open in
 /// the journal, where a revert works out whether they were written.
@@ -47,12 +45,9 @@ struct State {
     inheritances: Inheritances,
     /// The objects that may yet add to the count of migrated ones. Only kept up under `maxObjects`.
     claims: HashMap<Uid, Claim>,
-    /// These markers are worth no request of their own, so they wait for the next record.
-    applied: Vec<IntentId>,
     totals: Totals,
     unconfirmed: HashMap<Uid, Vec<Unconfirmed>>,
-    unsaved: Markers,
-    saving: usize,
+    unsaved: Unsaved,
     size: Size,
     records_when_compacted: usize,
     deletions: usize,
@@ -170,7 +165,7 @@ impl Recorder {
     }
 
     pub fn close(&self, intents: &[IntentId]) {
-        self.state.lock().unsaved.closed.extend(intents);
+        self.state.lock().unsaved.close(intents.iter().copied());
     }
 
     /// All of the object's intents are undone.
@@ -194,18 +189,16 @@ impl Recorder {
     pub fn abandon_unwritten(&self) {
         let mut state = self.state.lock();
         let intents = mem::take(&mut state.unconfirmed).into_values().flatten();
-        state.unsaved.closed.extend(intents.filter(|open| !open.is_outcome_unknown).map(|open| open.intent.id));
+        state.unsaved.close(intents.filter(|open| !open.is_outcome_unknown).map(|open| open.intent.id));
     }
 
     pub fn unsaved_markers(&self) -> usize {
-        let state = self.state.lock();
-        state.unsaved.written.len() + state.unsaved.closed.len()
+        self.state.lock().unsaved.waiting()
     }
 
     /// Whether every marker is stored, and none still on its way.
     pub fn is_saved(&self) -> bool {
-        let state = self.state.lock();
-        self.store.is_none() || (state.unsaved.is_empty() && state.saving == 0)
+        self.store.is_none() || self.state.lock().unsaved.is_saved()
     }
 
     pub async fn save_markers(&self) -> Result<(), ApiError> {
@@ -244,7 +237,8 @@ impl Recorder {
 
     /// The unsaved markers go into the same record.
     async fn save(&self, intents: &[&Arc<Intent>]) -> Result<(), ApiError> {
-        let mut taken = TakenMarkers::from(&self.state);
+        let markers = self.state.lock().unsaved.take();
+        let mut taken = TakenMarkers { state: &self.state, markers, are_stored: false };
         let mut unsaved = intents.iter().copied().cloned();
         match &self.store {
             None => unsaved.for_each(|intent| self.state.lock().open(intent)),
@@ -262,7 +256,7 @@ impl Recorder {
                 store.append(&self.migration, &intents, Markers { recorded, ..taken.markers.clone() }, stored).await?;
             }
         }
-        taken.markers = Markers::default();
+        taken.are_stored = true;
         Ok(())
     }
 }
@@ -271,27 +265,13 @@ impl Recorder {
 struct TakenMarkers<'a> {
     state: &'a Lock<State>,
     markers: Markers,
-    count: usize,
-}
-
-impl<'a> From<&'a Lock<State>> for TakenMarkers<'a> {
-    fn from(state: &'a Lock<State>) -> Self {
-        let mut locked = state.lock();
-        let later = locked.applied.len().saturating_sub(APPLIED_PER_RECORD);
-        let markers = Markers { applied: locked.applied.split_off(later), ..mem::take(&mut locked.unsaved) };
-        let count = markers.written.len() + markers.closed.len();
-        locked.saving += count;
-        Self { state, markers, count }
-    }
+    are_stored: bool,
 }
 
 impl Drop for TakenMarkers<'_> {
     fn drop(&mut self) {
-        let mut state = self.state.lock();
-        state.saving -= self.count;
-        state.unsaved.written.append(&mut self.markers.written);
-        state.unsaved.closed.append(&mut self.markers.closed);
-        state.applied.append(&mut self.markers.applied);
+        let unsaved = &mut self.state.lock().unsaved;
+        if self.are_stored { unsaved.stored(&self.markers) } else { unsaved.put_back(&self.markers) }
     }
 }
 
@@ -300,7 +280,7 @@ impl State {
     fn open(&mut self, intent: Arc<Intent>) {
         let intents = self.unconfirmed.entry(Uid::of(&intent.uid)).or_default();
         let unwritten = intents.extract_if(.., |open| !open.is_outcome_unknown);
-        self.unsaved.closed.extend(unwritten.map(|open| open.intent.id));
+        self.unsaved.close(unwritten.map(|open| open.intent.id));
         intents.drain(..intents.len().saturating_sub(UNKNOWN_OUTCOMES_PER_OBJECT));
         intents.push(Unconfirmed { intent, is_outcome_unknown: false });
     }
@@ -320,7 +300,7 @@ impl State {
     fn confirm(&mut self, id: IntentId, intent: &Intent) {
         let uid = Uid::of(&intent.uid);
         self.inheritances.note(id, intent, intent.last_apply());
-        self.unsaved.written.push(id);
+        self.unsaved.confirm(id);
         self.confirmed += 1;
         self.count(uid, &intent.kind);
         self.close_intents(uid, |open| open.intent.id != id && !open.is_outcome_unknown);
@@ -329,7 +309,7 @@ impl State {
     /// Forgets an object's intents, and closes the chosen ones among our own.
     fn close_intents(&mut self, uid: Uid, chosen: impl Fn(&Unconfirmed) -> bool) {
         let intents = self.unconfirmed.remove(&uid).into_iter().flatten().filter(chosen);
-        self.unsaved.closed.extend(intents.map(|open| open.intent.id).filter(|id| self.own_ids.contains(&id.0)));
+        self.unsaved.close(intents.map(|open| open.intent.id).filter(|id| self.own_ids.contains(&id.0)));
     }
 
     fn count(&mut self, uid: Uid, kind: &GroupKind) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Case;
+use super::ManifestApply;
 use crate::{
     api::{SCALE, SKIP_ANNOTATION, is_shared_name},
     apply,
@@ -23,7 +23,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Treatment {
+pub(super) struct CureSearch {
     pub cure: Cure,
     pub reasons: BTreeSet<String>,
     /// The entries after the migration, and the object after the apply. `None` if the cure writes nothing.
@@ -32,9 +32,9 @@ pub(super) struct Treatment {
     pub failure: Option<String>,
 }
 
-impl Case<'_> {
-    pub(super) fn treat(&self, predecessors: &[&Entry], clashes: &[&Path]) -> Result<Treatment, Need> {
-        let (mut treatment, kind, evidence) = (Treatment::default(), self.trial.kind, self.trial.evidence);
+impl ManifestApply<'_> {
+    pub(super) fn find_cure(&self, predecessors: &[&Entry], clashes: &[&Path]) -> Result<CureSearch, Need> {
+        let (mut search, kind, evidence) = (CureSearch::default(), self.trial.kind, self.trial.evidence);
         let object = evidence.object();
         if object.metadata.managed_fields.is_empty() || object.metadata.is_skipped() {
             let untracked = "it has no entries to migrate. Apply its present values once, and audit it again";
@@ -43,15 +43,15 @@ impl Case<'_> {
             } else {
                 untracked.into()
             };
-            return Ok(Treatment { failure: Some(failure), ..treatment });
+            return Ok(CureSearch { failure: Some(failure), ..search });
         }
-        self.start(&mut treatment, predecessors, clashes);
+        self.start(&mut search, predecessors, clashes);
         // Each round adds a path to the cure or is the last, and an object has only so many.
-        while treatment.cure != Cure::default() {
-            let planner = match treatment.cure.planner([GroupKind::of(kind)], self.to, self.manifests) {
+        while search.cure != Cure::default() {
+            let planner = match search.cure.planner([GroupKind::of(kind)], self.to, self.manifests) {
                 Ok(planner) => planner,
                 Err(error) => {
-                    return Ok(Treatment { failure: Some(format!("no spec can hold its cure: {error}")), ..treatment });
+                    return Ok(CureSearch { failure: Some(format!("no spec can hold its cure: {error}")), ..search });
                 }
             };
             let subject = Subject::new(&planner, kind, object, Default::default());
@@ -60,8 +60,8 @@ impl Case<'_> {
             let prediction = proposed.map(|(_, forecast)| forecast.predict(kind, self.trial.live));
             let conflicts = prediction.iter().flat_map(|prediction| &prediction.conflicts);
             if let Some((change, forecast)) = proposed
-                && (treatment.spare_foreign_fields(forecast)
-                    | self.take_conflicts(&mut treatment, &change.after, conflicts.map(|one| &one.path)))
+                && (search.spare_foreign_fields(forecast)
+                    | self.take_conflicts(&mut search, &change.after, conflicts.map(|one| &one.path)))
             {
                 continue;
             }
@@ -69,13 +69,13 @@ impl Case<'_> {
             let preview = outcome.as_ref().and_then(|outcome| outcome.preview.as_deref());
             let rejected = preview.and_then(|preview| preview.rejected.as_ref());
             if let Some(prediction) = prediction.as_ref().filter(|_| rejected.is_some())
-                && settled(self.spare_required_fields(&mut treatment, clashes, &prediction.object))? == Ok(true)
+                && settled(self.spare_required_fields(&mut search, clashes, &prediction.object))? == Ok(true)
             {
                 continue;
             }
             let hold = outcome.as_ref().and_then(|outcome| outcome.state.finding());
             let conflicts = preview.map(|preview| &preview.conflicts).filter(|conflicts| !conflicts.is_empty());
-            treatment.failure = hold
+            search.failure = hold
                 .map(|hold| format!("its migration is held as {}: {}", hold.reason, hold.message.trim_end_matches('.')))
                 .or(rejected.map(|why| format!("it would still be rejected: {why}")))
                 .or(conflicts.map(|all| {
@@ -86,27 +86,27 @@ impl Case<'_> {
                 }))
                 .or((proposed.is_none() && object.metadata.asks_flux_to_merge())
                     .then(|| "it asks Flux to keep other managers' fields".into()));
-            treatment.cured =
+            search.cured =
                 proposed.zip(prediction).map(|((change, _), prediction)| (change.after.clone(), prediction.object));
             break;
         }
-        Ok(treatment)
+        Ok(search)
     }
 
-    fn start(&self, treatment: &mut Treatment, predecessors: &[&Entry], clashes: &[&Path]) {
+    fn start(&self, search: &mut CureSearch, predecessors: &[&Entry], clashes: &[&Path]) {
         for predecessor in predecessors {
-            treatment.cure.adopt_whole(predecessor);
+            search.cure.adopt_whole(predecessor);
             let advice = match is_shared_name(&predecessor.manager) {
                 true => {
                     "Unrelated writers share that name, so look in the plan for fields of theirs, and add those to keep."
                 }
                 false => "If it is a controller that still runs, give it `paths` here, or take it out.",
             };
-            treatment.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
+            search.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
         }
         if self.stale_entry().is_some() {
-            treatment.cure.relabel();
-            treatment.reasons.insert("Entries at a version that the server no longer has are relabelled.".into());
+            search.cure.relabel();
+            search.reasons.insert("Entries at a version that the server no longer has are relabelled.".into());
         }
         for path in clashes {
             let owners = self.owners(path);
@@ -115,24 +115,24 @@ impl Case<'_> {
                 matches!(path.elements().last(), Some(Element::Field(_))) && !self.schema.is_map(&path.parent());
             let is_owned = owners.iter().any(|owner| is_struct || owner.fields.at(path).is_member());
             let givers = owners.iter().filter(|owner| !predecessors.contains(owner) || is_kept(path));
-            givers.for_each(|owner| _ = treatment.cure.take(path, owner));
+            givers.for_each(|owner| _ = search.cure.take(path, owner));
             if !is_owned || owners.iter().any(|owner| owner.subresource == SCALE) {
-                treatment.cure.adopt_unowned(path);
+                search.cure.adopt_unowned(path);
             }
             let of = if owners.is_empty() { NO_OWNER.into() } else { some_of(owners, 4) };
-            treatment.reasons.insert(format!("{path}, of {of}, moves, since the apply is rejected while it is there."));
+            search.reasons.insert(format!("{path}, of {of}, moves, since the apply is rejected while it is there."));
         }
         let is_other = |entry: &&Entry| !predecessors.contains(entry) && !entry.is_applied_by(self.applier);
         let others: Entries = self.entries.iter().filter(is_other).cloned().collect();
         let conflicts =
             apply::conflicts(self.schema, self.applier, self.trial.live, self.trial.base, others.iter().as_slice());
-        self.take_conflicts(treatment, &others, conflicts.iter().map(|conflict| &conflict.path));
+        self.take_conflicts(search, &others, conflicts.iter().map(|conflict| &conflict.path));
     }
 
     /// Returns whether that adds to the cure.
     fn take_conflicts<'p>(
         &self,
-        treatment: &mut Treatment,
+        search: &mut CureSearch,
         entries: &Entries,
         paths: impl Iterator<Item = &'p Path>,
     ) -> bool {
@@ -140,8 +140,8 @@ impl Case<'_> {
         for path in paths {
             let owners = entries.iter().filter(|entry| !entry.is_applied_by(self.applier));
             for owner in owners.filter(|owner| self.schema.fold(&owner.fields).at(path).is_member()) {
-                adds |= treatment.cure.take(path, owner);
-                treatment.reasons.insert(format!(
+                adds |= search.cure.take(path, owner);
+                search.reasons.insert(format!(
                     "{path}, of {owner}, moves, since the apply conflicts on it. The apply then overwrites it. If that \
                      manager should go on setting it, take it out of the manifest instead."
                 ));
@@ -152,12 +152,7 @@ impl Case<'_> {
 
     /// The manifest may lack something of a predecessor's that the object can't do without, such as an immutable field,
     /// or a volume that an injected container mounts. Returns whether that adds to the cure.
-    fn spare_required_fields(
-        &self,
-        treatment: &mut Treatment,
-        clashes: &[&Path],
-        result: &Value,
-    ) -> Result<bool, Stop> {
+    fn spare_required_fields(&self, search: &mut CureSearch, clashes: &[&Path], result: &Value) -> Result<bool, Stop> {
         let going: Vec<_> =
             self.leftovers.iter().filter(|path| !clashes.contains(path) && path.value_in(result).is_none()).collect();
         let passes = |kept: &[&Path]| {
@@ -168,11 +163,11 @@ impl Case<'_> {
             return Ok(false);
         }
         let required = smallest(&[], &going, &passes)?;
-        Ok(required.into_iter().filter(|path| treatment.keep(path, "the apply is rejected without it")).count() > 0)
+        Ok(required.into_iter().filter(|path| search.keep(path, "the apply is rejected without it")).count() > 0)
     }
 }
 
-impl Treatment {
+impl CureSearch {
     /// Returns whether that adds to the cure.
     fn spare_foreign_fields(&mut self, forecast: &Forecast) -> bool {
         let roots = forecast.foreign_roots();

@@ -1,0 +1,81 @@
+//! Gathers the rows of which a report would say the same, and puts the most dangerous first.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::cure;
+use crate::{
+    api::ObjectReason,
+    forecast::Warning,
+    plan::{Preview, State},
+    report::Row,
+};
+
+pub struct Group<'a> {
+    pub first: &'a Row,
+    pub rows: Vec<&'a Row>,
+}
+
+/// In the order of their states.
+pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
+    let mut groups = BTreeMap::new();
+    for row in rows {
+        let outcome = row.preview.as_deref().map(|preview| {
+            let transfers = preview.transfers.iter().map(|transfer| {
+                // Objects stay in one group if they differ only in the target that a wildcard finds, or in how many fields move.
+                (&transfer.from, transfer.action, !transfer.kept.is_empty(), Some(transfer).filter(|_| verbose))
+            });
+            let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
+            let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path)).collect();
+            let remarks = (
+                &preview.gap,
+                &preview.spared,
+                &preview.exposed,
+                &preview.together_with,
+                &preview.rejected,
+                &preview.note,
+                &preview.warnings,
+            );
+            let unmigrated =
+                preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
+            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.starts_rollout);
+            (transfers.collect::<Vec<_>>(), effects, remarks, manifest)
+        });
+        groups
+            .entry((&row.state, &row.kind, &row.api_version, outcome))
+            .or_insert_with(|| Group { first: row, rows: Vec::new() })
+            .rows
+            .push(row);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|group| {
+        (group.first.state.reported(), Reverse(group.first.preview.as_deref().map(danger)), Reverse(group.rows.len()))
+    });
+    groups
+}
+
+fn danger(preview: &Preview) -> [bool; 6] {
+    [
+        preview.rejected.is_some() || !preview.conflicts.is_empty(),
+        preview.starts_rollout,
+        preview.removes_fields(),
+        preview.warnings.iter().any(Warning::risks_a_value),
+        !preview.exposed.is_empty(),
+        preview.gap.is_some(),
+    ]
+}
+
+impl Group<'_> {
+    /// What a revert could not restore is said nowhere else, so none of it is folded away.
+    pub fn has_lasting_note(&self) -> bool {
+        let is_note = !matches!(self.first.state, State::Held(_) | State::Failed(_));
+        is_note && self.first.finding().is_some_and(|note| note.reason != ObjectReason::TakenBack)
+    }
+
+    pub fn previews(&self) -> impl Iterator<Item = &Preview> {
+        self.rows.iter().filter_map(|row| row.preview.as_deref())
+    }
+
+    pub fn is_harmless(&self) -> bool {
+        self.first.preview.as_deref().is_some_and(|preview| !danger(preview).contains(&true))
+    }
+}
