@@ -10,20 +10,18 @@ use jiff::Timestamp;
 use super::{
     CurableObject,
     cure::Cure,
+    cure_comment::comment,
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
 };
 use crate::{
-    api::HELM,
-    object::{GroupKind, ObjectKey},
+    object::GroupKind,
     ownership::Verdict,
     plan::{Manifests, Subject},
-    text::{count, some_of},
 };
 
 /// The CRD's limit on both `names` and `namespaces`.
 const LONGEST_LIST: usize = 1024;
 const MOST_TARGETS: usize = 128;
-const REASONS_SHOWN: usize = 40;
 
 /// The namespaces in which there is an object of each kind and name.
 pub type LiveObjects = HashMap<(GroupKind, String), Vec<String>>;
@@ -111,27 +109,6 @@ impl Group<'_> {
 
     fn draft(&self, to: &str) -> Draft {
         let (targets, namespaces) = self.scope();
-        let example = |CurableObject { kind, object, .. }: &CurableObject| -> (String, ObjectKey) {
-            (kind.kind.clone(), object.metadata.key())
-        };
-        let examples: BTreeSet<_> = self.objects.iter().copied().map(example).collect();
-        let examples = some_of(examples.iter().map(|(kind, key)| format!("{kind} {key}")), 3);
-        let mut evidence =
-            vec![format!("For the apply by {to} to {}: {examples}.", count(self.objects.len(), "object"))];
-        let reasons: BTreeSet<_> = self.objects.iter().flat_map(|curable| &curable.reasons).collect();
-        evidence.extend(reasons.iter().take(REASONS_SHOWN).map(ToString::to_string));
-        let more = Some(reasons.len().saturating_sub(REASONS_SHOWN)).filter(|more| *more > 0);
-        evidence.extend(
-            more.map(|more| format!("And {more} more like these; without --suggest, each object shows its own.")),
-        );
-        let going: BTreeSet<_> = self.objects.iter().flat_map(|curable| &curable.going).collect();
-        evidence.extend((!going.is_empty()).then(|| format!("The apply then removes {}.", some_of(going, 6))));
-        evidence.push(
-            "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
-        );
-        evidence.extend(
-            (to == HELM).then(|| "Then upgrade with --server-side=true, or a client-side release stays so.".into()),
-        );
         let place = namespaces
             .first()
             .filter(|_| namespaces.len() == 1)
@@ -139,7 +116,7 @@ impl Group<'_> {
         let place = slug(place.map_or("", String::as_str));
         Draft {
             name: format!("{place}-to-{}", slug(to)),
-            evidence,
+            evidence: comment(&self.objects, to),
             spec: ShortSpec { targets, namespaces, ..self.cure.spec(to) },
         }
     }

@@ -7,6 +7,7 @@
 //! ```
 
 mod cure;
+mod cure_comment;
 mod defaults;
 mod diagnosis;
 mod draft;
