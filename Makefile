@@ -8,6 +8,8 @@ demo: build
 
 # The servers spend less time on garbage collection, for some more memory.
 test test-oldest: export GOGC = 300
+# Several servers run at once, and with more threads each they waste time looking for work.
+test test-oldest: export GOMAXPROCS = 1
 
 # Most tests wait on a server for much of their time, so more of them run at once than there are cores.
 test:
