@@ -86,6 +86,8 @@ impl Forecast {
             }
             effects.extend(walk.effects.into_iter().filter(|effect| !apply.goes_anyway(&effect.path)));
         }
+        // An alias changes with its field, and not because of the migration.
+        effects.retain(|effect| effect.effect != EffectKind::Changed || !kind.is_alias(&effect.path));
         effects.sort();
         effects.dedup();
         effects

@@ -29,6 +29,7 @@ pub struct Losses {
 }
 
 struct Comparison<'a> {
+    kind: &'a KindModel,
     schema: &'a Schema,
     live: &'a Value,
     /// With the fields that each has in the stored object.
@@ -63,8 +64,16 @@ impl Losses {
         let (mut losses, mut newer) = (Self::default(), Vec::new());
         for backup in backups {
             let saved = Arc::new(serde_json::from_str(backup.values.text()).unwrap_or_default());
-            let comparison =
-                Comparison { schema, live, owners: &owners, wanted, backup, saved: Arc::clone(&saved), newer: &newer };
+            let comparison = Comparison {
+                kind,
+                schema,
+                live,
+                owners: &owners,
+                wanted,
+                backup,
+                saved: Arc::clone(&saved),
+                newer: &newer,
+            };
             for part in backup.parts.roots() {
                 let node = part.elements().iter().fold(schema.root(), |node, element| node.child(element));
                 comparison.compare(&mut losses, &part, node);
@@ -119,7 +128,8 @@ fn is_partial(saved: &Value) -> bool {
 impl Comparison<'_> {
     fn compare(&self, losses: &mut Losses, path: &Path, node: Node<'_>) {
         let (Some(old), now) = (present(path, &self.saved), present(path, self.live)) else { return };
-        if now == Some(old) || !super::is_wanted(self.wanted, path) {
+        let follows_its_field = now.is_some() && self.wanted.is_empty() && self.kind.is_alias(path);
+        if now == Some(old) || follows_its_field || !super::is_wanted(self.wanted, path) {
             return;
         }
         let parts = node.parts_of(old).filter(|parts| match now {

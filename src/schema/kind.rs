@@ -110,6 +110,11 @@ impl KindModel {
         rolls.then(|| Path::of_fields(&["spec", "template"]))
     }
 
+    /// Whether it is a pod's `serviceAccount`, which the server overwrites with `serviceAccountName` whoever owns it.
+    pub fn is_alias(&self, path: &Path) -> bool {
+        self.origin == Origin::BuiltIn && path.elements().ends_with(&["spec", "serviceAccount"].map(Element::field))
+    }
+
     pub fn is_stale(&self, api_version: &str) -> bool {
         // One stored Event is served by two groups.
         let event_alias = self.kind == "Event" && ["v1", "events.k8s.io/v1"].contains(&api_version);

@@ -245,6 +245,27 @@ fn what_a_manifest_changed_or_a_controller_wrote_is_no_loss_and_a_parent_comes_b
 }
 
 #[test]
+fn the_alias_of_a_service_account_that_the_manifest_changes_is_no_loss() {
+    let cluster = Cluster::shared();
+    let running_as = |name, account| with_pod(deployment(name), json!({"serviceAccountName": account}));
+    for name in ["changed", "dropped"] {
+        cluster.create_as("old", &running_as(name, "before"));
+    }
+    let next = [running_as("changed", "after"), deployment("dropped")];
+    cluster.write_file("next.json", json!(next).to_string());
+    let approved = spec(&next[0], json!({"allowRemovals": []}));
+    let run = |verb| cluster.cli_with(&format!("{verb} --manifests next.json -n {}", cluster.namespace), &approved);
+
+    let held = run("migrate --backup").exits(3).stdout;
+
+    assert_mentions(held, &["1 migrated", "1 held", "/dropped", ".serviceAccountName"]);
+    assert_eq!(pod(&cluster.apply_as("app", &next[0]))["serviceAccount"], "after");
+    let summary = &cluster.cli("status m -o json").json()["summary"];
+    assert_eq!(["awaitingApply", "pruned", "unexpected"].map(|count| &summary[count]), [0, 0, 0]);
+    assert_mentions(cluster.cli("restore m").ok(), &["0 restored, 0 incomplete"]);
+}
+
+#[test]
 fn of_several_backups_the_newest_value_wins_and_older_losses_come_back_too() {
     let cluster = Cluster::shared();
     let web = config_map("web", &["keep"]);
