@@ -115,7 +115,7 @@ impl Change {
             Takeover::Kubectl => {
                 format!("{tool}, so a revert won't protect its fields, nor would spec.keep with that annotation in it.")
             }
-            _ => format!("{tool}, so neither spec.keep nor a revert would protect these fields."),
+            _ => format!("{tool}, so neither spec.keep nor a revert would protect those fields."),
         };
         Some(Warning { kind: WarningKind::RevertIgnored, message, paths: Vec::new() })
     }

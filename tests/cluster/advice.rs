@@ -76,6 +76,21 @@ fn after_the_kubectl_sample_kubectl_leaves_what_was_kept() {
 }
 
 #[test]
+fn that_the_target_migrates_by_itself_is_said_once_for_all_objects() {
+    let cluster = Cluster::shared();
+    for name in ["a", "b"] {
+        cluster.create_as("helm", &config_map(name, &["keep", name]));
+        cluster.apply_as("helm", &config_map(name, &["keep"]));
+    }
+    let to_apply = json!({"legacyManagers": [{"name": "helm"}], "targetManager": "helm"});
+
+    let plan = cluster.cli_with("plan", &spec(&config_map("any", &[]), to_apply)).ok();
+
+    assert_mentions(&plan, &["- .data.a", "- .data.b", "Warning for 2 objects: Helm 4 takes the old entry"]);
+    assert_eq!(plan.matches("Helm 4 takes").count(), 1, "{plan}");
+}
+
+#[test]
 fn keeping_the_annotation_by_which_kubectl_migrates_is_warned_of() {
     let cluster = Cluster::shared();
     cluster.kubectl("apply -f -", scaled_and_finalized()).ok();

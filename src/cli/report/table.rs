@@ -1,6 +1,6 @@
 //! The report for a person.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Outcome, cure,
@@ -50,6 +50,7 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
             folded::sum_up(&mut page, &folded);
         }
         unshown.render(&mut page);
+        takeovers(&mut page, outcome);
         to_approve(&mut page, outcome);
         if let Some(hint) = &outcome.hint {
             page.gap();
@@ -58,6 +59,19 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
     }
     page.gap();
     page
+}
+
+/// This warning is about the target, so every group would repeat it.
+fn takeovers(page: &mut Page, outcome: &Outcome) {
+    let warnings = outcome.rows.iter().flat_map(|row| &row.preview).flat_map(|preview| &preview.warnings);
+    let mut objects = BTreeMap::<_, usize>::new();
+    for warning in warnings.filter(|warning| warning.kind == WarningKind::RevertIgnored) {
+        *objects.entry(&warning.message).or_default() += 1;
+    }
+    for (message, objects) in objects {
+        page.gap();
+        page.line(YELLOW, format!("Warning for {}: {message}", count(objects, "object")));
+    }
 }
 
 /// In a form that can be pasted.
@@ -99,9 +113,8 @@ impl Group<'_> {
         if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
             preview.transfers.iter().enumerate().for_each(|(at, transfer)| self.transfer(page, at, transfer, verbose));
             self.forecast(page, preview, verbose);
-            for warning in &preview.warnings {
-                let style = if warning.kind == WarningKind::RevertIgnored { DIM } else { YELLOW };
-                page.line(style, format!("    Warning: {}", warning.message));
+            for warning in preview.warnings.iter().filter(|warning| warning.kind != WarningKind::RevertIgnored) {
+                page.line(YELLOW, format!("    Warning: {}", warning.message));
             }
         }
     }
