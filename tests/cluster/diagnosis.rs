@@ -493,7 +493,8 @@ fn a_controller_is_not_taken_for_a_predecessor_and_string_data_hides_none() {
 
     let (suggested, results) = cure(&cluster, "app", &[placeholder, as_strings, settings]);
 
-    assert_mentions(suggested, &["The apply then removes .data.b."]);
+    let whose = format!("# For Secret {}/strings:\n#   The apply then removes .data.b.", cluster.namespace);
+    assert_mentions(suggested, &[&whose]);
     assert_eq!(results.iter().map(keys).collect::<Vec<_>>(), [&["key"][..], &["a"], &["a", "b", "c", "state"]]);
 }
 
