@@ -11,7 +11,7 @@ mod steady;
 mod wide;
 
 fn main() {
-    let sections: [(&str, fn()); 12] = [
+    let sections: [(&str, fn()); 13] = [
         ("speed", speed::config_maps),
         ("deployments", speed::deployments),
         ("features", speed::features),
@@ -24,6 +24,7 @@ fn main() {
         ("annotations", scale::large_annotations),
         ("audit", scale::audit),
         ("scale", scale::many_objects),
+        ("following", scale::following),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let names = sections.map(|(name, _)| name);

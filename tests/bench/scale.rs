@@ -70,6 +70,12 @@ pub fn audit() {
     }
 }
 
+fn clear_away(cluster: &Cluster, migration: &str) {
+    cluster.migration(migration).delete();
+    cluster.kubectl(&format!("delete configmaps --all --wait=false -n {}", cluster.state_namespace()), "").ok();
+    cluster.plane().command("compact");
+}
+
 pub fn many_objects() {
     let (mut cluster, any) = (crowded_cluster(), config_map("any", &[]));
     // Each round renames the manager once more, so that every object needs a write again.
@@ -91,7 +97,7 @@ pub fn many_objects() {
     }
 
     let [mut plans, mut runs] = [(); 2].map(|()| SIZES.map(|_| Vec::new()));
-    let (mut peaks, mut followed) = (Vec::new(), Vec::new());
+    let mut peaks = Vec::new();
     for (round, size, objects) in turns() {
         cluster.namespace = format!("n{objects}");
         let (name, spec) = (format!("round{round}"), rename(round, false));
@@ -103,16 +109,7 @@ pub fn many_objects() {
         });
         let journal = operator.metric("ssa_migrator_journal_bytes", &[]) / objects as f64;
         peaks.extend(Some((stop(operator), journal)).filter(|_| size == 1));
-        if size == 1 {
-            let operator = leader(&cluster, UNLIMITED);
-            wait_until("all are followed", || {
-                operator.metric("ssa_migrator_objects", &["awaitingApply"]) == objects as f64
-            });
-            followed.push(stop(operator));
-        }
-        cluster.migration(&name).delete();
-        cluster.kubectl(&format!("delete configmaps --all --wait=false -n {}", cluster.state_namespace()), "").ok();
-        cluster.plane().command("compact");
+        clear_away(&cluster, &name);
         plans[size].push(plan);
         runs[size].push(run);
     }
@@ -121,8 +118,42 @@ pub fn many_objects() {
         "MiB",
         peaks.iter().map(|(memory, _)| *memory).collect(),
     );
-    report("the same, followed after a restart", "MiB", followed);
     report("their journal", "bytes an object", peaks.iter().map(|(_, journal)| *journal).collect());
     report_growth("plan", plans);
     report_growth("run", runs);
+}
+
+/// What following costs. Both migrations write and journal every object, but only the second hands anything over.
+pub fn following() {
+    let (cluster, objects) = (Cluster::fresh(&[]), SIZES[1]);
+    cluster.install_our_crd();
+    in_parallel(objects, |number| {
+        let name = format!("o{number}");
+        cluster.create_as("old", &config_map(&name, &["a"]));
+        cluster.apply_as("app", &config_map(&name, &["b"]));
+    });
+    for (name, legacy, target, awaited) in [
+        ("none", json!({"name": "old", "action": "Drop"}), "app", 0),
+        ("all", json!({"name": "app", "operations": ["Apply"]}), "next", objects),
+    ] {
+        let rules = json!({"legacyManagers": [legacy], "targetManager": target, "requireTargetApplied": false, "preflight": false});
+        let is_done = |operator: &Operator| {
+            let counts = ["migrated", "awaitingApply"].map(|state| operator.metric("ssa_migrator_objects", &[state]));
+            counts == [objects as f64, awaited as f64]
+                && operator.metric("ssa_migrator_objects", &["scanned"]) == objects as f64
+        };
+        let operator = leader(&cluster, UNLIMITED);
+        cluster.declare_as(name, &spec(&config_map("any", &[]), rules));
+        until_logged(&operator, name, "Migrated");
+        wait_until("all are counted", || is_done(&operator));
+        report(&format!("100000 objects migrated, {name} to follow"), "MiB", vec![stop(operator)]);
+
+        let restart = |_| {
+            let operator = leader(&cluster, UNLIMITED);
+            wait_until("all are counted again", || is_done(&operator));
+            stop(operator)
+        };
+        report("the same after a restart", "MiB", (0..*ROUNDS).map(restart).collect());
+        clear_away(&cluster, name);
+    }
 }
