@@ -15,7 +15,7 @@ mod manifest;
 mod merge;
 mod prune;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use check::{Refusal, refused_null};
 pub use conflicts::{Conflict, changes, conflicts};

@@ -8,7 +8,7 @@ use crate::{
     schema::{OpenApi, Schema},
 };
 
-fn schema() -> Schema {
+pub fn schema() -> Schema {
     let text = json!({"type": "string"});
     let port = json!({"type": "object", "properties": {"port": {"type": "integer"}, "protocol": {"type": "string", "default": "TCP"}, "name": text}});
     let properties = json!({

@@ -65,6 +65,11 @@ impl Trial<'_> {
         if object == self.live {
             return Ok(Ok(self.live));
         }
+        self.dry_run(object)
+    }
+
+    /// Unlike `probe` it also asks about the live object, to see what any write does to that.
+    pub fn dry_run(&self, object: &Value) -> Result<Result<&Value, &str>, Stop> {
         match self.evidence.probe(self.api_version, object) {
             Ok(Some(Probe::Accepted(result))) => Ok(Ok(result)),
             Ok(Some(Probe::Invalid(why) | Probe::Denied(why))) => Ok(Err(why)),

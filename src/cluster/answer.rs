@@ -44,9 +44,28 @@ impl Cluster {
                 (Err(ApiError::Forbidden(why)), Need::Probe(..)) => {
                     Answer::Probe(Probe::Unchecked(format!("a dry run is {why}")))
                 }
+                (Err(ApiError::Server(_)), Need::Probe(api_version, _)) => {
+                    self.probe_after_failure(resource, &evidence.object().metadata, api_version, &need).await?
+                }
                 (answer, _) => answer?,
             };
             evidence.add(need, answer);
+        }
+    }
+
+    /// The server answers some values with a 500, such as two ports of one name in a NodePort Service. They are to blame
+    /// if it takes the object as it is, and then fails on them again.
+    async fn probe_after_failure(
+        &self,
+        resource: &Resource,
+        object: &Metadata,
+        api_version: &str,
+        probe: &Need,
+    ) -> Result<Answer, ApiError> {
+        self.dry_run_nothing(resource, object, api_version).await?;
+        match self.answer(resource, object, probe).await {
+            Err(ApiError::Server(why)) => Ok(Answer::Probe(Probe::Denied(why))),
+            answer => answer,
         }
     }
 }

@@ -84,6 +84,19 @@ impl Cluster {
         }
     }
 
+    /// A dry run of a write that changes nothing.
+    pub(super) async fn dry_run_nothing(
+        &self,
+        resource: &Resource,
+        object: &Metadata,
+        api_version: &str,
+    ) -> Result<(), ApiError> {
+        let (collection, patch) =
+            (resource.collection_of(&object.key()).at(api_version), [guard(&object.resource_version)?]);
+        let call = Call::json_patch(&collection, &object.name, &patch_params().dry_run(), &patch);
+        self.send(call.metadata_only()).await.map(drop)
+    }
+
     pub(super) async fn probe_with_entries(
         &self,
         resource: &Resource,

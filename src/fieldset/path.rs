@@ -53,6 +53,16 @@ impl Path {
             _ => None,
         })
     }
+
+    /// Where the last step names list items that share a key, all of them.
+    pub fn values_in<'a>(&self, object: &'a Value) -> Vec<&'a Value> {
+        match (self.0.last(), self.parent().value_in(object)) {
+            (Some(last), Some(Value::Array(items))) => {
+                last.positions_in(items).into_iter().map(|position| &items[position]).collect()
+            }
+            _ => self.value_in(object).into_iter().collect(),
+        }
+    }
 }
 
 impl FromIterator<Element> for Path {

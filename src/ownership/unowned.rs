@@ -3,7 +3,7 @@
 use super::{Change, Entries, Entry};
 use crate::{
     api::Operation,
-    fieldset::{Element, FieldSet},
+    fieldset::{Element, FieldSet, Path},
     schema::KindModel,
 };
 
@@ -41,6 +41,11 @@ impl Entries {
         self.iter().filter(|entry| entry.api_version != api_version).find(|entry| {
             schema.unknown(&schema.fold(&entry.fields)).children().any(|(top, _)| Some(top) != status.as_ref())
         })
+    }
+
+    /// Whether any of them has a field at or under the path.
+    pub fn own(&self, kind: &KindModel, path: &Path) -> bool {
+        self.iter().any(|entry| !entry.stored_fields(kind).at(path).is_empty())
     }
 
     pub fn all_fields(&self) -> FieldSet {

@@ -1,6 +1,6 @@
 //! Compares backups with the object as it is now.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
@@ -19,6 +19,8 @@ pub struct Loss {
     pub path: Path,
     /// The backup's `values`, which have the lost one at `path`.
     pub saved: Arc<Value>,
+    /// Defaults beside it that are left out of the write. The server fills in again those that still apply.
+    pub displaces: Vec<Path>,
 }
 
 #[derive(Default)]
@@ -116,6 +118,22 @@ impl Losses {
         }));
         Ok(())
     }
+
+    /// What the server has filled in beside a default may clash with the old value, as `rollingUpdate` does with
+    /// `Recreate`. To have no owner is not enough: a dry run must show that it is a default.
+    pub fn find_displaced_defaults(&mut self, trial: &Trial<'_>, entries: &Entries) -> Result<(), Need> {
+        for loss in self.found.iter_mut().filter(|loss| present(&loss.path, trial.live).is_some()) {
+            let parent = loss.path.parent();
+            let fields_in = |object| present(&parent, object).and_then(Value::as_object);
+            let (Some(old), Some(now)) = (fields_in(&loss.saved), fields_in(trial.live)) else { continue };
+            let new = now.keys().filter(|name| !old.contains_key(*name)).map(|name| parent.join(Element::field(name)));
+            let unowned: Vec<Path> = new.filter(|path| !entries.own(trial.kind, path)).collect();
+            let natures = settled(trial.natures(&[], &Vec::from_iter(&unowned)))?.unwrap_or_default();
+            let defaults = unowned.into_iter().zip(natures).filter(|(_, nature)| *nature == Nature::Default);
+            loss.displaces = defaults.map(|(path, _)| path).collect();
+        }
+        Ok(())
+    }
 }
 
 /// Whether a backup has less than the whole of this value.
@@ -128,11 +146,15 @@ fn is_partial(saved: &Value) -> bool {
 impl Comparison<'_> {
     fn compare(&self, losses: &mut Losses, path: &Path, node: Node<'_>) {
         let (Some(old), now) = (present(path, &self.saved), present(path, self.live)) else { return };
+        let (all_old, all_now) = (path.values_in(&self.saved), path.values_in(self.live));
         let follows_its_field = now.is_some() && self.wanted.is_empty() && self.kind.is_alias(path);
-        if now == Some(old) || follows_its_field || !super::is_wanted(self.wanted, path) {
+        if all_old == all_now || follows_its_field || self.kind.is_counter(path) || !super::is_wanted(self.wanted, path)
+        {
             return;
         }
         let parts = node.parts_of(old).filter(|parts| match now {
+            // Items that share a key are owned, and so lost, as one.
+            _ if all_old.len() > 1 || all_now.len() > 1 => false,
             Some(now) => node.parts_of(now).is_some() && old.is_object() == now.is_object(),
             // Keys and items are named one by one, and a struct only if just a part of it is wanted.
             None => {
@@ -144,9 +166,12 @@ impl Comparison<'_> {
             }
         });
         match parts {
-            Some(parts) => parts
-                .iter()
-                .for_each(|(element, _)| self.compare(losses, &path.join(element.clone()), node.child(element))),
+            Some(parts) => {
+                let mut seen = BTreeSet::new();
+                for (element, _) in parts.iter().filter(|(element, _)| seen.insert(element)) {
+                    self.compare(losses, &path.join(element.clone()), node.child(element));
+                }
+            }
             None if self.is_wanted(path) && !self.is_in_newer(path) => self.note(losses, path, now.is_some()),
             None => {}
         }
@@ -164,7 +189,7 @@ impl Comparison<'_> {
             losses.not_restored.extend(Some(missed).filter(|missed| !losses.not_restored.contains(missed)));
         } else if owners.is_empty() {
             // It is gone, or the server may have put its default there.
-            losses.found.push(Loss { path: path.clone(), saved: self.saved.clone() });
+            losses.found.push(Loss { path: path.clone(), saved: self.saved.clone(), displaces: Vec::new() });
         } else if !was_only_sent {
             let message = format!("{} has set it since", some_of(owners, 3));
             losses.not_restored.push(NotRestored { path: path.clone(), reason: NotRestoredReason::SetSince, message });

@@ -1,11 +1,14 @@
 //! Works out how to put back what an apply has taken from one object. Pure: the server is asked by the caller.
 //!
 //! ```text
-//! backups + the object now ─► losses ─ put back ─► dry run ─ less what the server refuses ─► Restoration
+//! backups + the object now ─► losses ─ put back ─► dry run ─ less what the guard refuses ─► Restoration
 //! ```
 
+mod differences;
+mod guard;
 mod losses;
 mod put_back;
+mod search;
 #[cfg(test)]
 mod tests;
 
@@ -15,14 +18,14 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::Display;
 
-use self::{losses::Losses, put_back::put_back};
+use self::{differences::differences, guard::Guard, losses::Losses};
 use crate::{
-    audit::{Stop, Trial, settled, smallest},
+    audit::Trial,
     backup::Backup,
     fieldset::{FieldSet, Path, Pattern},
     ownership::Entries,
     plan::{Evidence, Need},
-    schema::{KindModel, Schema},
+    schema::{KindModel, Origin, Schema},
 };
 
 /// As JSON it is a public format.
@@ -30,6 +33,8 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Restoration {
     pub restored: Vec<Path>,
+    /// The server's defaults that come, go or change with the restored values.
+    pub dependent_defaults: Vec<Path>,
     pub not_restored: Vec<NotRestored>,
     pub rolls_out: bool,
     /// Why it could not be tried as a dry run first.
@@ -53,6 +58,7 @@ pub enum NotRestoredReason {
     SetSince,
     NotBackedUp,
     Refused,
+    Unchecked,
     Skipped,
     Failed,
 }
@@ -93,7 +99,7 @@ impl Restoration {
             reason,
             message: message.into(),
         }));
-        (self.write, self.rolls_out) = (None, false);
+        (self.write, self.rolls_out, self.dependent_defaults) = (None, false, Vec::new());
     }
 }
 
@@ -108,73 +114,71 @@ pub fn plan(
     wanted: &[Pattern],
     evidence: &Evidence,
 ) -> Result<Restoration, Need> {
-    let object = evidence.object();
-    let impossible = |message| Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
-    let Ok(entries) = Entries::parse(&object.metadata.managed_fields) else {
-        return impossible("its entries can't be read, so we can't tell what was set since");
+    let Ok(entries) = Entries::parse(&evidence.object().metadata.managed_fields) else {
+        let message = "its entries can't be read, so we can't tell what was set since";
+        return Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
     };
-    let api_version = backups
-        .first()
-        .map_or(kind.api_version.as_str(), |newest| kind.version_with(&newest.parts, &newest.api_version));
-    let Some(live) = evidence.values(kind, api_version)?.filter(|_| !object.is_too_deep()) else {
-        return impossible("it is nested too deeply to be written back unharmed");
+    let request = Request { kind, backups, wanted, evidence, entries };
+    let own_version = backups.first().map(|newest| kind.readable_version(&newest.api_version));
+    let Some(own_version) = own_version.filter(|version| *version != kind.api_version) else {
+        return request.through(&kind.api_version, |_| true);
     };
-    let guess = Schema::guess();
-    let trial = Trial { kind, evidence, api_version, live, base: live };
-    let mut losses = Losses::find(kind, kind.schema(api_version).unwrap_or(&guess), backups, (live, &entries), wanted);
-    losses.spare_set_values(&trial, &entries)?;
-    let restored_but = |refused: &[&Path]| {
-        let mut object = live.clone();
-        losses
-            .found
-            .iter()
-            .rev()
-            .filter(|loss| !refused.contains(&&loss.path))
-            .for_each(|loss| put_back(&mut object, loss, &entries));
-        object
-    };
-    let all: Vec<_> = losses.found.iter().map(|loss| &loss.path).collect();
-    let mut restoration = Restoration { not_restored: losses.not_restored.clone(), ..Default::default() };
-    // The server may also accept a value and not keep it, as when its field has left the schema.
-    let refusal = |refused: &[&Path]| -> Result<Option<String>, Stop> {
-        Ok(match trial.probe(&restored_but(refused))? {
-            Err(why) => Some(format!("the server refuses it: {why}")),
-            Ok(stored) => {
-                let mut tried = losses.found.iter().filter(|loss| !refused.contains(&&loss.path));
-                tried.any(|loss| !loss.is_back_in(stored, live)).then(|| "the server does not keep it".into())
-            }
-        })
-    };
-    let refused = match settled(refusal(&[]))? {
-        Ok(None) => Vec::new(),
-        Err(why) => {
-            restoration.unchecked = Some(why);
-            Vec::new()
+
+    // A write through another version than the stored one can drop fields, and no dry run shows it. So the backup's
+    // version is used only for a field that the stored one has in another form.
+    let is_old = |path: &Path| kind.current_schema().is_some_and(|schema| !schema.has(path));
+    let mut through_own = request.through(own_version, |_| true)?;
+    if through_own.restored.iter().any(is_old) {
+        let Some(hidden) = request.hidden_at(own_version)? else { return Ok(through_own) };
+        let message = format!("only {own_version} has that field, and a write through it could change {hidden}");
+        through_own.abandon(NotRestoredReason::Refused, &message);
+    }
+    let mut restoration = request.through(&kind.api_version, |path| !is_old(path))?;
+    for missed in through_own.not_restored {
+        if is_old(&missed.path) && !restoration.not_restored.contains(&missed) {
+            restoration.not_restored.push(missed);
         }
-        Ok(Some(why)) => {
-            // If the search can't finish, nothing is known to pass.
-            let refused =
-                settled(smallest(&[], &all, &|refused| Ok(refusal(refused)?.is_none())))?.unwrap_or(all.clone());
-            for path in &refused {
-                let others: Vec<_> = refused.iter().copied().filter(|other| other != path).collect();
-                let message = settled(refusal(&others))?.ok().flatten().unwrap_or_else(|| why.clone());
-                restoration.not_restored.push(NotRestored {
-                    path: (*path).clone(),
-                    reason: NotRestoredReason::Refused,
-                    message,
-                });
-            }
-            refused
-        }
-    };
-    restoration.restored = all.into_iter().filter(|path| !refused.contains(path)).cloned().collect();
-    restoration.restored.sort();
-    if !restoration.restored.is_empty() {
-        let values = restored_but(&refused);
-        let stored = settled(trial.probe(&values))?.ok().and_then(Result::ok).unwrap_or(&values);
-        restoration.rolls_out =
-            kind.pod_template().is_some_and(|template| template.value_in(live) != template.value_in(stored));
-        restoration.write = Some((api_version.into(), values));
     }
     Ok(restoration)
+}
+
+struct Request<'a> {
+    kind: &'a KindModel,
+    backups: &'a [Backup],
+    wanted: &'a [Pattern],
+    evidence: &'a Evidence,
+    entries: Entries,
+}
+
+impl Request<'_> {
+    /// What a write through this version can restore of the paths that it is `meant_for`.
+    fn through(&self, api_version: &str, meant_for: impl Fn(&Path) -> bool) -> Result<Restoration, Need> {
+        let Self { kind, backups, wanted, evidence, entries } = self;
+        let impossible = |message| Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
+        if evidence.object().is_too_deep() {
+            return impossible("it is nested too deeply to be written back unharmed");
+        }
+        let Some(live) = evidence.values(kind, api_version)? else {
+            return impossible("it could not be read at the version of its backup");
+        };
+        let guess = Schema::guess();
+        let schema = kind.schema(api_version).unwrap_or(&guess);
+        let trial = Trial { kind, evidence, api_version, live, base: live };
+        let mut losses = Losses::find(kind, schema, backups, (live, entries), wanted);
+        losses.found.retain(|loss| meant_for(&loss.path));
+        losses.not_restored.retain(|missed| meant_for(&missed.path));
+        losses.spare_set_values(&trial, entries)?;
+        losses.find_displaced_defaults(&trial, entries)?;
+        search::restoration(&Guard { trial: &trial, schema, entries }, losses)
+    }
+
+    /// A stored field that this version does not show as it is. Kubernetes converts its own kinds with no loss.
+    fn hidden_at(&self, api_version: &str) -> Result<Option<Path>, Need> {
+        let (kind, evidence) = (self.kind, self.evidence);
+        let Some(schema) = kind.current_schema().filter(|_| kind.origin != Origin::BuiltIn) else { return Ok(None) };
+        let stored = evidence.values(kind, &kind.api_version)?.unwrap_or(&Value::Null);
+        let shown = evidence.values(kind, api_version)?.unwrap_or(&Value::Null);
+        let version = FieldSet::from_iter([Path::of_fields(&["apiVersion"])]);
+        Ok(differences(schema, stored, shown, &version).into_iter().find(|path| schema.has(path)))
+    }
 }

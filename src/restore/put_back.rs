@@ -2,25 +2,12 @@
 
 use serde_json::Value;
 
-use super::losses::{Loss, present};
-use crate::{
-    apply,
-    fieldset::{Element, Path},
-    ownership::Entries,
-};
+use super::losses::Loss;
+use crate::{apply, fieldset::Element};
 
-pub fn put_back(object: &mut Value, Loss { path, saved }: &Loss, entries: &Entries) {
-    let replaces_a_default = present(path, object).is_some();
-    copy(object, saved, path.elements());
-    // What the server has filled in beside a default may clash with the old value, as `rollingUpdate` does with `Recreate`.
-    let parent = path.parent();
-    if let (true, Some(old)) = (replaces_a_default, present(&parent, saved).and_then(Value::as_object)) {
-        let now = present(&parent, object).and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
-        let new = now.filter(|name| !old.contains_key(*name)).map(|name| parent.join(Element::field(name)));
-        let unowned: Vec<Path> =
-            new.filter(|path| entries.iter().all(|entry| entry.fields.at(path).is_empty())).collect();
-        apply::remove(object, &unowned.into_iter().collect());
-    }
+pub fn put_back(object: &mut Value, loss: &Loss) {
+    copy(object, &loss.saved, loss.path.elements());
+    apply::remove(object, &loss.displaces.iter().cloned().collect());
 }
 
 fn copy(target: &mut Value, source: &Value, path: &[Element]) {
@@ -31,13 +18,16 @@ fn copy(target: &mut Value, source: &Value, path: &[Element]) {
         }
         (_, Value::Array(old)) if target.is_array() || target.is_null() => {
             let mut items = if let Value::Array(items) = target.take() { items } else { Vec::new() };
-            if let Some(&was_at) = element.positions_in(old).first() {
-                let at = element.positions_in(&items).first().copied().unwrap_or_else(|| {
-                    let at = old_place(element, old, was_at, &items);
+            // Items that share a key come back together, and in order, since the last of them counts.
+            let mut earliest = 0;
+            for (occurrence, was_at) in element.positions_in(old).into_iter().enumerate() {
+                let at = element.positions_in(&items).get(occurrence).copied().unwrap_or_else(|| {
+                    let at = old_place(element, &old[..was_at], &items).max(earliest);
                     items.insert(at, element.key_fields().into());
                     at
                 });
                 copy(&mut items[at], &old[was_at], rest);
+                earliest = at + 1;
             }
             *target = items.into();
         }
@@ -45,8 +35,14 @@ fn copy(target: &mut Value, source: &Value, path: &[Element]) {
     }
 }
 
-/// After the nearest of the items that were before it, or else first.
-fn old_place(element: &Element, old: &[Value], was_at: usize, items: &[Value]) -> usize {
-    let mut earlier = old[..was_at].iter().rev().filter_map(|item| element.sibling(item));
-    earlier.find_map(|sibling| sibling.positions_in(items).last().copied()).map_or(0, |position| position + 1)
+/// After the nearest of the items that were `earlier` than it, or else first.
+fn old_place(element: &Element, earlier: &[Value], items: &[Value]) -> usize {
+    for (was_at, item) in earlier.iter().enumerate().rev() {
+        let Some(sibling) = element.sibling(item) else { continue };
+        let occurrence = sibling.positions_in(&earlier[..was_at]).len();
+        if let Some(position) = sibling.positions_in(items).get(occurrence) {
+            return position + 1;
+        }
+    }
+    0
 }

@@ -115,6 +115,13 @@ impl KindModel {
         self.origin == Origin::BuiltIn && path.elements().ends_with(&["spec", "serviceAccount"].map(Element::field))
     }
 
+    /// Whether it is a count that the server keeps by itself, whoever owns it.
+    pub fn is_counter(&self, path: &Path) -> bool {
+        let template_generation = ["metadata", "annotations", "deprecated.daemonset.template.generation"];
+        *path == Path::of_fields(&["metadata", "generation"])
+            || (self.group == "apps" && self.kind == "DaemonSet" && *path == Path::of_fields(&template_generation))
+    }
+
     pub fn is_stale(&self, api_version: &str) -> bool {
         // One stored Event is served by two groups.
         let event_alias = self.kind == "Event" && ["v1", "events.k8s.io/v1"].contains(&api_version);

@@ -33,6 +33,7 @@ mod named_paths;
 mod operator;
 mod release;
 mod restore;
+mod restore_guard;
 mod samples;
 mod together;
 mod unchecked;

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use crate::harness::*;
 
-fn migrate(cluster: &Cluster, like: &Value, extra: Value) {
+pub fn migrate(cluster: &Cluster, like: &Value, extra: Value) {
     let spec = spec(like, with(json!({"accept": ["DeletesMostFields", "DeletesForeignFields"], "keep": []}), extra));
     cluster.cli_with("migrate --backup --writes-per-second 0", &spec).ok();
 }

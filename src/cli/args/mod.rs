@@ -287,6 +287,9 @@ pub struct RestoreArgs {
     /// Only show what would be put back
     #[arg(long)]
     pub dry_run: bool,
+    /// Also write objects for which no dry run can show that nothing else changes
+    #[arg(long)]
+    pub allow_unchecked: bool,
     /// The format of the results
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     pub output: Format,

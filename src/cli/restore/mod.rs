@@ -18,6 +18,7 @@ use crate::{
     cluster::{ApiError, Catalog, Cluster, Connection, Resource, with_retries},
     journal::{History, Store},
     object::{GroupKind, ObjectKey},
+    plan::Evidence,
     restore::{self, NotRestoredReason, Restoration},
 };
 
@@ -81,7 +82,7 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
                 match with_retries(CONFLICT_RETRIES, ApiError::is_transient, attempt).await {
                     Ok(restoration) => restoration,
                     Err(ApiError::NotFound) => impossible(NotRestoredReason::Deleted, "the object has been deleted"),
-                    Err(error) => impossible(NotRestoredReason::Failed, &error.to_string()),
+                    Err(error) => failed(&cluster, resource, key, backups, &args, &error).await,
                 }
             }
         };
@@ -161,6 +162,10 @@ async fn restore_one(
     if metadata.is_skipped() {
         restoration.abandon(NotRestoredReason::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
     }
+    if let Some(why) = restoration.unchecked.clone().filter(|_| !args.allow_unchecked) {
+        let message = format!("it can't be tried as a dry run, since {why}; --allow-unchecked writes it all the same");
+        restoration.abandon(NotRestoredReason::Unchecked, &message);
+    }
     if let Some((api_version, values)) = restoration.write.take().filter(|_| !args.dry_run) {
         match cluster.restore(resource, &metadata, &api_version, &values).await {
             Err(error) if error.is_refusal() => restoration.abandon(NotRestoredReason::Refused, &error.to_string()),
@@ -168,6 +173,26 @@ async fn restore_one(
         }
     }
     Ok(restoration)
+}
+
+/// Names only what is lost, if the object can at least be read.
+async fn failed(
+    cluster: &Cluster,
+    resource: &Resource,
+    key: &ObjectKey,
+    backups: &[Backup],
+    args: &RestoreArgs,
+    error: &ApiError,
+) -> Restoration {
+    let (reason, message) = (NotRestoredReason::Failed, error.to_string());
+    let Ok(object) = cluster.read(resource, key, true).await else {
+        return Restoration::impossible(backups, &args.path, reason, &message);
+    };
+    let own: Vec<_> = backups.iter().filter(|backup| backup.uid == object.metadata.uid).cloned().collect();
+    let mut restoration =
+        Evidence::new(object).without_server(|evidence| restore::plan(&resource.model, &own, &args.path, evidence));
+    restoration.abandon(reason, &message);
+    Restoration { unchecked: None, ..restoration }
 }
 
 impl Report {

@@ -16,6 +16,9 @@ pub fn render(report: &Report) -> Page {
         page.gap();
         page.line(BOLD, format!("{id} {}", ObjectKey::new(namespace.as_deref().unwrap_or_default(), name)));
         restoration.restored.iter().for_each(|path| page.line(GREEN, format!("    + {path}")));
+        for path in &restoration.dependent_defaults {
+            page.line(YELLOW, format!("    ~ {path}, a default that changes with it"));
+        }
         for NotRestored { path, message, .. } in &restoration.not_restored {
             page.line(RED, format!("    ! {path} is not restored: {message}"));
         }
@@ -28,10 +31,9 @@ pub fn render(report: &Report) -> Page {
                 "    Warning: with that annotation, `kubectl apply --server-side` removes all that was restored.",
             );
         }
-        restoration
-            .unchecked
-            .iter()
-            .for_each(|why| page.line(YELLOW, format!("    Warning: not tried as a dry run, since {why}.")));
+        if let Some(why) = restoration.unchecked.as_ref().filter(|_| !restoration.restored.is_empty()) {
+            page.line(YELLOW, format!("    Warning: not tried as a dry run, since {why}."));
+        }
     }
     let Summary { backed_up, restored, incomplete } = report.summary;
     let (heading, verb) = if report.dry_run { ("Plan", "to restore") } else { ("Done", "restored") };

@@ -37,8 +37,21 @@ pub struct Webhook {
 impl Webhook {
     /// Converts by changing the apiVersion alone.
     pub fn conversion() -> Self {
-        Self::serve(|request| {
-            let convert = |object: &Value| with(object.clone(), json!({"apiVersion": request["desiredAPIVersion"]}));
+        Self::renaming("", "")
+    }
+
+    /// Also converts one field of the spec, which is called `old` at v1alpha1 and otherwise `new`.
+    pub fn renaming(old: &'static str, new: &'static str) -> Self {
+        Self::serve(move |request| {
+            let version = &request["desiredAPIVersion"];
+            let (from, to) = if version.as_str().unwrap().ends_with("v1alpha1") { (new, old) } else { (old, new) };
+            let convert = |object: &Value| {
+                let mut object = with(object.clone(), json!({"apiVersion": version}));
+                if let Some(value) = object.get_mut("spec").and_then(|spec| spec.as_object_mut()?.remove(from)) {
+                    object["spec"][to] = value;
+                }
+                object
+            };
             let converted: Vec<_> = request["objects"].as_array().unwrap().iter().map(convert).collect();
             json!({"result": {"status": "Success"}, "convertedObjects": converted})
         })
