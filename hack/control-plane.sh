@@ -3,8 +3,8 @@
 # nothing outlives the caller, however the caller ends.
 #
 # Prints the path of an administrator's kubeconfig once the server is ready. Then takes one command a
-# line, and answers each with "done": kill-apiserver, start-apiserver, start-controller-manager, start-scheduler,
-# compact, and "put KEY FILE", which stores in etcd what the server would no longer accept.
+# line, and answers each with "done": kill-apiserver, "start-apiserver [VERSION]", start-controller-manager,
+# start-scheduler, compact, and "put KEY FILE", which stores in etcd what the server would no longer accept.
 #
 #   KUBERNETES_VERSION  1.34.3 (default) or 1.29.4
 #   ETCD_FSYNC=1        sync to disk as a real cluster does
@@ -95,7 +95,10 @@ echo "$KUBECONFIG"
 while read -r command key file; do
   case $command in
     kill-apiserver) { kill -9 "$apiserver_pid" && wait "$apiserver_pid"; } 2>/dev/null || true ;;
-    start-apiserver) start_apiserver ;;
+    start-apiserver)
+      [[ -z $key ]] || bin=$("$(dirname "${BASH_SOURCE[0]}")/tools.sh" "kubernetes-$key")
+      start_apiserver
+      ;;
     start-controller-manager)
       "$bin/kube-controller-manager" --kubeconfig="$KUBECONFIG" --secure-port=0 --leader-elect=false \
         --root-ca-file="$dir/apiserver.crt" --flex-volume-plugin-dir="$dir/plugins" </dev/null >"$dir/controller-manager.log" 2>&1 &

@@ -111,6 +111,21 @@ impl Catalog {
         resolution
     }
 
+    /// Whether the server now has another schema for a kind that no CRD defines, as after its upgrade. An answer that
+    /// it has given `since` will do.
+    pub async fn has_newer_schema(&self, kind: &KindModel, since: Instant) -> bool {
+        if kind.origin == Origin::Crd {
+            return false;
+        }
+        for (api_version, known) in &kind.schemas {
+            let published = self.schemas.get(&GroupKind::of(kind), api_version, None, since).await;
+            if published.is_ok_and(|published| published.schema.as_ref() != Some(known)) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// For reading only: the kind at its preferred version, with no schemas. If its CRD can't be read, its origin says so.
     pub async fn versions(&self, kind: &ServedKind) -> KindModel {
         let (origin, crd) = self.origin(kind).await.unwrap_or((Origin::Unknown, None));

@@ -1,6 +1,6 @@
 //! Sends requests, each with a deadline and metrics, and repeats only those that the server has not looked at.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, stream};
@@ -19,7 +19,7 @@ use super::{
     connect::{Link, Links},
     permission::Permission,
 };
-use crate::{metrics::METRICS, text};
+use crate::{metrics::METRICS, sync::Lock, text};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -30,6 +30,8 @@ pub struct Cluster {
     pub(super) bulk_requests: Arc<RequestLimiter>,
     pub(super) request_timeout: Duration,
     pub(super) retries_after_429: usize,
+    /// When a dead watch was last logged, by resource.
+    pub(super) watches_warned_of: Arc<Lock<HashMap<String, std::time::Instant>>>,
     /// We run in one of its pods, and use that pod's ServiceAccount.
     pub is_in_cluster: bool,
 }
@@ -43,12 +45,6 @@ impl Cluster {
     /// For a caller that must see each 429, so as to slow down or to keep a deadline.
     pub fn without_retries(self) -> Self {
         Self { retries_after_429: 0, ..self }
-    }
-
-    /// With credentials that were good a moment ago, if there are any. Ask again after an error.
-    pub async fn kube_client(&self) -> kube::Client {
-        self.send(Call::path("/version")).await.ok();
-        self.links.current().client.clone()
     }
 
     pub async fn send(&self, call: Call<'_>) -> Result<Bytes, ApiError> {
@@ -159,7 +155,8 @@ impl Cluster {
 /// A body piece by piece. It fails if nothing comes for `silence`.
 pub(super) fn chunks(body: Body, silence: Duration) -> impl Stream<Item = io::Result<Bytes>> + Send + Unpin {
     Box::pin(stream::try_unfold(body, move |mut body| async move {
-        let frame = timeout(silence, body.frame()).await?.transpose().map_err(io::Error::other)?;
+        let too_long = |_| io::Error::new(io::ErrorKind::TimedOut, format!("silent for {} s", silence.as_secs()));
+        let frame = timeout(silence, body.frame()).await.map_err(too_long)?.transpose().map_err(io::Error::other)?;
         Ok(frame.map(|frame| (frame.into_data().unwrap_or_default(), body)))
     }))
 }

@@ -1,4 +1,4 @@
-//! The link to the server, which is made anew when its credentials are refused.
+//! The link to the server, which is made anew when its credentials are refused, or its connections may be dead.
 
 use std::{sync::Arc, time::Duration};
 
@@ -37,6 +37,7 @@ pub(super) struct Links {
     access: Arc<Access>,
     current: Lock<Arc<Link>>,
     renewed_at: Mutex<Option<Instant>>,
+    reconnected_at: Mutex<Option<Instant>>,
 }
 
 impl Cluster {
@@ -48,10 +49,16 @@ impl Cluster {
         let cluster = Self {
             default_namespace: link.client.default_namespace().into(),
             is_in_cluster: access.is_in_cluster,
-            links: Links { access: access.into(), current: Lock::new(link.into()), renewed_at: Mutex::default() }
-                .into(),
+            links: Links {
+                access: access.into(),
+                current: Lock::new(link.into()),
+                renewed_at: Mutex::default(),
+                reconnected_at: Mutex::default(),
+            }
+            .into(),
             bulk_requests: RequestLimiter::new(BULK_REQUESTS_AT_ONCE).into(),
             request_timeout: connection.request_timeout,
+            watches_warned_of: Arc::default(),
             retries_after_429: RETRIES_AFTER_429,
         };
         match cluster.send(Call::path("/version")).await {
@@ -87,18 +94,44 @@ impl Links {
         let is_due = renewed_at.is_none_or(|then| then.elapsed() > BETWEEN_RENEWALS);
         if is_due && self.access.can_be_renewed() && Arc::ptr_eq(refused, &self.current()) {
             *renewed_at = Some(Instant::now());
-            let (access, is_multiplexed) = (self.access.clone(), refused.multiplexer.is_some());
-            let renewed = tokio::task::spawn_blocking(move || {
-                let link = Link::new(&access)?;
-                let multiplexer = is_multiplexed.then(|| Multiplexer::new(&link.config)).flatten();
-                Ok::<_, ConfigError>(Link { multiplexer, ..link })
-            });
-            match renewed.await {
-                Ok(Ok(link)) => self.replace(link),
-                Ok(Err(error)) => tracing::warn!("can't renew our credentials: {error}"),
-                Err(_) => {}
-            }
+            let access = self.access.clone();
+            self.succeed(refused, move || Link::new(&access)).await;
         }
         !Arc::ptr_eq(refused, &self.current())
+    }
+
+    /// Later requests get new connections. Those that are under way keep theirs.
+    pub async fn reconnect(&self) {
+        let mut reconnected_at = self.reconnected_at.lock().await;
+        if reconnected_at.is_none_or(|then| then.elapsed() > BETWEEN_RENEWALS) {
+            let old = self.current();
+            let config = old.config.clone();
+            self.succeed(&old, move || Ok(Link { client: config.clone().try_into()?, multiplexer: None, config }))
+                .await;
+            *reconnected_at = Some(Instant::now());
+        }
+    }
+
+    async fn succeed(&self, old: &Arc<Link>, make: impl FnOnce() -> Result<Link, ConfigError> + Send + 'static) {
+        let limit = old.multiplexer.as_ref().map(|multiplexer| multiplexer.limit);
+        let made = tokio::task::spawn_blocking(move || {
+            let link = make()?;
+            let multiplexer = limit.and_then(|limit| Some(Multiplexer::new(&link.config)?.with_limit(limit)));
+            Ok::<_, ConfigError>(Link { multiplexer, ..link })
+        });
+        let mut link = match made.await {
+            Ok(Ok(link)) => link,
+            Ok(Err(error)) => return tracing::warn!("can't renew our credentials: {error}"),
+            Err(_) => return,
+        };
+        // The server may have been restarted with another limit.
+        if let Some(multiplexer) = &mut link.multiplexer {
+            // Boxed, or the future of every request would be as large as a handshake's.
+            Box::pin(multiplexer.learn_limit()).await;
+        }
+        let mut current = self.current.lock();
+        if Arc::ptr_eq(old, &current) {
+            *current = link.into();
+        }
     }
 }

@@ -7,23 +7,31 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{ApiError, Call, Cluster, Collection};
+use super::{ApiError, Call, Cluster, Collection, Watch};
 use crate::api::{ManagedFieldsMigration, Status};
 
-fn migrations() -> Collection {
-    Collection::new(&ManagedFieldsMigration::api_version(&()), &ManagedFieldsMigration::plural(&()))
+impl Collection {
+    pub fn migrations() -> Self {
+        Self::new(&ManagedFieldsMigration::api_version(&()), &ManagedFieldsMigration::plural(&()))
+    }
 }
 
 impl Cluster {
     pub async fn migration(&self, name: &str) -> Result<DynamicObject, ApiError> {
-        self.fetch(Call::get(&migrations(), name)).await
+        self.fetch(Call::get(&Collection::migrations(), name)).await
     }
 
     /// `NoSuchResource` means that the CRD is not installed.
     pub async fn migrations(&self) -> Result<Vec<DynamicObject>, ApiError> {
-        self.fetch::<ObjectList<DynamicObject>>(Call::list(&migrations(), &ListParams::default()))
-            .await
-            .map(|list| list.items)
+        Ok(self.migration_list().await?.items)
+    }
+
+    pub async fn migration_list(&self) -> Result<ObjectList<DynamicObject>, ApiError> {
+        self.fetch(Call::list(&Collection::migrations(), &ListParams::default())).await
+    }
+
+    pub async fn watch_migrations(&self, from: &str) -> Result<Watch<DynamicObject>, ApiError> {
+        self.open_watch(&Collection::migrations(), from, |call| call, |json| serde_json::from_str(json)).await
     }
 
     /// Events of cluster-scoped objects go to the namespace `default`.
@@ -37,6 +45,6 @@ impl Cluster {
         let (api_version, kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
         let body =
             json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": uid}, "status": status});
-        self.send(Call::apply_status(&migrations(), name, &body)).await.map(drop)
+        self.send(Call::apply_status(&Collection::migrations(), name, &body)).await.map(drop)
     }
 }

@@ -34,5 +34,5 @@ pub use kubeconfig::Connection;
 pub use limiter::RequestLimiter;
 pub use resource::{Collection, Resource};
 pub use retry::with_retries;
-pub use watch::{Watch, WatchEvent};
+pub use watch::{SHORTEST_HEALTHY_WATCH, Watch, WatchEvent};
 pub use write::Write;

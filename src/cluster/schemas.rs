@@ -83,11 +83,13 @@ impl Schemas {
         let seen = document.crds.get(name);
         let (may_change, is_accepted) =
             (seen.is_some_and(SeenCrd::may_change), seen.map(|seen| seen.accepted.is_some()));
-        if may_change || is_accepted == Some(false) || !document.schemas.contains_key(name) {
+        // Nothing tells of an upgrade of Kubernetes or of an aggregated server, so their documents are always asked for.
+        let is_known = document.schemas.contains_key(name) && is_accepted != Some(false);
+        if may_change || !is_known || !is_crd {
             match document.refresh(&self.cluster, &kind.group, api_version, read_at).await {
                 Err(ApiError::Forbidden(_)) => return Ok(Published { schema: None, may_change: false }),
                 // The server is slow to rebuild a large document, which is no reason to stop a kind that is as it was.
-                Err(error) if error.is_transient() && is_accepted == Some(true) => {}
+                Err(error) if error.is_transient() && is_known => {}
                 Err(error) if error.is_transient() => return Err(error),
                 Err(_) => drop(document.schemas.remove(name)),
                 Ok(()) => {}

@@ -25,9 +25,14 @@ pub fn totals_of(object: &DynamicObject) -> Totals {
     Totals { migrated: migrated.collect(), intents: 0 }
 }
 
-/// `None` for one that is being deleted, however long someone's finalizer keeps it around.
+/// One that is being deleted counts as gone, however long someone's finalizer keeps it around.
+pub fn is_in_force(object: &DynamicObject) -> bool {
+    object.metadata.deletion_timestamp.is_none()
+}
+
+/// `None` unless it is in force.
 pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
-    let metadata = Some(&object.metadata).filter(|metadata| metadata.deletion_timestamp.is_none())?;
+    let metadata = Some(&object.metadata).filter(|_| is_in_force(object))?;
     let read = || (spec_of(object), totals_of(object));
     let (name, uid, generation) = (metadata.name.as_deref()?, metadata.uid.as_deref()?, metadata.generation?);
     Some(Declared { name, uid, generation, read: Box::new(read) })

@@ -29,7 +29,7 @@ use tokio::sync::{Notify, mpsc};
 
 use self::reconcile::Reporter;
 pub use self::{
-    declared::{spec_of, totals_of},
+    declared::{is_in_force, spec_of, totals_of},
     process::Process,
 };
 use crate::{
@@ -68,7 +68,7 @@ impl Operator {
         let writer = Writer::new(resource.clone());
         let store = writer.as_reader();
         let (operator, declared) = (self.clone(), store.clone());
-        let changes = self.watch(&resource).reflect(writer).inspect(move |event| {
+        let changes = self.watch().map(Ok).reflect(writer).inspect(move |event| {
             if let Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_) | watcher::Event::InitDone) = event {
                 operator.declare(&declared, matches!(event, Ok(watcher::Event::InitDone)));
             }

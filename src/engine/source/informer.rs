@@ -17,13 +17,10 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    cluster::{ApiError, Cluster, Collection, RequestLimiter, Watch, WatchEvent},
-    metrics::METRICS,
+    cluster::{ApiError, Cluster, Collection, RequestLimiter, SHORTEST_HEALTHY_WATCH, Watch, WatchEvent},
     object::Metadata,
 };
 
-/// A watch that ends sooner than this has failed, even if it gave no error.
-const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
 /// An informer reads no further while this many objects wait in its subscribers' inboxes.
 const UNREAD_OBJECTS: u16 = 500;
 /// Informers that share an `InformerThrottle` start this many requests at once, and space out their repeated retries.
@@ -95,7 +92,7 @@ struct Informer {
     /// The resourceVersion up to which the listed subscribers know everything.
     position: Option<String>,
     /// With the time at which it was opened.
-    watch: Option<(Watch, Instant)>,
+    watch: Option<(Watch<Metadata>, Instant)>,
     failures: u32,
 }
 
@@ -157,8 +154,6 @@ impl Informer {
     async fn run(mut self) {
         loop {
             let Err(error) = self.step().await else { continue };
-            tracing::debug!(resource = %self.collection, "restarting a watch: {error}");
-            METRICS.watch_restarts.with_label_values(&[&self.collection.to_string()]).inc();
             self.close_watch();
             if matches!(error, ApiError::Expired | ApiError::NoSuchResource) {
                 self.position = None;
@@ -167,6 +162,7 @@ impl Informer {
             if error != ApiError::Expired {
                 self.tell(|_| true, &InformerEvent::Failing(error.clone()));
             }
+            Box::pin(self.cluster.watch_failed(&self.collection, &error)).await;
             sleep(error.delay(self.failures)).await;
             if self.failures > 0 {
                 let _turn = self.throttle.retries.lock().await;
@@ -236,10 +232,10 @@ impl Informer {
     }
 
     /// `None` is the end of the watch.
-    async fn on_watch_event(&mut self, event: Option<WatchEvent>) -> Result<(), ApiError> {
+    async fn on_watch_event(&mut self, event: Option<WatchEvent<Metadata>>) -> Result<(), ApiError> {
         let (object, event): (_, Option<fn(_) -> _>) = match event {
             None if self.close_watch() => return Ok(()),
-            None => return Err(ApiError::Network("the watch ended at once".into())),
+            None => return Err(ApiError::watch_ended_at_once()),
             Some(WatchEvent::Changed(object)) => (object, Some(InformerEvent::Applied)),
             Some(WatchEvent::Deleted(object)) => (object, Some(InformerEvent::Deleted)),
             Some(WatchEvent::Bookmark(object)) => (object, None),

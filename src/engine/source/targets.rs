@@ -5,10 +5,13 @@ use std::{
     mem,
     pin::pin,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use tokio::{sync::mpsc, time::sleep};
+use tokio::{
+    sync::mpsc,
+    time::{interval_at, sleep},
+};
 
 use super::{
     informer::{Handle, Subscription},
@@ -30,6 +33,8 @@ use crate::{
 
 /// How often targets are looked up while one is missing, or while we may not watch CRDs or manifests.
 const LONGEST_POLL: Duration = Duration::from_secs(5);
+/// How often the schemas that no CRD defines are compared with the server's.
+const SCHEMA_CHECK: Duration = Duration::from_secs(60);
 /// For so few, a watch in each costs less than one of all the objects in a large cluster.
 const FEW_NAMESPACES: usize = 16;
 
@@ -102,15 +107,28 @@ impl Attachments<'_> {
             let is_final = context.lookups.answer(lookup).await;
             let must_poll = !triggers.all_work() || !is_final;
             let mut poll = pin!(sleep(backoff::delay(polls, LONGEST_POLL)));
+            let mut schema_check = interval_at((Instant::now() + SCHEMA_CHECK).into(), SCHEMA_CHECK);
             polls = loop {
                 tokio::select! {
                     () = context.lookups.requested() => break 0,
                     () = triggers.changed() => break 0,
                     () = &mut poll, if must_poll => break polls.saturating_add(1),
+                    _ = schema_check.tick() => if Box::pin(self.has_newer_schemas()).await { break 0 },
                     Some(namespaces) = rescans.recv() => namespaces.iter().for_each(|namespace| self.rescan(namespace)),
                 }
             };
         }
+    }
+
+    /// All runs share the server's answers.
+    async fn has_newer_schemas(&self) -> bool {
+        let since = Instant::now().checked_sub(SCHEMA_CHECK / 2).unwrap_or_else(Instant::now);
+        for Attachment { kind, .. } in self.kinds.values() {
+            if self.context.engine.catalog.has_newer_schema(&kind.resource.model, since).await {
+                return true;
+            }
+        }
+        false
     }
 
     /// An edit can change the scope and every plan, so each kind is then attached and listed anew.

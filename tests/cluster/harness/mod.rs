@@ -10,6 +10,7 @@ mod process;
 mod prometheus;
 mod proxy;
 mod random;
+mod relay;
 mod situations;
 mod webhook;
 mod wide;

@@ -41,6 +41,7 @@ type Hook = Arc<dyn Fn(&Seen) -> Fault + Send + Sync>;
 pub struct Proxy {
     /// Sends the binary through the proxy.
     pub flag: String,
+    pub url: String,
     state: Arc<Mutex<(Vec<Seen>, Hook)>>,
     _server: AbortOnDropHandle<()>,
 }
@@ -77,7 +78,12 @@ impl Cluster {
                 connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(connection), service));
             }
         });
-        Proxy { flag: format!("--kubeconfig {}", kubeconfig.display()), state, _server: AbortOnDropHandle::new(server) }
+        Proxy {
+            url: format!("http://{address}"),
+            flag: format!("--kubeconfig {}", kubeconfig.display()),
+            state,
+            _server: AbortOnDropHandle::new(server),
+        }
     }
 }
 
