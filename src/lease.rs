@@ -19,7 +19,6 @@ use crate::{
     cluster::{ApiError, Call, Cluster, Collection},
 };
 
-const NAME: &str = OWN_MANAGER;
 const DURATION_SECONDS: u16 = 15;
 /// A leader starts no write later than this after its last renewal.
 const WRITE_WINDOW: Duration = Duration::from_secs(10);
@@ -32,6 +31,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Election {
     cluster: Cluster,
     leases: Collection,
+    name: &'static str,
     identity: String,
     health: Arc<Health>,
     /// The Lease as we last saw it, and since when it has been so.
@@ -40,11 +40,19 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(cluster: Cluster, namespace: &str, health: Arc<Health>) -> Self {
+    pub fn new(cluster: Cluster, (namespace, name): (&str, &'static str), health: Arc<Health>) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| OWN_MANAGER.into());
         let identity = format!("{host}_{:08x}", fastrand::u32(..));
         let leases = Collection::new("coordination.k8s.io/v1", "leases").within(Some(namespace));
-        Self { cluster, leases, identity, health, known: None, may_write_until: watch::Sender::new(Instant::now()) }
+        Self {
+            cluster,
+            leases,
+            name,
+            identity,
+            health,
+            known: None,
+            may_write_until: watch::Sender::new(Instant::now()),
+        }
     }
 
     pub fn fence(&self) -> watch::Receiver<Instant> {
@@ -55,7 +63,7 @@ impl Election {
     pub async fn win(&mut self) {
         let mut last_error = None;
         loop {
-            match self.round().await {
+            match self.try_to_win().await {
                 Ok(true) => return,
                 Ok(false) => last_error = None,
                 Err(error) if last_error.as_ref() == Some(&error) => {}
@@ -72,7 +80,7 @@ impl Election {
             let deadline = *self.may_write_until.borrow();
             let renewal = async {
                 sleep(pause).await;
-                self.round().await
+                self.try_to_win().await
             };
             pause = match timeout_at(deadline, renewal).await {
                 Ok(Ok(true)) => RENEW_EVERY,
@@ -89,10 +97,10 @@ impl Election {
     pub async fn resign(&mut self) {
         let release = async {
             // A renewal may have been cut short after the server stored it.
-            let mut lease: Lease = self.cluster.fetch(Call::get(&self.leases, NAME)).await?;
+            let mut lease: Lease = self.cluster.fetch(Call::get(&self.leases, self.name)).await?;
             if holder(&lease) == Some(&self.identity) {
                 lease.spec.get_or_insert_default().holder_identity = None;
-                self.cluster.send(Call::update(&self.leases, NAME, &lease)).await?;
+                self.cluster.send(Call::update(&self.leases, self.name, &lease)).await?;
             }
             Ok::<_, ApiError>(())
         };
@@ -102,7 +110,7 @@ impl Election {
     }
 
     /// One try at taking or renewing the Lease.
-    async fn round(&mut self) -> Result<bool, ApiError> {
+    pub async fn try_to_win(&mut self) -> Result<bool, ApiError> {
         let started = Instant::now();
         let result = timeout(REQUEST_TIMEOUT, self.claim()).await.unwrap_or(Err(ApiError::Network("timed out".into())));
         if result == Ok(true) {
@@ -113,7 +121,7 @@ impl Election {
     }
 
     async fn claim(&mut self) -> Result<bool, ApiError> {
-        let current = match self.cluster.fetch::<Lease>(Call::get(&self.leases, NAME)).await {
+        let current = match self.cluster.fetch::<Lease>(Call::get(&self.leases, self.name)).await {
             Err(ApiError::NotFound) => None,
             result => Some(result?),
         };
@@ -127,10 +135,11 @@ impl Election {
         {
             return Ok(false);
         }
-        let ours = claimed(current.clone().unwrap_or_default(), &self.identity, Timestamp::now());
+        let new = || Lease { metadata: ObjectMeta { name: Some(self.name.into()), ..Default::default() }, spec: None };
+        let ours = claimed(current.clone().unwrap_or_else(new), &self.identity, Timestamp::now());
         // The update carries the resourceVersion that we read, so of two candidates one gets a conflict.
         let stored = match current {
-            Some(_) => self.cluster.send(Call::update(&self.leases, NAME, &ours)).await,
+            Some(_) => self.cluster.send(Call::update(&self.leases, self.name, &ours)).await,
             None => self.cluster.create_with_namespace(&self.leases, &ours).await,
         };
         stored.map(|_| self.known = Some((ours, Instant::now()))).map(|()| true)
@@ -156,7 +165,7 @@ fn claimed(lease: Lease, identity: &str, now: Timestamp) -> Lease {
         renew_time: now,
         ..Default::default()
     };
-    Lease { metadata: ObjectMeta { name: Some(NAME.into()), ..lease.metadata }, spec: Some(spec) }
+    Lease { metadata: lease.metadata, spec: Some(spec) }
 }
 
 fn holder(lease: &Lease) -> Option<&String> {

@@ -9,6 +9,7 @@ mod apply;
 mod audit;
 mod backoff;
 mod backup;
+mod check;
 mod cli;
 mod cluster;
 mod controller;

@@ -35,6 +35,7 @@ pub enum ObjectReason {
     UnreadableRecord,
     UnexpectedRemoval,
     ApplyStillFails,
+    ApplyUnchecked,
 }
 
 impl ObjectReason {
@@ -105,7 +106,9 @@ impl Reason {
 pub enum SettledReason {
     WorkRemains,
     AwaitingApply,
+    ApplyStillFails,
     NotFollowed,
+    Unchecked,
     Settled,
 }
 

@@ -104,6 +104,10 @@ pub fn explain(
     };
     explanation.fields = owners.into_iter().map(field).collect();
     explanation.add_notes(kind, &applied, evidence, &shadows);
+    if entries.is_empty() && !evidence.object().is_empty(kind) {
+        let message = "No one owns anything. A first apply gives all fields to before-first-apply.".into();
+        explanation.findings.push(Finding { message, paths: Vec::new() });
+    }
     explanation.add_findings(kind, entries, shadows, is_default);
 
     let has_applier = entries.iter().any(|entry| entry.is_applied_by(&entry.manager));
@@ -213,9 +217,6 @@ impl Explanation {
                 format!("{entry} is at the removed version {}; staleVersions: Relabel cures that.", entry.api_version),
                 Vec::new(),
             );
-        }
-        if entries.is_empty() && !self.fields.is_empty() {
-            find("No one owns anything. A first apply gives all fields to before-first-apply.".into(), Vec::new());
         }
         for Shadow { legacy, applier, mut stuck, shared } in shadows {
             let applier = &applier.manager;

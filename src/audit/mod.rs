@@ -32,5 +32,5 @@ pub use fix::Fix;
 pub use grouping::{LiveObjects, fewest_migrations};
 pub use next_step::NextStep;
 pub use suggest::{Audited, suggest};
-pub use survey::{PATHS_COUNTED, Surveyor};
+pub use survey::{MaybeEmpty, PATHS_COUNTED, Surveyor};
 pub use trial::{Nature, Stop, Trial, guessed_nature, settled, smallest};

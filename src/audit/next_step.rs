@@ -8,6 +8,7 @@ use crate::{
     text::quoted,
 };
 
+#[derive(Clone)]
 pub struct NextStep {
     flags: String,
 }

@@ -28,7 +28,7 @@ use crate::{
 const MANY_ENTRIES: usize = 10;
 const MANY_BYTES: usize = 32 << 10;
 const EXAMPLES: usize = 3;
-/// Of each kind. Further ones are reported as untracked, unread.
+/// Of each kind. Further ones are reported as unchecked.
 const MOST_MAYBE_EMPTY: usize = 200;
 const COMMONEST_PATHS: usize = 5;
 /// Bounds memory where every object has keys of its own.
@@ -41,7 +41,15 @@ pub struct Surveyor {
     findings: BTreeMap<Concern, Tally>,
     /// By remark and applier, with the managers that they are about.
     notes: BTreeMap<(Remark, Option<String>), (Tally, BTreeSet<String>)>,
-    maybe_empty: Vec<Metadata>,
+    maybe_empty: MaybeEmpty,
+}
+
+/// Objects with no entries, which may just have no fields.
+#[derive(Default)]
+pub struct MaybeEmpty {
+    pub objects: Vec<Metadata>,
+    /// How many more there are.
+    pub beyond_limit: u64,
 }
 
 #[derive(Default)]
@@ -82,7 +90,7 @@ impl Surveyor {
             managers: BTreeMap::new(),
             findings: BTreeMap::new(),
             notes: BTreeMap::new(),
-            maybe_empty: Vec::new(),
+            maybe_empty: MaybeEmpty::default(),
         }
     }
 
@@ -112,8 +120,8 @@ impl Surveyor {
         }
     }
 
-    /// The objects with no entries that may just have no fields. Give those that do have some to `add_untracked`.
-    pub fn take_maybe_empty(&mut self) -> Vec<Metadata> {
+    /// Give those that do have fields to `add_untracked`.
+    pub fn take_maybe_empty(&mut self) -> MaybeEmpty {
         std::mem::take(&mut self.maybe_empty)
     }
 
@@ -173,10 +181,11 @@ impl Surveyor {
 
     /// An object with no fields has no entries either. ServiceAccounts mostly are such, and there are many.
     fn add_without_entries(&mut self, object: &Metadata) {
-        match object.labels.is_empty() {
-            true if self.model.kind == "ServiceAccount" => {}
-            true if self.maybe_empty.len() < MOST_MAYBE_EMPTY => self.maybe_empty.push(object.clone()),
-            _ => self.add_untracked(object),
+        if object.has_own_labels(&self.model) {
+            self.add_untracked(object);
+        } else if self.model.kind != "ServiceAccount" {
+            let MaybeEmpty { objects, beyond_limit } = &mut self.maybe_empty;
+            if objects.len() < MOST_MAYBE_EMPTY { objects.push(object.clone()) } else { *beyond_limit += 1 }
         }
     }
 

@@ -8,8 +8,8 @@ use crate::{
     apply,
     fieldset::{Element, FieldSet, Path},
     object::{GroupKind, Metadata},
-    ownership::{Entries, LAST_APPLIED, RawJson},
-    schema::{KindModel, Schema},
+    ownership::{Entries, RawJson},
+    schema::{KindModel, Schema, secrets_in},
 };
 
 /// The parts of an object that could be removed by the next apply of a manager that inherits fields in a write.
@@ -65,7 +65,7 @@ impl Capture {
         let secrets = if level == BackupLevel::ValuesAndSecrets {
             Vec::new()
         } else {
-            secrets_in(values, kind, &self.api_version)
+            secrets_in(kind.schema(&self.api_version).unwrap_or(&Schema::guess()), values).paths()
         };
         let mut copy = around(values, &self.parts);
         let withheld: FieldSet = secrets.into_iter().flat_map(|secret| self.saved_of(secret)).collect();
@@ -123,46 +123,4 @@ fn around(value: &Value, parts: &FieldSet) -> Value {
         }
         _ => Value::Null,
     }
-}
-
-/// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
-fn secrets_in(object: &Value, kind: &KindModel, api_version: &str) -> Vec<Path> {
-    let guess = Schema::guess();
-    let (mut found, mut to_visit) =
-        (Vec::new(), vec![(Path::default(), kind.schema(api_version).unwrap_or(&guess).root(), object)]);
-    while let Some((path, node, value)) = to_visit.pop() {
-        match node.parts_of(value) {
-            _ if !has_secret(value) => {}
-            None => found.push(path),
-            Some(_) if is_secret(value) => {
-                let places = [&["data"][..], &["stringData"], &["metadata", "annotations"]].map(Path::of_fields);
-                let keys = places.iter().flat_map(|place| {
-                    let keys = place.value_in(value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
-                    keys.map(|key| path.followed_by(place).join(Element::field(key)))
-                });
-                found.extend(keys);
-            }
-            Some(parts) => to_visit.extend(
-                parts.into_iter().map(|(element, part)| (path.join(element.clone()), node.child(&element), part)),
-            ),
-        }
-    }
-    // Several tools keep a copy of the whole manifest in an annotation.
-    let annotations = LAST_APPLIED.parent();
-    let keys = annotations.value_in(object).and_then(Value::as_object).filter(|_| has_secret(object));
-    found.extend(keys.into_iter().flat_map(|map| map.keys()).map(|key| annotations.join(Element::field(key))));
-    found
-}
-
-/// A reference to a Secret has its kind too, but no content.
-fn is_secret(value: &Value) -> bool {
-    value["kind"] == "Secret"
-        && value["apiVersion"] == "v1"
-        && (value["data"].is_object() || value["stringData"].is_object() || value["metadata"].is_object())
-}
-
-fn has_secret(value: &Value) -> bool {
-    is_secret(value)
-        || value.as_object().is_some_and(|fields| fields.values().any(has_secret))
-        || value.as_array().is_some_and(|items| items.iter().any(has_secret))
 }

@@ -8,7 +8,7 @@ use super::Error;
 use crate::{
     api::{Blocker, Mode},
     cluster::{ApiError, Cluster, Collection, with_retries},
-    controller::{spec_of, totals_of},
+    controller::{is_in_force, spec_of, totals_of},
     journal::Totals,
     plan::Migration,
 };
@@ -23,6 +23,8 @@ pub struct Declared {
     pub totals: BTreeMap<String, Totals>,
     /// What we could not look at.
     pub warnings: Vec<String>,
+    /// Why the cluster's migrations could not be listed.
+    pub unread: Option<String>,
 }
 
 impl Declared {
@@ -38,9 +40,11 @@ impl Declared {
         match with_retries(RETRIES, ApiError::is_transient, || cluster.migrations()).await {
             Ok(all) => all.iter().for_each(|object| declared.add_writer(object, ours)),
             Err(ApiError::NoSuchResource) => {}
-            Err(error @ ApiError::Forbidden(_)) => declared.warnings.push(format!(
-                "Not checked against the migrations in the cluster, with which it could remove more: {error}."
-            )),
+            Err(error @ ApiError::Forbidden(_)) => {
+                let warning = "Not checked against the migrations in the cluster, with which it could remove more";
+                declared.warnings.push(format!("{warning}: {error}."));
+                declared.unread = Some(format!("they can't be listed: {error}"));
+            }
             Err(error) => return Err(Error::ListMigrations(error)),
         }
         declared.select_namespaces(cluster, ours).await?;
@@ -70,7 +74,7 @@ impl Declared {
 
     fn add_writer(&mut self, object: &DynamicObject, ours: &[Migration]) {
         let name = object.name_any();
-        if ours.iter().any(|own| own.name == name) {
+        if !is_in_force(object) || ours.iter().any(|own| own.name == name) {
             return;
         }
         match spec_of(object).and_then(|spec| Migration::new(&name, spec)) {

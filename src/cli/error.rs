@@ -55,10 +55,8 @@ pub enum Error {
     Fix(GroupKind, ObjectKey, String),
     #[error("{}", .0.message)]
     ReadEntries(Finding),
-    #[error("nothing was found, but these were not audited: {0}. Name the kinds to audit, or cure what is in the way")]
-    AuditAll(String),
-    #[error("nothing was found, but not everything could be checked; cure what the lines above name")]
-    DiagnoseAll,
+    #[error("nothing was found, but {0}")]
+    Unchecked(String),
 
     #[error("the ManagedFieldsMigration CRD is not installed; {0}")]
     FindCrd(&'static str),
@@ -86,6 +84,11 @@ pub enum Error {
          or delete it"
     )]
     RevertWhileMigrating(String),
+    #[error(
+        "the cluster has a migration {0} in Migrate mode, and it and this run would each write spec.maxObjects objects; \
+         raise the limit there, or set its spec.mode to DryRun first"
+    )]
+    ShareLimit(String),
     #[error("can't make sure that migration {0} would not migrate the objects again: {1}")]
     CheckMode(String, ApiError),
 

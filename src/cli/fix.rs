@@ -36,7 +36,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
 
     let mut planned = run(Activity::Preview(args.results.detail())).await?;
     if planned.error.is_none()
-        && planned.rows.iter().all(|row| matches!(row.state, State::Retained(Retention::Remnant(_))))
+        && planned.rows.iter().all(|row| matches!(row.state, State::Retained(Retention::Remnant(_)) | State::Judged))
     {
         (planned.hint, planned.rows) = (Some(format!("Nothing to move: {if_nothing_moves}.")), Vec::new());
     }
@@ -70,8 +70,9 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
 /// Also gives why it may move nothing.
 async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, String), Error> {
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let manifests =
-        (!args.manifests.is_empty()).then(|| input::read_manifests(&args.manifests, namespace)).transpose()?;
+    let manifests = (!args.manifests.is_empty())
+        .then(|| input::read_manifests(args.folders.files(&args.manifests), namespace))
+        .transpose()?;
     let (resource, key) = one_object::locate(cluster, (&args.object.0, &args.object.1), Some(namespace)).await?;
     let object = one_object::read(cluster, &resource, &key).await?;
     let refuse = |why: String| Error::Fix(resource.group_kind(), key.clone(), why);

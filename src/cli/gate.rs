@@ -1,47 +1,96 @@
-//! `plan --fail-on`.
+//! `plan --fail-on`. Only a check that was made can pass.
 
-use super::{Exit, args::Danger, output, report::Outcome};
+use std::collections::BTreeMap;
+
+use super::{
+    Exit,
+    args::Danger,
+    output,
+    report::{Outcome, Source},
+};
 use crate::{
-    forecast::NoForecast,
+    check::Check,
     ownership::Rules,
-    plan::ReportedState,
+    plan::{ReportedState, State},
     report::Row,
     text::{count, some_of},
 };
 
-/// Names the objects that fail on standard error.
+/// Says on standard error what fails, and what could not be checked.
 pub fn check(outcomes: &[Outcome], dangers: &[Danger]) -> Exit {
-    let mut exit = Exit::Done;
-    for (Outcome { migration, rows, .. }, danger) in
-        outcomes.iter().flat_map(|outcome| dangers.iter().map(move |danger| (outcome, danger)))
-    {
-        let failing: Vec<_> = rows.iter().filter(|row| danger.is_in(row, &migration.rules)).collect();
-        if !failing.is_empty() {
-            let names = some_of(failing.iter().map(|row| format!("{} {}", row.kind, row.key)), 5);
-            output::note(&format!(
-                "{}: --fail-on {danger} fails for {}: {names}",
-                migration.name,
-                count(failing.len(), "object")
-            ));
-            exit = Exit::NeedsAttention;
+    let mut complaints = Vec::new();
+    for outcome in outcomes {
+        for danger in dangers {
+            let prefix = format!("{}: --fail-on {danger} fails", outcome.migration.name);
+            complaints.extend(danger.complaints(outcome).into_iter().map(|rest| format!("{prefix}{rest}")));
         }
     }
-    exit
+    // Of several migrations, some may well have no objects.
+    let is_empty = outcomes.iter().all(|outcome| outcome.summary.scanned == 0);
+    if !dangers.is_empty() && complaints.is_empty() && is_empty {
+        complaints.push("--fail-on fails: nothing was checked, since no object is in scope".into());
+    }
+    complaints.iter().for_each(|complaint| output::note(complaint));
+    if complaints.is_empty() { Exit::Done } else { Exit::NeedsAttention }
 }
 
 impl Danger {
-    fn is_in(self, row: &Row, rules: &Rules) -> bool {
-        let Some(preview) = row.preview.as_deref() else {
-            // An operator would write a waiting object later, with a forecast that no one has seen.
-            return self == Self::NoForecast && row.state.reported() == ReportedState::Waiting;
-        };
+    /// Each completes "fails".
+    fn complaints(self, outcome: &Outcome) -> Vec<String> {
+        let doubt = self.doubt(outcome);
+        let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
+        for row in &outcome.rows {
+            let doubt = match self.check_object(row, &outcome.migration.rules) {
+                Check::Passed => continue,
+                Check::NotMade(_) if doubt.is_some() => continue,
+                Check::NotMade(why) => format!(", which could not be checked ({why})"),
+                Check::Failed(_) => String::new(),
+            };
+            by_doubt.entry(doubt).or_default().push(format!("{} {}", row.kind, row.key));
+        }
+        let mut complaints = Vec::new();
+        for (doubt, names) in by_doubt {
+            complaints.push(format!(" for {}{doubt}: {}", count(names.len(), "object"), some_of(names, 5)));
+        }
+        complaints.extend(doubt.map(|why| format!(": {why}")));
+        complaints
+    }
+
+    /// What keeps this check from being made for a migration as a whole.
+    fn doubt(self, outcome: &Outcome) -> Option<String> {
+        let has_manifests = outcome.migration.manifests.is_some();
+        let would_write = outcome.rows.iter().any(|row| row.state == State::Previewed);
+        match (&outcome.source, &outcome.nothing_checked) {
+            (_, Some(nothing)) => Some(nothing.clone()),
+            (Source::Dump, _) => Some("nothing was checked, since that needs a cluster".into()),
+            _ if self == Self::Conflict && !has_manifests => {
+                Some("nothing was checked, since only manifests show conflicts; give --manifests".into())
+            }
+            (Source::Cluster { unread_migrations: Some(why), .. }, _) if would_write && self != Self::Conflict => {
+                Some(format!("what goes together with the cluster's migrations was not checked, since {why}"))
+            }
+            // A manifest tells what is sent, whatever the target has inherited.
+            (Source::Cluster { unread_journals: Some(why), .. }, _) if would_write && !has_manifests => {
+                Some(format!("what the target has inherited earlier was not checked, since {why}"))
+            }
+            _ => None,
+        }
+    }
+
+    fn check_object(self, row: &Row, rules: &Rules) -> Check {
+        // An operator would write a waiting object later, with a forecast that no one has seen.
+        if self == Self::NoForecast && row.state.reported() == ReportedState::Waiting {
+            return Check::Failed("it waits".into());
+        }
+        // Nothing is written to an object with no preview. If it is held, failed or not reached, that gives the exit status.
+        let Some(preview) = row.preview.as_deref() else { return Check::Passed };
+        let gap = preview.gap.as_ref().map(ToString::to_string);
         match self {
-            _ if preview.gap == Some(NoForecast::NoCluster) => true,
-            Self::Removal => preview.unapproved(rules).next().is_some(),
-            Self::Rollout => preview.starts_rollout || preview.is_unprobed(),
-            Self::Rejection => preview.rejected.is_some() || preview.is_unprobed(),
-            Self::Conflict => !preview.conflicts.is_empty(),
-            Self::NoForecast => preview.gap.is_some(),
+            Self::Removal => Check::of(preview.unapproved(rules).next().map(ToString::to_string)).unless(gap),
+            Self::Rollout => preview.rollout.clone().unless(gap),
+            Self::Rejection => preview.rejection.clone().unless(gap),
+            Self::Conflict => preview.conflict.clone(),
+            Self::NoForecast => Check::of(gap),
         }
     }
 }

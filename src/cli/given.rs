@@ -7,12 +7,16 @@ use std::{
 
 use kube::ResourceExt;
 
-use super::{Error, args::ManifestArgs, output};
+use super::{
+    Error,
+    args::{FolderArgs, ManifestArgs},
+    output,
+};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
     cluster::{ApiError, Cluster},
-    controller::spec_of,
-    input,
+    controller::{is_in_force, spec_of},
+    input::{self, Files, Subfolders},
     plan::Migration,
     text::some_of,
 };
@@ -24,11 +28,18 @@ pub fn require_one_reader_of_stdin(lists: &[&[PathBuf]]) -> Result<(), Error> {
     }
 }
 
+impl FolderArgs {
+    pub fn files<'a>(&self, paths: &'a [PathBuf]) -> Files<'a> {
+        let subfolders = if self.recursive { Subfolders::Read } else { Subfolders::PassedOver };
+        Files { paths, subfolders, note: output::note }
+    }
+}
+
 /// Gives each migration the manifests of `--manifests`, in place of its `spec.manifests`.
 pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_namespace: &str) -> Result<(), Error> {
     if !args.manifests.is_empty() {
         let namespace = args.namespace.as_deref().unwrap_or(context_namespace);
-        let manifests = Arc::new(input::read_manifests(&args.manifests, namespace)?);
+        let manifests = Arc::new(input::read_manifests(args.folders.files(&args.manifests), namespace)?);
         for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
             (migration.spec.manifests, migration.manifests) = (None, Some(manifests.clone()));
         }
@@ -36,13 +47,18 @@ pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_
     Ok(())
 }
 
-pub fn read_files(paths: &[PathBuf]) -> Result<Vec<Migration>, Error> {
-    input::read_migrations(paths, output::note)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()
+pub fn read_files(files: Files<'_>) -> Result<Vec<Migration>, Error> {
+    input::read_migrations(files)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()
 }
 
 pub async fn fetch(cluster: &Cluster, name: &str) -> Result<Migration, Error> {
     match cluster.migration(name).await {
-        Ok(object) => validate(name, spec_of(&object)),
+        Ok(object) => {
+            if !is_in_force(&object) {
+                output::note(&format!("warning: migration {name} is being deleted, so no operator carries it out."));
+            }
+            validate(name, spec_of(&object))
+        }
         Err(ApiError::NotFound) => {
             let others = match cluster.migrations().await {
                 Ok(others) => format!("the cluster has: {}", some_of(others.iter().map(ResourceExt::name_any), 10)),

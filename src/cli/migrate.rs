@@ -8,7 +8,7 @@ use super::{
     given::{add_manifests, read_files, require_one_reader_of_stdin},
     logging, output,
     pass::Pass,
-    report, revert, signals,
+    report, revert, signals, turn,
 };
 use crate::{
     api::{BackupLevel, Mode},
@@ -19,7 +19,7 @@ use crate::{
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {
     logging::start(&args.writing, LevelFilter::WARN);
     require_one_reader_of_stdin(&[&args.filename, &args.manifests.manifests])?;
-    let mut migrations = read_files(&args.filename)?;
+    let mut migrations = read_files(args.manifests.folders.files(&args.filename))?;
     let cluster = Cluster::connect(connection).await?;
     add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
     for migration in &mut migrations {
@@ -37,6 +37,13 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
     }
     let settings = args.writing.settings(&cluster, args.migrating.journal());
     let activity = |mode| Activity::of(mode, args.results.detail());
-    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?;
+    let interrupted = signals::interruption()?;
+    let outcomes = match turn::take(&cluster, &settings, &migrations, &interrupted).await? {
+        Some(turn) => {
+            let pass = Pass::in_turn(cluster, settings, interrupted.clone(), &turn);
+            turn::hold(turn, &interrupted, pass.run(migrations, activity)).await?
+        }
+        None => Pass::new(cluster, settings, interrupted).run(migrations, activity).await?,
+    };
     report::show(&outcomes, &args.results, false)
 }

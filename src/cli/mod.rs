@@ -20,6 +20,7 @@ mod revert;
 mod run;
 mod signals;
 mod status;
+mod turn;
 
 use std::process::ExitCode;
 

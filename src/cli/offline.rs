@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::report::{Outcome, Tense};
+use super::report::{self, Outcome, Source, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
     input::DumpedObject,
@@ -78,10 +78,14 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             hint,
             warnings: Vec::new(),
             notes: matched.notes(migration, |_| true),
+            source: Source::Dump,
+            nothing_checked: migration.nothing_checked(summary).filter(|_| error.is_none()),
             error,
         }
     };
-    migrations.iter().map(plan_one).collect()
+    let mut outcomes: Vec<_> = migrations.iter().map(plan_one).collect();
+    report::reconcile(&mut outcomes);
+    outcomes
 }
 
 fn blocker(migration: &Migration, objects: &[DumpedObject], has_namespace: impl Fn(&str) -> bool) -> Option<String> {

@@ -9,13 +9,14 @@ use super::{
     Error,
     declared::Declared,
     output,
-    report::{Outcome, Tense},
+    report::{self, Outcome, Source, Tense},
 };
 use crate::{
     api::{Mode, Reason},
     cluster::Cluster,
     engine::{Engine, Following, Run, Settings},
     journal::Totals,
+    lease::Election,
     plan::{Migration, Peers, Role},
     report::{Activity, Progress, Row},
 };
@@ -34,6 +35,12 @@ impl Pass {
         Self { engine: Engine::new(cluster.clone(), settings, Following::ListOnce, None), cluster, interrupted }
     }
 
+    /// One that writes only while it has the Lease.
+    pub fn in_turn(cluster: Cluster, settings: Settings, interrupted: CancellationToken, turn: &Election) -> Self {
+        let engine = Engine::new(cluster.clone(), settings, Following::ListOnce, Some(turn.fence()));
+        Self { engine, cluster, interrupted }
+    }
+
     /// `activity` says what the command does with a migration in each mode.
     pub async fn run(
         &self,
@@ -41,7 +48,7 @@ impl Pass {
         activity: impl Fn(Mode) -> Activity,
     ) -> Result<Vec<Outcome>, Error> {
         let declared = self.interrupted.run_until_cancelled(Declared::fetch(&self.cluster, &mut migrations)).await;
-        let Declared { writers, mut totals, mut warnings } = declared.ok_or(Error::Interrupted)??;
+        let Declared { writers, mut totals, mut warnings, unread } = declared.ok_or(Error::Interrupted)??;
         let migrations: Vec<_> = migrations.into_iter().map(Arc::new).collect();
         let peer = |own: &Arc<Migration>| match activity(own.spec.mode) {
             Activity::Migrate => Some((own.clone(), Role::Writer)),
@@ -55,22 +62,30 @@ impl Pass {
             self.engine.set_peers(peers.clone());
             let (activity, totals) =
                 (activity(migration.spec.mode), totals.remove(&migration.name).unwrap_or_default());
-            let mut outcome = self.run_one(migration, activity, totals).await;
+            let mut outcome = self.run_one(migration, activity, totals, unread.clone()).await;
             outcome.warnings.append(&mut warnings);
             peers.note_planned(&outcome.migration.name, outcome.rows.iter().filter_map(Row::unwritten));
             outcomes.push(outcome);
         }
+        report::reconcile(&mut outcomes);
         Ok(outcomes)
     }
 
-    async fn run_one(&self, migration: Arc<Migration>, activity: Activity, totals: Totals) -> Outcome {
+    async fn run_one(
+        &self,
+        migration: Arc<Migration>,
+        activity: Activity,
+        totals: Totals,
+        unread_migrations: Option<String>,
+    ) -> Outcome {
         let (mut run, work) = Run::new(&self.engine, migration.clone(), activity, totals);
         let follow = async {
             let finished = self.interrupted.run_until_cancelled(follow(&mut run)).await;
             run.stop();
             finished.unwrap_or_else(|| run.progress())
         };
-        let (Progress { reason, message, hint, caveats, notes, is_blocked, .. }, ended) = tokio::join!(follow, work);
+        let (Progress { reason, message, hint, caveats, unread_journals, notes, is_blocked, .. }, ended) =
+            tokio::join!(follow, work);
         self.interrupted.run_until_cancelled(ended.compact_if_due()).await;
         let error = match reason {
             _ if self.interrupted.is_cancelled() => {
@@ -82,7 +97,9 @@ impl Pass {
         // These include the writes that were in flight at the stop.
         let (Progress { summary, written, .. }, rows) = ended.report();
         let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
-        Outcome { migration, tense, summary, written, rows, hint, warnings: caveats, notes, error }
+        let source = Source::Cluster { unread_journals, unread_migrations };
+        let (warnings, nothing_checked) = (caveats, migration.nothing_checked(summary).filter(|_| error.is_none()));
+        Outcome { migration, tense, summary, written, rows, hint, warnings, notes, source, nothing_checked, error }
     }
 }
 

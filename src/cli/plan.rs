@@ -17,7 +17,8 @@ use crate::{
 
 pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error> {
     require_one_reader_of_stdin(&[&args.filename, &args.objects, &args.manifests.manifests])?;
-    let mut migrations = if args.name.is_none() { read_files(&args.filename)? } else { Vec::new() };
+    let folders = &args.manifests.folders;
+    let mut migrations = if args.name.is_none() { read_files(folders.files(&args.filename))? } else { Vec::new() };
     let outcomes = if args.objects.is_empty() {
         let cluster = Cluster::connect(connection).await?;
         if let Some(name) = &args.name {
@@ -29,7 +30,7 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
         Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {
         add_manifests(&mut migrations, &args.manifests, "default")?;
-        offline::plan(migrations, &input::read_dumps(&args.objects)?)
+        offline::plan(migrations, &input::read_dumps(folders.files(&args.objects))?)
     };
     Ok(report::show(&outcomes, &args.results, args.verbose)?.max(gate::check(&outcomes, &args.fail_on)))
 }

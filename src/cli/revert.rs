@@ -6,7 +6,7 @@ use super::{Error, Exit, args::RevertArgs, given::validate, logging, one_object,
 use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
-    controller::spec_of,
+    controller::{is_in_force, spec_of},
     engine::JournalUse,
     journal::Store,
     report::Activity,
@@ -43,7 +43,7 @@ pub async fn require_journal(store: &Store, name: &str) -> Result<(), Error> {
 
 pub async fn refuse_if_it_would_migrate_again(cluster: &Cluster, name: &str) -> Result<(), Error> {
     let object = match cluster.migration(name).await {
-        Ok(object) if object.metadata.deletion_timestamp.is_none() => object,
+        Ok(object) if is_in_force(&object) => object,
         Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => return Ok(()),
         Err(error) => return Err(Error::CheckMode(name.into(), error)),
     };

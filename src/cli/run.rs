@@ -8,6 +8,7 @@ use tracing::level_filters::LevelFilter;
 use super::{Error, Exit, args::RunArgs, logging, signals};
 use crate::{
     admin::{self, Health},
+    api::OWN_MANAGER,
     cluster::{ApiError, Cluster, Connection},
     controller::Process,
     engine::{JournalUse, Settings},
@@ -37,7 +38,7 @@ pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> 
     let health = Arc::new(Health::starting(!args.no_leader_election));
     let process = Process {
         election: (!args.no_leader_election)
-            .then(|| Election::new(cluster.clone(), &settings.state_namespace, health.clone())),
+            .then(|| Election::new(cluster.clone(), (&settings.state_namespace, OWN_MANAGER), health.clone())),
         retention: (settings.journal == JournalUse::Keep).then_some(args.journal_retention),
         leading: Arc::default(),
         health: health.clone(),

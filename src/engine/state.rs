@@ -244,8 +244,8 @@ impl State {
         if planner.migration.manifests.is_some() {
             self.matched.note(kind.id.clone(), object);
         }
-        let mut news = worker::triage(context, &planner, &kind.resource.model, object);
-        self.managers.note(&planner.migration.rules, object, !matches!(news.next, Next::Forget));
+        let (mut news, has_legacy) = worker::triage(context, &planner, &kind.resource.model, object);
+        self.managers.note(&planner.migration.rules, object, has_legacy);
         if let Next::Queue(cached) = &mut news.next {
             news.was_migrated = context.journal.has_written(uid);
             if self.reads == Reads::Metadata {

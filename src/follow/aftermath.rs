@@ -18,6 +18,8 @@ use crate::{
 /// It does not name its object, so that alike objects can share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Aftermath {
+    /// The object's entries can't be read, so nothing else here is known.
+    pub is_unreadable: bool,
     pub has_applied: bool,
     /// The managers whose next apply has yet to take something.
     pub awaited: BTreeSet<String>,
@@ -34,6 +36,7 @@ pub struct Aftermath {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
+    Unchecked,
     Unexpected,
     AwaitingApply,
     Pruned,
@@ -42,8 +45,13 @@ pub enum Stage {
 }
 
 impl Aftermath {
+    pub fn unreadable() -> Self {
+        Self { is_unreadable: true, ..Self::default() }
+    }
+
     pub fn stage(&self) -> Stage {
         match () {
+            () if self.is_unreadable => Stage::Unchecked,
             () if !self.unexpected.is_empty() => Stage::Unexpected,
             () if !self.awaited.is_empty() => Stage::AwaitingApply,
             () if !self.pruned.is_empty() => Stage::Pruned,
@@ -147,6 +155,7 @@ impl Heir {
             now.filter(|now| now.api_version != self.api_version).and_then(|now| kind.schema(&now.api_version));
         gone.retain(|leaf| {
             owned.at(leaf).is_empty()
+                && !kind.is_counter(leaf)
                 && leaf.elements().first() != out_of_reach.as_ref()
                 && other_version.is_none_or(|schema| schema.has(leaf))
         });

@@ -6,9 +6,9 @@ use strum::Display;
 
 use super::Forecast;
 use crate::{
-    fieldset::{Element, Path},
+    fieldset::{Element, FieldSet, Path},
     ownership::{LAST_APPLIED, Rules},
-    schema::{KindModel, Node, Schema},
+    schema::{KindModel, Node, Schema, secrets_in},
     text,
 };
 
@@ -59,6 +59,11 @@ impl Effect {
         self.path == *LAST_APPLIED
     }
 
+    /// An alias changes with its field, and a counter with what it counts. Neither is the migration's doing.
+    fn is_servers_own(&self, kind: &KindModel) -> bool {
+        kind.is_counter(&self.path) || (self.effect == EffectKind::Changed && kind.is_alias(&self.path))
+    }
+
     pub fn without_values(&self) -> Self {
         Self { old: None, new: None, ..self.clone() }
     }
@@ -68,9 +73,9 @@ impl Forecast {
     /// `object` is at `api_version`. With no answer from a probe, everything counts as removed.
     pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(api_version) else { return Vec::new() };
-        let mut effects = Vec::new();
+        let (mut effects, secrets) = (Vec::new(), secrets_in(schema, object));
         for apply in &self.applies {
-            let mut walk = Walk { schema, is_secret: kind.is_secret(), effects: Vec::new() };
+            let mut walk = Walk { schema, secrets: &secrets, effects: Vec::new() };
             let probed = probed.filter(|_| apply.can_be_probed());
             for root in &apply.roots {
                 match present(root.value_in(object)) {
@@ -86,11 +91,23 @@ impl Forecast {
             }
             effects.extend(walk.effects.into_iter().filter(|effect| !apply.goes_anyway(&effect.path)));
         }
-        // An alias changes with its field, and not because of the migration.
-        effects.retain(|effect| effect.effect != EffectKind::Changed || !kind.is_alias(&effect.path));
+        effects.retain(|effect| !effect.is_servers_own(kind));
         effects.sort();
         effects.dedup();
         effects
+    }
+
+    /// What becomes of the paths that the apply takes with or without this write. `object` is at the forecast's version.
+    pub fn effects_besides(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
+        let Some(schema) = kind.schema(self.api_version(kind)) else { return Vec::new() };
+        let mut walk = Walk { schema, secrets: &secrets_in(schema, object), effects: Vec::new() };
+        for root in self.besides().roots() {
+            if let Some(old) = present(root.value_in(object)) {
+                walk.compare(&root, old, present(probed.and_then(|probed| root.value_in(probed))));
+            }
+        }
+        walk.effects.retain(|effect| !effect.is_servers_own(kind));
+        walk.effects
     }
 
     /// With no look at the object, so everything counts as removed, and of a map only the keys that have an owner.
@@ -103,7 +120,7 @@ impl Forecast {
                 true => apply.target.fields.at(root).children().map(|(key, _)| root.join(key.clone())).collect(),
                 false => vec![root.clone()],
             };
-            apply.roots.iter().flat_map(in_parts).filter(|path| !apply.goes_anyway(path))
+            apply.roots.iter().flat_map(in_parts).filter(|path| !apply.goes_anyway(path) && !kind.is_counter(path))
         });
         paths.map(|path| Effect::new(EffectKind::Removed, path)).collect()
     }
@@ -115,7 +132,7 @@ fn present(value: Option<&Value>) -> Option<&Value> {
 
 struct Walk<'a> {
     schema: &'a Schema,
-    is_secret: bool,
+    secrets: &'a FieldSet,
     effects: Vec<Effect>,
 }
 
@@ -141,7 +158,7 @@ impl Walk<'_> {
 
     fn note(&mut self, effect: EffectKind, path: &Path, old: Option<&Value>, new: Option<&Value>) {
         // Several tools keep a copy of the whole manifest in an annotation, so none is shown.
-        let hidden = self.is_secret || path.elements().contains(&Element::field("annotations"));
+        let hidden = self.secrets.covers(path) || path.elements().contains(&Element::field("annotations"));
         let show = |value: Option<&Value>| {
             let scalar = value.filter(|value| !hidden && !value.is_object() && !value.is_array())?;
             Some(text::clip(&text::printable(&scalar.to_string()), 48))

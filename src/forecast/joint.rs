@@ -43,9 +43,11 @@ pub fn handed_over<'a>(transfers: impl IntoIterator<Item = &'a Transfer>) -> Fie
 }
 
 impl Forecast {
-    /// Leaves the paths that have any of these fields in them.
+    /// Counts as its own only the paths that have any of these fields in them.
     pub fn only(mut self, fields: &FieldSet) -> Self {
-        self.applies.iter_mut().for_each(|apply| apply.roots.retain(|root| !fields.at(root).is_empty()));
+        for apply in &mut self.applies {
+            apply.besides.extend(apply.roots.extract_if(.., |root| fields.at(root).is_empty()));
+        }
         self
     }
 

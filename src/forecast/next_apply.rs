@@ -33,6 +33,8 @@ pub(super) struct NextApply {
     pub target: Entry,
     /// Each goes with its whole subtree, whoever owns the rest of it.
     pub roots: Vec<Path>,
+    /// What the same apply takes because of other writes. A probe must leave that out too.
+    pub besides: Vec<Path>,
     /// The object's other entries after the change.
     pub others: Vec<Entry>,
     applied: FieldSet,
@@ -188,6 +190,7 @@ impl NextApply {
             (namesakes.map(|entry| &entry.fields).sum(), within_reach(target, kind));
         Self {
             roots: pruned.roots(),
+            besides: Vec::new(),
             others,
             applied: applied.clone(),
             own_status: target.subresource == STATUS && target.fields.is_subset(&had_anyway),

@@ -46,8 +46,20 @@ impl Forecast {
     /// `live` is the object at `api_version`.
     pub fn predict(&self, kind: &KindModel, live: &Value) -> Prediction {
         let probed = self.applies.iter().filter(|apply| apply.can_be_probed());
-        let roots = probed.flat_map(|apply| apply.roots.iter().cloned()).collect();
+        let roots = probed.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect();
         self.apply(kind, live, roots, |apply, _| &apply.others)
+    }
+
+    /// With only what the apply takes because of other writes, or anyway.
+    pub fn predict_without_ours(&self, kind: &KindModel, live: &Value) -> Prediction {
+        self.apply(kind, live, self.besides(), |apply, _| &apply.others)
+    }
+
+    pub(super) fn besides(&self) -> FieldSet {
+        let probed = self.applies.iter().filter(|apply| apply.can_be_probed());
+        let of_other_writes: FieldSet = probed.flat_map(|apply| apply.besides.iter().cloned()).collect();
+        let anyway = self.with_manifest().map_or(FieldSet::empty(), |(_, manifest)| &manifest.pruned_anyway);
+        of_other_writes.union(anyway).difference(&self.roots().cloned().collect())
     }
 
     pub fn predict_without_migration(&self, kind: &KindModel, live: &Value) -> Prediction {

@@ -11,23 +11,16 @@ use super::{
 use crate::text;
 
 /// Well beyond any real object.
-const DEEPEST: usize = 500;
-/// Aliases may add this many nodes, or one for every four bytes of the file if that is more.
-const ALIAS_NODES: usize = 100_000;
+pub const DEEPEST: usize = 500;
+/// Aliases may add this many nodes, and one for every four bytes that are read.
+pub const ALIAS_NODES: usize = 100_000;
 /// Parsing recurses, with large frames.
 const STACK: usize = 256 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Dialect {
-    Strict,
-    /// As kubectl and Helm read a manifest: of a repeated key the last counts, and `0644` is octal.
-    Kubectl,
-}
 
 /// One JSON document, or a whole stream of YAML documents.
 pub struct Part<'a> {
     file: &'a str,
-    text: &'a str,
+    pub(super) text: &'a str,
     /// How many lines of the file come before it.
     lines_before: u64,
 }
@@ -53,9 +46,9 @@ impl Part<'_> {
         serde_json::from_str(self.text).ok()
     }
 
-    /// Empty documents are left out.
-    pub fn documents<T: DeserializeOwned + Send>(&self, dialect: Dialect) -> Result<Vec<T>, InputError> {
-        parse_yaml(self, dialect)
+    /// For a dump, which the server wrote. Empty documents are left out.
+    pub fn documents<T: DeserializeOwned + Send>(&self) -> Result<Vec<T>, InputError> {
+        parse_yaml(self)
     }
 
     pub fn place(&self, line: u64) -> String {
@@ -68,10 +61,10 @@ impl Part<'_> {
     }
 }
 
-fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>, dialect: Dialect) -> Result<Vec<T>, InputError> {
+fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, InputError> {
     let text = part.text;
     let parse = || {
-        let (aliased, unlimited) = (ALIAS_NODES.max(text.len() / 4), usize::MAX);
+        let (aliased, unlimited) = (ALIAS_NODES + text.len() / 4, usize::MAX);
         let options = serde_saphyr::options! {
             with_snippet: false,
             alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: aliased },
@@ -90,8 +83,7 @@ fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>, dialect: Dialect) -> 
                 enforce_alias_anchor_ratio: false,
             },
             emit_comments: false,
-            duplicate_keys: if dialect == Dialect::Kubectl { DuplicateKeyPolicy::LastWins } else { DuplicateKeyPolicy::Error },
-            legacy_octal_numbers: dialect == Dialect::Kubectl,
+            duplicate_keys: DuplicateKeyPolicy::Error,
         };
         serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error: serde_saphyr::Error| {
             let (problem, words) = describe(&error);

@@ -1,6 +1,6 @@
 //! Reads the metadata out of `kubectl get -o yaml|json`, and out of the API's own lists.
 
-use std::{collections::BTreeMap, fmt, marker::PhantomData, path::PathBuf};
+use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
 use serde::{
     Deserialize, Deserializer,
@@ -11,11 +11,7 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-use super::{
-    InputError,
-    documents::{Dialect, parts},
-    source::{Source, name_of, sources},
-};
+use super::{Files, InputError, documents::parts, source::Source};
 use crate::{
     object::{GroupKind, Metadata, OwnAnnotations},
     ownership::WireEntry,
@@ -89,14 +85,14 @@ impl<'de, Json: Deserialize<'de> + fmt::Display> Visitor<'de> for Document<Json>
 }
 
 /// By kind and name. Of an object that is there twice, the later copy counts.
-pub fn read_dumps(paths: &[PathBuf]) -> Result<Vec<DumpedObject>, InputError> {
+pub fn read_dumps(files: Files<'_>) -> Result<Vec<DumpedObject>, InputError> {
     let mut objects = Vec::new();
-    for source in sources(paths, LIMIT_MIB)? {
-        read_dump(&source?, &mut objects)?;
+    for file in files.list()? {
+        read_dump(&Source::read(&file, LIMIT_MIB)?, &mut objects)?;
     }
     if !objects.is_empty() && objects.iter().all(|object| object.metadata.managed_fields.is_empty()) {
         let problem = "no object has managedFields; dump them with `kubectl get ... -o yaml --show-managed-fields`";
-        return Err(InputError::new(&text::some_of(paths.iter().map(|path| name_of(path)), 5), None, problem));
+        return Err(InputError::new(&text::some_of(files.names(), 5), None, problem));
     }
     let unique: BTreeMap<_, _> =
         objects.into_iter().map(|object| ((object.kind.clone(), object.metadata.key()), object)).collect();
@@ -112,7 +108,7 @@ fn read_dump(source: &Source, objects: &mut Vec<DumpedObject>) -> Result<(), Inp
         let collected = match part.json::<Document<Box<RawValue>>>() {
             Some(document) => collect(document.0, (None, None), objects),
             None => {
-                let documents = part.documents::<Document<Value>>(Dialect::Strict)?;
+                let documents = part.documents::<Document<Value>>()?;
                 collect(documents.into_iter().flat_map(|document| document.0), (None, None), objects)
             }
         };

@@ -1,19 +1,22 @@
 //! Reads manifests as `kubectl apply` would. An error names a file, a line and perhaps a field, but quotes no value.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::Path};
 
 use serde_json::Value;
-use serde_saphyr::Spanned;
 
 use super::{
-    InputError,
-    documents::{Dialect, parts},
-    node::{Node, line_of, objects},
-    source::{Source, decode, name_of, sources},
+    Files, InputError,
+    compose::{AliasBudget, RepeatedKeys},
+    documents::parts,
+    node::{line_of, objects},
+    source::{Source, decode, name_of},
 };
 use crate::{api::InvalidSpec, apply::Manifest, object::GroupKind, plan::Manifests, text};
 
 const LIMIT_MIB: u64 = 64;
+/// What aliases may add to the ConfigMaps of one migration. The operator holds the result for as long as that runs.
+const STORED_ALIASES_MIB: usize = 8;
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// One key of a ConfigMap.
 #[derive(Hash)]
@@ -23,20 +26,43 @@ pub struct ManifestFile {
     pub default_namespace: String,
 }
 
-pub fn read_manifests(paths: &[PathBuf], default_namespace: &str) -> Result<Manifests, InputError> {
-    let mut manifests = Manifests::default();
-    for source in sources(paths, LIMIT_MIB)? {
-        add_all(&mut manifests, &source?, default_namespace)?;
+pub fn read_manifests(files: Files<'_>, default_namespace: &str) -> Result<Manifests, InputError> {
+    let listed = files.list()?;
+    let found_in_folders = listed.iter().filter(|file| !files.paths.contains(file));
+    for folder in found_in_folders.filter_map(|file| file.parent()).collect::<BTreeSet<_>>() {
+        refuse_kustomization(folder)?;
     }
-    unless_empty(manifests, paths.iter().map(|path| name_of(path)))
+    let (mut manifests, mut budget) = (Manifests::default(), AliasBudget::new(LIMIT_MIB as usize));
+    for file in listed {
+        add_all(&mut manifests, &Source::read(&file, LIMIT_MIB)?, default_namespace, &mut budget)?;
+    }
+    unless_empty(manifests, files.names())
 }
 
 pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError> {
-    let mut manifests = Manifests::default();
+    let (mut manifests, mut budget) = (Manifests::default(), AliasBudget::new(STORED_ALIASES_MIB));
     for ManifestFile { name, bytes, default_namespace } in &files {
-        add_all(&mut manifests, &Source { text: decode(name, bytes)?, name: name.clone() }, default_namespace)?;
+        let source = Source { text: decode(name, bytes)?, name: name.clone() };
+        add_all(&mut manifests, &source, default_namespace, &mut budget)?;
     }
     unless_empty(manifests, files.into_iter().map(|file| file.name))
+}
+
+/// Such a folder's files are not what is applied. A file of that name can also be a manifest, of Flux's Kustomization.
+fn refuse_kustomization(folder: &Path) -> Result<(), InputError> {
+    for file in KUSTOMIZATIONS.iter().map(|name| folder.join(name)).filter(|file| file.is_file()) {
+        let (source, mut manifests) = (Source::read(&file, LIMIT_MIB)?, Manifests::default());
+        let added = add_all(&mut manifests, &source, "", &mut AliasBudget::new(LIMIT_MIB as usize));
+        if added.is_err() || manifests.is_empty() {
+            let pipe = format!("kustomize build {} | ssa-migrator ... --manifests -", text::quoted(&name_of(folder)));
+            return Err(InputError::new(
+                &source.name,
+                None,
+                format!("this folder is input for kustomize; use `{pipe}`"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Result<Manifests, InputError> {
@@ -50,11 +76,16 @@ fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Re
     }
 }
 
-fn add_all(manifests: &mut Manifests, source: &Source, default_namespace: &str) -> Result<(), InputError> {
+fn add_all(
+    manifests: &mut Manifests,
+    source: &Source,
+    default_namespace: &str,
+    budget: &mut AliasBudget,
+) -> Result<(), InputError> {
     for part in parts(source) {
-        for document in part.documents::<Spanned<Node>>(Dialect::Kubectl)? {
+        for document in part.nodes(RepeatedKeys::LastCounts, budget)? {
             for (node, object) in objects(&document) {
-                let added = add(manifests, object, part.place(node.referenced.line()), default_namespace);
+                let added = add(manifests, object, part.place(node.line), default_namespace);
                 added.map_err(|error| part.error(Some(line_of(node, &error.field)), error))?;
             }
         }

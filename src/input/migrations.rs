@@ -1,16 +1,15 @@
 //! Reads migrations strictly: a slip in a file must never turn a dry run into a real one.
 
-use std::path::PathBuf;
-
 use kube::Resource;
 use serde_json::Value;
-use serde_saphyr::Spanned;
 
 use super::{
-    InputError,
-    documents::{Dialect, parts},
-    node::{Node, line_of, objects},
-    source::{name_of, sources},
+    Files, InputError,
+    compose::{AliasBudget, RepeatedKeys},
+    documents::parts,
+    folders::name_starts_with,
+    node::{line_of, objects},
+    source::{Source, name_of},
 };
 use crate::{
     api::{InvalidSpec, ManagedFieldsMigration, Spec, is_object_name},
@@ -48,13 +47,19 @@ enum Document {
     OtherKind(String),
 }
 
-/// In the order given. Objects of other kinds are passed over, and named to `passed_over`.
-pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> Result<Vec<NamedSpec>, InputError> {
-    let mut migrations: Vec<NamedSpec> = Vec::new();
-    for source in sources(paths, LIMIT_MIB)? {
-        let source = source?;
+/// In the order given. Objects of other kinds are passed over, and so are a folder's dot files, since hiding a migration
+/// must not run it.
+pub fn read_migrations(files: Files<'_>) -> Result<Vec<NamedSpec>, InputError> {
+    let (mut migrations, mut budget) = (Vec::<NamedSpec>::new(), AliasBudget::new(LIMIT_MIB as usize));
+    let passed_over = files.note;
+    for file in files.list()? {
+        if name_starts_with(&file, ".") && !files.paths.contains(&file) {
+            passed_over(&format!("{}: passing over a hidden file; name it to read it", name_of(&file)));
+            continue;
+        }
+        let source = Source::read(&file, LIMIT_MIB)?;
         for part in parts(&source) {
-            let documents = part.documents::<Spanned<Node>>(Dialect::Strict)?;
+            let documents = part.nodes(RepeatedKeys::Refused, &mut budget)?;
             for (object, json) in documents.iter().flat_map(objects) {
                 let refuse = |error: InvalidSpec| part.error(Some(line_of(object, &error.field)), error);
                 match read_document(json).map_err(refuse)? {
@@ -71,7 +76,7 @@ pub fn read_migrations(paths: &[PathBuf], mut passed_over: impl FnMut(&str)) -> 
         }
     }
     if migrations.is_empty() {
-        let files = text::some_of(paths.iter().map(|path| name_of(path)), 5);
+        let files = text::some_of(files.names(), 5);
         return Err(InputError::new(
             &files,
             None,

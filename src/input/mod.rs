@@ -1,13 +1,17 @@
 //! Files as people save them: migrations, manifests and dumps of objects.
 
+mod compose;
 mod documents;
 mod dump;
+mod folders;
 mod manifests;
 mod migrations;
 mod node;
+mod scalar;
 mod source;
 
 pub use dump::{DumpedObject, read_dumps};
+pub use folders::{Files, Subfolders};
 pub use manifests::{ManifestFile, parse_manifests, read_manifests};
 pub use migrations::read_migrations;
 

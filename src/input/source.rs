@@ -1,9 +1,9 @@
-//! From arguments to text: folders, standard input and encodings.
+//! From a file to text: standard input, the limit on size, and encodings.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use super::InputError;
@@ -13,39 +13,16 @@ pub struct Source {
     pub text: String,
 }
 
-/// Reads one at a time. A folder stands for its YAML and JSON files, as with kubectl.
-pub fn sources(
-    paths: &[PathBuf],
-    limit_mib: u64,
-) -> Result<impl Iterator<Item = Result<Source, InputError>>, InputError> {
-    let mut files = Vec::new();
-    for path in paths {
-        if path.is_dir() {
-            files.extend(manifests_in(path).map_err(|error| InputError::new(&name_of(path), None, error))?);
-        } else {
-            files.push(path.clone());
-        }
+impl Source {
+    pub fn read(path: &Path, limit_mib: u64) -> Result<Self, InputError> {
+        let name = name_of(path);
+        let bytes = read(path, limit_mib).map_err(|error| InputError::new(&name, None, error))?;
+        Ok(Self { text: decode(&name, &bytes)?, name })
     }
-    Ok(files.into_iter().map(move |path| {
-        let name = name_of(&path);
-        let bytes = read(&path, limit_mib).map_err(|error| InputError::new(&name, None, error))?;
-        Ok(Source { text: decode(&name, &bytes)?, name })
-    }))
 }
 
 pub fn name_of(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
-}
-
-fn manifests_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.retain(|file| {
-        let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let has = |ending: &&str| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
-        file.is_file() && !is_hidden && ["yaml", "yml", "json"].iter().any(has)
-    });
-    files.sort();
-    if files.is_empty() { Err(io::Error::other("the folder has no .yaml, .yml or .json file")) } else { Ok(files) }
 }
 
 fn read(path: &Path, limit_mib: u64) -> io::Result<Vec<u8>> {

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, num::NonZeroU64};
 use serde::Deserialize;
 
 use super::ObjectKey;
-use crate::ownership::{WireEntry, read_entries};
+use crate::{
+    ownership::{WireEntry, read_entries},
+    schema::KindModel,
+};
 
 pub const FLUX_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 
@@ -34,6 +37,11 @@ pub struct OwnAnnotations {
 impl Metadata {
     pub fn key(&self) -> ObjectKey {
         ObjectKey::new(&self.namespace, &self.name)
+    }
+
+    /// The server gives every Namespace a label with its name.
+    pub fn has_own_labels(&self, kind: &KindModel) -> bool {
+        self.labels.keys().any(|key| !kind.is_namespace() || key != "kubernetes.io/metadata.name")
     }
 
     pub fn is_skipped(&self) -> bool {

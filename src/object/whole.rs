@@ -7,7 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::Metadata;
-use crate::fieldset::{Element, Path};
+use crate::{
+    fieldset::{Element, Path},
+    schema::KindModel,
+};
 
 #[derive(Deserialize)]
 pub struct Envelope {
@@ -63,14 +66,18 @@ impl Object {
         self.json.as_ref().is_some_and(|json| serde_json::from_slice::<Value>(json).is_err())
     }
 
-    /// Whether it has nothing but its identity, and so nothing that could have an owner.
-    pub fn is_empty(&self) -> bool {
-        let (body, metadata) = self.parts();
-        body.iter()
-            .all(|(name, json)| ["apiVersion", "kind"].contains(&name.as_str()) || ["{}", "null"].contains(&json.get()))
-            && !["labels", "annotations", "finalizers", "ownerReferences"]
-                .iter()
-                .any(|name| metadata.contains_key(*name))
+    /// Whether it has nothing but its identity and what the server sets, and so nothing that could have an owner.
+    pub fn is_empty(&self, kind: &KindModel) -> bool {
+        let (mut body, metadata) = self.parts();
+        body.retain(|name, json| match name.as_str() {
+            "apiVersion" | "kind" => false,
+            "status" if kind.has_status => false,
+            "spec" if kind.is_namespace() => false,
+            _ => !["{}", "null"].contains(&json.get()),
+        });
+        let has_metadata =
+            ["annotations", "finalizers", "ownerReferences"].iter().any(|name| metadata.contains_key(*name));
+        body.is_empty() && !has_metadata && !self.metadata.has_own_labels(kind)
     }
 
     /// Where two states of an object differ in anything but ownership.

@@ -2,7 +2,7 @@
 
 use super::{Change, Entries, Entry};
 use crate::{
-    api::Operation,
+    api::{BEFORE_FIRST_APPLY, Operation},
     fieldset::{Element, FieldSet, Path},
     schema::KindModel,
 };
@@ -11,6 +11,12 @@ use crate::{
 pub const NO_OWNER: &str = "no owner";
 
 impl Entry {
+    /// The entry that the first apply to an object with none makes, for all the fields that the object has.
+    pub fn before_first_apply(api_version: &str, fields: FieldSet) -> Self {
+        let (manager, api_version, subresource) = (BEFORE_FIRST_APPLY.into(), api_version.into(), String::new());
+        Self { manager, operation: Operation::Update, api_version, subresource, time: None, fields }
+    }
+
     /// Lets unowned fields be handed over like an entry's. The server never makes one with no manager.
     pub(super) fn of_no_one(fields: FieldSet, kind: &KindModel) -> Self {
         let (manager, subresource, time) = Default::default();

@@ -20,6 +20,8 @@ pub enum Decision {
     /// The object already has the entries that a revert would write. The note tells what could not be given back.
     AlreadyDone(Option<Finding>),
     Leave(State, Recheck),
+    /// Nothing is written. The outcome's preview tells how the apply of the object's manifest goes.
+    Judged(Outcome, Recheck),
     /// Every check has passed for these entries. The recheck applies if they are not written.
     Write(Vec<WireEntry>, Recheck),
 }
@@ -48,6 +50,8 @@ pub enum State {
     Retained(Retention),
     /// Needs no work, but has a note: a reverted or skipped object, or a journal record that can't be read.
     Noted(Arc<Finding>),
+    /// Needs no work, and is only remembered for how the apply of its manifest goes.
+    Judged,
 }
 
 /// What is reported about an object. It does not name the object, so that alike objects can share one.
@@ -101,7 +105,19 @@ impl From<State> for Outcome {
     }
 }
 
+impl Outcome {
+    /// The preview of an object that is not to be written, which is that of its manifest's apply.
+    pub fn judgement(&self) -> Option<&Preview> {
+        self.preview.as_deref().filter(|_| self.state.is_left_alone())
+    }
+}
+
 impl State {
+    /// Whether the entries alone show that there is nothing to write for now.
+    pub fn is_left_alone(&self) -> bool {
+        matches!(self, Self::Judged | Self::Retained(_) | Self::WaitingForTarget(_) | Self::WaitingForAge)
+    }
+
     pub fn finding(&self) -> Option<&Finding> {
         match self {
             Self::Failed(finding) | Self::Held(finding) | Self::Noted(finding) => Some(finding),
@@ -113,7 +129,7 @@ impl State {
         match self {
             Self::Failed(_) => ReportedState::Failed,
             Self::Held(_) => ReportedState::Held,
-            Self::Noted(_) => ReportedState::Done,
+            Self::Noted(_) | Self::Judged => ReportedState::Done,
             Self::Pending | Self::Previewed => ReportedState::Pending,
             Self::WaitingForTarget(_) | Self::WaitingForAge | Self::WaitingForLimit => ReportedState::Waiting,
             Self::Retained(_) => ReportedState::Retained,

@@ -135,7 +135,7 @@ impl Forecasts {
 }
 
 /// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
-fn sender(migration: &Migration, kind: &KindModel, object: &Metadata, change: &Change) -> Option<Sender> {
+pub(super) fn sender(migration: &Migration, kind: &KindModel, object: &Metadata, change: &Change) -> Option<Sender> {
     let sent = migration.sent(kind, object).ok()??;
     let named = migration.rules.target_name().filter(|name| !ManagerPattern(name).is_wildcard());
     let appliers = change.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Combined, Decision, Evidence, Need, Plan, Planner, Preview, Probe, Recheck, Record, Subject, approval,
+    Combined, Decision, Evidence, Judgement, Need, Plan, Planner, Preview, Probe, Recheck, Record, Subject, approval,
     forecasts::Forecasts,
     next_apply::{self, Probed},
     preflight,
@@ -13,16 +13,19 @@ use super::{
 use crate::{
     api::{Acceptable, BackupLevel},
     backup::{self, Backup, Capture},
+    check::Check,
     fieldset::{FieldSet, Path},
-    forecast::{Forecast, Joint, Warning, handed_over},
+    forecast::{Forecast, Joint, handed_over},
     object::Object,
-    ownership::{Change, Entry, Finding, Transfer, WireEntry, holds},
+    ownership::{Change, Finding, Transfer, WireEntry, holds},
     schema::KindModel,
 };
 
 pub enum MigrationPlan {
     /// The entries alone decide.
     Decided(Decision),
+    /// They do, but the object's manifest is still to be judged.
+    Judged(Box<Judgement>),
     Proposed(Box<Proposal>),
 }
 
@@ -43,6 +46,9 @@ type Hold = (Finding, Recheck);
 impl MigrationPlan {
     pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Self {
         let (change, transfers) = match Decision::from_verdict(planner.classify(kind, object, now), now) {
+            Ok(decision) if Judgement::is_due(planner, kind, object, &decision) => {
+                return Self::Judged(Judgement::new(planner, kind, object, decision, now).into());
+            }
             Ok(decision) => return Self::Decided(decision),
             Err(proposed) => proposed,
         };
@@ -60,7 +66,7 @@ impl MigrationPlan {
     /// `None` if the entries alone decide.
     pub fn proposed(&self) -> Option<(&Change, &Forecast)> {
         match self {
-            Self::Decided(_) => None,
+            Self::Decided(_) | Self::Judged(_) => None,
             Self::Proposed(proposal) => Some((&proposal.change, &proposal.forecasts.own)),
         }
     }
@@ -70,6 +76,7 @@ impl Plan for MigrationPlan {
     fn check(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
         match self {
             Self::Decided(decision) => Ok(decision.clone()),
+            Self::Judged(judgement) => judgement.decide(kind, evidence),
             Self::Proposed(proposal) => Ok(match proposal.first_hold(kind, evidence)? {
                 Some((hold, Recheck::Never)) => Decision::hold(hold, proposal.recheck),
                 Some((hold, recheck)) => Decision::hold(hold, recheck),
@@ -78,10 +85,18 @@ impl Plan for MigrationPlan {
         }
     }
 
+    fn is_judgement(&self) -> bool {
+        matches!(self, Self::Judged(_))
+    }
+
     fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<Record, Need> {
         let Self::Proposed(proposal) = self else { return Ok(Record::default()) };
         let expected = approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)?;
-        Ok(Record { expected, backup: proposal.backup(kind, evidence)? })
+        Ok(Record {
+            expected,
+            backup: proposal.backup(kind, evidence)?,
+            manifest: proposal.manifest_check(kind, evidence),
+        })
     }
 
     fn combine(&self, kind: &KindModel, evidence: &Evidence, need: &Need) -> Option<Combined> {
@@ -99,7 +114,7 @@ impl Plan for MigrationPlan {
 
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
         match self {
-            Self::Decided(_) => Ok(None),
+            Self::Decided(_) | Self::Judged(_) => Ok(None),
             Self::Proposed(proposal) => Ok(Some(proposal.planner.detail.trim(proposal.preview(kind, evidence)?))),
         }
     }
@@ -182,17 +197,22 @@ impl Proposal {
         }))
     }
 
+    /// By the answers that are at hand, with no further request.
+    fn manifest_check(&self, kind: &KindModel, evidence: &Evidence) -> Check {
+        let Some(version) = self.manifest_version(kind, evidence) else { return Check::default() };
+        next_apply::manifest_check(kind, (&self.change, &self.forecasts.own), version, evidence).unwrap_or_default()
+    }
+
+    fn manifest_version(&self, kind: &KindModel, evidence: &Evidence) -> Option<&str> {
+        let manifest = self.planner.migration.manifest(kind, &evidence.object().metadata);
+        manifest.filter(|_| self.forecasts.own.has_manifest()).map(|manifest| manifest.api_version.as_str())
+    }
+
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
         let (migration, forecast) = (&self.planner.migration, self.forecasts.shown());
-        let mut preview = next_apply::preview(kind, forecast, evidence)?;
+        let mut preview =
+            next_apply::preview(kind, (&self.change, forecast), self.manifest_version(kind, evidence), evidence)?;
         preview.warnings.splice(..0, self.change.warnings(&self.transfers, &migration.rules));
-        let manifest = migration.manifest(kind, &evidence.object().metadata).filter(|_| forecast.has_manifest());
-        if let Some(manifest) = manifest.filter(|manifest| manifest.api_version != forecast.api_version(kind)) {
-            preview.warnings.push(Warning::unserved_manifest(&manifest.api_version, &kind.api_version));
-        }
-        let other_form = self.change.after.in_another_form(kind, forecast.api_version(kind));
-        let is_anothers = |entry: &&Entry| forecast.has_manifest() && self.change.before.like(entry) == Some(entry);
-        preview.warnings.extend(other_form.filter(is_anothers).map(Warning::other_form));
         let withheld = self.backup(kind, evidence)?.map(|backup| backup.withheld);
         let is_unsaved = |path: &Path| {
             withheld.as_ref().is_none_or(|withheld| withheld.covers(path) || !withheld.at(path).is_empty())

@@ -13,6 +13,7 @@ mod combined;
 mod decision;
 mod evidence;
 mod forecasts;
+mod judgement;
 mod manifests;
 mod migrate;
 mod migration;
@@ -22,6 +23,7 @@ mod planner;
 mod preflight;
 mod preview;
 mod revert;
+mod still_fails;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -29,6 +31,7 @@ mod tests;
 pub use combined::Combined;
 pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
 pub use evidence::{Answer, Evidence, Need, Probe};
+pub use judgement::Judgement;
 pub use manifests::Manifests;
 pub use migrate::MigrationPlan;
 pub use migration::Migration;
@@ -37,9 +40,10 @@ pub use planner::Planner;
 pub use preflight::LARGEST_OBJECT;
 pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
+pub use still_fails::still_conflicts;
 pub use subject::{Past, Subject};
 
-use crate::{backup::Backup, follow::Expected, schema::KindModel};
+use crate::{backup::Backup, check::Check, follow::Expected, schema::KindModel};
 
 /// What is stored before a write, besides its entries.
 #[derive(Default)]
@@ -47,6 +51,8 @@ pub struct Record {
     /// `None` is no forecast.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
+    /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.
+    pub manifest: Check,
 }
 
 /// A migration or a revert of one object. After a `Need`, add its answer to the evidence and ask again.
@@ -56,6 +62,11 @@ pub trait Plan: Send + Sync {
 
     /// What a person should know about the write, if there is one to speak of.
     fn explain(&self, kind: &KindModel, evidence: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need>;
+
+    /// Whether it only asks how a manifest applies. A dry run that keeps failing then fails no object.
+    fn is_judgement(&self) -> bool {
+        false
+    }
 
     /// For a write that has passed every check.
     fn record(&self, _: &KindModel, _: &Evidence) -> Result<Record, Need> {
@@ -68,10 +79,11 @@ pub trait Plan: Send + Sync {
     }
 
     fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
-        match evidence.refusal() {
+        match (evidence.refusal(), self.check(kind, evidence)) {
+            // A judgement says by itself what it could not check.
+            (None, decision) | (_, decision @ Ok(Decision::Judged(..))) => decision,
             // A check that could not run is no pass.
-            Some(refusal) => Ok(Decision::Leave(State::Failed(refusal.clone().into()), Recheck::Retry)),
-            None => self.check(kind, evidence),
+            (Some(refusal), _) => Ok(Decision::Leave(State::Failed(refusal.clone().into()), Recheck::Retry)),
         }
     }
 

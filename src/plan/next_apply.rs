@@ -4,12 +4,17 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Evidence, Need, Preview, Probe, Unmigrated};
+use super::{Evidence, Need, Preview, Probe, Unmigrated, still_fails};
 use crate::{
+    check::Check,
     fieldset::Path,
     forecast::{Effect, Forecast, Prediction, Warning},
+    ownership::{Change, Entry},
     schema::KindModel,
+    text::printable,
 };
+
+const NO_DRY_RUN: &str = "the server does not let us make a dry run, which needs `patch`";
 
 /// The object now, and what the server makes of it as an apply would leave it.
 pub(super) struct Probed<'a> {
@@ -52,8 +57,35 @@ impl<'a> Probed<'a> {
         }
     }
 
+    fn rejection(&self) -> Check {
+        match self.probe.as_deref() {
+            Some(Probe::Unchecked(why)) => Check::NotMade(why.clone()),
+            Some(_) => Check::of(self.rejected()),
+            None => Check::NotMade(NO_DRY_RUN.into()),
+        }
+    }
+
     fn unchecked(&self) -> Option<Warning> {
         if let Probe::Unchecked(why) = self.probe.as_deref()? { Some(Warning::not_probed(why)) } else { None }
+    }
+
+    /// The effects at the forecast's version. They include what the apply would have pruned anyway, if that comes back
+    /// only while ours stay: a pod's `serviceAccountName` does so from `serviceAccount`.
+    fn effects(&self, kind: &KindModel, forecast: &Forecast, evidence: &Evidence) -> Result<Vec<Effect>, Need> {
+        let version = forecast.api_version(kind);
+        let mut effects = forecast.effects(kind, version, self.live, self.result());
+        if self.result().is_none() || effects.iter().all(Effect::is_harmless) {
+            return Ok(effects);
+        }
+        let mut besides = forecast.effects_besides(kind, self.live, self.result());
+        besides.retain(|effect| !effect.is_harmless() && !effects.contains(effect));
+        if !besides.is_empty() {
+            let without_ours =
+                Probed::ask(evidence, version, self.live, forecast.predict_without_ours(kind, self.live))?;
+            effects.extend(besides.into_iter().filter(|effect| without_ours.restores(&effect.path)));
+            effects.sort();
+        }
+        Ok(effects)
     }
 }
 
@@ -66,7 +98,7 @@ pub(super) fn effects(
     let Some(probed) = Probed::new(kind, forecast, evidence)? else {
         return Ok((forecast.effects_by_entries(kind), Some("the object could not be read".into())));
     };
-    let mut effects = forecast.effects(kind, forecast.api_version(kind), probed.live, probed.result());
+    let mut effects = probed.effects(kind, forecast, evidence)?;
     add_other_version(kind, forecast, evidence, probed.live, &mut effects)?;
     let why_unprobed = probed.probe.as_deref().and_then(|probe| match probe {
         Probe::Accepted(_) => None,
@@ -76,37 +108,100 @@ pub(super) fn effects(
     Ok((effects, why_unprobed))
 }
 
-/// The part of a preview that is about the next apply.
-pub(super) fn preview(kind: &KindModel, forecast: &Forecast, evidence: &Evidence) -> Result<Preview, Need> {
+/// The part of a preview that is about the next apply. `manifest_version` is the apiVersion as the manifest has it.
+pub(super) fn preview(
+    kind: &KindModel,
+    (change, forecast): (&Change, &Forecast),
+    manifest_version: Option<&str>,
+    evidence: &Evidence,
+) -> Result<Preview, Need> {
     let needs_values = forecast.removes_anything() || forecast.has_manifest();
     let probed = if needs_values { Probed::new(kind, forecast, evidence)? } else { None };
-    let (live, result) = probed.as_ref().map_or((&Value::Null, None), |probed| (probed.live, probed.result()));
-    let mut effects = forecast.effects(kind, forecast.api_version(kind), live, result);
+    let (live, mut effects, rejection) = match &probed {
+        Some(probed) => (probed.live, probed.effects(kind, forecast, evidence)?, probed.rejection()),
+        None => {
+            let unread = needs_values.then(|| "the object could not be read".into());
+            let effects = forecast.effects(kind, forecast.api_version(kind), &Value::Null, None);
+            (&Value::Null, effects, Check::Passed.unless(unread))
+        }
+    };
     let really_goes = |path: &Path| probed.as_ref().is_none_or(|probed| !probed.restores(path));
     let mut warnings =
         Vec::from_iter(forecast.takes_more_than_it_applies(really_goes).then(Warning::takes_more_than_it_applies));
     warnings.extend(probed.as_ref().and_then(Probed::unchecked));
     warnings.extend(add_other_version(kind, forecast, evidence, live, &mut effects)?);
-
-    let touches =
-        |template: &Path, effect: &Effect| effect.path.starts_with(template) || template.starts_with(&effect.path);
-    let starts_rollout =
-        result.zip(kind.pod_template()).is_some_and(|(result, template)| match forecast.has_manifest() {
-            true => template.value_in(live) != template.value_in(result),
-            false => effects.iter().any(|effect| !effect.is_harmless() && touches(&template, effect)),
-        });
     let with_manifest = probed.as_ref().filter(|_| forecast.has_manifest());
-    Ok(Preview {
+    let probe = probed.as_ref().map(|probed| probed.probe.as_deref());
+    let mut preview = Preview {
         unmigrated: with_manifest.map(|probed| unmigrated(kind, forecast, evidence, probed, &effects)).transpose()?,
+        rollout: rollout(kind, forecast, probed.as_ref(), &effects, &rejection),
         effects: (!forecast.is_missing(kind)).then_some(effects),
         gap: forecast.gap.clone(),
         spared: forecast.spared(),
-        rejected: probed.as_ref().and_then(Probed::rejected),
-        conflicts: probed.map(|probed| probed.prediction.conflicts).unwrap_or_default(),
-        starts_rollout,
+        rejection,
+        conflict: Check::NotMade("only a manifest shows conflicts".into()),
+        may_change_unseen: matches!(probe, Some(None | Some(Probe::Denied(_) | Probe::Unchecked(_)))),
         warnings,
         ..Default::default()
-    })
+    };
+    if let Some((probed, version)) = with_manifest.zip(manifest_version) {
+        add_manifest(&mut preview, kind, (change, forecast), version, probed);
+    }
+    Ok(preview)
+}
+
+/// Just whether the forecast's manifest applies.
+pub(super) fn manifest_check(
+    kind: &KindModel,
+    (change, forecast): (&Change, &Forecast),
+    manifest_version: &str,
+    evidence: &Evidence,
+) -> Result<Check, Need> {
+    let Some(probed) = Probed::new(kind, forecast, evidence)? else { return Ok(Check::default()) };
+    let mut preview = Preview { rejection: probed.rejection(), ..Default::default() };
+    add_manifest(&mut preview, kind, (change, forecast), manifest_version, &probed);
+    Ok(preview.conflict.and(preview.rejection))
+}
+
+fn rollout(
+    kind: &KindModel,
+    forecast: &Forecast,
+    probed: Option<&Probed<'_>>,
+    effects: &[Effect],
+    rejection: &Check,
+) -> Check {
+    let Some(template) = kind.pod_template() else { return Check::Passed };
+    let touches = |effect: &Effect| effect.path.starts_with(&template) || template.starts_with(&effect.path);
+    let is_changed = match (probed.and_then(|probed| Some((probed.live, probed.result()?))), rejection) {
+        (Some((live, result)), _) if forecast.has_manifest() => template.value_in(live) != template.value_in(result),
+        (Some(_), _) | (None, Check::Passed) => effects.iter().any(|effect| !effect.is_harmless() && touches(effect)),
+        (None, Check::NotMade(why)) => return Check::NotMade(why.clone()),
+        (None, Check::Failed(_)) => return Check::NotMade("the server rejects the apply as it is forecast".into()),
+    };
+    Check::of(is_changed.then(|| "it changes the pod template".into()))
+}
+
+/// Adds its conflicts, and what keeps it from being checked.
+fn add_manifest(
+    preview: &mut Preview,
+    kind: &KindModel,
+    (change, forecast): (&Change, &Forecast),
+    manifest_version: &str,
+    probed: &Probed<'_>,
+) {
+    if manifest_version != forecast.api_version(kind) {
+        preview.warnings.push(Warning::unserved_manifest(manifest_version, &kind.api_version));
+        let doubt = format!("its manifest is at {}, which the server does not serve", printable(manifest_version));
+        preview.rejection = preview.rejection.clone().unless(Some(doubt));
+    }
+    preview.conflicts = probed.prediction.conflicts.clone();
+    // An apply that changes nothing conflicts with no one, whatever the version of their entries.
+    let is_unchanged = probed.prediction.object == *probed.live;
+    let other_form = change.after.in_another_form(kind, forecast.api_version(kind));
+    let other_form = other_form.filter(|entry: &&Entry| !is_unchanged && change.before.like(entry) == Some(entry));
+    preview.warnings.extend(other_form.map(Warning::other_form));
+    let doubt = other_form.map(|entry| format!("{entry} wrote at another version, and has other paths there"));
+    preview.conflict = Check::of(still_fails::describe(&preview.conflicts)).unless(doubt);
 }
 
 fn unmigrated(

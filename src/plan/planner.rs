@@ -80,6 +80,17 @@ impl Planner {
         sequences.iter().flatten().flat_map(|sequence| sequence.others(&self.migration.name)).collect()
     }
 
+    /// The entries once the peers that `classify` may assume to go first have written.
+    pub(super) fn entries_after_others(
+        &self,
+        kind: &KindModel,
+        object: &Subject<'_>,
+        now: Timestamp,
+    ) -> Vec<WireEntry> {
+        let others = self.after_earlier(kind, object, now).or_else(|| self.after_drafts(kind, object, now));
+        others.map_or_else(|| object.managed_fields.clone(), |sequence| sequence.entries)
+    }
+
     /// `None` if the migrations that came earlier in a plan leave the object as it is.
     fn after_earlier(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Option<Sequence<'_>> {
         let earlier = self.peers.of(kind, object, |role| role.has_written(kind, object));

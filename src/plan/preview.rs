@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Decision, Outcome, Recheck, State};
 use crate::{
     apply::Conflict,
+    check::Check,
     fieldset::Path,
     forecast::{Effect, Exposure, NoForecast, Warning, WarningKind},
     object::Metadata,
@@ -25,17 +26,21 @@ pub struct Preview {
     /// Other migrations that it assumes to go ahead as well.
     pub together_with: BTreeSet<String>,
     pub exposed: Vec<Exposure>,
-    /// Why the server would refuse the next apply.
-    pub rejected: Option<String>,
-    /// What that apply would conflict on, without force.
+    /// Whether the server accepts the next apply.
+    pub rejection: Check,
+    /// Whether that apply works without force, and on what it conflicts.
+    pub conflict: Check,
     pub conflicts: Vec<Conflict>,
     /// `None` unless the forecast is from a manifest.
     pub unmigrated: Option<Unmigrated>,
-    pub starts_rollout: bool,
+    /// Whether that apply leaves running pods alone.
+    pub rollout: Check,
+    /// A right, a webhook or a policy had a say in this, and no event tells when that changes.
+    pub may_change_unseen: bool,
     /// The next apply takes a value that no backup has.
     pub lacks_backup: bool,
     pub warnings: Vec<Warning>,
-    /// What a revert could not give back.
+    /// What a revert could not give back, or what a judgement has found.
     pub note: Option<Finding>,
 }
 
@@ -66,6 +71,20 @@ pub enum Detail {
 }
 
 impl Preview {
+    /// Why the server would refuse the next apply.
+    pub fn rejected(&self) -> Option<&str> {
+        self.rejection.failure()
+    }
+
+    pub fn starts_rollout(&self) -> bool {
+        self.rollout.failure().is_some()
+    }
+
+    /// Whether the manifest can be applied without force after the migration. `None` if there is no manifest.
+    pub fn manifest_check(&self) -> Option<Check> {
+        self.unmigrated.as_ref().map(|_| self.conflict.clone().and(self.rejection.clone()))
+    }
+
     pub fn removes_fields(&self) -> bool {
         self.effects.iter().flatten().any(|effect| !effect.is_harmless())
     }
@@ -78,12 +97,12 @@ impl Preview {
 
     /// Whether the manifest is rejected after the migration, and not before.
     pub fn breaks_an_apply(&self) -> bool {
-        self.rejected.is_some() && self.unmigrated.as_ref().is_some_and(|unmigrated| unmigrated.rejected.is_none())
+        self.rejected().is_some() && self.unmigrated.as_ref().is_some_and(|unmigrated| unmigrated.rejected.is_none())
     }
 
     /// Whether the manifest would be rejected or conflict after the migration.
     pub fn manifest_fails(&self) -> bool {
-        self.unmigrated.is_some() && (self.rejected.is_some() || !self.conflicts.is_empty())
+        matches!(self.manifest_check(), Some(Check::Failed(_)))
     }
 
     /// What the next apply takes or may take, and `allowRemovals` does not name.
@@ -91,11 +110,6 @@ impl Preview {
         let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
         let exposed = self.exposed.iter().map(|exposure| &exposure.path).filter(|path| !rules.approves(path));
         real.map(|effect| &effect.path).chain(exposed)
-    }
-
-    /// Whether its probe could not be made, so that only conflicts are known.
-    pub fn is_unprobed(&self) -> bool {
-        self.warnings.iter().any(|warning| warning.kind == WarningKind::Unchecked && warning.paths.is_empty())
     }
 
     pub fn warns_of(&self, kind: WarningKind) -> bool {
@@ -107,6 +121,9 @@ impl Previewed {
     pub(super) fn new(decision: Decision, preview: Option<Preview>, object: &Metadata) -> Option<Self> {
         let (state, recheck, entries) = match decision {
             Decision::Skip => return None,
+            Decision::Judged(outcome, recheck) => {
+                return Some(Self { outcome, recheck, entries: object.managed_fields.clone() });
+            }
             Decision::AlreadyDone(note) => (State::Noted(note?.into()), Recheck::Never, object.managed_fields.clone()),
             Decision::Leave(state, recheck) => (state, recheck, object.managed_fields.clone()),
             Decision::Write(entries, recheck) => (State::Previewed, recheck, entries),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Decision, Evidence, Migration, Need, Plan, Preview, Recheck, State, preflight};
 use crate::{
     api::{ObjectReason, SKIP_ANNOTATION},
+    check::Check,
     fieldset::Path,
     object::Object,
     ownership::{Entries, Finding, JournalledChange, Reversal, Unreadable, holds},
@@ -64,7 +65,9 @@ impl Plan for RevertPlan {
 
     fn explain(&self, _: &KindModel, _: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need> {
         let reversal = self.reversal().filter(|_| matches!(decision, Decision::Write(..)));
-        let preview = |note| Preview { effects: Some(Vec::new()), note, ..Default::default() };
+        // A revert gives the target nothing that its apply could take.
+        let (effects, rejection, rollout) = (Some(Vec::new()), Check::Passed, Check::Passed);
+        let preview = |note| Preview { effects, rejection, rollout, note, ..Default::default() };
         Ok(reversal.map(|reversal| preview(reversal.note.clone())))
     }
 }

@@ -38,6 +38,12 @@ impl Snapshot<'_> {
         misnamed.chain(no_schema).chain(self.no_dry_runs()).chain(no_journal).chain(no_others).collect()
     }
 
+    /// Completes "since ...".
+    pub(super) fn unread_journals(&self) -> Option<String> {
+        let own = self.journal.read_error.as_ref().map(|error| format!("the journal can't be read: {error}"));
+        own.or(self.other_journals_trouble.map(String::from))
+    }
+
     /// Why migrated objects may await an apply unseen, if any may.
     pub(super) fn unfollowed(&self) -> Option<String> {
         let (spec, journal) = (&self.migration.spec, self.journal);

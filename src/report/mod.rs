@@ -1,6 +1,7 @@
 //! From a snapshot of a migration to what people see of it: the status, the metrics and a command's rows. Pure.
 
 mod alike;
+mod applies;
 mod caveats;
 mod followed;
 mod managers;
@@ -9,12 +10,12 @@ mod progress;
 mod row;
 mod settled;
 mod snapshot;
-mod still_fails;
 mod summary;
 mod tally;
 mod unmatched;
 
 pub use alike::{Alike, Removals};
+pub use applies::Applies;
 pub use followed::Followed;
 pub use managers::ManagersSeen;
 pub use progress::Progress;

@@ -40,10 +40,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         (objects(Preview::cures_an_apply), "It would cure an apply that is now rejected or conflicts for {}."),
         (lose_fields, removals.as_str()),
         (objects(|preview| preview.lacks_backup), "From {} values would go with no backup; see spec.backup."),
-        (
-            objects(Preview::manifest_fails),
-            "The manifest would still be rejected or conflict for {}; see status.problems.",
-        ),
+        (tally.applies.failing, "The manifest would still be rejected or conflict for {}; see status.problems."),
         (
             objects(|preview| preview.warns_of(WarningKind::UnservedVersion)),
             "For {} the manifest's version is not served.",
@@ -71,9 +68,9 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
             objects(|preview| !preview.exposed.is_empty()),
             "It may take fields that lose their owner from {}; see `ssa-migrator plan`.",
         ),
-        (objects(|preview| preview.starts_rollout), "It would roll out new pods for {}."),
+        (objects(Preview::starts_rollout), "It would roll out new pods for {}."),
         (
-            objects(|preview| preview.rejected.is_some() && preview.unmigrated.is_none()),
+            objects(|preview| preview.rejected().is_some() && preview.unmigrated.is_none()),
             "It would be rejected for {}, unless it sends more than it owns today.",
         ),
         (

@@ -21,6 +21,8 @@ pub struct Progress {
     pub hint: Option<String>,
     /// Checks that could not run.
     pub caveats: Vec<String>,
+    /// Why what the target has inherited through earlier writes is not known, if it is not.
+    pub unread_journals: Option<String>,
     /// On manifests that play no part.
     pub notes: Vec<String>,
     pub summary: Counts,
@@ -75,8 +77,7 @@ impl Snapshot<'_> {
             }
             _ => (summary.reason, summary.sentences),
         };
-        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected + tally.still_failing.0)
-            as usize
+        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected + tally.still_failing) as usize
             + self.journal.unreadable_records.len();
         let shown = tally.problems.len();
         let omitted = (findings > shown).then(|| format!("status.problems shows {shown} of {findings}."));
@@ -86,12 +87,15 @@ impl Snapshot<'_> {
             if is_busy || !blockers.is_empty() { Vec::new() } else { self.matched.notes(&self.migration, is_live) };
         let message: Vec<_> = message.chain(summary.caveats.iter().chain(&notes).cloned()).collect();
         let is_complete = !is_scanning && !is_saving && blockers.is_empty();
+        let nothing_checked = self.migration.nothing_checked(tally.summary).filter(|_| is_complete);
+        let applies = tally.applies.check().unless(nothing_checked);
         Progress {
             reason,
-            settlement: Settlement::new(tally.summary, is_complete, &tally.followed, self.unfollowed()),
+            settlement: Settlement::new(tally.summary, is_complete, &tally.followed, self.unfollowed(), &applies),
             message: text::clip(&message.join(" "), MESSAGE_LIMIT),
             hint: summary.hint.filter(|_| !is_busy && blockers.is_empty()),
             caveats: summary.caveats,
+            unread_journals: self.unread_journals(),
             notes,
             summary: tally.summary,
             done: summary.done,

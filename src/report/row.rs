@@ -27,9 +27,19 @@ impl Row {
         Self { api_version: kind.api_version.clone(), kind: kind.kind.clone(), key, state, preview, entries }
     }
 
-    /// Why it is held or failed, or what there is to say about its revert.
+    /// Why it is held or failed, or what there is to say about its revert or its manifest.
     pub fn finding(&self) -> Option<&Finding> {
         self.state.finding().or_else(|| self.preview.as_ref()?.note.as_ref())
+    }
+
+    /// The preview of its manifest's apply, if it is not to be written.
+    pub fn judgement(&self) -> Option<&Preview> {
+        self.preview.as_deref().filter(|_| self.state.is_left_alone())
+    }
+
+    /// One that needs no work, and whose manifest applies, matters only to a gate.
+    pub fn is_worth_showing(&self) -> bool {
+        self.state != State::Judged || self.finding().is_some()
     }
 
     pub fn group_kind(&self) -> GroupKind {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Alike, still_fails::still_fails};
+use super::Alike;
 use crate::{
     api::{Counts, ObjectReason, SettledReason},
+    check::Check,
     follow::Aftermath,
     ownership::Finding,
+    plan::still_conflicts,
     text::{clip, count, printable, some_of},
 };
 
@@ -20,11 +22,13 @@ pub struct Settlement {
 
 impl Settlement {
     /// `is_complete` is false while objects may be unseen. `unfollowed` says which migrated ones are out of sight, if any.
+    /// `applies` is how the applies of its manifests go.
     pub fn new(
         counts: Counts,
         is_complete: bool,
         followed: &[Alike<'_, Aftermath>],
         unfollowed: Option<String>,
+        applies: &Check,
     ) -> Self {
         let Counts { pending, waiting, held, failed, awaiting_apply, pruned, unexpected, .. } = counts;
         let work = [(pending, "pending"), (waiting, "waiting"), (held, "held"), (failed, "failed")];
@@ -37,7 +41,10 @@ impl Settlement {
             (SettledReason::WorkRemains, (!is_complete).then(|| "Not every object has been seen.".into())),
             (SettledReason::WorkRemains, (!work.is_empty()).then(|| format!("Work remains: {}.", work.join(", ")))),
             (SettledReason::AwaitingApply, (awaiting_apply > 0).then(|| awaited(awaiting_apply, followed))),
+            (SettledReason::ApplyStillFails, applies.failure().map(sentence)),
             (SettledReason::NotFollowed, unfollowed),
+            (SettledReason::NotFollowed, unreadable(followed)),
+            (SettledReason::Unchecked, applies.why_not_made().map(sentence)),
         ];
         let (reasons, mut sentences): (Vec<_>, Vec<_>) =
             causes.into_iter().filter_map(|(reason, why)| Some((reason, why?))).unzip();
@@ -67,6 +74,20 @@ impl Settlement {
     }
 }
 
+fn sentence(phrase: &str) -> String {
+    let (first, rest) = phrase.split_at_checked(1).unwrap_or_default();
+    format!("{}{rest}{}", first.to_uppercase(), if rest.ends_with('?') { "" } else { "." })
+}
+
+fn unreadable(followed: &[Alike<'_, Aftermath>]) -> Option<String> {
+    let groups = || followed.iter().filter(|group| group.what.is_unreadable);
+    let objects: i64 = groups().map(|group| group.objects).sum();
+    let names = groups().flat_map(|group| group.examples.iter().map(|key| format!("{} {key}", group.kind)));
+    let names = some_of(names.collect::<BTreeSet<_>>(), 3);
+    (objects > 0)
+        .then(|| format!("The entries of {} can't be read, such as {names}.", count(objects, "migrated object")))
+}
+
 fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
     let awaiting = || followed.iter().filter(|group| !group.what.awaited.is_empty());
     let managers: BTreeSet<_> = awaiting().flat_map(|group| &group.what.awaited).map(|name| printable(name)).collect();
@@ -80,7 +101,7 @@ fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
         let objects: i64 = conflicting().map(|group| group.objects).sum();
         Some(format!(
             " For {objects} of them it will fail unless it is forced. On {kind} {key}, {}",
-            still_fails(None, &aftermath.conflicts)?.message
+            still_conflicts(&aftermath.conflicts)?.message
         ))
     });
     let conflicts = conflicts.unwrap_or_default();

@@ -3,6 +3,7 @@
 use super::{Activity, Snapshot, preview, tally::Tally};
 use crate::{
     api::{Counts, HELM, ObjectReason, Reason},
+    check::Check,
     text::{self, count},
 };
 
@@ -22,7 +23,7 @@ pub(super) struct Summary {
 impl Summary {
     pub fn new(snapshot: &Snapshot<'_>, tally: &Tally<'_>, is_blocked: bool) -> Self {
         match snapshot.activity {
-            Activity::Migrate => Self::migrated(snapshot, tally).unless_held(tally),
+            Activity::Migrate => Self::migrated(snapshot, tally).unless_held(tally).with_applies(tally),
             Activity::Preview(_) => Self::previewed(snapshot, tally),
             Activity::Revert => Self::reverted(snapshot, tally, is_blocked).unless_held(tally),
             Activity::PreviewRevert(_) => {
@@ -80,6 +81,13 @@ impl Summary {
         let sentences = [Some(format!("{} reverted.", count(done, "object"))), hint.clone(), pruned];
         let (sentences, caveats) = (sentences.into_iter().flatten().collect(), snapshot.revert_caveats(is_blocked));
         Self { reason: Reason::Reverted, sentences, warning: None, hint, caveats, done, written: done }
+    }
+
+    fn with_applies(mut self, tally: &Tally<'_>) -> Self {
+        if let Check::Failed(what) | Check::NotMade(what) = tally.applies.check() {
+            self.sentences.push(format!("Note that {what}; see status.problems."));
+        }
+        self
     }
 
     fn unless_held(self, tally: &Tally<'_>) -> Self {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Alike, Removals, Snapshot, still_fails::still_fails};
+use super::{Alike, Applies, Removals, Snapshot};
 use crate::{
     api::{Counts, ObjectReason, Problem, TargetStatus},
     follow::Aftermath,
     object::{GroupKind, ObjectKey},
     ownership::{Finding, Takeover},
-    plan::{Outcome, Preview, State},
+    plan::{Outcome, Preview, State, still_conflicts},
     schema::KindModel,
     text,
     tracker::Target,
@@ -29,8 +29,11 @@ pub(super) struct Tally<'a> {
     pub followed: Vec<Alike<'a, Aftermath>>,
     /// What the next apply takes from the objects that are migrated, would be, or wait for approval.
     pub removals: Removals<'a>,
-    /// How many objects have a manifest whose apply still fails, and some of them.
-    pub still_failing: (i64, BTreeMap<(&'a str, &'a ObjectKey), Finding>),
+    pub applies: Applies,
+    /// How many objects have a manifest whose apply still fails or is unchecked.
+    pub still_failing: i64,
+    /// Some of those, by reason and then by kind and name.
+    still_failing_samples: BTreeMap<ObjectReason, BTreeMap<(&'a str, &'a ObjectKey), Finding>>,
     pub waiting_for_target: i64,
     pub waiting_for_limit: i64,
     pub takeovers: BTreeSet<Takeover>,
@@ -41,6 +44,12 @@ impl<'a> Tally<'a> {
         let mut tally = Self::default();
         for (id, target) in snapshot.tracker.targets_by_id() {
             tally.add(target, Alike::group(&target.kind().kind, snapshot.followed.of(id), PROBLEM_SAMPLES));
+        }
+        // With no manifests to judge, the journal still knows the conflicts that a write with some had left.
+        if snapshot.migration.manifests.is_none() {
+            let followed = std::mem::take(&mut tally.followed);
+            followed.iter().for_each(|group| tally.add_still_failing(group, still_conflicts(&group.what.conflicts)));
+            tally.followed = followed;
         }
         tally.problems = problems(snapshot, &tally);
         for (kind, migrated) in snapshot.counts.migrated.iter().filter(|(_, migrated)| **migrated > 0) {
@@ -71,11 +80,10 @@ impl<'a> Tally<'a> {
                 _ => {}
             }
         }
-        self.add_previewed_removals(target);
+        self.add_previews(target);
         for group in &followed {
             group.what.count_in(&mut counts, group.objects);
             self.removals.add(group, &group.what.to_go);
-            self.add_still_failing(group, still_fails(None, &group.what.conflicts));
         }
         self.followed.extend(followed);
         for (reason, objects) in target.problems() {
@@ -85,27 +93,30 @@ impl<'a> Tally<'a> {
         *total = [*total, counts].into_iter().sum();
     }
 
-    fn add_previewed_removals(&mut self, target: &'a Target) {
+    fn add_previews(&mut self, target: &'a Target) {
         let preview = |outcome: &'a Outcome| {
             let is_unapproved =
                 outcome.state.finding().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval);
-            outcome.preview.as_deref().filter(|_| is_unapproved || outcome.state == State::Previewed)
+            let judgement = outcome.judgement().filter(|judgement| judgement.note.is_some());
+            judgement.or(outcome.preview.as_deref().filter(|_| is_unapproved || outcome.state == State::Previewed))
         };
         if target.outcomes().any(|(outcome, _)| preview(outcome).is_some()) {
             let previews = target.objects().filter_map(|(key, outcome, _)| Some((key, preview(outcome?)?)));
             for group in Alike::group(&target.kind().kind, previews, PROBLEM_SAMPLES) {
                 self.removals.add(&group, group.what.effects.iter().flatten());
-                if group.what.manifest_fails() {
-                    self.add_still_failing(&group, still_fails(group.what.rejected.as_deref(), &group.what.conflicts));
-                }
+                self.applies.add(group.what, group.objects);
+                self.add_still_failing(&group, group.what.manifest_finding());
             }
         }
     }
 
     fn add_still_failing<T>(&mut self, group: &Alike<'a, T>, finding: Option<Finding>) {
         let Some(finding) = finding else { return };
-        self.still_failing.0 += group.objects;
-        self.still_failing.1.extend(group.examples.iter().map(|key| ((group.kind, *key), finding.clone())));
+        self.still_failing += group.objects;
+        self.still_failing_samples
+            .entry(finding.reason)
+            .or_default()
+            .extend(group.examples.iter().map(|key| ((group.kind, *key), finding.clone())));
     }
 
     fn counts_of(&mut self, id: GroupKind, version: &str) -> &mut Counts {
@@ -160,8 +171,10 @@ fn problems(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Vec<Problem> {
         unexpected.flat_map(|group| group.examples.iter().map(|key| ((group.kind, *key), group.what))).collect();
     let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.finding()?));
     samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_aftermath).collect());
-    let still_failing = tally.still_failing.1.iter().take(PROBLEM_SAMPLES);
-    samples.push(still_failing.map(|((kind, key), finding)| problem(kind, key, "", finding)).collect());
+    for of_one_reason in tally.still_failing_samples.values() {
+        let first = of_one_reason.iter().take(PROBLEM_SAMPLES);
+        samples.push(first.map(|((kind, key), finding)| problem(kind, key, "", finding)).collect());
+    }
     let in_turn = (0..PROBLEM_SAMPLES).flat_map(|round| samples.iter().filter_map(move |samples| samples.get(round)));
     in_turn.take(PROBLEM_SAMPLES).cloned().collect()
 }

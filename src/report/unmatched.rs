@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{
+    api::{Counts, Mode},
     object::{GroupKind, Metadata, ObjectKey, Uid},
     plan::Migration,
     text::{count, some_of},
@@ -13,6 +14,15 @@ const NAMES_SHOWN: usize = 5;
 /// The objects that were found for manifests.
 #[derive(Default)]
 pub struct Matched(HashMap<GroupKind, HashMap<ObjectKey, Uid>>);
+
+impl Migration {
+    /// Says so if it has manifests, and has never met an object for any of them.
+    pub fn nothing_checked(&self, counts: Counts) -> Option<String> {
+        let message = "nothing was checked, since no manifest has a live object in scope; is the namespace right?";
+        let is_judging = self.manifests.is_some() && self.spec.mode != Mode::Revert;
+        (is_judging && counts.scanned == 0 && counts.migrated == 0).then(|| message.into())
+    }
+}
 
 impl Matched {
     pub fn note(&mut self, kind: GroupKind, object: &Metadata) {

@@ -90,6 +90,10 @@ impl KindModel {
         self.group.is_empty() && self.kind == "Secret"
     }
 
+    pub fn is_namespace(&self) -> bool {
+        self.group.is_empty() && self.kind == "Namespace"
+    }
+
     /// The server keeps its other kinds, CRDs and APIServices among them, as JSON.
     pub fn is_stored_as_protobuf(&self) -> bool {
         self.origin == Origin::BuiltIn && !["apiextensions.k8s.io", "apiregistration.k8s.io"].contains(&&*self.group)

@@ -63,6 +63,8 @@ pub enum Next {
     Forget,
     /// It needs a worker, who can do without a read if its metadata is cached.
     Queue(Option<Box<Cached>>),
+    /// It needs a worker only to judge its manifest.
+    Judge,
     /// The job was handed back untried, since its lane has turned slow.
     Postpone,
     /// The job failed for a reason that may pass, and is not worth reporting yet.

@@ -78,6 +78,7 @@ impl Phase {
         Some(match next {
             Next::Forget => return None,
             Next::Queue(cached) => Self::Queued { last: None, cached },
+            Next::Judge => Self::Queued { last: None, cached: None },
             Next::Postpone => Self::Queued { last, cached: None },
             Next::Retry => Self::Delayed { last: None, until: retry_at },
             Next::Leave(outcome, Recheck::Retry) => delayed(outcome, retry_at),
@@ -100,7 +101,13 @@ impl Tracked {
             (Some(old), next) if old.already_knows(version, &next) => return Some(old),
             (Some(old), Next::Queue(cached)) => {
                 let came_back = old.details().came_back || version.legacy_size > old.version.legacy_size;
-                (old.after_change(cached, now), old.details().tries, came_back)
+                let last = old.outcome().filter(|last| needs_a_worker(&last.state));
+                let was_judged = old.outcome().is_some_and(|last| last.judgement().is_some());
+                let tries = if was_judged { 0 } else { old.details().tries };
+                (old.after_change(last.cloned(), tries, cached, now), tries, came_back)
+            }
+            (Some(old), Next::Judge) if old.outcome().is_none_or(|last| last.judgement().is_some()) => {
+                (old.after_change(old.outcome().cloned(), old.details().tries, None, now), old.details().tries, false)
             }
             (_, Next::Queue(cached)) => (Phase::Queued { last: None, cached }, 0, true),
             (_, next) => (Phase::after(next, None, now, now)?, 0, false),
@@ -133,8 +140,10 @@ impl Tracked {
             Next::Postpone => (old.tries, now),
             _ => (0, now),
         };
+        let is_written = matches!(result.next, Next::Judge);
         let tracked = Phase::after(result.next, last, retry_at, now).map(|phase| {
-            let came_back = old.came_back && phase.outcome().is_none_or(|outcome| needs_a_worker(&outcome.state));
+            let came_back =
+                old.came_back && !is_written && phase.outcome().is_none_or(|outcome| needs_a_worker(&outcome.state));
             let details = Details { phase, tries, came_back, entries: result.entries };
             let tracked = Self::new(result.version.unwrap_or(version), details);
             if is_outdated && tracked.outcome().is_some() { tracked.outdated() } else { tracked }
@@ -231,18 +240,16 @@ impl Tracked {
         match self.details().phase {
             Phase::Parked(_) => version.revision <= self.version.revision,
             _ => {
-                matches!(next, Next::Queue(_))
+                matches!(next, Next::Queue(_) | Next::Judge)
                     && version.revision.is_some()
                     && version.revision == self.version.revision
             }
         }
     }
 
-    /// The object has changed, and needs a worker.
-    fn after_change(&self, cached: Option<Box<Cached>>, now: Instant) -> Phase {
-        let last = self.outcome().filter(|outcome| needs_a_worker(&outcome.state)).cloned();
-        let is_failing =
-            self.details().tries > 0 && last.as_ref().is_none_or(|last| matches!(last.state, State::Failed(_)));
+    /// The object has changed, and needs a worker. `last` is the outcome to report until then.
+    fn after_change(&self, last: Option<Arc<Outcome>>, tries: u8, cached: Option<Box<Cached>>, now: Instant) -> Phase {
+        let is_failing = tries > 0 && last.as_ref().is_none_or(|last| matches!(last.state, State::Failed(_)));
         match self.details().phase {
             // A change does not cut a backoff short, or an object that changes often would have none.
             Phase::Delayed { until, .. } if is_failing => Phase::Delayed { last, until },

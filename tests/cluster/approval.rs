@@ -144,7 +144,15 @@ fn each_gate_fails_on_its_own_danger_alone() {
         let spec = config_maps(json!({"targets": targets, "allowRemovals": allowed, "accept": ["DeletesMostFields"]}));
         let manifests =
             if position < 2 { String::new() } else { format!("--manifests next.json -n {}", cluster.namespace) };
-        let others = Vec::from_iter(dangers.into_iter().filter(|other| *other != danger)).join(",");
+        // With no manifests there is no check for conflicts, and none for a rollout with a rejected probe.
+        let unchecked = if position < 2 {
+            "conflict"
+        } else if danger == "rejection" {
+            "rollout"
+        } else {
+            ""
+        };
+        let others = Vec::from_iter(dangers.into_iter().filter(|other| ![danger, unchecked].contains(other))).join(",");
         cluster.cli_with(&format!("plan {manifests} --fail-on {others}"), &spec).ok();
         let failed = cluster.cli_with(&format!("plan {manifests} --fail-on {danger}"), &spec).exits(3);
         assert_mentions(failed.stderr, &[&format!("--fail-on {danger} fails for 1 object")]);
@@ -170,4 +178,40 @@ fn approving_each_item_approves_the_list_that_goes_with_them() {
 
     let has_variables = |name| pod(&cluster.apply_as("app", &deployment(name)))["containers"][0]["env"].is_array();
     assert_eq!(["approved", "more"].map(has_variables), [false, true]);
+}
+
+#[test]
+fn two_commands_at_once_write_no_more_than_the_limit_together() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_maps(30);
+    let (spec, proxy) = (config_maps(json!({"maxObjects": 10})), cluster.proxy());
+    cluster.write_file("m.json", cluster.scoped(manifest("m", &spec)).to_string());
+    let (arrived, release) = proxy.catch(|seen| seen.method == "POST" && seen.url.contains("configmaps"));
+    let start = || Process::start(&mut cluster.binary(&format!("migrate -f m.json {}", proxy.flag)));
+
+    let mut first = start();
+    arrived();
+    let mut second = start();
+    wait_until("the second waits", || second.log().contains("waiting for it to end"));
+    release();
+
+    wait_until("both have ended", || !first.is_running() && !second.is_running());
+    assert_eq!((first.exit_code(), second.exit_code(), proxy.writes()), (Some(0), Some(0), 10));
+}
+
+#[test]
+fn a_limit_that_a_command_can_not_keep_is_said_or_refused() {
+    let cluster = Cluster::shared();
+    cluster.stuck_config_maps(3);
+    let spec = config_maps(json!({"maxObjects": 1}));
+
+    assert_mentions(cluster.cli_with("migrate --no-journal", &spec).exits(0).stderr, &["for this run alone"]);
+
+    cluster.grant("limited", None, json!([config_map_rule(&["*"])]));
+    let without_leases = format!("migrate --kubeconfig {}", cluster.kubeconfig_of("limited").display());
+    cluster.create_as("test", &namespace(&cluster.state_namespace()));
+    assert_mentions(cluster.cli_with(&without_leases, &spec).exits(0).stderr, &["only if no other `migrate` runs"]);
+
+    cluster.declare(&spec);
+    assert_mentions(cluster.cli_with("migrate", &spec).exits(1).stderr, &["would each write spec.maxObjects"]);
 }

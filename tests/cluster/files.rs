@@ -92,13 +92,14 @@ fn a_folder_is_read_and_what_else_is_in_it_is_passed_over() {
         ("a.json", dumped("a").to_string()),
         ("b.yaml", yaml(&dumped("b"))),
         ("notes.txt", "{".into()),
+        (".old.yaml", yaml(&dumped("c"))),
     ];
     files.iter().for_each(|(name, text)| std::fs::write(home.path().join(name), text).unwrap());
 
     let output = run(isolated(BINARY, home.path()).args(["plan", "-f", ".", "--objects", "."]), "").exits(0);
 
-    assert_mentions(output.stdout, &["2 to migrate"]);
-    assert_mentions(output.stderr, &["a.json: passing over a ConfigMap"]);
+    assert_mentions(output.stdout, &["3 to migrate"]);
+    assert_mentions(output.stderr, &["a.json: passing over a ConfigMap", ".old.yaml: passing over a hidden file"]);
 }
 
 #[test]

@@ -164,3 +164,100 @@ fn a_dump_is_planned_with_manifests_too() {
         (&Value::Null, &Value::Null)
     );
 }
+
+/// Each is the spec of a Widget with no schema, which kubectl creates. Our reading is the same if an apply of it
+/// takes no field of kubectl's, and conflicts with none.
+fn assert_read_as_by_kubectl(cluster: &Cluster, specs: &[String]) {
+    cluster.install(&widget_crd(&cluster.group(), &[("v1", schemaless())]));
+    let document = |(number, spec): (usize, &String)| {
+        let head = format!("---\napiVersion: {}/v1\nkind: Widget\nmetadata: {{name: w{number}}}", cluster.group());
+        format!("{head}\nspec:\n  {}\n", spec.replace('\n', "\n  "))
+    };
+    let file: String = specs.iter().enumerate().map(document).collect();
+    cluster.kubectl("create --validate=false --field-manager old -f -", &file).ok();
+
+    let plan =
+        plan(cluster, &spec(&widget(&cluster.group(), "v1", "any", json!({})), json!({})), &file).exits(0).json();
+
+    assert_eq!(plan["summary"]["pending"], specs.len());
+    for planned in plan["objects"].as_array().unwrap() {
+        let found = (&planned["nextApply"], &planned["withoutMigration"]["conflicts"]);
+        assert_eq!(
+            found,
+            (&json!([]), &json!([])),
+            "{}",
+            specs[planned["name"].as_str().unwrap()[1..].parse::<usize>().unwrap()]
+        );
+    }
+}
+
+#[test]
+fn keys_values_and_merges_are_what_kubectl_sends() {
+    let scalars = "y Y yEs on OFF n True tRUE 1.10 007 08 0o17 0x1F 0X1f -0x1f 0b11 -0b11 0b-1 .1_0 ._1 +5 1_000 1__0 _1 12e4567 1e3 1E-7 \
+        1e6 123456.7 1234567.8 0.00001 .5 -.5 5. 1.0 -0 -0.0 0.1234567891 1:30 2001-01-01 2001-12-14T21:59:43Z inf nan \
+        +inf 0x 1e 9007199254740993 -9223372036854775809 99999999999999999999999 'y' \"1.10\" = 0.38120423768821243";
+    let scalars = scalars.split_whitespace().flat_map(|text| [format!("{text}: x"), format!("key: {text}")]);
+    let others = [
+        "a: ~\nb: Null\nc: nULL\nd: 18446744073709551615",
+        ".inf: x\n-.INF: x",
+        "!!str 007: !!str y\na: !!int '7'\nb: !!float 1\nc: !custom 1\nd: !!binary aGk=\ne: ! 1",
+        "base: &base {a: merged, b: merged}\nmore: {a: own, <<: *base, b: own}",
+        "one: &one {a: 1}\ntwo: &two {a: 2, b: 2}\nmore: {<<: [*one, *two]}",
+        "one: &one {a: 1}\ntwo: &two {a: 2}\nmore: {<<: *one, <<: *two, '<<': text}",
+        "name: &name 007\n*name : x",
+        "a: first\na: last\nb: {c: 1}\nb: {d: 1}",
+        "a: |\n  1\nb: >-\n  y\nc: 1\n  2",
+    ];
+    assert_read_as_by_kubectl(&Cluster::shared(), &Vec::from_iter(scalars.chain(others.map(String::from))));
+}
+
+#[test]
+fn random_scalars_are_what_kubectl_sends() {
+    let mut rng = fastrand::Rng::with_seed(std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap()));
+    let mut scalar = || {
+        let rest =
+            (0..rng.usize(1..6)).map(|_| char::from(*rng.choice(b"00011789._eEbxo+-").unwrap())).collect::<String>();
+        format!("{}{rest}", char::from(*rng.choice(b"0019.+-").unwrap())).replace("--", "-1")
+    };
+    let mut spec =
+        || (0..20).map(|number| format!("v{number}: {}\nk{number}: {{{}: x}}\n", scalar(), scalar())).collect();
+    assert_read_as_by_kubectl(&Cluster::shared(), &Vec::from_iter((0..40).map(|_| spec())));
+}
+
+#[test]
+fn what_kubectl_can_not_read_is_refused() {
+    let cluster = Cluster::shared();
+    for data in ["{a: .inf}", "{~: x}", "{[a]: x}", "{<<: x}", "{a: !!int x}", "&a {a: *a}", "{a: *none}"] {
+        let file = format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: web}}\ndata: {data}\n");
+        cluster.kubectl("create --dry-run=client --validate=false -f -", &file).exits(1);
+        assert_mentions(plan(&cluster, &config_maps(json!({})), file).exits(1).stderr, &["next.yaml:4"]);
+    }
+}
+
+#[test]
+fn a_folder_is_read_as_by_kubectl_and_what_is_passed_over_is_named() {
+    let cluster = Cluster::shared();
+    for (file, name) in [("a.yaml", "top"), (".b.yaml", "hidden"), ("sub/deeper/c.json", "deep")] {
+        cluster.create_as("old", &config_map(name, &["a"]));
+        cluster.write_file(&format!("folder/{file}"), config_map(name, &["a"]).to_string());
+    }
+    let plan = |flags: &str| {
+        let line = format!("plan -o json --manifests folder -n {} {flags}", cluster.namespace);
+        cluster.cli_with(&line, &config_maps(json!({})))
+    };
+
+    for flags in ["", "-R"] {
+        let by_kubectl = cluster.kubectl(&format!("get -o name -f folder {flags}"), "").ok();
+        let ours = plan(flags).exits(0);
+        assert_eq!(ours.json()["summary"]["scanned"], by_kubectl.lines().count());
+        assert_eq!(ours.stderr.contains("passing over folder/sub; -R reads subfolders"), flags.is_empty());
+    }
+
+    cluster.write_file("folder/._a.yaml", b"\0\x05\x16\x07");
+    cluster.patch_as("kubectl-edit", &config_map("deep", &[]), json!({"data": {"extra": "x"}}));
+    let audit = cluster.cli(&format!("audit --manifests folder -R --to app -n {}", cluster.namespace)).ok();
+    cluster.follow(&audit, &["fix", "extra"]).ok();
+
+    cluster.write_file("folder/kustomization.yaml", "resources: [a.yaml]\n");
+    assert_mentions(plan("").exits(1).stderr, &["kustomize build folder | ssa-migrator ... --manifests -"]);
+}

@@ -33,6 +33,9 @@ pub struct LeftBehind {
     /// Whether a controller that still runs may have written it.
     #[serde(skip)]
     pub(super) may_be_live: bool,
+    /// No dry run has shown that it is not a default.
+    #[serde(skip)]
+    pub(super) is_guess: bool,
 }
 
 /// What the suggestion does about a leftover.
@@ -70,7 +73,8 @@ impl ManifestApply<'_> {
         };
         let others: Vec<_> = self.leftovers.iter().filter(is_worth_listing).collect();
         let tried = settled(self.trial.natures(clashes, &others))?;
-        let may_advise = tried.is_ok() && !self.trial.evidence.object().metadata.is_skipped();
+        let is_guess = tried.is_err();
+        let may_advise = !is_guess && !self.trial.evidence.object().metadata.is_skipped();
         let natures = tried.unwrap_or_else(|why| {
             unchecked.extend(
                 (!others.is_empty()).then(|| format!("which leftovers are the server's defaults, since {why}")),
@@ -100,6 +104,7 @@ impl ManifestApply<'_> {
                 path: (*path).clone(),
                 may_be_live: owners.iter().any(|owner| !tools::is_history(&owner.manager)),
                 owners: owners.iter().map(ToString::to_string).collect(),
+                is_guess,
                 fate: *fate,
                 fix: None,
                 fixed_by: if is_fixable { together()? } else { Vec::new() },

@@ -23,7 +23,7 @@ use super::{
     trial::{Trial, settled},
 };
 use crate::{
-    api::{BEFORE_FIRST_APPLY, ManagerPattern, Operation},
+    api::ManagerPattern,
     apply::{self, Conflict, Sent},
     fieldset::{FieldSet, Path},
     forecast::{Forecast, Sender},
@@ -31,7 +31,7 @@ use crate::{
     ownership::{Change, Entries, Entry, Takeover, as_stored, holds},
     plan::{Evidence, Manifests, Need},
     schema::{KindModel, Origin, Schema},
-    text::{printable, some_of},
+    text::some_of,
 };
 
 /// As JSON it is a public format.
@@ -86,7 +86,7 @@ struct ManifestApply<'a> {
 impl Diagnosis {
     /// A leftover that a running controller may own doesn't count, or such an object could never pass `--exit-code`.
     pub fn has_findings(&self) -> bool {
-        let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live;
+        let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live && !left.is_guess;
         self.fails() || self.curable.is_some() || self.leftovers.iter().any(is_stuck)
     }
 
@@ -129,7 +129,7 @@ pub fn diagnose(
     };
     let fields_of = |object| apply::ownable_fields(kind, api_version, object).unwrap_or_default();
     if entries.is_empty() {
-        entries.put(before_first_apply(api_version, fields_of(live)));
+        entries.put(Entry::before_first_apply(api_version, fields_of(live)));
     }
 
     let sender = Sender { sent: sent.clone(), managers: [applier.clone()].into() };
@@ -170,12 +170,6 @@ fn applier(to: &str, entries: &Entries) -> Result<String, String> {
     }
 }
 
-/// The entry that the first apply to an object with none makes.
-fn before_first_apply(api_version: &str, fields: FieldSet) -> Entry {
-    let (manager, api_version, subresource) = (BEFORE_FIRST_APPLY.into(), api_version.into(), String::new());
-    Entry { manager, operation: Operation::Update, api_version, subresource, time: None, fields }
-}
-
 impl ManifestApply<'_> {
     fn diagnose(&self, mut diagnosis: Diagnosis) -> Result<Diagnosis, Need> {
         let (kind, evidence) = (self.trial.kind, self.trial.evidence);
@@ -195,8 +189,7 @@ impl ManifestApply<'_> {
             }
         }
         if let Some(stale) = self.stale_entry().filter(|_| kind.origin == Origin::Crd) {
-            let version = printable(&stale.api_version);
-            diagnosis.rejected = Some(format!("the entry of {stale} is at {version}, which the CRD no longer has"));
+            diagnosis.rejected = Some(holds::at_lost_version(stale));
         }
 
         let clashes = Vec::from_iter(&found);

@@ -66,8 +66,9 @@ impl ManifestApply<'_> {
                 continue;
             }
             let outcome = plan.preview(kind, evidence)?.map(|previewed| previewed.outcome);
-            let preview = outcome.as_ref().and_then(|outcome| outcome.preview.as_deref());
-            let rejected = preview.and_then(|preview| preview.rejected.as_ref());
+            let preview =
+                outcome.as_ref().and_then(|outcome| outcome.preview.as_deref()).filter(|_| proposed.is_some());
+            let rejected = preview.and_then(|preview| preview.rejected());
             if let Some(prediction) = prediction.as_ref().filter(|_| rejected.is_some())
                 && settled(self.spare_required_fields(&mut search, clashes, &prediction.object))? == Ok(true)
             {

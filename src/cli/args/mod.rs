@@ -148,6 +148,8 @@ pub struct AuditArgs {
     /// applies runs into. -n is then the namespace of manifests that name none. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, requires = "to", conflicts_with_all = ["all_namespaces", "path", "objects"])]
     pub manifests: Vec<PathBuf>,
+    #[command(flatten)]
+    pub folders: FolderArgs,
     /// The field manager that applies the manifests, or that --path --suggest gives the paths to
     #[arg(long, value_name = "MANAGER", value_parser = manager_name)]
     pub to: Option<String>,
@@ -183,6 +185,8 @@ pub struct FixArgs {
     /// A file or folder with what the applier will send next. Needed before its first apply. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub manifests: Vec<PathBuf>,
+    #[command(flatten)]
+    pub folders: FolderArgs,
     /// Only show what the next apply would then take
     #[arg(long)]
     pub dry_run: bool,
@@ -332,6 +336,13 @@ pub struct RunArgs {
 }
 
 #[derive(Args)]
+pub struct FolderArgs {
+    /// Also read the subfolders of each folder that is given
+    #[arg(short = 'R', long)]
+    pub recursive: bool,
+}
+
+#[derive(Args)]
 pub struct ManifestArgs {
     /// A file or folder with what the target will apply next, such as the output of `helm template`. Only objects with a
     /// manifest are then in scope. Replaces spec.manifests. Repeatable
@@ -340,6 +351,8 @@ pub struct ManifestArgs {
     /// The namespace of manifests that name none [default: the context's]
     #[arg(short, long, requires = "manifests", value_parser = object_name)]
     pub namespace: Option<String>,
+    #[command(flatten)]
+    pub folders: FolderArgs,
 }
 
 #[derive(Args)]

@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::{Skipped, applies_table, comment, note_skipped, print_suggestions};
 use crate::{
     audit::{Diagnosis, LiveObjects, NextStep, diagnose, fewest_migrations},
+    check::Check,
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -57,11 +58,10 @@ impl Diagnosed {
     }
 }
 
-/// Returns whether anything was found.
-pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<bool, Error> {
+pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let (cluster, to) = (Cluster::connect(connection).await?, args.to.as_deref().unwrap_or_default());
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let manifests = Arc::new(input::read_manifests(&args.manifests, namespace)?);
+    let manifests = Arc::new(input::read_manifests(args.folders.files(&args.manifests), namespace)?);
     let discovery = discover(&cluster).await?;
     let mut applies = Applies::default();
     let objects = applies.find(&cluster, &discovery, wanted(&manifests, &args.kinds, &discovery)?).await;
@@ -71,6 +71,8 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         // The manifests make its forecast exact. Those from standard input are worth asking for only if they are needed.
         let can_do_without = *has_applied && args.manifests.iter().any(|file| file == Path::new("-"));
         let files = if can_do_without { &[] } else { args.manifests.as_slice() };
+        let next =
+            if args.folders.recursive && !files.is_empty() { &next.clone().with_switch("recursive") } else { next };
         for left in leftovers.iter_mut().filter(|left| !left.fixed_by.is_empty()) {
             left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
         }
@@ -79,12 +81,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         true => applies.suggest(to, &manifests, args.results.output)?,
         false => output::show(args.results.output, &applies, || applies_table::render(&applies, to))?,
     }
-    let diagnoses = || applies.objects.iter().map(|object| &object.diagnosis);
-    let is_complete = applies.skipped.is_empty() && diagnoses().all(|diagnosis| diagnosis.unchecked.is_empty());
-    match diagnoses().any(Diagnosis::has_findings) {
-        false if args.results.exit_code && !is_complete => Err(Error::DiagnoseAll),
-        has_findings => Ok(has_findings),
-    }
+    Ok(applies.check())
 }
 
 /// `named` are the arguments: none for all manifests, or kinds, or one KIND/NAME.
@@ -112,6 +109,16 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
 }
 
 impl Applies {
+    fn check(&self) -> Check {
+        let diagnoses = || self.objects.iter().map(|object| &object.diagnosis);
+        let is_complete = self.skipped.is_empty() && diagnoses().all(|diagnosis| diagnosis.unchecked.is_empty());
+        let gap = "not everything could be checked; cure what the lines above name";
+        let nothing = "nothing was checked, since no manifest has a live object; is -n right?";
+        Check::of(diagnoses().any(Diagnosis::has_findings).then(|| "there are findings".into()))
+            .unless((!is_complete).then(|| gap.into()))
+            .unless(self.objects.is_empty().then(|| nothing.into()))
+    }
+
     /// Lists the namespaces that have manifests, which also shows what else a suggestion must not select.
     async fn find(
         &mut self,

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::{Skipped, kinds_table, note_skipped, print_suggestions, read_journals};
 use crate::{
-    audit::{self, Audited, KindSurvey, NextStep, Surveyor},
+    audit::{self, Audited, KindSurvey, MaybeEmpty, NextStep, Surveyor},
+    check::Check,
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -29,8 +30,7 @@ pub struct Audit {
     pub skipped: Vec<Skipped>,
 }
 
-/// Returns whether anything was found.
-pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<bool, Error> {
+pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
     let discovery = discover(&cluster).await?;
     let namespace =
@@ -46,10 +46,9 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         output::show(args.results.output, &audit, || kinds_table::render(&audit, next))?;
     }
     let has_findings = audit.kinds.iter().any(|kind| !kind.findings.is_empty());
-    if args.results.exit_code && !has_findings && !audit.skipped.is_empty() {
-        return Err(Error::AuditAll(some_of(audit.skipped.iter().map(|skipped| &skipped.name), 5)));
-    }
-    Ok(has_findings)
+    let skipped = some_of(audit.skipped.iter().map(|skipped| &skipped.name), 5);
+    let gap = format!("these were not audited: {skipped}. Name the kinds to audit, or cure what is in the way");
+    Ok(Check::of(has_findings.then(|| "there are findings".into())).unless((!audit.skipped.is_empty()).then_some(gap)))
 }
 
 /// A note gets no migration, so it goes to standard error with its next step.
@@ -105,13 +104,17 @@ async fn survey_all(
     let surveys: Vec<_> = surveys.buffered(KINDS_AT_ONCE).inspect(|_| bar.inc(1)).collect().await;
     for (kind, survey) in kinds.iter().zip(surveys) {
         match survey {
-            Ok(survey) => audit.kinds.extend(Some(survey).filter(|survey| survey.objects > 0)),
+            Ok((survey, unread)) => {
+                audit.kinds.extend(Some(survey).filter(|survey| survey.objects > 0));
+                audit.skipped.extend(unread);
+            }
             Err(error) => audit.skipped.push(Skipped { name: kind.id.to_string(), reason: error.to_string() }),
         }
     }
     Ok(audit)
 }
 
+/// Also gives the objects with no entries that could not be read.
 async fn survey(
     cluster: &Cluster,
     catalog: &Catalog,
@@ -119,7 +122,7 @@ async fn survey(
     kind: &ServedKind,
     namespace: Option<&str>,
     selector: &Selector,
-) -> Result<KindSurvey, ApiError> {
+) -> Result<(KindSurvey, Option<Skipped>), ApiError> {
     let resource =
         Resource { model: catalog.versions(kind).await, plural: kind.plural.clone(), namespaced: kind.namespaced };
     let collection = kind.collection().within(namespace.filter(|_| kind.namespaced));
@@ -135,13 +138,19 @@ async fn survey(
             .map(|_| surveyor)
     };
     let mut surveyor = with_retries(RETRIES, ApiError::is_transient, &attempt).await?;
-    for object in surveyor.take_maybe_empty() {
-        if !cluster.read(&resource, &object.key(), true).await.is_ok_and(|whole| whole.is_empty()) {
-            surveyor.add_untracked(&object);
+    let MaybeEmpty { objects, beyond_limit: mut unread } = surveyor.take_maybe_empty();
+    let mut why = format!("only the first {} such objects of a kind are read", objects.len());
+    for object in objects {
+        let key = object.key();
+        match with_retries(RETRIES, ApiError::is_transient, || cluster.read(&resource, &key, true)).await {
+            Ok(whole) if !whole.is_empty(&resource.model) => surveyor.add_untracked(&object),
+            Ok(_) | Err(ApiError::NotFound) => {}
+            Err(error) => (unread, why) = (unread + 1, error.to_string()),
         }
     }
-    Ok(match resource.model.origin == Origin::Crd && surveyor.has_stuck_paths() {
-        true => surveyor.finish(&catalog.readable(kind).await.model),
-        false => surveyor.finish(&resource.model),
-    })
+    let reason = format!("whether {} with no entries have any fields: {why}", count(unread, "object"));
+    let unread = (unread > 0).then(|| Skipped { name: kind.id.to_string(), reason });
+    let needs_schema = resource.model.origin == Origin::Crd && surveyor.has_stuck_paths();
+    let resource = if needs_schema { catalog.readable(kind).await } else { resource.into() };
+    Ok((surveyor.finish(&resource.model), unread))
 }

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     audit::Suggestion,
+    check::Check,
     cluster::{Cluster, Connection},
     journal::{Histories, Journals, Store},
     text::{printable, some_of},
@@ -42,12 +43,16 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
         return Err(Error::Usage("--to goes with --manifests, or with --path and --suggest"));
     }
     let next = args.state.next_step(connection);
-    let has_findings = match object {
+    let check = match object {
         _ if !args.manifests.is_empty() => applies::audit(&args, connection, &next).await?,
         Some(object) => object::audit(&args, object, connection, &next).await?,
         None => kinds::audit(&args, connection, &next).await?,
     };
-    Ok(if has_findings && args.results.exit_code { Exit::NeedsAttention } else { Exit::Done })
+    match check {
+        Check::Failed(_) if args.results.exit_code => Ok(Exit::NeedsAttention),
+        Check::NotMade(why) if args.results.exit_code => Err(Error::Unchecked(why)),
+        _ => Ok(Exit::Done),
+    }
 }
 
 /// Reads every journal. If any can't be read, also returns what the audit therefore can't check.

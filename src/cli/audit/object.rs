@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{kinds, print_suggestions, read_journals};
 use crate::{
     audit::{Audited, Explanation, Fix, NextStep, Surveyor, explain},
+    check::Check,
     cli::{
         Error,
         args::AuditArgs,
@@ -56,13 +57,12 @@ struct Explained {
     taken: Vec<Taken>,
 }
 
-/// Returns whether anything was found.
 pub async fn audit(
     args: &AuditArgs,
     named: (&str, &str),
     connection: &Connection,
     next: &NextStep,
-) -> Result<bool, Error> {
+) -> Result<Check, Error> {
     let Explained { kind, object, mut explanation, migrations, inherited, mut taken } = match args.objects.is_empty() {
         true => from_cluster(args, named, &Cluster::connect(connection).await?, next).await?,
         false => from_dump(args, named)?,
@@ -112,7 +112,8 @@ pub async fn audit(
         }
         (false, _) => output::show(format, &report, || render(&report))?,
     }
-    Ok(!explanation.findings.is_empty())
+    let gap = explanation.unchecked.first().map(|what| format!("not checked: {what}"));
+    Ok(Check::of(explanation.findings.first().map(|finding| finding.message.clone())).unless(gap))
 }
 
 fn explain_object(
@@ -161,7 +162,8 @@ async fn from_cluster(
 }
 
 fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Explained, Error> {
-    let dumped = one_object::find_in(input::read_dumps(&args.objects)?, named, args.namespace.as_deref())?;
+    let dumped =
+        one_object::find_in(input::read_dumps(args.folders.files(&args.objects))?, named, args.namespace.as_deref())?;
     let kind = KindModel::by_name(&dumped.kind.group, &dumped.kind.kind, &dumped.api_version);
     let object = Object::from(dumped.metadata);
     let mut explanation =

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Outcome, Tense};
 use crate::{
     api::{BackupLevel, Counts, Mode},
+    check::Check,
     cli::output::{BOLD, Page},
     forecast::WarningKind,
     plan::{Preview, State},
@@ -35,13 +36,18 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     };
     // An object can be in the rows of several migrations.
     let objects = |test: fn(&Preview) -> bool| {
-        let previewed = outcomes.iter().flat_map(|outcome| &outcome.rows).filter(|row| row.state == State::Previewed);
+        let previewed = outcomes
+            .iter()
+            .flat_map(|outcome| &outcome.rows)
+            .filter(|row| row.state == State::Previewed || row.judgement().is_some());
         let rows = previewed.filter(|row| row.preview.as_deref().is_some_and(test));
         let objects: BTreeSet<_> = rows.map(|row| (&row.api_version, &row.kind, &row.key)).collect();
         (!objects.is_empty()).then(|| count(objects.len(), "object"))
     };
     line.extend(objects(Preview::cures_an_apply).map(|objects| format!(" It cures a failing apply for {objects}.")));
     line.extend(objects(Preview::manifest_fails).map(|objects| format!(" The apply would still fail for {objects}.")));
+    let is_unchecked = |preview: &Preview| matches!(preview.manifest_check(), Some(Check::NotMade(_)));
+    line.extend(objects(is_unchecked).map(|objects| format!(" The apply is not fully checked for {objects}.")));
     line.extend(
         objects(Preview::removes_fields).map(|objects| format!(" The next apply takes fields from {objects}.")),
     );

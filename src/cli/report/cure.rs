@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     apply::Conflict,
+    check::Check,
     cli::output::{GREEN, Page, RED, YELLOW},
     plan::Preview,
     text::some_of,
@@ -17,7 +18,12 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
         return;
     };
     let takes = preview.removes_fields();
-    let succeeds = if preview.is_unprobed() { "has no conflict" } else { "succeeds" };
+    let succeeds = match (&preview.rejection, &preview.conflict) {
+        (Check::NotMade(_), Check::NotMade(_)) => "is not known to fail",
+        (Check::NotMade(_), _) => "has no conflict",
+        (_, Check::NotMade(_)) => "is valid",
+        _ => "succeeds",
+    };
 
     let conflicts =
         previews.iter().flat_map(|preview| &preview.unmigrated).flat_map(|unmigrated| &unmigrated.conflicts);
@@ -32,13 +38,12 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
             .for_each(|failure| page.line(YELLOW, format!("    Without the migration, this apply {failure}."))),
     }
 
-    let after =
-        failures(preview.rejected.as_deref(), previews.iter().flat_map(|preview| &preview.conflicts), paths_per_line);
+    let after = failures(preview.rejected(), previews.iter().flat_map(|preview| &preview.conflicts), paths_per_line);
     after.iter().for_each(|failure| page.line(RED, format!("    With it, the apply {failure}.")));
     match (after.is_empty(), takes) {
         (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes:")),
         (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes nothing.")),
-        (false, true) if preview.rejected.is_some() => {
+        (false, true) if preview.rejected().is_some() => {
             page.plain("    Once that is cured it takes these, unless they are defaults that come back:")
         }
         (false, true) => page.plain("    With force it takes:"),

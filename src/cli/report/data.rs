@@ -98,9 +98,12 @@ impl<'a> Report<'a> {
         let (migrated, written) =
             (wrote.then_some(migrated), wrote.then(|| outcomes.iter().map(|outcome| outcome.written).sum()));
         let listed = outcomes.iter().filter(|_| format != Format::Table);
+        let shown = |outcome: &'a Outcome| {
+            outcome.rows.iter().filter(|row| row.is_worth_showing()).map(move |row| object(outcome, row))
+        };
         Self {
             summary: Summary { scanned, migrated, written, pending, waiting, retained, held, failed },
-            objects: listed.flat_map(|outcome| outcome.rows.iter().map(move |row| object(outcome, row))).collect(),
+            objects: listed.flat_map(shown).collect(),
             errors: outcomes.iter().filter_map(|outcome| outcome.error.as_deref()).collect(),
             warnings: outcomes.iter().flat_map(|outcome| &outcome.warnings).collect(),
             notes: outcomes.iter().flat_map(|outcome| &outcome.notes).collect(),
@@ -129,8 +132,8 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         managed_fields: &row.entries,
         next_apply: preview.and_then(|preview| preview.effects.as_deref()),
         no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
-        next_apply_rejected: preview.and_then(|preview| preview.rejected.as_deref()),
-        next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout),
+        next_apply_rejected: preview.and_then(|preview| preview.rejected()),
+        next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout()),
         next_apply_lacks_backup: preview.is_some_and(|preview| preview.lacks_backup),
         next_apply_spares: preview.map_or(&[], |preview| &preview.spared),
         together_with: preview.iter().flat_map(|preview| &preview.together_with).collect(),

@@ -72,10 +72,10 @@ pub fn sum_up(page: &mut Page, rows: &[&Row]) {
         let objects = rows.iter().filter(|row| row.preview.as_deref().is_some_and(test)).count();
         remarks.extend((objects > 0).then(|| format!("{objects} {words}")));
     };
-    remark("whose apply would be rejected", |preview| preview.rejected.is_some());
+    remark("whose apply would be rejected", |preview| preview.rejected().is_some());
     remark("whose apply would conflict", |preview| !preview.conflicts.is_empty());
     remark("whose failing apply is cured", Preview::cures_an_apply);
-    remark("whose pods would be replaced", |preview| preview.starts_rollout);
+    remark("whose pods would be replaced", Preview::starts_rollout);
     remark("losing more than the target applies", |preview| preview.warns_of(WarningKind::TakesMoreThanItApplies));
     remark("with other warnings", |preview| {
         !preview.exposed.is_empty()

@@ -18,7 +18,7 @@ pub struct Group<'a> {
 /// In the order of their states.
 pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     let mut groups = BTreeMap::new();
-    for row in rows {
+    for row in rows.iter().filter(|row| row.is_worth_showing()) {
         let outcome = row.preview.as_deref().map(|preview| {
             let transfers = preview.transfers.iter().map(|transfer| {
                 // Objects stay in one group if they differ only in the target that a wildcard finds, or in how many fields move.
@@ -31,13 +31,13 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
                 &preview.spared,
                 &preview.exposed,
                 &preview.together_with,
-                &preview.rejected,
+                preview.rejected(),
                 &preview.note,
                 &preview.warnings,
             );
             let unmigrated =
                 preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
-            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.starts_rollout);
+            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.starts_rollout());
             (transfers.collect::<Vec<_>>(), effects, remarks, manifest)
         });
         groups
@@ -55,8 +55,8 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
 
 fn danger(preview: &Preview) -> [bool; 6] {
     [
-        preview.rejected.is_some() || !preview.conflicts.is_empty(),
-        preview.starts_rollout,
+        preview.rejected().is_some() || !preview.conflicts.is_empty(),
+        preview.starts_rollout(),
         preview.removes_fields(),
         preview.warnings.iter().any(Warning::risks_a_value),
         !preview.exposed.is_empty(),
@@ -67,7 +67,8 @@ fn danger(preview: &Preview) -> [bool; 6] {
 impl Group<'_> {
     /// What a revert could not restore is said nowhere else, so none of it is folded away.
     pub fn has_lasting_note(&self) -> bool {
-        let is_note = !matches!(self.first.state, State::Held(_) | State::Failed(_));
+        let is_note =
+            !matches!(self.first.state, State::Held(_) | State::Failed(_)) && self.first.judgement().is_none();
         is_note && self.first.finding().is_some_and(|note| note.reason != ObjectReason::TakenBack)
     }
 

@@ -7,7 +7,7 @@ mod folded;
 mod groups;
 mod table;
 
-use std::{slice, sync::Arc};
+use std::{collections::HashSet, slice, sync::Arc};
 
 use serde::Serialize;
 
@@ -17,7 +17,12 @@ use super::{
     args::{Format, ResultArgs},
     output::{self, BOLD},
 };
-use crate::{api::Counts, plan::Migration, report::Row};
+use crate::{
+    api::Counts,
+    check::Check,
+    plan::Migration,
+    report::{Applies, Row},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tense {
@@ -39,8 +44,57 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// On manifests that play no part.
     pub notes: Vec<String>,
+    pub source: Source,
+    /// Says so if it has manifests, and none of them has a live object.
+    pub nothing_checked: Option<String>,
     /// What kept it from seeing or writing everything.
     pub error: Option<String>,
+}
+
+/// What the objects and their past were read from.
+pub enum Source {
+    /// With why the journals or the cluster's migrations could not be read, if they could not.
+    Cluster {
+        unread_journals: Option<String>,
+        unread_migrations: Option<String>,
+    },
+    Dump,
+}
+
+impl Outcome {
+    /// How the applies of its manifests go.
+    pub fn applies(&self) -> Check {
+        let mut applies = Applies::default();
+        self.rows.iter().filter_map(|row| row.preview.as_deref()).for_each(|preview| applies.add(preview, 1));
+        applies.check().unless(self.nothing_checked.clone())
+    }
+}
+
+/// Leaves the last word on a manifest to the last of these migrations that has it, since that one sees the writes of
+/// those before. Migrations that share their manifests need not all have objects.
+pub fn reconcile(outcomes: &mut [Outcome]) {
+    // Those of the command line are shared by all, and stand in for each `spec.manifests`.
+    let sources: Vec<_> = outcomes.iter().map(|outcome| outcome.migration.spec.manifests.clone()).collect();
+    let first_to_share = |number: usize| sources.iter().position(|other| *other == sources[number]);
+    let (mut spoken_for, mut with_objects) = (HashSet::new(), HashSet::new());
+    for (number, outcome) in outcomes.iter_mut().enumerate().rev() {
+        if outcome.migration.manifests.is_none() {
+            continue;
+        }
+        let (manifests, target) = (first_to_share(number), &outcome.migration.spec.target_manager);
+        for row in outcome.rows.iter_mut().filter(|row| row.preview.is_some()) {
+            let is_last = spoken_for.insert((manifests, target.clone(), row.group_kind(), row.key.clone()));
+            if !is_last && row.judgement().is_some() {
+                row.preview = None;
+            }
+        }
+        if outcome.nothing_checked.is_none() {
+            with_objects.insert(manifests);
+        }
+    }
+    for (number, outcome) in outcomes.iter_mut().enumerate() {
+        outcome.nothing_checked.take_if(|_| with_objects.contains(&first_to_share(number)));
+    }
 }
 
 /// The commands that take a fix back. As JSON it is a public format.
@@ -89,7 +143,13 @@ pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &Undo, args: &Result
 /// Says on standard error what is not part of the results.
 fn conclude(outcomes: &[Outcome], args: &ResultArgs) -> Exit {
     let mut exit = Exit::Done;
-    for Outcome { migration, summary, hint, warnings, notes, error, .. } in outcomes {
+    let mut doubts = Vec::new();
+    for outcome @ Outcome { migration, summary, hint, warnings, notes, error, .. } in outcomes {
+        match outcome.applies() {
+            Check::Failed(_) if args.exit_code => exit = exit.max(Exit::NeedsAttention),
+            Check::NotMade(why) if args.exit_code => doubts.push(format!("error: {}: {why}", migration.name)),
+            _ => {}
+        }
         if summary.held + summary.failed > 0 || (args.exit_code && summary.pending + summary.waiting > 0) {
             exit = exit.max(Exit::NeedsAttention);
         }
@@ -102,6 +162,10 @@ fn conclude(outcomes: &[Outcome], args: &ResultArgs) -> Exit {
             output::note(&format!("error: {}: {error}", migration.name));
             exit = Exit::Error;
         }
+    }
+    if exit == Exit::Done && !doubts.is_empty() {
+        doubts.iter().for_each(|doubt| output::note(doubt));
+        return Exit::Error;
     }
     exit
 }

@@ -96,6 +96,7 @@ impl Group<'_> {
             State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
             State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),
             State::Noted(finding) => (YELLOW, format!("* {objects}: {}", finding.reason)),
+            State::Judged => (RED, format!("! {objects} with nothing to {verb}")),
             State::Previewed if self.is_harmless() => (GREEN, format!("+ {objects} to {verb}")),
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
             State::Pending => (YELLOW, format!("? {objects} not reached")),
@@ -106,8 +107,11 @@ impl Group<'_> {
         let names = self.rows.iter().map(|row| &row.key);
         page.plain(format!("    {}", some_of(names, if verbose { usize::MAX } else { NAMES_PER_GROUP })));
         let finding = self.first.finding();
-        if let Some(message) = finding.map(|finding| finding.message.clone()).or_else(|| state.explanation()) {
-            page.plain(format!("    {message}"));
+        state.explanation().inspect(|explanation| page.plain(format!("    {explanation}")));
+        match (finding, self.first.judgement()) {
+            (Some(finding), Some(_)) => page.line(RED, format!("    {}: {}", finding.reason, finding.message)),
+            (Some(finding), None) => page.plain(format!("    {}", finding.message)),
+            (None, _) => {}
         }
         finding.iter().flat_map(|finding| &finding.paths).for_each(|path| page.line(RED, format!("      - {path}")));
         if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
@@ -211,11 +215,11 @@ impl Group<'_> {
                 format!("    It would also take {spared}, if their other owner is migrated too before that apply."),
             );
         }
-        if preview.starts_rollout {
+        if preview.starts_rollout() {
             let what = if preview.unmigrated.is_some() { "the apply" } else { "that" };
             page.line(YELLOW, format!("    Warning: {what} changes the pod template, so pods will be replaced."));
         }
-        if let (Some(why), None) = (&preview.rejected, &preview.unmigrated) {
+        if let (Some(why), None) = (preview.rejected(), &preview.unmigrated) {
             page.line(
                 YELLOW,
                 format!(

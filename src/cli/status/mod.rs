@@ -11,8 +11,9 @@ use self::objects::{Migrated, follow};
 use super::{Error, Exit, args::StatusArgs, given::validate, one_object::RETRIES, output, pass::Pass, revert, signals};
 use crate::{
     api::{Counts, Mode, Removal, SettledReason},
+    check::Check,
     cluster::{ApiError, Cluster, Connection, with_retries},
-    controller::{spec_of, totals_of},
+    controller::{is_in_force, spec_of, totals_of},
     fieldset::Path,
     follow::Stage,
     forecast::Effect,
@@ -77,8 +78,9 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
     let written = migrated.len() as i64 + history.retired();
     let mut summary =
         Counts { scanned: migrated.iter().filter(|one| !one.is_deleted).count() as i64, ..Counts::default() };
+    let mut applies = Check::Passed;
     if let Some(migration) = migration {
-        summary =
+        (summary, applies) =
             work_left(Pass::new(cluster, settings, signals::interruption()?), migration, written, &mut errors).await?;
     }
     summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
@@ -88,7 +90,7 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
         .iter()
         .flat_map(|one| Alike::group(&one.id.kind, [(&one.key, &one.aftermath)].into_iter(), 1))
         .collect();
-    let settlement = Settlement::new(summary, errors.is_empty(), &groups, unfollowed);
+    let settlement = Settlement::new(summary, errors.is_empty(), &groups, unfollowed, &applies);
     let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
     let mut removals = Removals::default();
     groups.iter().for_each(|group| removals.add(group, &group.what.to_go));
@@ -112,8 +114,8 @@ async fn declared(
     errors: &mut Vec<String>,
 ) -> Result<Option<(Migration, Totals)>, Error> {
     match with_retries(RETRIES, ApiError::is_transient, || cluster.migration(name)).await {
-        Ok(object) => Ok(Some((validate(name, spec_of(&object))?, totals_of(&object)))),
-        Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(None),
+        Ok(object) if is_in_force(&object) => Ok(Some((validate(name, spec_of(&object))?, totals_of(&object)))),
+        Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(None),
         Err(error) => {
             errors.push(format!("can't tell whether a migration {name} in the cluster has work left: {error}"));
             Ok(None)
@@ -122,17 +124,23 @@ async fn declared(
 }
 
 /// By a plan, since a status is only as new as the last operator that ran.
-async fn work_left(pass: Pass, migration: Migration, written: i64, errors: &mut Vec<String>) -> Result<Counts, Error> {
+async fn work_left(
+    pass: Pass,
+    migration: Migration,
+    written: i64,
+    errors: &mut Vec<String>,
+) -> Result<(Counts, Check), Error> {
     let limit = migration.spec.max_objects.filter(|_| migration.spec.mode == Mode::Migrate);
     let outcome = pass
         .run(vec![migration], |mode| Activity::preview_of(mode, Detail::Status))
         .await?
         .pop()
         .ok_or(Error::Interrupted)?;
+    let applies = outcome.applies();
     errors.extend(outcome.error);
     let Counts { pending, waiting, .. } = outcome.summary;
     let over = limit.map_or(0, |limit| (pending - (limit - written).max(0)).max(0));
-    Ok(Counts { pending: pending - over, waiting: waiting + over, ..outcome.summary })
+    Ok((Counts { pending: pending - over, waiting: waiting + over, ..outcome.summary }, applies))
 }
 
 impl Migrated {
@@ -144,7 +152,7 @@ impl Migrated {
             name: key.name(),
             state: if *is_deleted { Stage::Deleted } else { aftermath.stage() },
             next_apply: Some(aftermath.to_go.as_slice())
-                .filter(|to_go| aftermath.awaited.is_empty() || !to_go.is_empty()),
+                .filter(|to_go| !aftermath.is_unreadable && (aftermath.awaited.is_empty() || !to_go.is_empty())),
             pruned: &aftermath.pruned,
             unexpected: &aftermath.unexpected,
         }

@@ -40,7 +40,10 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
                     unlisted.insert(namespace);
                 }
                 for object in found {
-                    let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+                    let Ok(entries) = Entries::parse(&object.managed_fields) else {
+                        live.insert(Uid::of(&object.uid), Some(Aftermath::unreadable()));
+                        continue;
+                    };
                     let was_written = history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries));
                     let aftermath = history
                         .inheritance(&object.uid, &entries)

@@ -10,10 +10,11 @@ use super::{
 };
 use crate::{
     api::Operation,
+    check::Check,
     cluster::ApiError,
     engine::context::{Context, Message},
     object::{Metadata, Object, Uid},
-    plan::{Decision, MigrationPlan, Past, Planner, Subject},
+    plan::{Decision, Judgement, MigrationPlan, Past, Planner, Subject},
     schema::KindModel,
     tracker::{Job, Next, Observation, Version, WriteOutcome},
 };
@@ -31,13 +32,15 @@ pub struct Migrating<'a> {
     reads: Reads,
 }
 
-/// What a list or watch tells of an object, with no request.
-pub fn triage(context: &Context, planner: &Planner, kind: &KindModel, object: &Metadata) -> Observation {
-    let mut observation = by_entries(planner, kind, object);
-    if may_adopt(context, planner, object) {
+/// What a list or watch tells of an object, with no request. Also whether the migration has anything to do or to report
+/// about its entries.
+pub fn triage(context: &Context, planner: &Planner, kind: &KindModel, object: &Metadata) -> (Observation, bool) {
+    let (mut observation, has_legacy) = by_entries(planner, kind, object, &Check::default());
+    let may_adopt = may_adopt(context, planner, object);
+    if may_adopt {
         observation.next = Next::Queue(None);
     }
-    observation
+    (observation, has_legacy || may_adopt)
 }
 
 /// Whether the object must be read to see if it has unowned fields to adopt.
@@ -48,16 +51,27 @@ fn may_adopt(context: &Context, planner: &Planner, object: &Metadata) -> bool {
         && planner.migration.yet_to_adopt(&adopted()).next().is_some()
 }
 
-fn by_entries(planner: &Planner, kind: &KindModel, object: &Metadata) -> Observation {
+/// `manifest` is what is known of the apply of its manifest.
+fn by_entries(planner: &Planner, kind: &KindModel, object: &Metadata, manifest: &Check) -> (Observation, bool) {
     let (now, version) = (Timestamp::now(), Version::of(object, planner.legacy_size(kind, object)));
-    match Decision::from_verdict(planner.classify(kind, &object.into(), now), now) {
+    let decision = Decision::from_verdict(planner.classify(kind, &object.into(), now), now);
+    let has_legacy = !matches!(decision, Ok(Decision::Skip));
+    let observation = match decision {
+        Ok(decision) if Judgement::is_due(planner, kind, &object.into(), &decision) => {
+            let (passed, recheck) = Judgement::passed(decision);
+            Observation::new(
+                version,
+                if *manifest == Check::Passed { Next::Leave(passed, recheck) } else { Next::Judge },
+            )
+        }
         Ok(Decision::Leave(state, recheck)) => Observation {
             entries: planner.detail.entries(&object.managed_fields),
             ..Observation::new(version, Next::Leave(state.into(), recheck))
         },
         Ok(_) => Observation::new(version, Next::Forget),
         Err(_) => Observation::new(version, Next::Queue(None)),
-    }
+    };
+    (observation, has_legacy)
 }
 
 impl<'a> Migrating<'a> {
@@ -89,8 +103,8 @@ impl<'a> Migrating<'a> {
             all.get(&job.key.target)?.clone()
         };
         let is_wanted = |object: &Metadata| {
-            planner.migration.selects(model, object)
-                && (planner.legacy_size(model, object) > 0 || may_adopt(self.context, &planner, object))
+            let has_work = planner.legacy_size(model, object) > 0 || may_adopt(self.context, &planner, object);
+            planner.migration.selects(model, object) && (has_work || planner.migration.manifests.is_some())
         };
         let source = (&self.context.engine.cluster, &*kind.resource);
         read_ahead.lock().await.take(source, &job.key.object, revision, is_wanted).await
@@ -142,8 +156,8 @@ impl Task for Migrating<'_> {
         limit.is_none_or(|limit| self.context.journal.claim(Uid::of(&object.uid), limit))
     }
 
-    fn done(&self, work: &Assignment, _: Arc<Planner>, object: &Metadata) -> Observation {
+    fn done(&self, work: &Assignment, _: Arc<Planner>, object: &Metadata, manifest: &Check) -> Observation {
         self.context.send(Message::Written(work.job.key.target, object.clone().into()));
-        by_entries(&self.context.planner(), &work.kind.resource.model, object)
+        by_entries(&self.context.planner(), &work.kind.resource.model, object, manifest).0
     }
 }

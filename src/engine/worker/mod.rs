@@ -29,6 +29,7 @@ pub use self::{
     reverting::Reverting,
 };
 use crate::{
+    check::Check,
     cluster::ApiError,
     object::{Metadata, Object},
     plan::Plan,
@@ -68,6 +69,6 @@ pub trait Task: Sync {
         true
     }
 
-    /// The object now has the planned entries.
-    fn done(&self, work: &Assignment, basis: Self::Basis, object: &Metadata) -> Observation;
+    /// The object now has the planned entries. `manifest` is as in `Record`.
+    fn done(&self, work: &Assignment, basis: Self::Basis, object: &Metadata, manifest: &Check) -> Observation;
 }

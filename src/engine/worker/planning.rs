@@ -2,13 +2,13 @@
 
 use super::{
     Assignment, Draft, Task,
-    result::{Halt, failure},
+    result::{Halt, QUIET_TRIES, failure},
 };
 use crate::{
     cluster::{ApiError, Cluster},
     engine::context::Context,
     object::Object,
-    plan::{Answer, Evidence, Need, Plan},
+    plan::{Answer, Evidence, Need, Plan, Probe},
     schema::KindModel,
     tracker::Lane,
 };
@@ -75,6 +75,11 @@ async fn plan_once<T: Task, R>(
         let answer = match cluster.answer(resource, &evidence.object().metadata, &need).await {
             // The object fails, but someone who may only read still gets its forecast.
             Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::Refused(failure(&error)),
+            Err(error @ (ApiError::Server(_) | ApiError::Network(_)))
+                if plan.is_judgement() && matches!(need, Need::Probe(..)) && work.job.tries >= QUIET_TRIES =>
+            {
+                Answer::Probe(Probe::Unchecked(error.to_string()))
+            }
             answer => answer?,
         };
         evidence.add(need, answer);

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// An error that may pass fails an object only after this many tries.
-const QUIET_TRIES: u8 = 4;
+pub const QUIET_TRIES: u8 = 4;
 
 /// Why a job ended before it had a result.
 pub enum Halt {

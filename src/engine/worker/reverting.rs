@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{Assignment, Draft, Task};
 use crate::{
+    check::Check,
     cluster::ApiError,
     engine::context::Context,
     journal::{History, IntentId, OpenIntent},
@@ -62,7 +63,13 @@ impl Task for Reverting<'_> {
         true
     }
 
-    fn done(&self, work: &Assignment, Undo { intents, is_partial, note }: Undo, object: &Metadata) -> Observation {
+    fn done(
+        &self,
+        work: &Assignment,
+        Undo { intents, is_partial, note }: Undo,
+        object: &Metadata,
+        _: &Check,
+    ) -> Observation {
         self.context.journal.close(&intents);
         if let Some(note) = &note {
             tracing::info!(kind = %work.kind.id, object = %work.job.key.object, "{}", note.message);

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     backup::Backup,
+    check::Check,
     cluster::{ApiError, Write},
     engine::{
         context::{Context, Message},
@@ -46,6 +47,7 @@ pub struct PlannedWrite<Basis> {
     /// Of the whole object, if that was read.
     size: Option<usize>,
     planned_at: Instant,
+    manifest: Check,
     basis: Basis,
 }
 
@@ -58,7 +60,7 @@ impl<T: Task> Writer<'_, T> {
     pub fn prepare(
         &self,
         work: &Assignment,
-        Planned { object, basis, result: (decision, Record { expected, backup }) }: Planned<
+        Planned { object, basis, result: (decision, Record { expected, backup, manifest }) }: Planned<
             T::Basis,
             (Decision, Record),
         >,
@@ -68,7 +70,10 @@ impl<T: Task> Writer<'_, T> {
         let after = match decision {
             Decision::Skip => return Prepared::Nothing(observed(Next::Forget)),
             Decision::Leave(state, recheck) => return Prepared::Nothing(observed(Next::Leave(state.into(), recheck))),
-            Decision::AlreadyDone(_) => return Prepared::Nothing(self.task.done(work, basis, &object.metadata)),
+            Decision::Judged(outcome, recheck) => return Prepared::Nothing(observed(Next::Leave(outcome, recheck))),
+            Decision::AlreadyDone(_) => {
+                return Prepared::Nothing(self.task.done(work, basis, &object.metadata, &manifest));
+            }
             Decision::Write(entries, _) if self.task.claim(&object.metadata) => entries,
             Decision::Write(_, recheck) => {
                 return Prepared::Nothing(observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
@@ -84,7 +89,14 @@ impl<T: Task> Writer<'_, T> {
         let (forecast, same_second) =
             (expected.as_ref().map(RawJson::of), LastApply::would_be_ambiguous(&after, Timestamp::now()));
         let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
-        Prepared::Write(PlannedWrite { intent, backup: backup.map(Box::new), size, planned_at: Instant::now(), basis })
+        Prepared::Write(PlannedWrite {
+            intent,
+            backup: backup.map(Box::new),
+            size,
+            planned_at: Instant::now(),
+            manifest,
+            basis,
+        })
     }
 
     /// For a write whose intent is journalled. A stop ends every wait, but never a request that may change the object.
@@ -137,7 +149,7 @@ impl<T: Task> Writer<'_, T> {
                         permit.verified();
                         attempt.written();
                         self.count(work, T::WRITTEN);
-                        return Ok(self.task.done(work, write.basis, &stored));
+                        return Ok(self.task.done(work, write.basis, &stored, &write.manifest));
                     }
                     Ok(stored) => {
                         permit.mismatched();

@@ -17,8 +17,8 @@ impl Recorder {
         let followed = state.inheritances.of(Uid::of(&object.uid));
         let followed = followed.filter(|followed| revision.is_none_or(|revision| revision >= followed.revision))?;
         followed.revision = revision.unwrap_or_default();
-        let aftermath =
-            followed.inheritance().aftermath(followed.last, &Entries::parse(&object.managed_fields).ok()?, kind);
+        let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(Aftermath::unreadable()) };
+        let aftermath = followed.inheritance().aftermath(followed.last, &entries, kind);
         if aftermath.has_applied && aftermath.unexpected.is_empty() && !followed.last.is_followed_up {
             followed.last.is_followed_up = true;
             state.unsaved.note_apply(followed.id);

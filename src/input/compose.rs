@@ -1,0 +1,238 @@
+//! Builds documents from the parser's events as kubectl does, within limits.
+//!
+//! serde has no way to tell a quoted key from a plain one, or where in a mapping a `<<` stood, and both matter.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
+
+use k8s_openapi::ByteString;
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+
+use super::{
+    InputError,
+    documents::{ALIAS_NODES, DEEPEST, Part},
+    node::{Content, Node},
+    scalar::Scalar,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RepeatedKeys {
+    Refused,
+    /// As with kubectl and Helm.
+    LastCounts,
+}
+
+/// What aliases may still add. One is shared by all the files that are read together.
+pub struct AliasBudget {
+    limit_mib: usize,
+    left: Size,
+}
+
+/// Of a node, with its aliases expanded.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+#[derive(Clone)]
+struct Composed {
+    content: Rc<Content>,
+    size: Size,
+}
+
+struct Composer<'a> {
+    part: &'a Part<'a>,
+    events: Parser<'a, StrInput<'a>>,
+    repeated_keys: RepeatedKeys,
+    budget: &'a mut AliasBudget,
+    anchors: HashMap<usize, Composed>,
+}
+
+impl AliasBudget {
+    pub fn new(limit_mib: usize) -> Self {
+        Self { limit_mib, left: Size { nodes: ALIAS_NODES, bytes: limit_mib << 20, depth: 0 } }
+    }
+
+    /// `None` if it is used up.
+    fn spend(&mut self, size: Size) -> Option<()> {
+        self.left.nodes = self.left.nodes.checked_sub(size.nodes)?;
+        self.left.bytes = self.left.bytes.checked_sub(size.bytes)?;
+        Some(())
+    }
+}
+
+impl Size {
+    fn add_part(&mut self, part: Size) {
+        (self.nodes, self.bytes) = (self.nodes + part.nodes, self.bytes + part.bytes);
+        self.depth = self.depth.max(part.depth + 1);
+    }
+}
+
+impl Part<'_> {
+    pub fn nodes(&self, repeated_keys: RepeatedKeys, budget: &mut AliasBudget) -> Result<Vec<Node>, InputError> {
+        budget.left.nodes += self.text.len() / 4;
+        let options =
+            granit_parser::options! { emit_comments: false, flow_nesting_limit: DEEPEST, block_nesting_limit: DEEPEST };
+        let events = Parser::new_from_str_with_options(self.text, options);
+        let mut composer = Composer { part: self, events, repeated_keys, budget, anchors: HashMap::new() };
+        let mut documents = Vec::new();
+        loop {
+            match composer.next_event()? {
+                (Event::StreamEnd, _) => return Ok(documents),
+                (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => composer.anchors.clear(),
+                (event, line) => documents.push(Node { line, content: composer.compose(event, line, 0)?.content }),
+            }
+        }
+    }
+}
+
+impl<'a> Composer<'a> {
+    /// With its line.
+    fn next_event(&mut self) -> Result<(Event<'a>, u64), InputError> {
+        match self.events.next() {
+            Some(Ok((event, span))) => Ok((event, span.start.line() as u64)),
+            Some(Err(error)) => Err(self.unreadable(&error)),
+            None => Ok((Event::StreamEnd, 0)),
+        }
+    }
+
+    fn compose(&mut self, event: Event<'a>, line: u64, depth: usize) -> Result<Composed, InputError> {
+        if depth > DEEPEST {
+            return Err(self.too_deep(line));
+        }
+        let (anchor, (content, size)) = match event {
+            Event::Alias(anchor) => return self.alias(anchor, line, depth),
+            Event::Scalar(text, style, anchor, tag) => {
+                let scalar = scalar(&text, style, tag.as_deref());
+                let scalar = scalar.ok_or_else(|| self.part.error(Some(line), "this value does not fit its tag"))?;
+                (anchor, (Content::Scalar(scalar), Size { nodes: 1, bytes: text.len(), depth: 0 }))
+            }
+            Event::SequenceStart(_, anchor, _) => (anchor, self.list(depth)?),
+            Event::MappingStart(_, anchor, _) => (anchor, self.fields(depth)?),
+            _ => return Err(self.part.error(Some(line), "can't be read as YAML or JSON")),
+        };
+        let composed = Composed { content: content.into(), size };
+        if anchor != 0 {
+            self.anchors.insert(anchor, composed.clone());
+        }
+        Ok(composed)
+    }
+
+    fn alias(&mut self, anchor: usize, line: u64, depth: usize) -> Result<Composed, InputError> {
+        let Some(composed) = self.anchors.get(&anchor).cloned() else {
+            return Err(self.part.error(Some(line), "this alias has no finished anchor before it in its document"));
+        };
+        if depth + composed.size.depth > DEEPEST {
+            return Err(self.too_deep(line));
+        }
+        if self.budget.spend(composed.size).is_none() {
+            let problem = format!(
+                "past the limit on what aliases may add to all the files together ({ALIAS_NODES} nodes, {} MiB of \
+                 text); use fewer",
+                self.budget.limit_mib
+            );
+            return Err(self.part.error(Some(line), problem));
+        }
+        Ok(composed)
+    }
+
+    fn value(&mut self, event: Event<'a>, line: u64, depth: usize, parent: &mut Size) -> Result<Node, InputError> {
+        let Composed { content, size } = self.compose(event, line, depth + 1)?;
+        if matches!(&*content, Content::Scalar(Scalar::Float(value)) if !value.is_finite()) {
+            return Err(self.part.error(Some(line), "JSON has no such number; put it in quotes"));
+        }
+        parent.add_part(size);
+        Ok(Node { line, content })
+    }
+
+    fn list(&mut self, depth: usize) -> Result<(Content, Size), InputError> {
+        let (mut items, mut size) = (Vec::new(), Size { nodes: 1, ..Size::default() });
+        loop {
+            match self.next_event()? {
+                (Event::SequenceEnd, _) => return Ok((Content::List(items), size)),
+                (event, line) => items.push(self.value(event, line, depth, &mut size)?),
+            }
+        }
+    }
+
+    fn fields(&mut self, depth: usize) -> Result<(Content, Size), InputError> {
+        let (mut fields, mut size) = (BTreeMap::new(), Size { nodes: 1, ..Size::default() });
+        let mut written_here = BTreeMap::new();
+        loop {
+            let (event, line) = self.next_event()?;
+            let name = match event {
+                Event::MappingEnd => return Ok((Content::Fields(fields), size)),
+                Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<" => None,
+                event => Some(self.key(event, line, depth, &mut size)?),
+            };
+            let (event, value_line) = self.next_event()?;
+            let value = self.value(event, value_line, depth, &mut size)?;
+            let Some(name) = name else {
+                self.merge(&mut fields, &value)?;
+                continue;
+            };
+            if self.repeated_keys == RepeatedKeys::Refused
+                && let Some(first) = written_here.insert(name.clone(), line)
+            {
+                let problem = format!("this key is a duplicate of the one at {}; remove one", self.part.place(first));
+                return Err(self.part.error(Some(line), problem));
+            }
+            fields.insert(name, (line, value));
+        }
+    }
+
+    fn key(&mut self, event: Event<'a>, line: u64, depth: usize, parent: &mut Size) -> Result<String, InputError> {
+        let Composed { content, size } = self.compose(event, line, depth + 1)?;
+        parent.add_part(size);
+        let name = if let Content::Scalar(scalar) = &*content { scalar.to_key() } else { None };
+        let problem = "can't be read as YAML or JSON: a key must be text, and a template must be rendered first";
+        name.ok_or_else(|| self.part.error(Some(line), problem))
+    }
+
+    /// Unlike in the standard, a merge replaces the keys that stand before it. Of several mappings the first counts.
+    fn merge(&self, fields: &mut BTreeMap<String, (u64, Node)>, value: &Node) -> Result<(), InputError> {
+        let sources = if let Content::List(items) = &*value.content { items } else { std::slice::from_ref(value) };
+        for source in sources.iter().rev() {
+            let Content::Fields(merged) = &*source.content else {
+                return Err(self.part.error(Some(source.line), "`<<` takes a mapping, or a list of mappings"));
+            };
+            fields.extend(merged.clone());
+        }
+        Ok(())
+    }
+
+    fn too_deep(&self, line: u64) -> InputError {
+        self.part.error(Some(line), format!("past the limit on nesting ({DEEPEST} levels)"))
+    }
+
+    fn unreadable(&self, error: &ScanError) -> InputError {
+        let line = error.marker().line() as u64;
+        if *error.kind() == ErrorKind::RecursionLimitExceeded {
+            return self.too_deep(line);
+        }
+        InputError { parser_says: Some(error.info()), ..self.part.error(Some(line), "can't be read as YAML or JSON") }
+    }
+}
+
+/// `None` if the text is not of the type that its tag names.
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Scalar> {
+    match (tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()).as_deref(), style) {
+        (None, ScalarStyle::Plain) => Some(Scalar::resolve(text)),
+        (Some("binary"), _) => {
+            let bytes: ByteString = serde_json::from_value(text.replace('\n', "").into()).ok()?;
+            Some(Scalar::Text(String::from_utf8_lossy(&bytes.0).into()))
+        }
+        (Some(tag @ ("null" | "bool" | "int" | "float")), _) => match (tag, Scalar::resolve(text)) {
+            ("null", scalar @ Scalar::Null)
+            | ("bool", scalar @ Scalar::Boolean(_))
+            | ("int" | "float", scalar @ Scalar::Integer(_))
+            | ("float", scalar @ Scalar::Float(_)) => Some(scalar),
+            _ => None,
+        },
+        _ => Some(Scalar::Text(text.into())),
+    }
+}
