@@ -34,6 +34,8 @@ use crate::api;
 
 /// The server is the bottleneck, so more threads would only take memory.
 const THREADS: usize = 2;
+/// In a debug build, a run's future comes close to filling the usual 2 MiB. What is not used takes no memory.
+const STACK_BYTES: usize = 8 << 20;
 
 /// The exit statuses, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +55,11 @@ pub fn main() -> ExitCode {
         report_panic(panic);
         std::process::exit(1);
     }));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(THREADS).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(THREADS)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
     let result = runtime.map_err(Error::Start).and_then(|runtime| {
         let result = runtime.block_on(dispatch(cli));
         runtime.shutdown_background();

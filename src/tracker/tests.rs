@@ -273,3 +273,37 @@ fn a_parked_object_ignores_our_own_writes_and_wakes_for_anothers() {
         assert_eq!(bench.next_job().is_some(), wakes, "{revision}");
     }
 }
+
+#[test]
+fn a_judgement_stands_while_it_is_renewed_and_gives_way_to_a_write_at_once() {
+    let (mut bench, key) = (Bench::new(), key("a", "judged"));
+    let judged = || Next::Leave(Outcome { state: State::Judged, preview: Some(Arc::default()) }, Recheck::Never);
+    bench.on(Event::Applied(key.clone(), seen(&key, 1, Next::Judge)));
+    assert_eq!(bench.state(&key), Some(State::Pending));
+    bench.next_job().unwrap();
+    bench.on(Event::Finished(key.clone(), seen(&key, 1, judged())));
+
+    bench.on(Event::Applied(key.clone(), seen(&key, 2, Next::Judge)));
+    assert_eq!((bench.state(&key), bench.next_job().is_some()), (Some(State::Judged), false));
+    bench.now += 2 * SECOND;
+    bench.next_job().unwrap();
+    bench.on(Event::Finished(key.clone(), seen(&key, 2, judged())));
+
+    bench.change(&key, 3);
+    assert_eq!((bench.state(&key), bench.next_job().is_some()), (Some(State::Pending), true));
+}
+
+#[test]
+fn the_judgement_after_a_write_is_no_comeback() {
+    let (mut bench, key) = (Bench::new(), key("a", "written"));
+    for revision in [1, 3] {
+        let came_back = Observation { was_migrated: true, ..seen(&key, revision, Next::Queue(None)) };
+        bench.on(Event::Applied(key.clone(), came_back));
+        bench.next_job().unwrap();
+        bench.on(Event::Wrote(key.clone(), WriteOutcome::Written));
+        bench.on(Event::Finished(key.clone(), seen(&key, revision + 1, Next::Judge)));
+
+        assert!(bench.next_job().is_some(), "{revision}");
+        bench.on(Event::Finished(key.clone(), Observation::gone()));
+    }
+}
