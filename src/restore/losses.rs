@@ -100,7 +100,9 @@ impl Losses {
     pub fn spare_set_values(&mut self, trial: &Trial<'_>, entries: &Entries) -> Result<(), Need> {
         let paths = self.found.iter().map(|loss| &loss.path);
         let replaced: Vec<_> = paths.filter(|path| present(path, trial.live).is_some()).collect();
-        let natures = settled(trial.natures(&[], &replaced))?.unwrap_or_else(|_| {
+        // A value that comes back only from its alias is no default.
+        let aliases: Vec<Path> = replaced.iter().filter_map(|path| trial.kind.alias_of(path)).collect();
+        let natures = settled(trial.natures(&Vec::from_iter(&aliases), &replaced))?.unwrap_or_else(|_| {
             let can_guess = !entries.is_empty() && entries.in_another_form(trial.kind, trial.api_version).is_none();
             replaced
                 .iter()

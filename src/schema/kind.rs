@@ -119,6 +119,13 @@ impl KindModel {
         self.origin == Origin::BuiltIn && path.elements().ends_with(&["spec", "serviceAccount"].map(Element::field))
     }
 
+    /// For a pod's `serviceAccountName`, its `serviceAccount`, from which the server fills it in again.
+    pub fn alias_of(&self, path: &Path) -> Option<Path> {
+        let alias = path.parent().join(Element::field("serviceAccount"));
+        let is_name = path.elements().last() == Some(&Element::field("serviceAccountName"));
+        (is_name && self.is_alias(&alias)).then_some(alias)
+    }
+
     /// Whether it is a count that the server keeps by itself, whoever owns it.
     pub fn is_counter(&self, path: &Path) -> bool {
         let template_generation = ["metadata", "annotations", "deprecated.daemonset.template.generation"];

@@ -44,6 +44,19 @@ fn values_with_no_owner_beside_a_restored_default_stay() {
 }
 
 #[test]
+fn a_service_account_that_was_set_since_is_not_taken_for_a_default() {
+    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    lose(&cluster, &with_pod(web.clone(), json!({"serviceAccountName": "first", "serviceAccount": "first"})), &web);
+    cluster.patch_as("editor", &web, with_pod(json!({}), json!({"serviceAccountName": "later"})));
+    remove_entry(&cluster, &web, "editor");
+
+    let row = only_row(&cluster, "", 3);
+
+    assert_eq!(missed(&row), ["SetSince .spec.template.spec.serviceAccountName"]);
+    assert_eq!(pod(&cluster.apply_as("app", &web))["serviceAccountName"], "later");
+}
+
+#[test]
 fn a_default_that_goes_or_comes_with_a_value_is_listed_and_a_set_value_is_not_given_up_for_it() {
     let cluster = Cluster::shared();
     let recreate = |name| with(deployment(name), json!({"spec": {"strategy": {"type": "Recreate"}}}));

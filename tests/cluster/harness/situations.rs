@@ -116,7 +116,7 @@ pub fn store_manifests(cluster: &Cluster, text: impl ToString) -> Value {
 
 /// As people do by hand, which leaves that manager's fields with no owner.
 pub fn remove_entry(cluster: &Cluster, object: &Value, manager: &str) {
-    let mut rest = entries(&cluster.get(object)).as_array().unwrap().clone();
+    let mut rest = entries(&cluster.get(object)).as_array().cloned().unwrap_or_default();
     rest.retain(|entry| entry["manager"] != manager);
     cluster.patch_as("test", object, json!({"metadata": {"managedFields": rest}}));
 }
