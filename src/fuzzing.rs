@@ -4,15 +4,12 @@ use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
 
-use crate::{
-    fieldset::{FieldSet, Pattern},
-    journal::Record,
-};
+use crate::{api::Pattern, ssa::FieldSet, store::Record};
 
 pub fn fields(data: &[u8]) {
     let Some(set) = str::from_utf8(data).ok().and_then(|json| FieldSet::parse(json).ok()) else { return };
     assert_eq!(FieldSet::parse(&serde_json::to_string(&set).unwrap()).unwrap(), set);
-    assert!(set.paths().iter().all(|path| !path.to_string().contains(crate::text::is_unsafe)));
+    assert!(set.paths().iter().all(|path| !path.to_string().contains(crate::common::text::is_unsafe)));
 }
 
 pub fn path(data: &[u8]) {

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::{
     ManagedFieldsMigration,
-    manager::SHARED_NAMES,
     validate::{NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
 };
+use crate::tools::SHARED_NAMES;
 
 pub fn crd() -> CustomResourceDefinition {
     let mut crd = ManagedFieldsMigration::crd();

@@ -1,7 +1,10 @@
 //! The `ManagedFieldsMigration` resource: its types, its CRD and its validation.
 
 mod crd;
+mod finding;
+mod fit;
 mod manager;
+mod pattern;
 mod read;
 mod reason;
 mod selector;
@@ -10,15 +13,15 @@ mod status;
 mod validate;
 
 pub use crd::crd;
-pub use manager::{
-    ARGO_CD, BEFORE_FIRST_APPLY, CLIENT_SIDE_APPLY, FLUX, HELM, ManagerPattern, OWN_MANAGER, RESTORE_MANAGER,
-    is_shared_name, is_system_name,
-};
+pub use finding::Finding;
+pub use fit::misfit;
+pub use manager::ManagerPattern;
+pub use pattern::{Pattern, Step};
 pub use reason::{Blocker, ObjectReason, Reason, SettledReason};
 pub use selector::LabelSelector;
 pub use spec::{
-    Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Operation,
-    SCALE, STATUS, Spec, StaleVersions, Target, default_keep,
+    Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Spec,
+    StaleVersions, Target, default_keep,
 };
 pub use status::{Counts, Problem, Removal, Status, TargetStatus};
 pub use validate::{InvalidSpec, is_object_name, parse_pattern};

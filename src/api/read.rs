@@ -8,7 +8,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use serde_json::{Map, Value};
 
 use super::{InvalidSpec, Spec, crd};
-use crate::text;
+use crate::common::text;
 
 static SPEC_SCHEMA: LazyLock<JSONSchemaProps> = LazyLock::new(|| {
     let version = crd().spec.versions.pop();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
-use crate::text;
+use crate::common::text;
 
 /// Why an object is held or failed, or what is worth knowing about its revert or its next apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]

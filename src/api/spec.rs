@@ -9,6 +9,7 @@ use super::{
     LabelSelector, Status,
     crd::{legacy_manager_rules, spec_rules},
 };
+use crate::ssa::{Operation, STATUS};
 
 /// Which objects to migrate, from which managers, and to whom.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -173,12 +174,6 @@ pub struct LegacyManager {
     pub paths: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Deserialize, Serialize, JsonSchema)]
-pub enum Operation {
-    Apply,
-    Update,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 pub enum Action {
     #[default]
@@ -221,8 +216,6 @@ pub enum BackupLevel {
 
 /// How `subresources` names the resource itself.
 pub const MAIN: &str = "main";
-pub const SCALE: &str = "scale";
-pub const STATUS: &str = "status";
 
 impl Spec {
     /// A revert takes its objects from the journal, so it needs no target and no manager.

@@ -3,10 +3,15 @@
 use std::time::Duration;
 
 use super::{
-    Action, LabelSelector, LegacyManager, MAIN, Operation, SCALE, STATUS, Spec, StaleVersions, is_shared_name,
+    Action, LabelSelector, LegacyManager, MAIN, Spec, StaleVersions,
     selector::{Operator, VALUES_RULE},
 };
-use crate::{fieldset::Pattern, text};
+use crate::{
+    api::Pattern,
+    common::text,
+    ssa::{Operation, SCALE, STATUS},
+    tools::is_shared_name,
+};
 
 pub(super) const NO_SOURCE_RULE: &str = "list at least one legacy manager or a path in adoptUnowned, or set staleVersions to Drop or Relabel to clean up versions only";
 pub(super) const UNOWNED_RULE: &str = "adoptUnowned needs a manager to give the fields to";

@@ -8,13 +8,14 @@ use std::{
 use super::{
     draft::{ShortLegacy, ShortSpec, ShortTarget},
     findings::Writer,
-    tools,
 };
 use crate::{
-    api::{Action, InvalidSpec, SCALE, StaleVersions, default_keep},
+    api::{Action, InvalidSpec, StaleVersions, default_keep},
+    migration::plan::{Detail, Migration, Peers, Planner},
     object::GroupKind,
-    ownership::Entry,
-    plan::{Detail, Manifests, Migration, Peers, Planner},
+    probe::Manifests,
+    ssa::{Entry, SCALE},
+    tools,
 };
 
 /// Paths are held as a spec spells them.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::CurableObject;
 use crate::{
-    api::HELM,
-    text::{count, some_of},
+    common::text::{count, some_of},
+    tools::HELM,
 };
 
 /// Reasons and removals each have this bound, so that neither can crowd the other out.

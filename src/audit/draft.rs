@@ -6,9 +6,10 @@ use kube::Resource;
 use serde::Serialize;
 
 use crate::{
-    api::{Action, InvalidSpec, LabelSelector, ManagedFieldsMigration, Mode, Operation, Spec, StaleVersions},
+    api::{Action, InvalidSpec, LabelSelector, ManagedFieldsMigration, Mode, Spec, StaleVersions},
+    common::text::printable,
     object::GroupKind,
-    text::printable,
+    ssa::Operation,
 };
 
 pub struct Suggestion {

@@ -5,19 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{
-    defaults::{is_map, looks_defaulted},
     leftovers::{is_kept, leftovers, part_around},
     notes::{self, Remark},
     shadow::{Shadow, as_applied, shadows},
-    trial::{Nature, Trial, guessed_nature, settled},
 };
 use crate::{
-    apply::ownable_fields,
-    fieldset::{FieldSet, Path, Pattern},
-    follow::Inherited,
-    ownership::{Entries, as_stored},
-    plan::{Evidence, Need},
-    schema::KindModel,
+    api::Pattern,
+    migration::follow::Inherited,
+    probe::{Evidence, Nature, Need, Trial, guessed_nature, is_map, looks_defaulted, settled},
+    ssa::{Entries, FieldSet, KindModel, Path, as_stored, ownable_fields},
 };
 
 /// As JSON it is a public format.

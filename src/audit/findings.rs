@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::notes::Remark;
 use crate::{
-    api::{MAIN, Operation},
-    fieldset::Path,
+    api::MAIN,
     object::{GroupKind, ObjectKey},
-    ownership::Takeover,
+    ssa::{Operation, Path},
+    tools::Takeover,
 };
 
 #[derive(Serialize)]

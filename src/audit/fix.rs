@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use super::{
     cure::Cure,
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
-    tools,
 };
 use crate::{
-    api::{InvalidSpec, ManagerPattern, Spec, default_keep, is_system_name},
-    apply::ownable_fields,
-    fieldset::Pattern,
-    forecast::is_only_metadata,
+    api::{Finding, InvalidSpec, ManagerPattern, Pattern, Spec, default_keep, misfit},
+    common::text::{printable, some_of},
+    migration::{
+        forecast::is_only_metadata,
+        ownership::{holds, target_subresource},
+    },
     object::{GroupKind, Object},
-    ownership::{Entries, Entry, Finding, holds, target_subresource},
-    schema::{KindModel, misfit},
-    text::{printable, some_of},
+    ssa::{Entries, Entry, KindModel, ownable_fields},
+    tools::{self, is_system_name},
 };
 
 pub struct Fix {

@@ -14,9 +14,9 @@ use super::{
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
 };
 use crate::{
+    migration::{ownership::Verdict, plan::Subject},
     object::GroupKind,
-    ownership::Verdict,
-    plan::{Manifests, Subject},
+    probe::Manifests,
 };
 
 /// The CRD's limit on both `names` and `namespaces`.

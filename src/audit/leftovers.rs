@@ -1,10 +1,9 @@
 //! What an object has beyond what is sent, in the parts that one would remove: a key, a list item or a struct.
 
-use super::defaults::is_map;
 use crate::{
-    fieldset::{Element, FieldSet, Path},
-    ownership::{DEFAULT_KEEP, Entries, Entry},
-    schema::Schema,
+    migration::ownership::DEFAULT_KEEP,
+    probe::is_map,
+    ssa::{Element, Entries, Entry, FieldSet, Path, Schema},
 };
 
 /// `present` are the object's fields. A struct is one part, unless its fields have different owners.

@@ -8,7 +8,6 @@
 
 mod cure;
 mod cure_comment;
-mod defaults;
 mod diagnosis;
 mod draft;
 mod explanation;
@@ -21,8 +20,6 @@ mod notes;
 mod shadow;
 mod suggest;
 mod survey;
-mod tools;
-mod trial;
 
 pub use diagnosis::{CurableObject, Diagnosis, Fate, LeftBehind, diagnose};
 pub use draft::Suggestion;
@@ -33,4 +30,3 @@ pub use grouping::{LiveObjects, fewest_migrations};
 pub use next_step::NextStep;
 pub use suggest::{Audited, suggest};
 pub use survey::{MaybeEmpty, PATHS_COUNTED, Surveyor};
-pub use trial::{Nature, Stop, Trial, guessed_nature, settled, smallest};

@@ -3,9 +3,9 @@
 use std::path::{Path as FilePath, PathBuf};
 
 use crate::{
-    fieldset::Path,
+    common::text::quoted,
     object::{GroupKind, ObjectKey},
-    text::quoted,
+    ssa::Path,
 };
 
 #[derive(Clone)]

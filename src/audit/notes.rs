@@ -5,18 +5,15 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{
-    defaults::looks_defaulted,
     leftovers::{is_kept, part_around},
     shadow::{Shadow, is_sent},
-    tools,
 };
 use crate::{
-    api::{CLIENT_SIDE_APPLY, HELM, Operation, SCALE, is_system_name},
-    fieldset::Path,
-    forecast::is_only_metadata,
-    ownership::{Entries, Entry, WireEntry},
-    schema::KindModel,
-    text::{quoted, some_of},
+    common::text::{quoted, some_of},
+    migration::forecast::is_only_metadata,
+    probe::looks_defaulted,
+    ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry},
+    tools::{self, CLIENT_SIDE_APPLY, HELM, is_system_name},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,13 +1,15 @@
 //! Tells a leftover entry that gets in an applier's way from ordinary co-ownership.
 
-use super::{leftovers::is_kept, tools};
+use super::leftovers::is_kept;
 use crate::{
-    api::{FLUX, SCALE, is_system_name},
-    fieldset::{Element, FieldSet, Path},
-    follow::{Inherited, without_inherited},
-    forecast::is_only_metadata,
+    migration::{
+        follow::{Inherited, without_inherited},
+        forecast::is_only_metadata,
+        ownership::target_subresource,
+    },
     object::Metadata,
-    ownership::{Entries, Entry, target_subresource},
+    ssa::{Element, Entries, Entry, FieldSet, Path, SCALE},
+    tools::{self, FLUX, is_system_name},
 };
 
 pub struct Shadow<'a> {

@@ -8,13 +8,13 @@ use std::{
 use super::{
     Concern, Finding, KindSurvey, NextStep,
     draft::{Draft, ShortLegacy, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
-    tools,
 };
 use crate::{
-    api::{Action, LabelSelector, Operation, SCALE, StaleVersions, is_shared_name},
+    api::{Action, LabelSelector, StaleVersions},
+    common::text::{count, quoted, some_of},
     object::GroupKind,
-    ownership::Takeover,
-    text::{count, quoted, some_of},
+    ssa::{Operation, SCALE},
+    tools::{self, Takeover, is_shared_name},
 };
 
 /// A hot fix that is younger than this may not be in the manifests yet.

@@ -8,20 +8,17 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    defaults::looks_defaulted,
     findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Writer},
     leftovers::part_around,
     notes::{self, Remark, Remarked},
     shadow::{as_applied, shadows},
-    tools,
 };
 use crate::{
-    api::{Operation, is_shared_name},
-    fieldset::Path,
-    follow::Inherited,
+    migration::follow::Inherited,
     object::{GroupKind, Metadata, ObjectKey},
-    ownership::{Entries, Takeover, WireEntry},
-    schema::KindModel,
+    probe::looks_defaulted,
+    ssa::{Entries, KindModel, Operation, Path, WireEntry},
+    tools::{self, Takeover, is_shared_name},
 };
 
 /// Past ten Update entries the server starts merging the oldest.

@@ -8,9 +8,9 @@ use super::Error;
 use crate::{
     api::{Blocker, Mode},
     cluster::{ApiError, Cluster, Collection, with_retries},
-    controller::{is_in_force, spec_of, totals_of},
-    journal::Totals,
-    plan::Migration,
+    migration::plan::Migration,
+    operator::controller::{is_in_force, spec_of, totals_of},
+    store::Totals,
 };
 
 const RETRIES: usize = 4;

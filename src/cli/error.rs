@@ -3,12 +3,11 @@
 use std::{io, net::SocketAddr};
 
 use crate::{
-    api::InvalidSpec,
+    api::{Finding, InvalidSpec},
     cluster::{ApiError, ConnectError, UnknownKind},
-    input::InputError,
+    common::text::some_of,
     object::{GroupKind, ObjectKey},
-    ownership::Finding,
-    text::some_of,
+    sources::InputError,
 };
 
 #[derive(Debug, thiserror::Error)]

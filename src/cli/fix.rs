@@ -14,11 +14,12 @@ use crate::{
     api::{BackupLevel, SKIP_ANNOTATION, Spec},
     audit::Fix,
     cluster::{Cluster, Connection},
-    engine::JournalUse,
-    input,
-    ownership::Retention,
-    plan::{Migration, Preview, State},
-    report::Activity,
+    engine::{JournalUse, report::Activity},
+    migration::{
+        ownership::Retention,
+        plan::{Migration, Preview, State},
+    },
+    sources,
 };
 
 pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
@@ -71,7 +72,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
 async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, String), Error> {
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests = (!args.manifests.is_empty())
-        .then(|| input::read_manifests(args.folders.files(&args.manifests), namespace))
+        .then(|| sources::read_manifests(args.folders.files(&args.manifests), namespace))
         .transpose()?;
     let (resource, key) = one_object::locate(cluster, (&args.object.0, &args.object.1), Some(namespace)).await?;
     let object = one_object::read(cluster, &resource, &key).await?;

@@ -9,11 +9,15 @@ use super::{
     report::{Outcome, Source},
 };
 use crate::{
-    check::Check,
-    ownership::Rules,
-    plan::{ReportedState, State},
-    report::Row,
-    text::{count, some_of},
+    common::{
+        check::Check,
+        text::{count, some_of},
+    },
+    engine::report::Row,
+    migration::{
+        ownership::Rules,
+        plan::{ReportedState, State},
+    },
 };
 
 /// Says on standard error what fails, and what could not be checked.

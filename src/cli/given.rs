@@ -15,10 +15,10 @@ use super::{
 use crate::{
     api::{InvalidSpec, Mode, Spec},
     cluster::{ApiError, Cluster},
-    controller::{is_in_force, spec_of},
-    input::{self, Files, Subfolders},
-    plan::Migration,
-    text::some_of,
+    common::text::some_of,
+    migration::plan::Migration,
+    operator::controller::{is_in_force, spec_of},
+    sources::{self, Files, Subfolders},
 };
 
 pub fn require_one_reader_of_stdin(lists: &[&[PathBuf]]) -> Result<(), Error> {
@@ -39,7 +39,7 @@ impl FolderArgs {
 pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_namespace: &str) -> Result<(), Error> {
     if !args.manifests.is_empty() {
         let namespace = args.namespace.as_deref().unwrap_or(context_namespace);
-        let manifests = Arc::new(input::read_manifests(args.folders.files(&args.manifests), namespace)?);
+        let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
         for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
             (migration.spec.manifests, migration.manifests) = (None, Some(manifests.clone()));
         }
@@ -48,7 +48,7 @@ pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_
 }
 
 pub fn read_files(files: Files<'_>) -> Result<Vec<Migration>, Error> {
-    input::read_migrations(files)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()
+    sources::read_migrations(files)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()
 }
 
 pub async fn fetch(cluster: &Cluster, name: &str) -> Result<Migration, Error> {

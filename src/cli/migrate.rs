@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{BackupLevel, Mode},
     cluster::{Cluster, Connection},
-    report::Activity,
+    engine::report::Activity,
 };
 
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {

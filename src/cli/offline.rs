@@ -10,12 +10,13 @@ use jiff::Timestamp;
 use super::report::{self, Outcome, Source, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
-    input::DumpedObject,
-    journal,
-    plan::{Detail, Evidence, Migration, MigrationPlan, Peers, Plan, Planner, Role},
-    report::{Matched, Row},
-    schema::KindModel,
-    text::some_of,
+    common::text::some_of,
+    engine::report::{Matched, Row},
+    migration::plan::{Detail, Migration, MigrationPlan, Peers, Plan, Planner, Role},
+    probe::Evidence,
+    sources::DumpedObject,
+    ssa::KindModel,
+    store,
 };
 
 pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Outcome> {
@@ -32,7 +33,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             migration: migration.clone(),
             peers,
             detail: Detail::Entries,
-            fits_journal: journal::fits,
+            fits_journal: store::fits,
         });
         let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
         let mut matched = Matched::default();

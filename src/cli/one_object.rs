@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{Error, args::ChosenArgs};
 use crate::{
     cluster::{ApiError, Catalog, Cluster, Discovery, Resource, with_retries},
-    input::DumpedObject,
+    common::text::some_of,
     object::{Chosen, GroupKind, Object, ObjectKey},
-    text::some_of,
+    sources::DumpedObject,
 };
 
 pub const RETRIES: usize = 2;

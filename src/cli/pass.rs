@@ -14,11 +14,13 @@ use super::{
 use crate::{
     api::{Mode, Reason},
     cluster::Cluster,
-    engine::{Engine, Following, Run, Settings},
-    journal::Totals,
-    lease::Election,
-    plan::{Migration, Peers, Role},
-    report::{Activity, Progress, Row},
+    engine::{
+        Engine, Following, Run, Settings,
+        report::{Activity, Progress, Row},
+    },
+    migration::plan::{Migration, Peers, Role},
+    operator::lease::Election,
+    store::Totals,
 };
 
 /// How long trouble that may pass is waited out.

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Connection},
-    input,
-    report::Activity,
+    engine::report::Activity,
+    sources,
 };
 
 pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error> {
@@ -30,7 +30,7 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
         Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {
         add_manifests(&mut migrations, &args.manifests, "default")?;
-        offline::plan(migrations, &input::read_dumps(folders.files(&args.objects))?)
+        offline::plan(migrations, &sources::read_dumps(folders.files(&args.objects))?)
     };
     Ok(report::show(&outcomes, &args.results, args.verbose)?.max(gate::check(&outcomes, &args.fail_on)))
 }

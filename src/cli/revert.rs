@@ -6,10 +6,9 @@ use super::{Error, Exit, args::RevertArgs, given::validate, logging, one_object,
 use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
-    controller::{is_in_force, spec_of},
-    engine::JournalUse,
-    journal::Store,
-    report::Activity,
+    engine::{JournalUse, report::Activity},
+    operator::controller::{is_in_force, spec_of},
+    store::Store,
 };
 
 pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, Error> {

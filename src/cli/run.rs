@@ -7,12 +7,14 @@ use tracing::level_filters::LevelFilter;
 
 use super::{Error, Exit, args::RunArgs, logging, signals};
 use crate::{
-    admin::{self, Health},
-    api::OWN_MANAGER,
     cluster::{ApiError, Cluster, Connection},
-    controller::Process,
     engine::{JournalUse, Settings},
-    lease::Election,
+    operator::{
+        admin::{self, Health},
+        controller::Process,
+        lease::Election,
+    },
+    tools::OWN_MANAGER,
 };
 
 /// Over HTTP/2. This many watches fit the chart's memory limit, with room left for the tracked objects.

@@ -6,10 +6,12 @@ use super::{Error, one_object::RETRIES, output};
 use crate::{
     api::Mode,
     cluster::{ApiError, Cluster, with_retries},
-    controller::{is_in_force, spec_of},
     engine::{JournalUse, Settings},
-    lease::Election,
-    plan::Migration,
+    migration::plan::Migration,
+    operator::{
+        controller::{is_in_force, spec_of},
+        lease::Election,
+    },
 };
 
 const LEASE: &str = "ssa-migrator-migrate";

@@ -3,7 +3,7 @@
 use super::{ApiError, Cluster, Resource, Write};
 use crate::{
     object::{Metadata, Object},
-    plan::{Answer, Evidence, Need, Probe},
+    probe::{Answer, Evidence, Need, Probe},
 };
 
 impl Cluster {

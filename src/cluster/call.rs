@@ -8,7 +8,7 @@ use kube::{
 use serde::Serialize;
 
 use super::{ApiError, Collection, permission::Permission};
-use crate::{api::OWN_MANAGER, text};
+use crate::{common::text, tools::OWN_MANAGER};
 
 type Built = Result<http::Request<Vec<u8>>, Error>;
 

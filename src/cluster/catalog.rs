@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     api::{Blocker, Reason, Target},
-    backoff,
+    common::backoff,
     object::GroupKind,
-    schema::{KindModel, Origin},
+    ssa::{KindModel, Origin},
 };
 
 /// A lookup is repeated for this long while a schema is missing, so that a command on a new CRD gets its forecast.

@@ -19,7 +19,7 @@ use super::{
     connect::{Link, Links},
     permission::Permission,
 };
-use crate::{metrics::METRICS, sync::Lock, text};
+use crate::common::{metrics::METRICS, sync::Lock, text};
 
 #[derive(Clone)]
 pub struct Cluster {

@@ -10,7 +10,7 @@ use super::{
     kubeconfig::{Access, ConfigError},
     multiplexer::Multiplexer,
 };
-use crate::sync::Lock;
+use crate::common::sync::Lock;
 
 const BULK_REQUESTS_AT_ONCE: usize = 16;
 const RETRIES_AFTER_429: usize = 3;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::{ApiError, Call, Cluster, Collection, schemas::Edition};
-use crate::{schema::version_of, sync::Lock};
+use crate::{common::sync::Lock, ssa::version_of};
 
 /// With fewer, reading each again costs less than listing all that the cluster has.
 const WORTH_A_LIST: usize = 8;

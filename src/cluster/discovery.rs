@@ -6,9 +6,10 @@ use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscover
 
 use super::{ApiError, Call, Cluster, Collection};
 use crate::{
-    api::{Blocker, Reason, STATUS, Target},
+    api::{Blocker, Reason, Target},
+    common::text,
     object::GroupKind,
-    text,
+    ssa::STATUS,
 };
 
 /// Aggregated discovery: two requests, and no failure when one API group is down.

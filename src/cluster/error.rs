@@ -9,7 +9,7 @@ use kube::core::Status;
 use super::permission::Permission;
 use crate::{
     api::{Blocker, Reason},
-    text,
+    common::text,
 };
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -7,7 +7,7 @@ use http::Uri;
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedCluster, NamedContext};
 use secrecy::ExposeSecret;
 
-use crate::text;
+use crate::common::text;
 
 /// The name of the context and cluster that `--server` stands for where there is no kubeconfig.
 const FROM_FLAGS: &str = "--server";

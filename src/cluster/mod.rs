@@ -11,7 +11,6 @@ mod error;
 mod groups;
 mod kubeconfig;
 mod limiter;
-mod manifests;
 mod migrations;
 mod multiplexer;
 mod permission;

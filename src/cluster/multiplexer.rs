@@ -17,7 +17,7 @@ use kube::client::{
 use tokio::time::timeout;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
-use crate::sync::Lock;
+use crate::common::sync::Lock;
 
 /// Or as many as the server allows, if that is fewer.
 const MOST_WATCHES_PER_CONNECTION: u32 = 90;

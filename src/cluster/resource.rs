@@ -7,7 +7,7 @@ use kube::core::request::Error;
 use crate::{
     api::is_object_name,
     object::{GroupKind, ObjectKey, write_qualified},
-    schema::KindModel,
+    ssa::KindModel,
 };
 
 /// A resource at one version, in one namespace or in all.

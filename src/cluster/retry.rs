@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::Retryable;
 
 use super::ApiError;
-use crate::backoff;
+use crate::common::backoff;
 
 impl ApiError {
     /// How long to wait before the next try.

@@ -11,9 +11,9 @@ use tokio::sync::Mutex;
 
 use super::{ApiError, Call, Cluster, resource::api_root};
 use crate::{
+    common::sync::Lock,
     object::GroupKind,
-    schema::{OpenApi, Schema, version_of},
-    sync::Lock,
+    ssa::{OpenApi, Schema, version_of},
 };
 
 /// The server publishes a CRD's edit some time after storing it. For this long we expect the document to change.

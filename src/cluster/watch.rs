@@ -23,9 +23,8 @@ use super::{
     permission::Permission,
 };
 use crate::{
-    metrics::METRICS,
+    common::{metrics::METRICS, text},
     object::{Envelope, Metadata},
-    text,
 };
 
 /// The server ends a watch after this many seconds, which is the only sign of life that reaches us through every proxy.

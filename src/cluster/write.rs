@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{ApiError, Call, Cluster, Resource, call::patch_params, client::unreadable_answer};
 use crate::{
-    api::RESTORE_MANAGER,
     object::{Metadata, Object, ObjectKey},
-    ownership::WireEntry,
-    plan::{Combined, Probe},
+    probe::{Combined, Probe},
+    ssa::WireEntry,
+    tools::RESTORE_MANAGER,
 };
 
 const ENTRIES: &str = "/metadata/managedFields";

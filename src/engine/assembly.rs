@@ -12,15 +12,15 @@ use std::sync::Arc;
 use super::{
     Engine, JournalUse,
     context::Context,
+    feed::{self, Objects},
     journalling,
-    source::{self, Objects},
     worker::{self, Jobs, Migrating, Reads, Reverting},
 };
 use crate::{
     cluster::Resolution,
-    journal::{self, Recorder, Store, Totals},
-    plan::{Detail, Migration, Peers, Planner, Role, State},
-    report::Activity,
+    engine::report::Activity,
+    migration::plan::{Detail, Migration, Peers, Planner, Role, State},
+    store::{self, Recorder, Store, Totals},
 };
 
 /// What a run needs to know before it starts.
@@ -35,7 +35,7 @@ pub struct Setup {
 }
 
 pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> Setup {
-    let fits_journal = if engine.settings.journal == JournalUse::Off { |_: &_, _: &_| true } else { journal::fits };
+    let fits_journal = if engine.settings.journal == JournalUse::Off { |_: &_, _: &_| true } else { store::fits };
     let planner = Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal };
     match activity {
         // A migration that is only previewed must neither hold up a write nor excuse one.
@@ -66,7 +66,7 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
             }
             let migrating = Migrating::new(context, reads);
             let write = worker::write_all(context, &migrating, &context.journal, jobs);
-            tokio::join!(source::follow(context, Objects::Listed, Resolution::require_schemas), write);
+            tokio::join!(feed::follow(context, Objects::Listed, Resolution::require_schemas), write);
         }
         Activity::Preview(_) => {
             if context.engine.settings.journal != JournalUse::Off {
@@ -74,7 +74,7 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
             }
             let migrating = Migrating::new(context, reads);
             tokio::join!(
-                source::follow(context, Objects::Listed, |_| {}),
+                feed::follow(context, Objects::Listed, |_| {}),
                 worker::preview_all(context, &migrating, jobs)
             );
         }
@@ -83,17 +83,14 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
             // The journal already holds what a revert writes, so its own intents are kept in memory only.
             let (reverting, intents) = (Reverting::new(context, &history), Recorder::new(None, "", Totals::default()));
             let write = worker::write_all(context, &reverting, &intents, jobs);
-            tokio::join!(
-                source::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds),
-                write
-            );
+            tokio::join!(feed::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds), write);
         }
         Activity::PreviewRevert(_) => {
             let history = read_journal(State::Failed).await?;
             let reverting = Reverting::new(context, &history);
             let preview = worker::preview_all(context, &reverting, jobs);
             tokio::join!(
-                source::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds),
+                feed::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds),
                 preview
             );
         }

@@ -13,21 +13,23 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Engine,
-    source::{InformerEvent, Lookups},
+    feed::{InformerEvent, Lookups},
     throttle::Lanes,
     worker::Kind,
 };
 use crate::{
     api::Blocker,
     cluster::ApiError,
-    journal::{Histories, Recorder},
+    common::{sync::Lock, text::some_of},
+    engine::{
+        report::JournalContents,
+        tracker::{Event, TargetId, Version},
+    },
+    migration::plan::Planner,
     object::Metadata,
-    plan::{Manifests, Planner},
-    report::JournalContents,
-    schema::KindModel,
-    sync::Lock,
-    text::some_of,
-    tracker::{Event, TargetId, Version},
+    probe::Manifests,
+    ssa::KindModel,
+    store::{Histories, Recorder},
 };
 
 pub struct Context {

@@ -6,14 +6,13 @@ use tokio::time::sleep;
 
 use super::context::{Context, Message};
 use crate::{
-    api::{Blocker, ObjectReason, Reason},
+    api::{Blocker, Finding, ObjectReason, Reason},
     cluster::ApiError,
-    journal::History,
+    engine::report::{JournalContents, Row},
+    migration::plan::State,
     object::ObjectKey,
-    ownership::Finding,
-    plan::State,
-    report::{JournalContents, Row},
-    schema::KindModel,
+    ssa::KindModel,
+    store::History,
 };
 
 /// The state in which a record that can't be read is reported: it fails a revert, and is only a note otherwise.

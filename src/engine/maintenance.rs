@@ -12,10 +12,10 @@ use super::{
     worker::RECORD_INTERVAL,
 };
 use crate::{
-    backoff,
     cluster::{ApiError, Resource},
-    journal::History,
+    common::backoff,
     object::Uid,
+    store::History,
 };
 
 /// With fewer markers than this we wait a moment, since the next record of intents may carry them.

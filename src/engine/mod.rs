@@ -13,14 +13,16 @@
 
 mod assembly;
 mod context;
+mod feed;
 mod journalling;
 mod maintenance;
 mod publisher;
+pub mod report;
 mod run;
-mod source;
 mod state;
 mod supervisor;
 mod throttle;
+pub mod tracker;
 mod worker;
 
 use std::{sync::Arc, time::Duration};
@@ -28,17 +30,17 @@ use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, time::Instant};
 
 pub use self::{
+    feed::Following,
     run::Run,
-    source::Following,
     supervisor::{Declared, Supervisor},
 };
-use self::{source::Informers, throttle::Throttle};
+use self::{feed::Informers, throttle::Throttle};
 use crate::{
     cluster::{Catalog, Cluster},
-    journal::{Journals, Store},
-    plan::Peers,
-    sync::Lock,
-    tracker::Cache,
+    common::sync::Lock,
+    engine::tracker::Cache,
+    migration::plan::Peers,
+    store::{Journals, Store},
 };
 
 #[derive(Clone, Debug)]

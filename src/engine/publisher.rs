@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use crate::report::Progress;
+use crate::engine::report::Progress;
 
 /// Between two reports of work that goes on.
 const INTERVAL: Duration = Duration::from_secs(1);

@@ -20,10 +20,10 @@ use super::{
     worker::Assignment,
 };
 use crate::{
-    journal::{Recorder, Totals},
-    plan::{Migration, Peers},
-    report::{Activity, Progress, Row},
-    sync::Lock,
+    common::sync::Lock,
+    engine::report::{Activity, Progress, Row},
+    migration::plan::{Migration, Peers},
+    store::{Recorder, Totals},
 };
 
 /// The journal is maintained when the run is idle, and this often if it never is.

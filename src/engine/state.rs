@@ -9,17 +9,19 @@ use std::{
 
 use super::{
     context::{Context, Message},
+    feed::InformerEvent,
     maintenance::Census,
-    source::InformerEvent,
     worker::{self, Assignment, Kind, Reach, Reads},
 };
 use crate::{
     api::{Acceptable, Blocker, Reason},
     cluster::ApiError,
+    engine::{
+        report::{Activity, Blockers, Followed, JournalContents, JournalCounts, ManagersSeen, Matched, Snapshot},
+        tracker::{Event, Key, Next, Target, TargetId, Tracker},
+    },
+    migration::plan::{self, Migration, Peers, Planner, Role},
     object::{Metadata, Uid},
-    plan::{self, Migration, Peers, Planner, Role},
-    report::{Activity, Blockers, Followed, JournalContents, JournalCounts, ManagersSeen, Matched, Snapshot},
-    tracker::{Event, Key, Next, Target, TargetId, Tracker},
 };
 
 /// An error that leads to retries is named in the status for this long, and logged at most once in this time.

@@ -8,9 +8,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Engine, Run};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
-    journal::Totals,
-    plan::{Detail, Migration, Peers, Role},
-    report::Activity,
+    engine::report::Activity,
+    migration::plan::{Detail, Migration, Peers, Role},
+    store::Totals,
 };
 
 /// A migration as the cluster declares it.

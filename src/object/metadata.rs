@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU64};
 use serde::Deserialize;
 
 use super::ObjectKey;
-use crate::{
-    ownership::{WireEntry, read_entries},
-    schema::KindModel,
-};
+use crate::ssa::{KindModel, WireEntry, read_entries};
 
 pub const FLUX_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 

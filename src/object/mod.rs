@@ -2,8 +2,10 @@
 
 mod key;
 mod metadata;
+mod secrets;
 mod whole;
 
 pub use key::{Chosen, GroupKind, ObjectKey, Uid, write_qualified};
 pub use metadata::{FLUX_POLICY, Metadata, OwnAnnotations};
+pub use secrets::secrets_in;
 pub use whole::{Envelope, Object};

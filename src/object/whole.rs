@@ -7,10 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::Metadata;
-use crate::{
-    fieldset::{Element, Path},
-    schema::KindModel,
-};
+use crate::ssa::{Element, KindModel, Path};
 
 #[derive(Deserialize)]
 pub struct Envelope {

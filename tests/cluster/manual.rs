@@ -77,28 +77,31 @@ fn every_link_leads_somewhere() {
     }
 }
 
-/// The modules that a file names, in `use crate::...` or in a path of its own.
+/// The modules that a file names from the crate's root, to two levels, such as `migration/plan`.
 fn imports(source: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
-    let word = |text: &str| text.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect::<String>();
     for rest in source.split("crate::").skip(1) {
-        let Some(tree) = rest.split(';').next().filter(|tree| tree.starts_with('{')) else {
-            found.insert(word(rest));
-            continue;
-        };
-        let mut depth = -1;
-        let outermost = |c: &char| {
-            depth += i32::from(*c == '{') - i32::from(*c == '}');
-            depth == 0 && !"{} \n".contains(*c)
-        };
-        let items: String = tree.chars().filter(outermost).collect();
-        found.extend(
-            items
-                .split(',')
-                .filter_map(|item| item.split("::").next())
-                .filter(|name| !name.is_empty())
-                .map(String::from),
-        );
+        // The path so far, and its length at each open brace.
+        let (mut path, mut braces) = (String::new(), Vec::new());
+        for character in rest.chars().chain([';']) {
+            match character {
+                '{' if path.is_empty() || path.ends_with("::") => braces.push(path.len()),
+                _ if character.is_alphanumeric() || "_:".contains(character) => path.push(character),
+                _ if character.is_whitespace() && !braces.is_empty() => {}
+                _ => {
+                    if braces.last().is_none_or(|start| path.len() > *start) {
+                        found.insert(Vec::from_iter(path.split("::").take(2)).join("/"));
+                    }
+                    let Some(start) = braces.last() else { break };
+                    path.truncate(*start);
+                    if character == '}' {
+                        braces.pop();
+                        let Some(start) = braces.last() else { break };
+                        path.truncate(*start);
+                    }
+                }
+            }
+        }
     }
     found
 }
@@ -106,37 +109,34 @@ fn imports(source: &str) -> BTreeSet<String> {
 #[test]
 fn the_layering_test_sees_every_way_to_name_a_module() {
     let source = "use crate::a::B;\nuse crate::{c::{d, E}, f};\nfn g() { crate::h::i(crate::j::K { l: 1 }, m) }";
-    assert_eq!(Vec::from_iter(imports(source)), ["a", "c", "f", "h", "j"]);
+    assert_eq!(Vec::from_iter(imports(source)), ["a/B", "c/E", "c/d", "f", "h/i", "j/K"]);
 }
 
 #[test]
-fn imports_point_down_the_table_of_modules_and_the_pure_ones_know_no_client() {
-    let table =
-        include_str!("../../docs/architecture.md").split("## Modules").nth(1).unwrap().split("\n## ").next().unwrap();
-    let rows = table.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
-    let modules: Vec<_> = rows.map(|(name, rest)| (name, rest.starts_with("yes"))).collect();
+fn a_module_imports_only_from_the_rows_above_it_and_the_pure_ones_know_no_client() {
+    let page = include_str!("../../docs/architecture.md");
+    let table = page.split("## Modules").nth(1).unwrap().split("\n## ").next().unwrap();
+    let rows = table.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
+    let modules: Vec<_> = rows.map(|(name, rest)| (name, rest.starts_with(" yes"))).collect();
+    // A part of a module that has a row of its own comes before that module's.
+    let row_of = |path: &str| {
+        let row = modules.iter().position(|(name, _)| format!("{path}/").starts_with(&format!("{name}/")));
+        row.unwrap_or_else(|| panic!("{path} is not in the table"))
+    };
     let src = repository().join("src");
     for file in files_under(&src) {
-        let module = file.strip_prefix(&src).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
-        if ["lib", "main", "fuzzing"].contains(&module) {
+        let path = file.strip_prefix(&src).unwrap().to_str().unwrap().trim_end_matches(".rs");
+        if ["lib", "main", "fuzzing", "migration/mod"].contains(&path) {
             continue;
         }
-        let row = modules
-            .iter()
-            .position(|(name, _)| *name == module)
-            .unwrap_or_else(|| panic!("{module} is not in the table"));
-        let (source, is_pure) = (fs::read_to_string(&file).unwrap(), modules[row].1);
+        let (source, row) = (fs::read_to_string(&file).unwrap(), row_of(path));
+        let is_pure = modules[row].1;
         for import in imports(&source) {
-            assert!(
-                modules[row..].iter().any(|(name, pure)| *name == import && (*pure || !is_pure)),
-                "{file:?} imports {import}"
-            );
+            let imported = row_of(&import);
+            assert!(imported <= row && (modules[imported].1 || !is_pure), "{file:?} imports {import}");
         }
-        assert!(
-            !is_pure
-                || !["tokio", "kube::Client", "kube::api", "kube::runtime"].iter().any(|word| source.contains(word)),
-            "{file:?}"
-        );
+        let impure = ["tokio", "kube::Client", "kube::api", "kube::runtime"];
+        assert!(!is_pure || !impure.iter().any(|word| source.contains(word)), "{file:?}");
     }
 }
 

@@ -4,20 +4,16 @@ use std::cmp::Reverse;
 
 use super::ManifestApply;
 use crate::{
-    apply,
-    audit::{
-        leftovers::is_kept,
-        trial::{Stop, smallest},
-    },
-    fieldset::{Element, Path},
-    ownership::Entry,
+    audit::leftovers::is_kept,
+    probe::{Stop, smallest},
+    ssa::{self, Element, Entry, Path},
 };
 
 impl ManifestApply<'_> {
     /// Empty if no leftovers are the cause. A predecessor's are suspected first, since they go anyway. Then come those
     /// nearest to what the apply changes.
     pub(super) fn clashes(&self, predecessors: &[&Entry]) -> Result<Vec<Path>, Stop> {
-        let changed = apply::changes(self.schema.root(), Some(self.trial.live), self.trial.base);
+        let changed = ssa::changes(self.schema.root(), Some(self.trial.live), self.trial.base);
         let is_anothers = |path: &Path| {
             let owners = self.owners(path);
             owners.is_empty() || is_kept(path) || !owners.iter().all(|owner| predecessors.contains(owner))

@@ -7,16 +7,10 @@ use serde_json::Value;
 
 use super::ManifestApply;
 use crate::{
-    api::is_system_name,
-    audit::{
-        defaults::is_map,
-        leftovers::is_kept,
-        tools,
-        trial::{Nature, Stop, guessed_nature, settled, smallest},
-    },
-    fieldset::Path,
-    ownership::LAST_APPLIED,
-    plan::Need,
+    audit::leftovers::is_kept,
+    probe::{Nature, Need, Stop, guessed_nature, is_map, settled, smallest},
+    ssa::{LAST_APPLIED, Path},
+    tools::{self, is_system_name},
 };
 
 /// A part of the object that the manifest lacks, and that its apply does not remove.

@@ -15,24 +15,22 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
 
-pub use self::left_behind::{Fate, LeftBehind};
 use self::{predecessors::predecessors, search::CureSearch};
-use super::{
-    cure::Cure,
-    leftovers::leftovers,
-    trial::{Trial, settled},
-};
+use super::{cure::Cure, leftovers::leftovers};
 use crate::{
     api::ManagerPattern,
-    apply::{self, Conflict, Sent},
-    fieldset::{FieldSet, Path},
-    forecast::{Forecast, Sender},
+    common::text::some_of,
+    migration::{
+        forecast::{Forecast, Sender},
+        ownership::{Change, holds},
+    },
     object::Object,
-    ownership::{Change, Entries, Entry, Takeover, as_stored, holds},
-    plan::{Evidence, Manifests, Need},
-    schema::{KindModel, Origin, Schema},
-    text::some_of,
+    probe::{Evidence, Manifests, Need, Sent, Trial, settled},
+    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Origin, Path, Schema, as_stored},
+    tools::Takeover,
 };
+
+pub use self::left_behind::{Fate, LeftBehind};
 
 /// As JSON it is a public format.
 #[derive(Default, Serialize)]
@@ -115,7 +113,7 @@ pub fn diagnose(
         Ok(applier) => applier,
         Err(why) => return unchecked(why),
     };
-    let sent = match manifests.sent(kind, object, |tool| tool == applier) {
+    let sent = match manifests.sent(kind, object, |tool| tool == applier).map_err(holds::invalid_manifest) {
         Ok(Some(sent)) => Arc::new(sent),
         Ok(None) => return unchecked("the apply, since the server gives us no OpenAPI v3 schema for this kind".into()),
         Err(hold) => {
@@ -127,7 +125,7 @@ pub fn diagnose(
     let (Some(schema), Some(live)) = (kind.schema(api_version), evidence.values(kind, api_version)?) else {
         return unchecked("the apply, since the object can't be read at the manifest's version".into());
     };
-    let fields_of = |object| apply::ownable_fields(kind, api_version, object).unwrap_or_default();
+    let fields_of = |object| ssa::ownable_fields(kind, api_version, object).unwrap_or_default();
     if entries.is_empty() {
         entries.put(Entry::before_first_apply(api_version, fields_of(live)));
     }

@@ -1,12 +1,10 @@
 //! Tells the manager that deployed an object before the applier from one that only adds to it.
 
 use crate::{
-    api::{CLIENT_SIDE_APPLY, HELM, is_system_name},
-    audit::{defaults::looks_defaulted, tools},
-    fieldset::{FieldSet, Path},
-    forecast::is_only_metadata,
-    ownership::{Entries, Entry},
-    schema::KindModel,
+    migration::forecast::is_only_metadata,
+    probe::looks_defaulted,
+    ssa::{Entries, Entry, FieldSet, KindModel, Path},
+    tools::{self, CLIENT_SIDE_APPLY, HELM, is_system_name},
 };
 
 /// `sent` is what the applier's manifest sends, as it is stored.
@@ -35,7 +33,7 @@ pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, ki
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::Operation;
+    use crate::ssa::Operation;
 
     #[test]
     fn a_predecessor_is_known_or_owns_most_of_what_is_sent() {

@@ -7,19 +7,17 @@ use serde_json::Value;
 
 use super::ManifestApply;
 use crate::{
-    api::{SCALE, SKIP_ANNOTATION, is_shared_name},
-    apply,
-    audit::{
-        cure::Cure,
-        leftovers::is_kept,
-        trial::{Stop, settled, smallest},
+    api::SKIP_ANNOTATION,
+    audit::{cure::Cure, leftovers::is_kept},
+    common::text::some_of,
+    migration::{
+        forecast::Forecast,
+        plan::{MigrationPlan, Plan, Subject},
     },
-    fieldset::{Element, Path},
-    forecast::Forecast,
     object::GroupKind,
-    ownership::{Entries, Entry, NO_OWNER},
-    plan::{MigrationPlan, Need, Plan, Subject},
-    text::some_of,
+    probe::{Need, Stop, settled, smallest},
+    ssa::{self, Element, Entries, Entry, NO_OWNER, Path, SCALE},
+    tools::is_shared_name,
 };
 
 #[derive(Default)]
@@ -126,7 +124,7 @@ impl ManifestApply<'_> {
         let is_other = |entry: &&Entry| !predecessors.contains(entry) && !entry.is_applied_by(self.applier);
         let others: Entries = self.entries.iter().filter(is_other).cloned().collect();
         let conflicts =
-            apply::conflicts(self.schema, self.applier, self.trial.live, self.trial.base, others.iter().as_slice());
+            ssa::conflicts(self.schema, self.applier, self.trial.live, self.trial.base, others.iter().as_slice());
         self.take_conflicts(search, &others, conflicts.iter().map(|conflict| &conflict.path));
     }
 

@@ -10,9 +10,8 @@ use tracing::level_filters::LevelFilter;
 
 use self::values::{bytes, fix_hold, kind_and_name, manager_name, object_name, rate, revert_hold, some_time};
 use crate::{
-    api::{Acceptable, LabelSelector, parse_pattern},
-    fieldset::Pattern,
-    text,
+    api::{Acceptable, LabelSelector, Pattern, parse_pattern},
+    common::text,
 };
 
 const EXAMPLES: &str = "\

@@ -4,11 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, StateArgs, WritingArgs};
 use crate::{
-    api::OWN_MANAGER,
     audit::NextStep,
     cluster::{Cluster, Connection},
     engine::{JournalUse, Settings},
-    plan::Detail,
+    migration::plan::Detail,
+    tools::OWN_MANAGER,
 };
 
 impl ClusterArgs {

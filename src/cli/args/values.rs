@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::{
     api::{Acceptable, is_object_name},
-    text,
+    common::text,
 };
 
 pub fn some_time(text: &str) -> Result<Duration, String> {

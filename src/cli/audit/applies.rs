@@ -12,7 +12,6 @@ use serde::Serialize;
 use super::{Skipped, applies_table, comment, note_skipped, print_suggestions};
 use crate::{
     audit::{Diagnosis, LiveObjects, NextStep, diagnose, fewest_migrations},
-    check::Check,
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -20,10 +19,13 @@ use crate::{
         output,
     },
     cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, with_retries},
-    input,
+    common::{
+        check::Check,
+        text::{count, some_of},
+    },
     object::{GroupKind, ObjectKey},
-    plan::Manifests,
-    text::{count, some_of},
+    probe::Manifests,
+    sources,
 };
 
 const OBJECTS_AT_ONCE: usize = 8;
@@ -61,7 +63,7 @@ impl Diagnosed {
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let (cluster, to) = (Cluster::connect(connection).await?, args.to.as_deref().unwrap_or_default());
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let manifests = Arc::new(input::read_manifests(args.folders.files(&args.manifests), namespace)?);
+    let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
     let discovery = discover(&cluster).await?;
     let mut applies = Applies::default();
     let objects = applies.find(&cluster, &discovery, wanted(&manifests, &args.kinds, &discovery)?).await;

@@ -9,8 +9,8 @@ use crate::{
         output::{BOLD, DIM, Page, RED, YELLOW},
         report::failures,
     },
-    ownership::NO_OWNER,
-    text::{count, some_of},
+    common::text::{count, some_of},
+    ssa::NO_OWNER,
 };
 
 const OBJECTS_SHOWN: usize = 50;

@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::{Skipped, kinds_table, note_skipped, print_suggestions, read_journals};
 use crate::{
     audit::{self, Audited, KindSurvey, MaybeEmpty, NextStep, Surveyor},
-    check::Check,
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -15,9 +14,12 @@ use crate::{
         output,
     },
     cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, ServedKind, with_retries},
-    journal::Histories,
-    schema::Origin,
-    text::{count, some_of},
+    common::{
+        check::Check,
+        text::{count, some_of},
+    },
+    ssa::Origin,
+    store::Histories,
 };
 
 const KINDS_AT_ONCE: usize = 4;

@@ -5,7 +5,7 @@ use crate::{
     api::MAIN,
     audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount},
     cli::output::{BOLD, DIM, Page, YELLOW},
-    text::{count, some_of},
+    common::text::{count, some_of},
 };
 
 pub fn render(audit: &Audit, next: &NextStep) -> Page {

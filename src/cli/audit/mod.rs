@@ -16,10 +16,12 @@ use super::{
 };
 use crate::{
     audit::Suggestion,
-    check::Check,
     cluster::{Cluster, Connection},
-    journal::{Histories, Journals, Store},
-    text::{printable, some_of},
+    common::{
+        check::Check,
+        text::{printable, some_of},
+    },
+    store::{Histories, Journals, Store},
 };
 
 #[derive(Serialize)]

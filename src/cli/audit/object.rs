@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{kinds, print_suggestions, read_journals};
 use crate::{
+    api::misfit,
     audit::{Audited, Explanation, Fix, NextStep, Surveyor, explain},
-    check::Check,
     cli::{
         Error,
         args::AuditArgs,
@@ -15,15 +15,13 @@ use crate::{
         output::{self, BOLD, DIM, Page, YELLOW},
     },
     cluster::{ApiError, Cluster, Connection, with_retries},
-    fieldset::Path,
-    follow::Inherited,
-    input,
-    journal::Store,
+    common::{check::Check, text::some_of},
+    migration::{follow::Inherited, ownership::holds},
     object::{GroupKind, Object},
-    ownership::{Entries, NO_OWNER, holds},
-    plan::{Evidence, Need},
-    schema::{KindModel, misfit},
-    text::some_of,
+    probe::{Evidence, Need},
+    sources,
+    ssa::{Entries, KindModel, NO_OWNER, Path},
+    store::Store,
 };
 
 #[derive(Serialize)]
@@ -163,7 +161,7 @@ async fn from_cluster(
 
 fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Explained, Error> {
     let dumped =
-        one_object::find_in(input::read_dumps(args.folders.files(&args.objects))?, named, args.namespace.as_deref())?;
+        one_object::find_in(sources::read_dumps(args.folders.files(&args.objects))?, named, args.namespace.as_deref())?;
     let kind = KindModel::by_name(&dumped.kind.group, &dumped.kind.kind, &dumped.api_version);
     let object = Object::from(dumped.metadata);
     let mut explanation =

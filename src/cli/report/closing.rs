@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use super::{Outcome, Tense};
 use crate::{
     api::{BackupLevel, Counts, Mode},
-    check::Check,
     cli::output::{BOLD, Page},
-    forecast::WarningKind,
-    plan::{Preview, State},
-    text::count,
+    common::{check::Check, text::count},
+    migration::{
+        forecast::WarningKind,
+        plan::{Preview, State},
+    },
 };
 
 fn no_backup(outcomes: &[Outcome], objects: &str) -> String {

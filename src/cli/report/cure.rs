@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    apply::Conflict,
-    check::Check,
     cli::output::{GREEN, Page, RED, YELLOW},
-    plan::Preview,
-    text::some_of,
+    common::{check::Check, text::some_of},
+    migration::plan::Preview,
+    ssa::Conflict,
 };
 
 /// The previews are those of one group, which have the same effects, rejections and conflicting managers. The last

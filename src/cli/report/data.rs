@@ -6,13 +6,14 @@ use serde_json::Value;
 use super::{Outcome, Tense, Undo};
 use crate::{
     api::{Counts, ObjectReason},
-    apply::Conflict,
     cli::args::Format,
-    fieldset::Path,
-    forecast::{Effect, Exposure, Warning},
-    ownership::{Transfer, WireEntry},
-    plan::{ReportedState, Unmigrated},
-    report::Row,
+    engine::report::Row,
+    migration::{
+        forecast::{Effect, Exposure, Warning},
+        ownership::Transfer,
+        plan::{ReportedState, Unmigrated},
+    },
+    ssa::{Conflict, Path, WireEntry},
 };
 
 #[derive(Serialize)]

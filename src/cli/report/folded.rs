@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     cli::output::{BOLD, Page, RED, YELLOW},
-    fieldset::Path,
-    forecast::{EffectKind, WarningKind},
-    plan::Preview,
-    report::Row,
-    text::{count, some_of},
+    common::text::{count, some_of},
+    engine::report::Row,
+    migration::{
+        forecast::{EffectKind, WarningKind},
+        plan::Preview,
+    },
+    ssa::Path,
 };
 
 const MOST_PATHS: usize = 500;

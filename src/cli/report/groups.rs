@@ -5,9 +5,11 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use super::cure;
 use crate::{
     api::ObjectReason,
-    forecast::Warning,
-    plan::{Preview, State},
-    report::Row,
+    engine::report::Row,
+    migration::{
+        forecast::Warning,
+        plan::{Preview, State},
+    },
 };
 
 pub struct Group<'a> {

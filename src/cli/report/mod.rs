@@ -19,9 +19,9 @@ use super::{
 };
 use crate::{
     api::Counts,
-    check::Check,
-    plan::Migration,
-    report::{Applies, Row},
+    common::check::Check,
+    engine::report::{Applies, Row},
+    migration::plan::Migration,
 };
 
 #[derive(Clone, Copy, PartialEq)]

@@ -10,11 +10,14 @@ use super::{
 use crate::{
     api::{Mode, ObjectReason},
     cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
-    forecast::{Effect, EffectKind, Exposure, Warning, WarningKind},
-    ownership::{NO_OWNER, Transfer, TransferAction},
-    plan::{Preview, State},
-    report::Row,
-    text::{count, some_of},
+    common::text::{count, some_of},
+    engine::report::Row,
+    migration::{
+        forecast::{Effect, EffectKind, Exposure, Warning, WarningKind},
+        ownership::{Transfer, TransferAction},
+        plan::{Preview, State},
+    },
+    ssa::NO_OWNER,
 };
 
 /// These keep a plan to about a screen. `--verbose` lifts them.

@@ -14,12 +14,14 @@ use super::{
 };
 use crate::{
     api::SKIP_ANNOTATION,
-    backup::Backup,
     cluster::{ApiError, Catalog, Cluster, Connection, Resource, with_retries},
-    journal::{History, Store},
+    migration::{
+        backup::Backup,
+        restore::{self, NotRestoredReason, Restoration},
+    },
     object::{GroupKind, ObjectKey},
-    plan::Evidence,
-    restore::{self, NotRestoredReason, Restoration},
+    probe::Evidence,
+    store::{History, Store},
 };
 
 /// Others may write the object between our read and our write.

@@ -2,12 +2,12 @@
 
 use super::{Report, Row, Summary};
 use crate::{
-    api::RESTORE_MANAGER,
     cli::output::{BOLD, GREEN, Page, RED, YELLOW},
+    common::text::count,
+    migration::restore::NotRestored,
     object::ObjectKey,
-    ownership::LAST_APPLIED,
-    restore::NotRestored,
-    text::count,
+    ssa::LAST_APPLIED,
+    tools::RESTORE_MANAGER,
 };
 
 pub fn render(report: &Report) -> Page {

@@ -11,17 +11,18 @@ use self::objects::{Migrated, follow};
 use super::{Error, Exit, args::StatusArgs, given::validate, one_object::RETRIES, output, pass::Pass, revert, signals};
 use crate::{
     api::{Counts, Mode, Removal, SettledReason},
-    check::Check,
     cluster::{ApiError, Cluster, Connection, with_retries},
-    controller::{is_in_force, spec_of, totals_of},
-    fieldset::Path,
-    follow::Stage,
-    forecast::Effect,
-    journal::{Store, Totals},
+    common::{check::Check, text::count},
+    engine::report::{Activity, Alike, Removals, Settlement},
+    migration::{
+        follow::Stage,
+        forecast::Effect,
+        plan::{Detail, Migration},
+    },
     object::GroupKind,
-    plan::{Detail, Migration},
-    report::{Activity, Alike, Removals, Settlement},
-    text::count,
+    operator::controller::{is_in_force, spec_of, totals_of},
+    ssa::Path,
+    store::{Store, Totals},
 };
 
 /// A public format.

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use crate::{
     cli::{Error, one_object::discover},
     cluster::{Catalog, Cluster},
-    follow::Aftermath,
-    journal::History,
+    migration::follow::Aftermath,
     object::{GroupKind, ObjectKey, Uid},
-    ownership::Entries,
+    ssa::Entries,
+    store::History,
 };
 
 pub struct Migrated {

@@ -8,10 +8,10 @@ use super::{Report, Row};
 use crate::{
     api::Counts,
     cli::output::{BOLD, GREEN, Page, RED, YELLOW},
-    fieldset::Path,
-    follow::Stage,
+    common::text::{count, some_of},
+    migration::follow::Stage,
     object::ObjectKey,
-    text::{count, some_of},
+    ssa::Path,
 };
 
 const MOST_PATHS: usize = 100;

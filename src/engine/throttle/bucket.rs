@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use crate::{
+use crate::common::{
     metrics::{METRICS, ThrottleCause},
     sync::Lock,
 };

@@ -12,8 +12,8 @@ use tokio::{
 
 use super::Throttle;
 use crate::{
-    sync::Lock,
-    tracker::{Job, Lane},
+    common::sync::Lock,
+    engine::tracker::{Job, Lane},
 };
 
 const OVERDUE: Duration = Duration::from_secs(2);
@@ -83,8 +83,8 @@ mod tests {
 
     use super::*;
     use crate::{
+        engine::tracker::{Key, TargetId},
         object::ObjectKey,
-        tracker::{Key, TargetId},
     };
 
     fn lane(namespace: &str) -> Lane {

@@ -18,8 +18,10 @@ use self::{breaker::Breaker, bucket::Bucket, window::Window};
 pub use self::{bucket::Charge, lanes::Lanes};
 use crate::{
     cluster::ApiError,
-    metrics::{METRICS, ThrottleCause},
-    sync::Lock,
+    common::{
+        metrics::{METRICS, ThrottleCause},
+        sync::Lock,
+    },
 };
 
 /// The rates allow a burst of this many seconds' worth, which makes up for timers that fire late.

@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use crate::{backup::Backup, cluster::ApiError, engine::context::Context, object::Uid, sync::Lock};
+use crate::{cluster::ApiError, common::sync::Lock, engine::context::Context, migration::backup::Backup, object::Uid};
 
 /// A hash of each object's latest backup, so that a write that is tried again and again doesn't store it each time.
 #[derive(Default)]

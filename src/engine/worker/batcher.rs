@@ -13,8 +13,8 @@ use crate::{
         context::Context,
         journalling::{self, Storage},
     },
-    journal::Recorder,
-    ownership::WireEntry,
+    ssa::WireEntry,
+    store::Recorder,
 };
 
 /// A trickle of objects makes at most one record in this time.

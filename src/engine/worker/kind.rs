@@ -11,7 +11,10 @@ use std::{
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 
 use super::read_ahead::ReadAhead;
-use crate::{cluster::Resource, object::GroupKind, plan::LARGEST_OBJECT, sync::Lock, tracker::TargetId};
+use crate::{
+    cluster::Resource, common::sync::Lock, engine::tracker::TargetId, migration::plan::LARGEST_OBJECT,
+    object::GroupKind,
+};
 
 /// After this many writes that the server did not store as sent, we stop writing the kind.
 const MISMATCHES: usize = 3;

@@ -9,14 +9,15 @@ use super::{
     read_ahead::{BACKLOG, ReadAhead},
 };
 use crate::{
-    api::Operation,
-    check::Check,
     cluster::ApiError,
-    engine::context::{Context, Message},
+    common::check::Check,
+    engine::{
+        context::{Context, Message},
+        tracker::{Job, Next, Observation, Version, WriteOutcome},
+    },
+    migration::plan::{Decision, Judgement, MigrationPlan, Past, Planner, Subject},
     object::{Metadata, Object, Uid},
-    plan::{Decision, Judgement, MigrationPlan, Past, Planner, Subject},
-    schema::KindModel,
-    tracker::{Job, Next, Observation, Version, WriteOutcome},
+    ssa::{KindModel, Operation},
 };
 
 /// How much of an object is read before it is planned.

@@ -29,11 +29,11 @@ pub use self::{
     reverting::Reverting,
 };
 use crate::{
-    check::Check,
     cluster::ApiError,
+    common::check::Check,
+    engine::tracker::{Job, Observation, WriteOutcome},
+    migration::plan::Plan,
     object::{Metadata, Object},
-    plan::Plan,
-    tracker::{Job, Observation, WriteOutcome},
 };
 
 pub type Jobs = mpsc::Receiver<Assignment>;

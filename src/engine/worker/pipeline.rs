@@ -12,10 +12,12 @@ use super::{
     writer::{Prepared, Writer},
 };
 use crate::{
-    engine::context::Context,
-    journal::Recorder,
-    plan::Previewed,
-    tracker::{Next, Observation},
+    engine::{
+        context::Context,
+        tracker::{Next, Observation},
+    },
+    migration::plan::Previewed,
+    store::Recorder,
 };
 
 /// Ends after a stop.

@@ -6,11 +6,11 @@ use super::{
 };
 use crate::{
     cluster::{ApiError, Cluster},
-    engine::context::Context,
+    engine::{context::Context, tracker::Lane},
+    migration::plan::Plan,
     object::Object,
-    plan::{Answer, Evidence, Need, Plan, Probe},
-    schema::KindModel,
-    tracker::Lane,
+    probe::{Answer, Evidence, Need, Probe},
+    ssa::KindModel,
 };
 
 /// How often an object is planned at once while others keep writing it first. After that it backs off.

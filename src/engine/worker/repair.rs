@@ -2,13 +2,13 @@
 
 use super::Kind;
 use crate::{
-    api::ObjectReason,
+    api::{Finding, ObjectReason},
     cluster::{ApiError, Cluster, Resource, Write},
-    journal::{Attempt, Intent},
+    engine::tracker::{Next, Observation, Version},
+    migration::plan::State,
     object::Metadata,
-    ownership::{Entries, Finding, WireEntry},
-    plan::State,
-    tracker::{Next, Observation, Version},
+    ssa::{Entries, WireEntry},
+    store::{Attempt, Intent},
 };
 
 const REPAIR_TRIES: u32 = 4;

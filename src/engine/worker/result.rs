@@ -2,13 +2,14 @@
 
 use super::Assignment;
 use crate::{
-    api::{ObjectReason, SKIP_ANNOTATION},
+    api::{Finding, ObjectReason, SKIP_ANNOTATION},
     cluster::ApiError,
-    engine::context::{Context, Message},
-    ownership::Finding,
-    plan::{Recheck, State},
-    text,
-    tracker::{Event, Next, Observation},
+    common::text,
+    engine::{
+        context::{Context, Message},
+        tracker::{Event, Next, Observation},
+    },
+    migration::plan::{Recheck, State},
 };
 
 /// An error that may pass fails an object only after this many tries.

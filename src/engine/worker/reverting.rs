@@ -4,15 +4,20 @@ use std::collections::HashSet;
 
 use super::{Assignment, Draft, Task};
 use crate::{
-    check::Check,
+    api::Finding,
     cluster::ApiError,
-    engine::context::Context,
-    journal::{History, IntentId, OpenIntent},
+    common::{check::Check, sync::Lock},
+    engine::{
+        context::Context,
+        tracker::{Next, Observation, WriteOutcome},
+    },
+    migration::{
+        ownership::JournalledChange,
+        plan::{Recheck, RevertPlan, State},
+    },
     object::{Metadata, Uid},
-    ownership::{Finding, JournalledChange, Unreadable},
-    plan::{Recheck, RevertPlan, State},
-    sync::Lock,
-    tracker::{Next, Observation, WriteOutcome},
+    ssa::Unreadable,
+    store::{History, IntentId, OpenIntent},
 };
 
 pub struct Reverting<'a> {

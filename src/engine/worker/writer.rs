@@ -14,19 +14,21 @@ use super::{
     result::Halt,
 };
 use crate::{
-    backup::Backup,
-    check::Check,
     cluster::{ApiError, Write},
+    common::check::Check,
     engine::{
         context::{Context, Message},
         throttle::Charge,
+        tracker::{Event, Lane, Next, Observation, WriteOutcome},
     },
-    follow::LastApply,
-    journal::{Attempt, Intent, Recorder},
+    migration::{
+        backup::Backup,
+        follow::LastApply,
+        plan::{Decision, Record, State},
+    },
     object::Metadata,
-    ownership::RawJson,
-    plan::{Decision, Record, State},
-    tracker::{Event, Lane, Next, Observation, WriteOutcome},
+    ssa::RawJson,
+    store::{Attempt, Intent, Recorder},
 };
 
 /// Behind a slow rate a write can wait long, and a webhook may be installed meanwhile. An older dry run is repeated.

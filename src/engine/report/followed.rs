@@ -1,0 +1,77 @@
+//! The migrated objects about which there is something to say, as their lists and watches show them.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use crate::{
+    engine::tracker::TargetId,
+    migration::follow::{Aftermath, Stage},
+    object::ObjectKey,
+};
+
+#[derive(Default)]
+pub struct Followed(HashMap<TargetId, Objects>);
+
+#[derive(Default)]
+struct Objects {
+    /// With whether the latest list, or an event since, has shown it.
+    by_key: HashMap<ObjectKey, (Arc<Aftermath>, bool)>,
+    /// How many have each aftermath. They all share the copy that is the key.
+    counts: HashMap<Arc<Aftermath>, i64>,
+}
+
+impl Followed {
+    pub fn set(&mut self, target: TargetId, object: ObjectKey, aftermath: Aftermath) {
+        self.forget(target, &object);
+        if aftermath.stage() != Stage::Settled {
+            let Objects { by_key, counts } = self.0.entry(target).or_default();
+            let shared = counts.entry(aftermath.into());
+            by_key.insert(object, (shared.key().clone(), true));
+            *shared.or_default() += 1;
+        }
+    }
+
+    /// It is still there, in a state that tells nothing new.
+    pub fn keep(&mut self, target: TargetId, object: &ObjectKey) {
+        if let Some((_, is_seen)) = self.0.get_mut(&target).and_then(|objects| objects.by_key.get_mut(object)) {
+            *is_seen = true;
+        }
+    }
+
+    pub fn forget(&mut self, target: TargetId, object: &ObjectKey) {
+        let Some(Objects { by_key, counts }) = self.0.get_mut(&target) else { return };
+        let counted =
+            by_key.remove(object).map(|(aftermath, _)| counts.entry(aftermath).and_modify(|objects| *objects -= 1));
+        if let Some(Entry::Occupied(objects)) = counted
+            && *objects.get() == 0
+        {
+            objects.remove();
+        }
+    }
+
+    pub fn start_list(&mut self, target: TargetId) {
+        let objects = self.0.get_mut(&target).into_iter().flat_map(|objects| objects.by_key.values_mut());
+        objects.for_each(|(_, is_seen)| *is_seen = false);
+    }
+
+    /// What the list did not show has been deleted.
+    pub fn end_list(&mut self, target: TargetId) {
+        let objects = self.0.get(&target).into_iter().flat_map(|objects| &objects.by_key);
+        let gone: Vec<_> = objects.filter(|(_, (_, is_seen))| !is_seen).map(|(key, _)| key.clone()).collect();
+        gone.iter().for_each(|key| self.forget(target, key));
+    }
+
+    pub fn detach(&mut self, target: TargetId) {
+        self.0.remove(&target);
+    }
+
+    pub(super) fn of(&self, target: TargetId) -> impl Iterator<Item = (&ObjectKey, &Aftermath)> {
+        self.0
+            .get(&target)
+            .into_iter()
+            .flat_map(|objects| &objects.by_key)
+            .map(|(key, (aftermath, _))| (key, &**aftermath))
+    }
+}

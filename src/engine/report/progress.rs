@@ -1,0 +1,157 @@
+//! How far a migration is: one reason, one message that says what to do next, and the counts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Activity, Settlement, Snapshot, summary::Summary, tally::Tally};
+use crate::{
+    api::{Blocker, Counts, ObjectReason, Problem, Reason, Removal, TargetStatus},
+    common::text::{self, count},
+    engine::tracker::{Target, WriteOutcome},
+};
+
+const MESSAGE_LIMIT: usize = 4000;
+const BLOCKERS_SHOWN: usize = 5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub reason: Reason,
+    pub message: String,
+    pub settlement: Settlement,
+    /// Why a command has less to show than its user may expect.
+    pub hint: Option<String>,
+    /// Checks that could not run.
+    pub caveats: Vec<String>,
+    /// Why what the target has inherited through earlier writes is not known, if it is not.
+    pub unread_journals: Option<String>,
+    /// On manifests that play no part.
+    pub notes: Vec<String>,
+    pub summary: Counts,
+    /// Objects that are migrated, previewed or reverted, whichever the run does.
+    pub done: i64,
+    /// Objects that this run has migrated or reverted.
+    pub written: i64,
+    pub targets: Vec<TargetStatus>,
+    pub problems: Vec<Problem>,
+    pub next_apply: Vec<Removal>,
+    pub reasons: BTreeMap<ObjectReason, i64>,
+    pub writes: BTreeMap<WriteOutcome, u64>,
+    pub comebacks: u64,
+    pub journal_records: usize,
+    pub journal_bytes: usize,
+    /// Objects still to be planned or written.
+    pub backlog: i64,
+    /// It has work left, and can do that.
+    pub is_busy: bool,
+    /// Something besides single objects is in its way.
+    pub is_blocked: bool,
+    /// Some of that is expected to pass.
+    pub is_retrying: bool,
+}
+
+impl Snapshot<'_> {
+    pub fn progress(&self) -> Progress {
+        let tally = Tally::new(self);
+        let outage = self.blockers.server.as_ref().filter(|_| tally.backlog > 0);
+        let blockers = self.all_blockers(&tally, outage);
+        let is_scanning = match self.blockers.targets {
+            None => blockers.is_empty(),
+            Some(_) => self.tracker.targets().any(Target::is_starting),
+        };
+        let is_saving = self.counts.has_unsaved_markers && self.blockers.markers.is_none();
+        let can_write = self.blockers.journal.is_none() && outage.is_none();
+        let is_busy = is_scanning || (can_write && (tally.backlog > 0 || is_saving));
+        let summary = Summary::new(self, &tally, !blockers.is_empty());
+
+        let (reason, sentences) = match (blockers.first(), tally.first_problem(&[ObjectReason::Forbidden])) {
+            (Some(blocker), _) if blocker.reason.is_stalled() => (blocker.reason, Vec::new()),
+            (_, Some(forbidden)) => (Reason::Forbidden, vec![forbidden.into()]),
+            _ if is_busy || !blockers.is_empty() => {
+                let retrying = self.blockers.retrying.clone().filter(|_| tally.backlog > 0 && outage.is_none());
+                let how_far = self.how_far(summary.done, tally.backlog, is_scanning);
+                (Reason::Progressing, [how_far].into_iter().chain(retrying).collect())
+            }
+            _ if tally.summary.failed > 0 => {
+                let first = tally.first_problem(&ObjectReason::FAILURES).unwrap_or_default();
+                let failed = count(tally.summary.failed, "object");
+                (Reason::ObjectsFailed, vec![format!("{failed} failed; see status.problems. {first}")])
+            }
+            _ => (summary.reason, summary.sentences),
+        };
+        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected + tally.still_failing) as usize
+            + self.journal.unreadable_records.len();
+        let shown = tally.problems.len();
+        let omitted = (findings > shown).then(|| format!("status.problems shows {shown} of {findings}."));
+        let message = describe(&blockers).chain(sentences).chain(summary.warning).chain(omitted);
+        let is_live = |uid| self.tracker.targets().any(|target| target.has_member(uid));
+        let notes =
+            if is_busy || !blockers.is_empty() { Vec::new() } else { self.matched.notes(&self.migration, is_live) };
+        let message: Vec<_> = message.chain(summary.caveats.iter().chain(&notes).cloned()).collect();
+        let is_complete = !is_scanning && !is_saving && blockers.is_empty();
+        let nothing_checked = self.migration.nothing_checked(tally.summary).filter(|_| is_complete);
+        let applies = tally.applies.check().unless(nothing_checked);
+        Progress {
+            reason,
+            settlement: Settlement::new(tally.summary, is_complete, &tally.followed, self.unfollowed(), &applies),
+            message: text::clip(&message.join(" "), MESSAGE_LIMIT),
+            hint: summary.hint.filter(|_| !is_busy && blockers.is_empty()),
+            caveats: summary.caveats,
+            unread_journals: self.unread_journals(),
+            notes,
+            summary: tally.summary,
+            done: summary.done,
+            written: summary.written,
+            next_apply: tally.removals.commonest(),
+            targets: tally.kinds.into_values().collect(),
+            problems: tally.problems,
+            reasons: tally.reasons,
+            writes: self.tracker.writes().clone(),
+            comebacks: self.tracker.comebacks(),
+            journal_records: self.counts.records,
+            journal_bytes: self.counts.bytes,
+            backlog: tally.backlog,
+            is_busy,
+            is_blocked: !blockers.is_empty(),
+            is_retrying: blockers.iter().any(|blocker| blocker.reason == Reason::Progressing),
+        }
+    }
+
+    /// The most pressing comes first.
+    fn all_blockers(&self, tally: &Tally<'_>, outage: Option<&Blocker>) -> BTreeSet<Blocker> {
+        let has_run_out = tally.backlog == 0 && self.blockers.targets.is_some();
+        let (at_the_end, way_round) = match self.activity {
+            Activity::Revert | Activity::PreviewRevert(_) => (self.revert_blocker().filter(|_| has_run_out), ""),
+            Activity::Migrate | Activity::Preview(_) => (
+                None,
+                "; --state-namespace chooses another, and --no-journal lets `run` or `migrate` go on with no undo",
+            ),
+        };
+        let journal = self.blockers.journal.as_ref().map(|Blocker { reason, message }| {
+            let way_round = match reason {
+                Reason::BackupUnavailable => "; the chart's backup.enabled grants the rights, and spec.backup: None or `fix --no-backup` goes on with none",
+                _ => way_round,
+            };
+            Blocker::new(*reason, format!("{message} Writes are stopped until it works{way_round}."))
+        });
+        let watches = self.tracker.targets().filter_map(Target::blocker);
+        let others = self.blockers.namespaces.iter().chain(outage).cloned().chain(journal).chain(at_the_end);
+        self.blockers.targets.iter().flatten().chain(watches).cloned().chain(others).collect()
+    }
+
+    fn how_far(&self, done: i64, left: i64, is_scanning: bool) -> String {
+        let all = done + left;
+        match self.tracker.busy_since() {
+            _ if is_scanning => format!("{done}/{all} objects done; still scanning."),
+            Some((since, finished @ 1..)) => {
+                let time_left = (self.now - since).mul_f64(left as f64 / f64::from(finished));
+                format!("{done}/{all} objects done, about {} left.", text::rough_duration(time_left))
+            }
+            _ => format!("{done}/{all} objects done."),
+        }
+    }
+}
+
+fn describe(blockers: &BTreeSet<Blocker>) -> impl Iterator<Item = String> {
+    let more = Some(blockers.len().saturating_sub(BLOCKERS_SHOWN)).filter(|more| *more > 0);
+    let more = more.map(|more| format!("And {} like these.", count(more, "more problem")));
+    blockers.iter().take(BLOCKERS_SHOWN).map(|blocker| blocker.message.clone()).chain(more)
+}

@@ -1,0 +1,67 @@
+//! Single objects, for a command's report.
+
+use std::sync::Arc;
+
+use super::Snapshot;
+use crate::{
+    api::Finding,
+    migration::plan::{Outcome, Preview, State},
+    object::{GroupKind, ObjectKey},
+    ssa::{KindModel, WireEntry},
+};
+
+/// An object that has a matching entry or something to report.
+#[derive(Clone)]
+pub struct Row {
+    pub api_version: String,
+    pub kind: String,
+    pub key: ObjectKey,
+    pub state: State,
+    pub preview: Option<Arc<Preview>>,
+    /// As they would be afterwards, where they were asked for.
+    pub entries: Vec<WireEntry>,
+}
+
+impl Row {
+    pub fn new(kind: &KindModel, key: ObjectKey, Outcome { state, preview }: Outcome, entries: Vec<WireEntry>) -> Self {
+        Self { api_version: kind.api_version.clone(), kind: kind.kind.clone(), key, state, preview, entries }
+    }
+
+    /// Why it is held or failed, or what there is to say about its revert or its manifest.
+    pub fn finding(&self) -> Option<&Finding> {
+        self.state.finding().or_else(|| self.preview.as_ref()?.note.as_ref())
+    }
+
+    /// The preview of its manifest's apply, if it is not to be written.
+    pub fn judgement(&self) -> Option<&Preview> {
+        self.preview.as_deref().filter(|_| self.state.is_left_alone())
+    }
+
+    /// One that needs no work, and whose manifest applies, matters only to a gate.
+    pub fn is_worth_showing(&self) -> bool {
+        self.state != State::Judged || self.finding().is_some()
+    }
+
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: GroupKind::group_of(&self.api_version).into(), kind: self.kind.clone() }
+    }
+
+    /// Its identity, if it is held or failed.
+    pub fn unwritten(&self) -> Option<(GroupKind, ObjectKey)> {
+        matches!(self.state, State::Held(_) | State::Failed(_)).then(|| (self.group_kind(), self.key.clone()))
+    }
+}
+
+impl Snapshot<'_> {
+    /// By kind and name.
+    pub fn rows(&self) -> Vec<Row> {
+        let mut rows = self.journal.unreadable_records.clone();
+        for target in self.tracker.targets() {
+            rows.extend(target.objects().map(|(key, outcome, entries)| {
+                Row::new(target.kind(), key.clone(), outcome.cloned().unwrap_or(State::Pending.into()), entries.into())
+            }));
+        }
+        rows.sort_by(|a, b| (&a.kind, &a.api_version, &a.key).cmp(&(&b.kind, &b.api_version, &b.key)));
+        rows
+    }
+}

@@ -1,0 +1,128 @@
+//! Whether a migration has been seen through to the target's next apply, and so can be deleted.
+
+use std::collections::BTreeSet;
+
+use super::Alike;
+use crate::{
+    api::{Counts, Finding, ObjectReason, SettledReason},
+    common::{
+        check::Check,
+        text::{clip, count, printable, some_of},
+    },
+    migration::{follow::Aftermath, plan::still_conflicts},
+};
+
+const NOTHING_LEFT: &str = "Nothing is left to write or to await, so the migration can be deleted.";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settlement {
+    pub reason: SettledReason,
+    pub message: String,
+}
+
+impl Settlement {
+    /// `is_complete` is false while objects may be unseen. `unfollowed` says which migrated ones are out of sight, if any.
+    /// `applies` is how the applies of its manifests go.
+    pub fn new(
+        counts: Counts,
+        is_complete: bool,
+        followed: &[Alike<'_, Aftermath>],
+        unfollowed: Option<String>,
+        applies: &Check,
+    ) -> Self {
+        let Counts { pending, waiting, held, failed, awaiting_apply, pruned, unexpected, .. } = counts;
+        let work = [(pending, "pending"), (waiting, "waiting"), (held, "held"), (failed, "failed")];
+        let work: Vec<_> = work
+            .iter()
+            .filter(|(objects, _)| *objects > 0)
+            .map(|(objects, state)| format!("{objects} {state}"))
+            .collect();
+        let causes = [
+            (SettledReason::WorkRemains, (!is_complete).then(|| "Not every object has been seen.".into())),
+            (SettledReason::WorkRemains, (!work.is_empty()).then(|| format!("Work remains: {}.", work.join(", ")))),
+            (SettledReason::AwaitingApply, (awaiting_apply > 0).then(|| awaited(awaiting_apply, followed))),
+            (SettledReason::ApplyStillFails, applies.failure().map(sentence)),
+            (SettledReason::NotFollowed, unfollowed),
+            (SettledReason::NotFollowed, unreadable(followed)),
+            (SettledReason::Unchecked, applies.why_not_made().map(sentence)),
+        ];
+        let (reasons, mut sentences): (Vec<_>, Vec<_>) =
+            causes.into_iter().filter_map(|(reason, why)| Some((reason, why?))).unzip();
+        if reasons.is_empty() {
+            sentences.push(NOTHING_LEFT.into());
+        }
+        sentences.extend(
+            (pruned > 0).then(|| format!("An apply has taken inherited fields from {}.", count(pruned, "object"))),
+        );
+        sentences.extend((unexpected > 0).then(|| format!("For {unexpected} of them that was not all forecast.")));
+        Self { reason: reasons.first().copied().unwrap_or(SettledReason::Settled), message: sentences.join(" ") }
+    }
+
+    /// A journal tells nothing of the objects that were not written.
+    pub fn of_journal_alone(self) -> Self {
+        let written_only = "Nothing is left to await for the objects that were written. The cluster has no such migration, \
+                            so held and waiting ones are not counted: `plan --exit-code` with its file finds them.";
+        Self { message: self.message.replacen(NOTHING_LEFT, written_only, 1), ..self }
+    }
+
+    pub fn invalid() -> Self {
+        Self { reason: SettledReason::WorkRemains, message: "The spec is invalid, so no object is followed.".into() }
+    }
+
+    pub fn holds(&self) -> bool {
+        self.reason == SettledReason::Settled
+    }
+}
+
+fn sentence(phrase: &str) -> String {
+    let (first, rest) = phrase.split_at_checked(1).unwrap_or_default();
+    format!("{}{rest}{}", first.to_uppercase(), if rest.ends_with('?') { "" } else { "." })
+}
+
+fn unreadable(followed: &[Alike<'_, Aftermath>]) -> Option<String> {
+    let groups = || followed.iter().filter(|group| group.what.is_unreadable);
+    let objects: i64 = groups().map(|group| group.objects).sum();
+    let names = groups().flat_map(|group| group.examples.iter().map(|key| format!("{} {key}", group.kind)));
+    let names = some_of(names.collect::<BTreeSet<_>>(), 3);
+    (objects > 0)
+        .then(|| format!("The entries of {} can't be read, such as {names}.", count(objects, "migrated object")))
+}
+
+fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
+    let awaiting = || followed.iter().filter(|group| !group.what.awaited.is_empty());
+    let managers: BTreeSet<_> = awaiting().flat_map(|group| &group.what.awaited).map(|name| printable(name)).collect();
+    let is_blind = |aftermath: &Aftermath| aftermath.to_go.is_empty() && aftermath.conflicts.is_empty();
+    let blind: i64 = awaiting().filter(|group| is_blind(group.what)).map(|group| group.objects).sum();
+    let conflicting = || awaiting().filter(|group| !group.what.conflicts.is_empty());
+    let first = conflicting()
+        .filter_map(|group| Some((group.kind, *group.examples.first()?, group.what)))
+        .min_by_key(|(kind, key, _)| (*kind, *key));
+    let conflicts = first.and_then(|(kind, key, aftermath)| {
+        let objects: i64 = conflicting().map(|group| group.objects).sum();
+        Some(format!(
+            " For {objects} of them it will fail unless it is forced. On {kind} {key}, {}",
+            still_conflicts(&aftermath.conflicts)?.message
+        ))
+    });
+    let conflicts = conflicts.unwrap_or_default();
+    let blind = if blind > 0 { format!(" For {blind} of them there is no forecast.") } else { String::new() };
+    format!(
+        "The next apply by {} is awaited for {}.{blind}{conflicts} Apply or sync once to bring it about. Flux and Argo CD apply only \
+         when they see a difference, and an apply that sends all that was inherited may leave no trace: then change \
+         something, such as an annotation, in the manifests.",
+        some_of(managers, 3),
+        count(objects, "object")
+    )
+}
+
+impl Aftermath {
+    pub fn finding(&self) -> Option<Finding> {
+        let message = || {
+            format!(
+                "an apply took {}, which the forecast had not named. If that was not meant, put it back into the manifest, or from a backup with `ssa-migrator restore`.",
+                some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6)
+            )
+        };
+        (!self.unexpected.is_empty()).then(|| Finding::new(ObjectReason::UnexpectedRemoval, message()))
+    }
+}

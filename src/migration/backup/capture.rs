@@ -1,0 +1,123 @@
+//! Chooses what to save of an object, and copies that.
+
+use serde_json::Value;
+
+use super::Backup;
+use crate::{
+    api::BackupLevel,
+    object::{GroupKind, Metadata, secrets_in},
+    ssa::{self, Element, Entries, FieldSet, KindModel, Path, RawJson, Schema},
+};
+
+/// The parts of an object that could be removed by the next apply of a manager that inherits fields in a write.
+pub struct Capture {
+    pub api_version: String,
+    parts: FieldSet,
+    heirs: Vec<String>,
+}
+
+impl Capture {
+    /// `applied` are the entries with only what their managers have really applied, and `given` are the fields that the
+    /// write hands over. What is `meant_to_go` is saved even if it has been applied. `None` if no one inherits anything.
+    /// Status is left out: its controller rebuilds it.
+    pub fn new(
+        applied: &Entries,
+        after: &Entries,
+        given: &FieldSet,
+        meant_to_go: &FieldSet,
+        kind: &KindModel,
+    ) -> Option<Self> {
+        let (mut capture, guess) = (
+            Self { api_version: kind.api_version.clone(), parts: FieldSet::default(), heirs: Vec::new() },
+            Schema::guess(),
+        );
+        let status = kind.out_of_reach("");
+        for heir in after.iter().filter(|entry| entry.is_applied_by(&entry.manager)) {
+            // The worst case: it sends what it did, and whoever shares an inherited field lets go of it too.
+            let (others, name) = (after.all_fields().difference(&heir.fields), Path::of_fields(&["metadata", "name"]));
+            let staying =
+                outside(applied.fields_like(heir), meant_to_go).union(&others).union(&[name].into_iter().collect());
+            let mut parts =
+                ssa::pruned(kind.schema(&heir.api_version).unwrap_or(&guess), &heir.fields, &staying).roots();
+            parts.retain(|part| !given.at(part).is_empty() && part.elements().first() != status.as_ref());
+            let parts: FieldSet = parts.into_iter().collect();
+            if !parts.is_empty() {
+                capture.api_version = kind.version_with(&heir.fields, &heir.api_version).into();
+                capture.parts = capture.parts.union(&parts);
+                capture.heirs.push(heir.manager.clone());
+            }
+        }
+        Some(capture).filter(|capture| !capture.heirs.is_empty())
+    }
+
+    /// `values` are the object's at `api_version`.
+    pub fn take(
+        self,
+        level: BackupLevel,
+        kind: &KindModel,
+        object: &Metadata,
+        values: &Value,
+        forecast: FieldSet,
+    ) -> Backup {
+        let secrets = if level == BackupLevel::ValuesAndSecrets {
+            Vec::new()
+        } else {
+            secrets_in(kind.schema(&self.api_version).unwrap_or(&Schema::guess()), values).paths()
+        };
+        let mut copy = around(values, &self.parts);
+        let withheld: FieldSet = secrets.into_iter().flat_map(|secret| self.saved_of(secret)).collect();
+        ssa::remove(&mut copy, &withheld);
+        Backup {
+            kind: GroupKind::of(kind),
+            api_version: self.api_version,
+            namespace: object.namespace.clone(),
+            name: object.name.clone(),
+            uid: object.uid.clone(),
+            resource_version: object.resource_version.clone(),
+            parts: self.parts,
+            values: RawJson::of(&copy),
+            withheld,
+            heirs: self.heirs,
+            forecast,
+        }
+    }
+
+    /// What would be saved at or under the path.
+    fn saved_of(&self, path: Path) -> Vec<Path> {
+        match self.parts.covers(&path) {
+            true => vec![path],
+            false => self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect(),
+        }
+    }
+}
+
+fn outside(fields: &FieldSet, parts: &FieldSet) -> FieldSet {
+    match parts.is_member() {
+        true => FieldSet::default(),
+        false => fields.map(fields.is_member(), |element, child| outside(child, parts.child(element))),
+    }
+}
+
+/// Copies the parts, and as much of the rest as tells where they were.
+fn around(value: &Value, parts: &FieldSet) -> Value {
+    match value {
+        _ if parts.is_member() => value.clone(),
+        _ if parts.is_empty() => Value::Null,
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| (name, around(field, parts.child(&Element::field(name))))).collect()
+        }
+        Value::Array(items) => {
+            let like = parts.children().next().map(|(element, _)| element);
+            let copy = |item: &Value| {
+                let Some(element @ Element::Key(_)) = like.and_then(|like| like.sibling(item)) else {
+                    return item.clone();
+                };
+                let mut copy = around(item, parts.child(&element));
+                element.key_fields().into_iter().for_each(|(name, _)| copy[&name] = item[&name].clone());
+                copy
+            };
+            items.iter().map(copy).collect()
+        }
+        _ => Value::Null,
+    }
+}

@@ -1,0 +1,169 @@
+//! Whether the target has applied since a write, and what that took.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{Inheritance, LastApply, inheritance::Heir};
+use crate::{
+    api::Counts,
+    common::text::printable,
+    migration::forecast::{Effect, EffectKind},
+    ssa::{Conflict, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Path, as_stored},
+};
+
+/// It does not name its object, so that alike objects can share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Aftermath {
+    /// The object's entries can't be read, so nothing else here is known.
+    pub is_unreadable: bool,
+    pub has_applied: bool,
+    /// The managers whose next apply has yet to take something.
+    pub awaited: BTreeSet<String>,
+    /// What that is, where there was a forecast.
+    pub to_go: Vec<Effect>,
+    /// What that apply was forecast to conflict with, and still would.
+    pub conflicts: BTreeSet<Conflict>,
+    pub pruned: BTreeSet<Path>,
+    /// The part of `pruned` that the forecast had not named.
+    pub unexpected: BTreeSet<Path>,
+}
+
+/// The most pressing thing to say about an object, first to last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Unchecked,
+    Unexpected,
+    AwaitingApply,
+    Pruned,
+    Settled,
+    Deleted,
+}
+
+impl Aftermath {
+    pub fn unreadable() -> Self {
+        Self { is_unreadable: true, ..Self::default() }
+    }
+
+    pub fn stage(&self) -> Stage {
+        match () {
+            () if self.is_unreadable => Stage::Unchecked,
+            () if !self.unexpected.is_empty() => Stage::Unexpected,
+            () if !self.awaited.is_empty() => Stage::AwaitingApply,
+            () if !self.pruned.is_empty() => Stage::Pruned,
+            () => Stage::Settled,
+        }
+    }
+
+    pub fn count_in(&self, counts: &mut Counts, objects: i64) {
+        counts.awaiting_apply += if self.awaited.is_empty() { 0 } else { objects };
+        counts.pruned += if self.pruned.is_empty() { 0 } else { objects };
+        counts.unexpected += if self.unexpected.is_empty() { 0 } else { objects };
+    }
+}
+
+impl Inheritance {
+    pub fn aftermath(&self, last: LastApply, entries: &Entries, kind: &KindModel) -> Aftermath {
+        // If the server has erased every entry, nothing is known, and no apply will take anything.
+        if entries.is_empty() {
+            return Aftermath::default();
+        }
+        let owned = as_stored(&entries.all_fields(), kind);
+        // A field that someone has put back is no longer missing.
+        let still_gone =
+            |paths: &FieldSet| paths.paths().into_iter().filter(|path| owned.at(path).is_empty()).collect();
+        let mut aftermath = Aftermath {
+            has_applied: true,
+            pruned: still_gone(&self.pruned),
+            unexpected: still_gone(&self.unexpected),
+            ..Default::default()
+        };
+        for heir in &self.heirs {
+            let now = entries.applied_by(&heir.manager, &heir.subresource);
+            let gone = heir.gone(&owned, now, kind);
+            if last.is_before(now, !gone.is_empty()) {
+                self.add_taken(&mut aftermath, &gone, &owned, last);
+            } else {
+                aftermath.has_applied = false;
+                now.inspect(|now| self.add_awaited(&mut aftermath, heir, now, entries));
+            }
+        }
+        aftermath
+    }
+
+    fn add_taken(&self, aftermath: &mut Aftermath, gone: &[Path], owned: &FieldSet, last: LastApply) {
+        for leaf in gone.iter().filter(|leaf| !LAST_APPLIED.starts_with(leaf)) {
+            let (is_real, is_unexpected) = self.expected.as_ref().map_or((true, false), |expected| {
+                let is_announced = [&expected.removed, &expected.changed]
+                    .iter()
+                    .any(|set| set.covers(leaf) || !set.at(leaf).is_empty());
+                let is_unexpected = !is_announced && !expected.named.covers(leaf) && !last.is_followed_up;
+                (is_announced || is_unexpected, is_unexpected)
+            });
+            aftermath.pruned.extend(is_real.then(|| lost_item(leaf, owned)));
+            aftermath.unexpected.extend(is_unexpected.then(|| lost_item(leaf, owned)));
+        }
+    }
+
+    fn add_awaited(&self, aftermath: &mut Aftermath, heir: &Heir, now: &Entry, entries: &Entries) {
+        let given = heir.new.union(&heir.shared);
+        let is_shared =
+            |path: &Path| entries.iter().any(|other| !other.same_identity(now) && other.fields.at(path).is_member());
+        let is_awaited = match &self.expected {
+            None => heir.new.intersection(&now.fields).leaves().iter().any(|leaf| !is_shared(leaf)),
+            Some(expected) => {
+                // A path may also be of something with no owner, inside a part that goes.
+                let is_to_go = |path: &Path| match given.at(path).is_empty() {
+                    true => expected
+                        .named
+                        .roots()
+                        .iter()
+                        .any(|root| path.starts_with(root) && !now.fields.at(root).is_empty()),
+                    false => !now.fields.at(path).is_empty() && !is_shared(path),
+                };
+                let known = aftermath.to_go.len();
+                for (effect, paths) in
+                    [(EffectKind::Removed, &expected.removed), (EffectKind::Changed, &expected.changed)]
+                {
+                    let to_go = paths.paths().into_iter().filter(is_to_go);
+                    aftermath.to_go.extend(to_go.map(|path| Effect::new(effect, path)));
+                }
+                let others = entries.iter().filter(|other| !other.same_identity(now) && heir.subresource.is_empty());
+                for other in others {
+                    let manager = printable(&other.manager);
+                    let paths = expected.conflicts.intersection(&other.fields).paths().into_iter();
+                    aftermath.conflicts.extend(paths.map(|path| Conflict { path, manager: manager.to_string() }));
+                }
+                aftermath.to_go.len() > known || !aftermath.conflicts.is_empty()
+            }
+        };
+        aftermath.awaited.extend(is_awaited.then(|| heir.manager.clone()));
+    }
+}
+
+impl Heir {
+    /// The fields that it was given, and that no one owns now.
+    pub(super) fn gone(&self, owned: &FieldSet, now: Option<&Entry>, kind: &KindModel) -> Vec<Path> {
+        let (given, out_of_reach) = (self.new.union(&self.shared), kind.out_of_reach(&self.subresource));
+        let mut gone = kind.schema(&self.api_version).map(|schema| schema.fold(&given)).unwrap_or(given).leaves();
+        // An apply at another version owns the same fields under other paths.
+        let other_version =
+            now.filter(|now| now.api_version != self.api_version).and_then(|now| kind.schema(&now.api_version));
+        gone.retain(|leaf| {
+            owned.at(leaf).is_empty()
+                && !kind.is_counter(leaf)
+                && leaf.elements().first() != out_of_reach.as_ref()
+                && other_version.is_none_or(|schema| schema.has(leaf))
+        });
+        gone
+    }
+}
+
+/// The outermost list item that went with the field, or else the field.
+fn lost_item(leaf: &Path, owned: &FieldSet) -> Path {
+    let elements = leaf.elements();
+    let items = (1..elements.len()).filter(|length| matches!(elements[length - 1], Element::Key(_)));
+    let mut items = items.map(|length| elements[..length].iter().cloned().collect());
+    items.find(|item| owned.at(item).is_empty()).unwrap_or_else(|| leaf.clone())
+}

@@ -1,0 +1,172 @@
+//! What one migration's writes have handed to the appliers of one object.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    migration::ownership::Change,
+    ssa::{Entries, Entry, FieldSet, KindModel, Operation, Path, WireEntry, as_stored},
+};
+
+/// The forecast at the time of a write. The journal stores it, so it is a public format.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Expected {
+    pub removed: FieldSet,
+    pub changed: FieldSet,
+    /// All that it said the apply may take, also the harmless.
+    pub named: FieldSet,
+    /// Where the manifest's apply still conflicts after the write.
+    #[serde(skip_serializing_if = "FieldSet::is_empty")]
+    pub conflicts: FieldSet,
+    /// The other migrations in this write's joint forecast, if its own migration accepts `DeletesForeignFields` or
+    /// `DeletesMostFields`. Those two holds then don't count the fields that this write handed over against them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub waives_for: BTreeSet<String>,
+}
+
+/// The newest time among an object's Apply entries when it was written. A later one shows a later apply.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LastApply {
+    second: u32,
+    /// The write came within that second, so a later apply may have the same time.
+    is_ambiguous: bool,
+    /// The first apply after the write has been seen, and took nothing unexpected. Later ones are not our concern.
+    pub is_followed_up: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Inheritance {
+    pub(super) heirs: Vec<Heir>,
+    /// `None` is no forecast.
+    pub(super) expected: Option<Expected>,
+    /// The fields that had no owner before.
+    pub adopted: FieldSet,
+    /// What applies took between the writes, and the unexpected part of that.
+    pub(super) pruned: FieldSet,
+    pub(super) unexpected: FieldSet,
+}
+
+/// An Apply entry that gained fields.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(super) struct Heir {
+    pub manager: String,
+    pub subresource: String,
+    pub api_version: String,
+    /// What it did not apply before.
+    pub new: FieldSet,
+    /// Fields that it already applied, but could not remove while a legacy manager owned them too.
+    pub shared: FieldSet,
+}
+
+/// Fields that an applier owns only through a migration, since it has not applied after that.
+#[derive(Clone, Debug)]
+pub struct Inherited {
+    pub migration: String,
+    pub manager: String,
+    pub subresource: String,
+    pub fields: FieldSet,
+    /// As in `Expected`.
+    pub waives_for: BTreeSet<String>,
+}
+
+impl LastApply {
+    pub fn new(entries: &[WireEntry], is_ambiguous: bool) -> Self {
+        let times = entries.iter().filter(|entry| entry.operation == Operation::Apply).map(|entry| second(entry.time));
+        Self { second: times.max().unwrap_or(0), is_ambiguous, is_followed_up: false }
+    }
+
+    pub fn would_be_ambiguous(entries: &[WireEntry], now: Timestamp) -> bool {
+        Self::new(entries, false).second >= second(Some(now))
+    }
+
+    /// An apply that changes no value leaves the time alone, and so can't be seen.
+    pub(super) fn is_before(self, entry: Option<&Entry>, has_lost_fields: bool) -> bool {
+        let by_time = |entry: &Entry| {
+            let time = second(entry.time);
+            time > self.second || (time == self.second && self.is_ambiguous && has_lost_fields)
+        };
+        self.is_followed_up || entry.map_or(has_lost_fields, by_time)
+    }
+}
+
+fn second(time: Option<Timestamp>) -> u32 {
+    time.map_or(0, |time| u32::try_from(time.as_second().max(0)).unwrap_or(u32::MAX))
+}
+
+impl Inheritance {
+    /// `None` if no applier gained a field, or was left as the last owner of one that is to go.
+    pub fn new(change: &Change, expected: Option<Expected>) -> Option<Self> {
+        let givers: Vec<_> =
+            change.before.iter().map(|giver| giver.fields.difference(change.after.fields_like(giver))).collect();
+        let given: FieldSet = givers.iter().sum();
+        let heir = |entry: &Entry| {
+            let old = change.before.fields_like(entry);
+            let (shared, new): (Vec<_>, Vec<_>) =
+                entry.fields.leaves().into_iter().partition(|leaf| old.at(leaf).is_member());
+            let is_to_go = |leaf: &Path| {
+                let goes = |expected: &Expected| expected.removed.covers(leaf) || expected.changed.covers(leaf);
+                given.at(leaf).is_member() && expected.as_ref().is_some_and(goes)
+            };
+            (!new.is_empty() || shared.iter().any(is_to_go)).then(|| Heir {
+                manager: entry.manager.clone(),
+                subresource: entry.subresource.clone(),
+                api_version: entry.api_version.clone(),
+                new: entry.fields.difference(old),
+                shared: given.intersection(&shared.into_iter().collect()),
+            })
+        };
+        let heirs: Vec<_> = change.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
+        (!heirs.is_empty()).then(|| Self { heirs, expected, adopted: change.newly_owned(), ..Self::default() })
+    }
+
+    /// Adds a later write's, which found the entries `between`.
+    pub fn then(self, last: LastApply, between: &Entries, mut next: Self, kind: &KindModel) -> Self {
+        let so_far = self.aftermath(last, between, kind);
+        next.adopted = next.adopted.union(&self.adopted);
+        (next.pruned, next.unexpected) = (so_far.pruned.into_iter().collect(), so_far.unexpected.into_iter().collect());
+        if so_far.has_applied {
+            return next;
+        }
+        for old in self.heirs {
+            match next.heirs.iter_mut().find(|new| (&new.manager, &new.subresource) == (&old.manager, &old.subresource))
+            {
+                Some(new) => (new.new, new.shared) = (new.new.union(&old.new), new.shared.union(&old.shared)),
+                None => next.heirs.push(old),
+            }
+        }
+        next.expected = next.expected.zip(self.expected).map(|(new, old)| Expected {
+            removed: new.removed.union(&old.removed),
+            changed: new.changed.union(&old.changed),
+            named: new.named.union(&old.named),
+            ..new
+        });
+        next
+    }
+
+    pub fn inherited(&self, migration: &str, last: LastApply, entries: &Entries, kind: &KindModel) -> Vec<Inherited> {
+        let owned = as_stored(&entries.all_fields(), kind);
+        let inherited = |heir: &Heir| {
+            let now = entries.applied_by(&heir.manager, &heir.subresource)?;
+            let fields = Some(heir.new.intersection(&now.fields)).filter(|fields| !fields.is_empty())?;
+            let (manager, subresource) = (heir.manager.clone(), heir.subresource.clone());
+            let waives_for = self.expected.iter().flat_map(|expected| expected.waives_for.clone()).collect();
+            let has_applied = last.is_before(Some(now), !heir.gone(&owned, Some(now), kind).is_empty());
+            (!has_applied).then(|| Inherited { migration: migration.into(), manager, subresource, fields, waives_for })
+        };
+        self.heirs.iter().filter_map(inherited).collect()
+    }
+}
+
+/// The entries with only what their managers have really applied.
+pub fn without_inherited<'a>(entries: &Entries, inherited: impl IntoIterator<Item = &'a Inherited>) -> Entries {
+    let mut entries = entries.clone();
+    for Inherited { manager, subresource, fields, .. } in inherited {
+        if let Some(entry) = entries.applied_by(manager, subresource) {
+            entries.put(entry.with_fields(entry.fields.difference(fields)));
+        }
+    }
+    entries
+}

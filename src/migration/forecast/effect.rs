@@ -1,0 +1,171 @@
+//! What becomes of each forecast path, given the object and the server's answer to a probe.
+
+use serde::Serialize;
+use serde_json::Value;
+use strum::Display;
+
+use super::Forecast;
+use crate::{
+    common::text,
+    migration::ownership::Rules,
+    object::secrets_in,
+    ssa::{Element, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Effect {
+    pub effect: EffectKind,
+    pub path: Path,
+    /// Short scalars for a person to read, as JSON text. For `plan` alone: nothing else may hold a value.
+    #[serde(skip)]
+    pub old: Option<String>,
+    #[serde(skip)]
+    pub new: Option<String>,
+    /// The items of a keyed list or set that goes whole.
+    #[serde(skip)]
+    items: Vec<Element>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
+pub enum EffectKind {
+    Removed,
+    /// The server puts another value in its place.
+    Changed,
+    /// The server puts the same value back.
+    Redefaulted,
+}
+
+impl Effect {
+    pub fn new(effect: EffectKind, path: Path) -> Self {
+        Self { effect, path, old: None, new: None, items: Vec::new() }
+    }
+
+    /// A list goes with its last item, so approving each item approves the list.
+    pub fn is_approved(&self, rules: &Rules) -> bool {
+        rules.approves(&self.path)
+            || (!self.items.is_empty() && self.items.iter().all(|item| rules.approves(&self.path.join(item.clone()))))
+    }
+
+    pub fn is_harmless(&self) -> bool {
+        self.is_redefaulted() || self.is_bookkeeping()
+    }
+
+    pub fn is_redefaulted(&self) -> bool {
+        self.effect == EffectKind::Redefaulted
+    }
+
+    /// Only client-side apply reads the last-applied annotation, and server-side apply replaces that.
+    pub fn is_bookkeeping(&self) -> bool {
+        self.path == *LAST_APPLIED
+    }
+
+    /// An alias changes with its field, and a counter with what it counts. Neither is the migration's doing.
+    fn is_servers_own(&self, kind: &KindModel) -> bool {
+        kind.is_counter(&self.path) || (self.effect == EffectKind::Changed && kind.is_alias(&self.path))
+    }
+
+    pub fn without_values(&self) -> Self {
+        Self { old: None, new: None, ..self.clone() }
+    }
+}
+
+impl Forecast {
+    /// `object` is at `api_version`. With no answer from a probe, everything counts as removed.
+    pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
+        let Some(schema) = kind.schema(api_version) else { return Vec::new() };
+        let (mut effects, secrets) = (Vec::new(), secrets_in(schema, object));
+        for apply in &self.applies {
+            let mut walk = Walk { schema, secrets: &secrets, effects: Vec::new() };
+            let probed = probed.filter(|_| apply.can_be_probed());
+            for root in &apply.roots {
+                match present(root.value_in(object)) {
+                    Some(old) => walk.compare(root, old, present(probed.and_then(|probed| root.value_in(probed)))),
+                    // A path of a version that is not served can't be looked up.
+                    None if !schema.has(root) => walk.note(EffectKind::Removed, root, None, None),
+                    None => continue,
+                }
+                // Where there is no schema to drop it, a map that has lost its last key stays as null.
+                if probed.and_then(|probed| root.parent().value_in(probed)).is_some_and(Value::is_null) {
+                    walk.note(EffectKind::Changed, &root.parent(), None, None);
+                }
+            }
+            effects.extend(walk.effects.into_iter().filter(|effect| !apply.goes_anyway(&effect.path)));
+        }
+        effects.retain(|effect| !effect.is_servers_own(kind));
+        effects.sort();
+        effects.dedup();
+        effects
+    }
+
+    /// What becomes of the paths that the apply takes with or without this write. `object` is at the forecast's version.
+    pub fn effects_besides(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
+        let Some(schema) = kind.schema(self.api_version(kind)) else { return Vec::new() };
+        let mut walk = Walk { schema, secrets: &secrets_in(schema, object), effects: Vec::new() };
+        for root in self.besides().roots() {
+            if let Some(old) = present(root.value_in(object)) {
+                walk.compare(&root, old, present(probed.and_then(|probed| root.value_in(probed))));
+            }
+        }
+        walk.effects.retain(|effect| !effect.is_servers_own(kind));
+        walk.effects
+    }
+
+    /// With no look at the object, so everything counts as removed, and of a map only the keys that have an owner.
+    pub fn effects_by_entries(&self, kind: &KindModel) -> Vec<Effect> {
+        let is_map = |path: &Path| {
+            kind.current_schema().is_some_and(|schema| schema.is_map(path)) || *path == LAST_APPLIED.parent()
+        };
+        let paths = self.applies.iter().flat_map(|apply| {
+            let in_parts = |root: &Path| match is_map(root) {
+                true => apply.target.fields.at(root).children().map(|(key, _)| root.join(key.clone())).collect(),
+                false => vec![root.clone()],
+            };
+            apply.roots.iter().flat_map(in_parts).filter(|path| !apply.goes_anyway(path) && !kind.is_counter(path))
+        });
+        paths.map(|path| Effect::new(EffectKind::Removed, path)).collect()
+    }
+}
+
+fn present(value: Option<&Value>) -> Option<&Value> {
+    value.filter(|value| !value.is_null())
+}
+
+struct Walk<'a> {
+    schema: &'a Schema,
+    secrets: &'a FieldSet,
+    effects: Vec<Effect>,
+}
+
+impl Walk<'_> {
+    fn compare(&mut self, path: &Path, old: &Value, new: Option<&Value>) {
+        if new == Some(old) {
+            return self.note(EffectKind::Redefaulted, path, None, None);
+        }
+        // Name each key of a map that goes, and each field of a struct that only partly comes back.
+        let is_map = || self.schema.is_map(path) || *path == LAST_APPLIED.parent();
+        let in_parts = new.map_or_else(is_map, |new| new.is_object() && !self.schema.is_atomic(path));
+        let start = self.effects.len();
+        for (name, field) in old.as_object().filter(|_| in_parts).into_iter().flatten() {
+            if !field.is_null() {
+                self.compare(&path.join(Element::field(name)), field, present(new.and_then(|new| new.get(name))));
+            }
+        }
+        if self.effects[start..].iter().all(Effect::is_redefaulted) {
+            self.effects.truncate(start);
+            self.note(if new.is_some() { EffectKind::Changed } else { EffectKind::Removed }, path, Some(old), new);
+        }
+    }
+
+    fn note(&mut self, effect: EffectKind, path: &Path, old: Option<&Value>, new: Option<&Value>) {
+        // Several tools keep a copy of the whole manifest in an annotation, so none is shown.
+        let hidden = self.secrets.covers(path) || path.elements().contains(&Element::field("annotations"));
+        let show = |value: Option<&Value>| {
+            let scalar = value.filter(|value| !hidden && !value.is_object() && !value.is_array())?;
+            Some(text::clip(&text::printable(&scalar.to_string()), 48))
+        };
+        let node = || path.elements().iter().fold(self.schema.root(), Node::child);
+        let items = old.filter(|old| old.is_array() && new.is_none()).and_then(|list| node().parts_of(list));
+        let items = items.into_iter().flatten().map(|(item, _)| item).collect();
+        self.effects.push(Effect { effect, path: path.clone(), old: show(old), new: show(new), items });
+    }
+}

@@ -1,0 +1,252 @@
+//! What each target's next apply removes because of a change. It sends its manifest, or else what it owns today.
+
+use std::{collections::BTreeSet, fmt, sync::Arc};
+
+use crate::{
+    api::Finding,
+    common::text::printable,
+    migration::ownership::{Change, holds},
+    probe::Sent,
+    ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema},
+};
+
+/// Fewer lost fields than this are an ordinary clean-up, however little the target applies.
+const MANY_FIELDS: usize = 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct Forecast {
+    pub(super) applies: Vec<NextApply>,
+    /// Why some or all of it is missing.
+    pub gap: Option<NoForecast>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum NoForecast {
+    NoCluster,
+    NoSchema,
+    NotAppliedYet(String),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct NextApply {
+    pub target: Entry,
+    /// Each goes with its whole subtree, whoever owns the rest of it.
+    pub roots: Vec<Path>,
+    /// What the same apply takes because of other writes. A probe must leave that out too.
+    pub besides: Vec<Path>,
+    /// The object's other entries after the change.
+    pub others: Vec<Entry>,
+    applied: FieldSet,
+    /// The target inherits only status that it wrote itself. A controller sends all of that again, so none of it counts.
+    own_status: bool,
+    pub manifest: Option<WithManifest>,
+}
+
+/// A manifest, and the managers that are taken to apply it.
+pub struct Sender {
+    pub sent: Arc<Sent>,
+    pub managers: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct WithManifest {
+    pub sent: Arc<Sent>,
+    /// What the apply removes even without the migration, since the manifest has dropped it.
+    pub pruned_anyway: FieldSet,
+    pub others_before: Vec<Entry>,
+}
+
+impl Forecast {
+    pub fn new(change: &Change, kind: &KindModel, sender: Option<&Sender>) -> Self {
+        if kind.versions.is_none() {
+            return Self { applies: Vec::new(), gap: Some(NoForecast::NoCluster) };
+        }
+        let mut forecast = Self::default();
+        let is_sender = |entry: &Entry| {
+            entry.subresource.is_empty() && sender.is_some_and(|sender| sender.managers.contains(&entry.manager))
+        };
+        for (Sender { sent, .. }, manager) in
+            sender.iter().flat_map(|sender| sender.managers.iter().map(move |manager| (sender, manager)))
+        {
+            let Some(schema) = kind.schema(&sent.api_version) else { continue };
+            let target = change.after.applied_by(manager, "").cloned().unwrap_or_else(|| no_fields(manager, sent));
+            forecast.applies.push(NextApply::of_manifest(&target, sent, change, schema, kind));
+        }
+        for target in change.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
+            match (change.before.like(target), kind.schema(&target.api_version)) {
+                (Some(old), _) if old.fields == target.fields => {}
+                (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(target.manager.clone())),
+                (Some(old), None) => {
+                    forecast.gap = Some(NoForecast::NoSchema);
+                    forecast.applies.push(NextApply::new(target, &old.fields, change, &Schema::guess(), kind));
+                }
+                (Some(old), Some(schema)) => {
+                    forecast.applies.push(NextApply::new(target, &old.fields, change, schema, kind))
+                }
+            }
+        }
+        forecast
+    }
+
+    /// Whether there is no forecast at all, which is not the same as nothing at risk.
+    pub fn is_missing(&self, kind: &KindModel) -> bool {
+        self.gap.is_some() && (self.applies.is_empty() || kind.current_schema().is_none())
+    }
+
+    pub fn removes_anything(&self) -> bool {
+        self.roots().next().is_some()
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.applies.iter().flat_map(|apply| &apply.roots)
+    }
+
+    /// Whether the path is in a status that its controller is taken to send again.
+    pub fn is_own_status(&self, path: &Path) -> bool {
+        self.applies.iter().any(|apply| apply.own_status && apply.roots.iter().any(|root| path.starts_with(root)))
+    }
+
+    pub fn foreign_fields(&self) -> Option<Finding> {
+        self.foreign_roots().next().map(|(target, root, owner)| holds::deletes_foreign_fields(target, root, owner))
+    }
+
+    /// Each path that a target's apply takes although another entry owns something in it, with both of those.
+    pub fn foreign_roots(&self) -> impl Iterator<Item = (&str, &Path, &Entry)> {
+        let roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(move |root| (apply, root)));
+        roots.filter_map(|(apply, root)| {
+            let owner = apply.others.iter().find(|other| !other.fields.at(root).is_empty())?;
+            Some((apply.target.manager.as_str(), root, owner))
+        })
+    }
+
+    /// Inherited fields that the next apply leaves only because another manager owns them too.
+    pub fn spared(&self) -> Vec<Path> {
+        let shared = self.applies.iter().flat_map(|apply| {
+            let mut inherited = apply.target.fields.difference(&apply.applied).leaves();
+            let is_leaf_of = |entry: &Entry, path: &Path| entry.fields.at(path).is_leaf();
+            inherited.retain(|path| {
+                is_leaf_of(&apply.target, path) && apply.others.iter().any(|other| is_leaf_of(other, path))
+            });
+            inherited
+        });
+        shared.filter(|path| !self.roots().any(|root| path.starts_with(root))).collect::<FieldSet>().leaves()
+    }
+
+    /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
+    pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Finding> {
+        self.applies.iter().find_map(|apply| {
+            let (going, applied) = (apply.going(&really_goes), apply.applied.leaves().len());
+            let is_most = going.len() >= MANY_FIELDS && going.len() > applied;
+            let takes_content = is_only_metadata(&apply.applied) && going.iter().any(|path| !path.is_metadata());
+            (is_most || takes_content).then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))
+        })
+    }
+
+    /// Like `most_fields`, however few they are.
+    pub fn takes_more_than_it_applies(&self, really_goes: impl Fn(&Path) -> bool) -> bool {
+        self.applies.iter().any(|apply| apply.going(&really_goes).len() > apply.applied.leaves().len())
+    }
+}
+
+/// The entry of a target that has not applied yet, and has inherited nothing.
+fn no_fields(manager: &str, sent: &Sent) -> Entry {
+    let (manager, api_version) = (manager.into(), sent.api_version.clone());
+    let (subresource, time, fields) = Default::default();
+    Entry { manager, operation: Operation::Apply, api_version, subresource, time, fields }
+}
+
+/// What an apply of `applied` prunes from `target`'s entry, and the other entries among `all`.
+fn prune(
+    target: &Entry,
+    applied: &FieldSet,
+    all: &Entries,
+    schema: &Schema,
+    kind: &KindModel,
+) -> (FieldSet, Vec<Entry>) {
+    let others: Vec<_> = all.iter().filter(|other| !other.same_identity(target)).cloned().collect();
+    // Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
+    let mut implied: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
+    if kind.is_secret() {
+        let through_string_data = applied.child(&Element::field("stringData")).clone();
+        implied = implied.union(&FieldSet::node(false, [(Element::field("data"), through_string_data)]));
+    }
+    let staying: FieldSet = others.iter().map(|other| &other.fields).chain([applied, &implied]).sum();
+    (ssa::pruned(schema, &within_reach(target, kind).fields, &staying), others)
+}
+
+fn within_reach(target: &Entry, kind: &KindModel) -> Entry {
+    let out_of_reach = kind.out_of_reach(&target.subresource);
+    target.with_fields(target.fields.map(false, |element, child| {
+        if Some(element) == out_of_reach.as_ref() { FieldSet::default() } else { child.clone() }
+    }))
+}
+
+impl NextApply {
+    fn new(target: &Entry, applied: &FieldSet, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
+        let (pruned, others) = prune(target, applied, &change.after, schema, kind);
+        let namesakes = change.before.iter().filter(|entry| entry.manager == target.manager);
+        let (had_anyway, target): (FieldSet, _) =
+            (namesakes.map(|entry| &entry.fields).sum(), within_reach(target, kind));
+        Self {
+            roots: pruned.roots(),
+            besides: Vec::new(),
+            others,
+            applied: applied.clone(),
+            own_status: target.subresource == STATUS && target.fields.is_subset(&had_anyway),
+            target,
+            manifest: None,
+        }
+    }
+
+    fn of_manifest(target: &Entry, sent: &Arc<Sent>, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
+        let mut apply = Self::new(target, &sent.fields, change, schema, kind);
+        let before = target.with_fields(change.before.fields_like(target).clone());
+        let (pruned_anyway, others_before) = prune(&before, &sent.fields, &change.before, schema, kind);
+        apply.roots.retain(|root| !pruned_anyway.covers(root));
+        Self { manifest: Some(WithManifest { sent: sent.clone(), pruned_anyway, others_before }), ..apply }
+    }
+
+    /// Whether the path goes with or without the migration.
+    pub fn goes_anyway(&self, path: &Path) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.pruned_anyway.covers(path))
+    }
+
+    /// The fields that go, as they are counted for `DeletesMostFields`.
+    fn going(&self, really_goes: impl Fn(&Path) -> bool) -> Vec<Path> {
+        let roots: FieldSet = self.roots.iter().filter(|_| !self.own_status).cloned().collect();
+        let mut going = self.target.fields.leaves();
+        going.retain(|leaf| {
+            roots.covers(leaf)
+                && !self.goes_anyway(leaf)
+                && *leaf != *LAST_APPLIED
+                && (!self.can_be_probed() || really_goes(leaf))
+        });
+        going
+    }
+
+    /// The main resource ignores a subresource's fields, and we hold no rights on subresources.
+    pub fn can_be_probed(&self) -> bool {
+        self.target.subresource.is_empty()
+    }
+}
+
+/// Whether an applier only labels or annotates. Typed clients send an empty spec or status with that.
+pub fn is_only_metadata(applied: &FieldSet) -> bool {
+    let is_empty_part =
+        |element: &Element, part: &FieldSet| part.is_leaf() && ["spec", "status"].map(Element::field).contains(element);
+    applied.children().all(|(element, part)| *element == Element::field("metadata") || is_empty_part(element, part))
+}
+
+impl fmt::Display for NoForecast {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoCluster => f.write_str("that needs a cluster, for its schemas and defaults"),
+            Self::NoSchema => f.write_str("there is no OpenAPI v3 schema for this kind to work from"),
+            Self::NotAppliedYet(manager) => write!(
+                f,
+                "{} has not applied yet; its first apply removes every inherited field that it does not send. Give its manifests to get one",
+                printable(manager)
+            ),
+        }
+    }
+}

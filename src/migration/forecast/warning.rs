@@ -1,0 +1,123 @@
+//! What a plan says beside its forecast: ways to lose a value that are no hold, and checks that could not run.
+
+use serde::Serialize;
+
+use crate::{
+    common::text::{printable, some_of},
+    migration::ownership::{Change, Rules, Transfer, TransferAction},
+    ssa::{Entry, FieldSet, Path},
+    tools::Takeover,
+};
+
+const PATHS_IN_A_MESSAGE: usize = 3;
+
+/// As JSON it is a public format.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Warning {
+    #[serde(rename = "type")]
+    pub kind: WarningKind,
+    pub message: String,
+    pub paths: Vec<Path>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum WarningKind {
+    TakesMoreThanItApplies,
+    Overwritable,
+    /// The target takes what `keep` leaves behind.
+    KeepIgnored,
+    /// The target takes what a revert gives back.
+    RevertIgnored,
+    Unchecked,
+    UnservedVersion,
+}
+
+impl Warning {
+    pub fn takes_more_than_it_applies() -> Self {
+        let message =
+            "more would go than the target applies. If it manages only a part of the object, use action Release.";
+        Self { kind: WarningKind::TakesMoreThanItApplies, message: message.into(), paths: Vec::new() }
+    }
+
+    pub fn not_probed(why: &str) -> Self {
+        let message = format!(
+            "not checked: which of these are defaults that come back, and whether that apply would be rejected or replace \
+             pods, since {why}."
+        );
+        Self { kind: WarningKind::Unchecked, message, paths: Vec::new() }
+    }
+
+    pub fn other_version(inherited_at: &str, paths: Vec<Path>) -> Self {
+        let message = format!(
+            "not checked: whether the manifest sends {} in another form. The old entry has that at {inherited_at}, and \
+             the manifest is at another version, so it counts as removed.",
+            some_of(&paths, PATHS_IN_A_MESSAGE)
+        );
+        Self { kind: WarningKind::Unchecked, message, paths }
+    }
+
+    pub fn other_form(entry: &Entry) -> Self {
+        let message = format!(
+            "not checked: conflicts with {entry}, which wrote at {} and has other paths there.",
+            printable(&entry.api_version)
+        );
+        Self { kind: WarningKind::Unchecked, message, paths: entry.fields.roots() }
+    }
+
+    pub fn unserved_manifest(api_version: &str, served: &str) -> Self {
+        let message = format!(
+            "the manifest is at {}, which the server does not serve, so it can't be applied as it is. This forecast \
+             assumes that it moves to {served} with no other change.",
+            printable(api_version)
+        );
+        Self { kind: WarningKind::UnservedVersion, message, paths: Vec::new() }
+    }
+
+    /// Whether the forecast's "removes nothing" would mislead beside it.
+    pub fn risks_a_value(&self) -> bool {
+        matches!(self.kind, WarningKind::Overwritable | WarningKind::KeepIgnored)
+    }
+}
+
+impl Change {
+    /// The warnings that follow from the entries alone.
+    pub fn warnings(&self, transfers: &[Transfer], rules: &Rules) -> Vec<Warning> {
+        self.overwritable(transfers).into_iter().chain(self.takeover(rules)).collect()
+    }
+
+    /// An owner makes an apply of another value conflict. A field that is dropped, or released ahead of the
+    /// apply, has none.
+    fn overwritable(&self, transfers: &[Transfer]) -> Option<Warning> {
+        let dropped = transfers
+            .iter()
+            .filter(|transfer| matches!(transfer.action, TransferAction::Drop | TransferAction::Release));
+        let unowned = dropped
+            .flat_map(|transfer| &transfer.paths)
+            .filter(|path| !self.after.iter().any(|entry| entry.fields.at(path).is_member()));
+        let paths = Some(unowned.cloned().collect::<FieldSet>().leaves()).filter(|paths| !paths.is_empty())?;
+        let message = format!(
+            "the next apply can now overwrite {} with its manifest's value, with no conflict. Check the manifest first.",
+            some_of(&paths, PATHS_IN_A_MESSAGE)
+        );
+        Some(Warning { kind: WarningKind::Overwritable, message, paths })
+    }
+
+    fn takeover(&self, rules: &Rules) -> Option<Warning> {
+        if let Some((tool, remnant)) = rules.taken_over(&self.after, Takeover::possible) {
+            let paths = remnant.fields.leaves();
+            let message = format!(
+                "{tool}. Neither spec.keep nor a revert protects {} from that: put what must stay into the manifest.",
+                some_of(&paths, PATHS_IN_A_MESSAGE)
+            );
+            return Some(Warning { kind: WarningKind::KeepIgnored, message, paths });
+        }
+        let (tool, _) = rules.taken_over(&self.before, Takeover::known)?;
+        let message = match tool {
+            Takeover::Kubectl => {
+                format!("{tool}, so a revert won't protect its fields, nor would spec.keep with that annotation in it.")
+            }
+            _ => format!("{tool}, so neither spec.keep nor a revert would protect those fields."),
+        };
+        Some(Warning { kind: WarningKind::RevertIgnored, message, paths: Vec::new() })
+    }
+}

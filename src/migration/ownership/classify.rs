@@ -1,0 +1,95 @@
+//! What a migration makes of one object, as far as its entries alone can tell.
+
+use jiff::Timestamp;
+
+use super::{Peer, Transfer, Wait, dispute::dispute, handover::Handover, holds};
+use crate::{
+    api::{Finding, StaleVersions},
+    ssa::{Entries, FieldSet, KindModel, WireEntry},
+    tools::Takeover,
+};
+
+#[derive(Debug)]
+pub enum Verdict {
+    /// No entry matches.
+    Untouched,
+    Retained(Retention),
+    /// With the tool that would take the waiting entry by itself.
+    Waiting(Wait, Option<Takeover>),
+    Held(Finding),
+    Write(Change, Vec<Transfer>),
+}
+
+/// Why a legacy entry stays by design.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Retention {
+    /// It has only what `keep`, `paths` or `Release` leaves. With the tool that would take that by itself.
+    Remnant(Option<Takeover>),
+    /// The object asks Flux to leave other managers' fields alone.
+    FluxMerge,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub before: Entries,
+    pub after: Entries,
+}
+
+pub fn classify<'a>(
+    wire: &[WireEntry],
+    own: &Peer<'_>,
+    kind: &KindModel,
+    rivals: impl FnOnce() -> Vec<Peer<'a>>,
+    now: Timestamp,
+) -> Verdict {
+    let rules = own.rules;
+    let has_legacy = wire.iter().any(|entry| rules.takes(entry));
+    if !has_legacy
+        && own.adoptable.is_empty()
+        && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions))
+    {
+        return Verdict::Untouched;
+    }
+    let before = match Entries::parse(wire) {
+        Ok(before) => before,
+        Err(unreadable) => return Verdict::Held(holds::unreadable(&unreadable)),
+    };
+    let Handover { entries: after, transfers, wait, mut holds } = Handover::run(&before, own, kind, now);
+    if transfers.is_empty() && holds.is_empty() {
+        let takeover = rules.taken_over(&before, Takeover::possible).map(|(tool, _)| tool);
+        return match wait {
+            Some(wait) => Verdict::Waiting(wait, takeover),
+            None if has_legacy => Verdict::Retained(Retention::Remnant(takeover)),
+            None => Verdict::Untouched,
+        };
+    }
+    // A legacy entry at a removed version holds the object too, since we can't tell what its paths meant there.
+    let stale = before.iter().find(|entry| kind.is_stale(&entry.api_version));
+    holds.extend(stale.filter(|_| rules.stale_versions == StaleVersions::Hold).map(holds::stale_version));
+    let rivals = rivals();
+    holds.extend(before.iter().find_map(|entry| dispute(entry, &before, own, &rivals, now)));
+    holds.extend(after.is_empty().then(holds::erases_tracking));
+    match holds.into_iter().min_by_key(|hold| hold.reason) {
+        Some(hold) => Verdict::Held(hold),
+        None => Verdict::Write(Change { before, after }, transfers),
+    }
+}
+
+impl Change {
+    /// Whether both touch the same entries in the same way, whatever has become of the others.
+    pub fn same_as(&self, other: &Change) -> bool {
+        let same = |own: (&Entries, &Entries), other: (&Entries, &Entries)| {
+            let (own, other): (Vec<_>, Vec<_>) = (own.0.not_in(own.1).collect(), other.0.not_in(other.1).collect());
+            own.len() == other.len() && own.iter().all(|entry| other.contains(entry))
+        };
+        same((&self.before, &self.after), (&other.before, &other.after))
+            && same((&self.after, &self.before), (&other.after, &other.before))
+    }
+}
+
+impl Change {
+    /// The fields that had no owner, and have one now.
+    pub fn newly_owned(&self) -> FieldSet {
+        self.after.all_fields().difference(&self.before.all_fields())
+    }
+}

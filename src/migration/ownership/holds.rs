@@ -1,0 +1,231 @@
+//! The wording of every hold: what is wrong, and what to do. Paths and names only, never a value.
+
+use std::{collections::BTreeSet, fmt::Display, time::Duration};
+
+use crate::{
+    api::{Finding, ObjectReason::*, SKIP_ANNOTATION, default_keep},
+    common::text::{self, count, some_of},
+    probe::BadManifest,
+    ssa::{self, Entry, FieldSet, Path},
+};
+
+/// A few paths, short enough to leave room for the cure.
+fn some_paths(paths: &[Path]) -> String {
+    some_of(paths.iter().map(|path| text::clip(&path.to_string(), 160)), 3)
+}
+
+/// Following "add it to spec.keep" in a file that has no such list would otherwise give up the replicas.
+fn about_keep() -> String {
+    format!("A spec.keep of your own replaces the default one, so repeat that in it: {}.", default_keep().join(", "))
+}
+
+pub fn unreadable(ssa::Unreadable { manager, flaw }: &ssa::Unreadable) -> Finding {
+    let message = format!(
+        "the entry of {manager} {flaw}, so it can't be written back unharmed. Repair that entry, or annotate the \
+         object {SKIP_ANNOTATION}=true."
+    );
+    Finding::new(Unreadable, message)
+}
+
+pub fn invalid_manifest(bad: BadManifest) -> Finding {
+    let message = match bad {
+        BadManifest::Refused(place, refusal) => {
+            let problem = text::clip(&refusal.to_string(), 600);
+            format!("the server would refuse its manifest at {place}: {problem}. Correct the manifest.")
+        }
+        BadManifest::Twice(first, second) => {
+            format!("it has different manifests at {first} and at {second}. Remove one.")
+        }
+    };
+    Finding::new(InvalidManifest, message)
+}
+
+pub fn stale_version(entry: &Entry) -> Finding {
+    let message = format!(
+        "the entry of {entry} is at {}, which the server no longer has, so a write would lose entries. Set \
+         spec.staleVersions to Relabel. Drop works too, but then any apply can overwrite that entry's fields.",
+        entry.api_version
+    );
+    Finding::new(StaleVersion, message)
+}
+
+pub fn dry_run_loses_entries() -> Finding {
+    let message = "in a dry run the server did not keep the entries that we sent. If a conversion webhook is down, \
+        this lifts when it is back. If entries are at an older version, set spec.staleVersions to Relabel. Otherwise \
+        look for a mutating webhook that strips managedFields, or a stored value that no longer fits the schema.";
+    Finding::new(StaleVersion, message)
+}
+
+pub fn several_targets(targets: &BTreeSet<String>) -> Finding {
+    let message = format!(
+        "spec.targetManager matches several Apply managers: {}. Narrow it, or list the old ones by name in \
+         spec.legacyManagers with operations: [Apply]; the next apply then removes their fields too, unless it sends \
+         them.",
+        some_of(targets, 4)
+    );
+    Finding::new(AmbiguousTarget, message)
+}
+
+pub fn two_destinations(entry: &Entry, rival: &str) -> Finding {
+    let message = format!(
+        "migration {rival} would send the entry of {entry} somewhere else. Narrow or delete one of the two migrations."
+    );
+    Finding::new(AmbiguousTarget, message)
+}
+
+pub fn circle<'a>(entry: &Entry, target: &str, rivals: impl Iterator<Item = &'a str>) -> Finding {
+    let message = format!(
+        "the fields of {entry} would go to {target} and on in a circle, by way of other migrations ({}). Narrow or \
+         delete one of them.",
+        some_of(rivals, 4)
+    );
+    Finding::new(AmbiguousTarget, message)
+}
+
+pub fn version_mismatch(source: &Entry, target: &Entry, unknown: &FieldSet) -> Finding {
+    let message = format!(
+        "{source} wrote at {}, and {}'s version {} is not known to have {}. Use action Release, or add those \
+         paths to spec.keep. {}",
+        source.api_version,
+        target.manager,
+        target.api_version,
+        some_paths(&unknown.roots()),
+        about_keep()
+    );
+    Finding::new(VersionMismatch, message)
+}
+
+pub fn erases_tracking() -> Finding {
+    let message = "no entry would be left, and the server would stop tracking ownership. Have the target manager apply \
+        the object first.";
+    Finding::new(ErasesTracking, message)
+}
+
+pub fn untracked() -> Finding {
+    let message = "it has no entries, and a revert can't go back to that. Let the target apply first, which gives every \
+        field to before-first-apply, and then migrate that manager with `paths`.";
+    Finding::new(ErasesTracking, message)
+}
+
+pub fn may_own_in_another_form(entry: &Entry, unowned: &FieldSet) -> Finding {
+    let message = format!(
+        "{entry} wrote at {}, where paths differ, so we can't tell whether {} really has no owner. Migrate that \
+         manager, or have it write at the current version.",
+        entry.api_version,
+        some_paths(&unowned.roots())
+    );
+    Finding::new(VersionMismatch, message)
+}
+
+pub fn contested(window: Duration) -> Finding {
+    let message = format!(
+        "the legacy entry came back three times within {}, so its writer is still running. Stop that writer; the \
+         hold lifts by itself after a cool-down. With Contested in spec.accept, each apply would remove what it writes.",
+        text::rough_duration(window)
+    );
+    Finding::new(Contested, message)
+}
+
+pub fn deletes_foreign_fields(target: &str, root: &Path, owner: &Entry) -> Finding {
+    let message = format!(
+        "{target}'s next apply would remove {}, in which {} belongs to {}. Apply it as {target}, add its path to \
+         spec.keep, or let it go by adding DeletesForeignFields to spec.accept. {}",
+        text::clip(&root.to_string(), 200),
+        some_paths(&owner.fields.at(root).leaves()),
+        owner.manager,
+        about_keep()
+    );
+    Finding::new(DeletesForeignFields, message)
+}
+
+pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Finding {
+    let message = format!(
+        "{target} applies only {}, and its next apply would remove {}: {}. Apply the whole object as {target}, use \
+         action Release, or let them go by adding DeletesMostFields to spec.accept.",
+        count(applied, "field"),
+        going.len(),
+        some_paths(going)
+    );
+    Finding::new(DeletesMostFields, message)
+}
+
+pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Finding {
+    let message = format!(
+        "the next apply would take {}, which spec.allowRemovals does not name. Add that to spec.allowRemovals to let it \
+         go, or else to the manifest or to spec.keep. {}",
+        some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
+        about_keep()
+    );
+    Finding::new(UnapprovedRemoval, message)
+}
+
+/// `why` is a clause.
+pub fn unapproved_for_want_of_a_forecast(why: &impl Display) -> Finding {
+    let message = format!(
+        "spec.allowRemovals is given, and there is no forecast to check against it: {why}. With no spec.allowRemovals it would be written unchecked."
+    );
+    Finding::new(UnapprovedRemoval, message)
+}
+
+/// For a hold that counts fields which a probe might have cleared.
+pub fn with_defaults_counted(hold: Finding, why: &str) -> Finding {
+    Finding::new(hold.reason, format!("{} That count may include defaults that come back, since {why}.", hold.message))
+}
+
+pub fn later_migration(name: &str) -> Finding {
+    let message = format!(
+        "migration {name} wrote it later, and moved some of the same entries or fields. Revert {name} first; this hold \
+         then lifts."
+    );
+    Finding::new(LaterMigration, message)
+}
+
+pub fn too_many_entries(updates: usize) -> Finding {
+    let message = format!(
+        "it would have {updates} Update entries, but the server keeps at most ten, and would merge the oldest into \
+         ancient-changes. To make room, plan and run a migration of a manager that no longer writes."
+    );
+    Finding::new(TooManyEntries, message)
+}
+
+pub fn too_large() -> Finding {
+    let message = "the object is close to etcd's limit of 1.5 MiB and the rewrite would make it larger, upon which the \
+        server erases every entry. Make the object smaller, or use a shorter target name.";
+    Finding::new(TooLarge, message)
+}
+
+pub fn too_large_to_journal() -> Finding {
+    let message = "its entries don't fit a journal record of 1 MiB, so the write could not be reverted. Make the object \
+        smaller, or migrate it alone with `migrate --no-journal`, which leaves no way to undo that.";
+    Finding::new(TooLarge, message)
+}
+
+pub fn too_large_to_back_up() -> Finding {
+    let message = "the values that the target would inherit don't fit a Secret of 1 MiB, or are nested more than 127 \
+        levels deep, so they can't be backed up. Save a copy yourself, and migrate it alone with no backup.";
+    Finding::new(TooLarge, message)
+}
+
+pub fn changes_object(changed: &[Path]) -> Finding {
+    let message = format!(
+        "in a dry run, admission also changed {}. Exempt the migrator from that mutating webhook or policy, or have \
+         that change stored by adding ChangesObject to spec.accept (`revert` takes --accept); in a pod template it \
+         replaces the pods.",
+        some_paths(changed)
+    );
+    Finding::new(ChangesObject, message)
+}
+
+/// Names what a joint forecast assumed. With no other migration, that is our own later write, after spec.minAge.
+pub fn together_with(hold: Finding, migrations: &BTreeSet<String>) -> Finding {
+    let later = match migrations.is_empty() {
+        true => "entries that still wait for spec.minAge".into(),
+        false => format!("the work of {}", some_of(migrations, 4)),
+    };
+    Finding::new(hold.reason, format!("{} That includes {later}.", hold.message))
+}
+
+/// Why the server fails every apply to a custom resource that has this entry.
+pub fn at_lost_version(entry: &Entry) -> String {
+    format!("the entry of {entry} is at {}, which the CRD no longer has", text::printable(&entry.api_version))
+}

@@ -1,0 +1,24 @@
+//! Who owns an object's fields, and how a migration or a revert changes that. Pure.
+//!
+//! ```text
+//! entries + rules ─ handover ─► Change ─ undo ─► the entries after a revert
+//! ```
+
+mod classify;
+mod dispute;
+mod handover;
+pub mod holds;
+mod revert;
+mod rules;
+mod sequence;
+#[cfg(test)]
+mod tests;
+mod undo;
+mod versions;
+
+pub use classify::{Change, Retention, Verdict, classify};
+pub use dispute::Peer;
+pub use handover::{Transfer, TransferAction};
+pub use revert::{JournalledChange, Reversal};
+pub use rules::{DEFAULT_KEEP, Rules, Wait, target_subresource};
+pub use sequence::Sequence;

@@ -1,0 +1,149 @@
+//! What a revert makes of one object, given every journalled change to it, other migrations' too.
+
+use super::{Change, holds};
+use crate::{
+    api::{Finding, ObjectReason},
+    common::text,
+    ssa::{Element, Entries, Entry, FieldSet, KindModel, Path},
+    tools::Takeover,
+};
+
+/// The server merges the oldest Update entries of an object that has more.
+const MOST_UPDATE_ENTRIES: usize = 10;
+const PATHS_IN_A_NOTE: usize = 8;
+
+pub struct JournalledChange<'a> {
+    pub change: Change,
+    /// Otherwise it may never have been written.
+    pub confirmed: bool,
+    /// The name of the migration that made it, unless that is the one being reverted.
+    pub by_other: Option<&'a str>,
+}
+
+pub struct Reversal {
+    /// `None` if the object has them already.
+    pub entries: Option<Entries>,
+    /// How many of the migration's own changes this undoes, from the newest. The others wait for a later migration.
+    pub undone: usize,
+    pub note: Option<Finding>,
+}
+
+impl Reversal {
+    /// `history` is oldest first, and `exists` tells whether the object still has a field. An error is a hold.
+    pub fn new(
+        history: &[JournalledChange<'_>],
+        current: &Entries,
+        asks_flux_to_merge: bool,
+        exists: impl Fn(&Path) -> bool,
+        kind: &KindModel,
+    ) -> Result<Self, Finding> {
+        let (mut entries, mut pruned, mut undone) = (current.clone(), FieldSet::default(), 0);
+        // Other migrations' changes that came after the one at hand, newest first.
+        let mut later_changes: Vec<(&str, &Change)> = Vec::new();
+        let mut later_entries = current;
+        for JournalledChange { change, confirmed, by_other } in history.iter().rev() {
+            let was_written = *confirmed || change.took_effect(later_entries);
+            later_entries = &change.before;
+            if let Some(name) = by_other {
+                later_changes.extend(was_written.then_some((*name, change)));
+                continue;
+            }
+            if was_written {
+                let dependants: Vec<_> = later_changes.iter().filter(|(_, later)| later.builds_on(change)).collect();
+                let start = dependants.last().map_or(&entries, |(_, oldest)| &oldest.before);
+                let result = change.undo(start, &exists);
+                match dependants.first() {
+                    None => entries = result.entries,
+                    // An earlier revert had undone it by the time that the other migration came.
+                    Some(_) if result.entries.same_ownership(start, None) => {}
+                    Some((newest, _)) if undone == 0 => return Err(holds::later_migration(newest)),
+                    // Undo the newer ones now, since the other's revert may be waiting for just that.
+                    Some(_) => break,
+                }
+                pruned = pruned.union(&result.pruned);
+            }
+            undone += 1;
+        }
+
+        let is_stale = entries.not_in(current).any(|entry| kind.is_stale(&entry.api_version));
+        if is_stale {
+            entries = kind.relabel_where(&entries, |entry| kind.is_stale(&entry.api_version));
+        }
+        if entries.same_ownership(current, None) {
+            return Ok(Self { entries: None, undone, note: pruned_note(&pruned) });
+        }
+        if entries.is_empty() {
+            return Err(holds::erases_tracking());
+        }
+        if entries.updates() > MOST_UPDATE_ENTRIES.max(current.updates()) {
+            return Err(holds::too_many_entries(entries.updates()));
+        }
+        let takeover = takeover(&entries, current).filter(|tool| *tool != Takeover::Flux || !asks_flux_to_merge);
+        let notes = [pruned_note(&pruned), is_stale.then(|| relabelled_note(kind)), takeover.map(takeover_note)];
+        let note = notes
+            .into_iter()
+            .flatten()
+            .reduce(|first, next| Finding { message: format!("{} Also, {}", first.message, next.message), ..first });
+        Ok(Self { entries: Some(entries), undone, note })
+    }
+}
+
+impl Change {
+    /// Whether both changed one entry, or moved one field. Undoing the earlier alone would then go wrong.
+    fn builds_on(&self, earlier: &Change) -> bool {
+        let shares_an_entry = self.touched().any(|own| earlier.touched().any(|other| other.same_identity(own)));
+        shares_an_entry || !self.moved().intersection(&earlier.moved()).is_empty()
+    }
+
+    fn touched(&self) -> impl Iterator<Item = &Entry> {
+        self.before.not_in(&self.after).chain(self.after.not_in(&self.before))
+    }
+
+    fn moved(&self) -> FieldSet {
+        let givers = self.before.not_in(&self.after);
+        givers
+            .flat_map(|giver| giver.fields.difference(self.after.fields_like(giver)).leaves())
+            .chain(self.newly_owned().leaves())
+            .collect()
+    }
+}
+
+fn pruned_note(pruned: &FieldSet) -> Option<Finding> {
+    let mut paths = Vec::new();
+    name_lost(pruned, &Path::default(), &mut paths);
+    let named = text::some_of(paths.iter().map(|path| text::clip(&path.to_string(), 120)), PATHS_IN_A_NOTE);
+    let message = format!(
+        "these were removed meanwhile, and a revert restores ownership but no value: {named}. `ssa-migrator restore` can, from a backup."
+    );
+    (!paths.is_empty()).then(|| Finding { paths, ..Finding::new(ObjectReason::FieldsPruned, message) })
+}
+
+/// Names each lost key and field, but a lost list item only once.
+fn name_lost(lost: &FieldSet, path: &Path, found: &mut Vec<Path>) {
+    for (element, child) in lost.children() {
+        let path = path.join(element.clone());
+        if child.is_leaf() || (child.is_member() && matches!(element, Element::Key(_))) {
+            found.push(path);
+        } else {
+            name_lost(child, &path, found);
+        }
+    }
+}
+
+fn relabelled_note(kind: &KindModel) -> Finding {
+    let message =
+        format!("the server no longer has the version of some old entries, so they are at {}.", kind.api_version);
+    Finding::new(ObjectReason::Relabelled, message)
+}
+
+/// The tool that would take a restored entry by itself. Appliers are looked for in `migrated`, since a target that had
+/// not applied before the migration has no entry in `restored`.
+fn takeover(restored: &Entries, migrated: &Entries) -> Option<Takeover> {
+    let appliers = || migrated.iter().filter(|entry| entry.is_apply());
+    restored.not_in(migrated).find_map(|entry| appliers().find_map(|applier| Takeover::known(&applier.manager, entry)))
+}
+
+fn takeover_note(tool: Takeover) -> Finding {
+    let message = format!("{tool}, which undoes this revert. Put what must stay into the manifest.");
+    Finding::new(ObjectReason::TakenBack, message)
+}

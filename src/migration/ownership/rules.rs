@@ -1,0 +1,293 @@
+//! Which entries a migration takes, and where each goes.
+
+use std::{collections::BTreeSet, mem, sync::LazyLock, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    api::{
+        Acceptable, Action, InvalidSpec, LegacyManager, MAIN, ManagerPattern, Pattern, Spec, StaleVersions,
+        default_keep,
+    },
+    ssa::{Entries, Entry, FieldSet, Operation, Path, SCALE, WireEntry},
+    tools::Takeover,
+};
+
+pub static DEFAULT_KEEP: LazyLock<Vec<Pattern>> =
+    LazyLock::new(|| default_keep().iter().filter_map(|path| path.parse().ok()).collect());
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// Exact names first, since they win over wildcards.
+    legacy: Vec<Legacy>,
+    target: Option<String>,
+    require_target_applied: bool,
+    min_age: Duration,
+    pub keep: Vec<Pattern>,
+    pub adopt_unowned: Vec<Pattern>,
+    /// `None` allows any.
+    pub allow_removals: Option<Vec<Pattern>>,
+    pub stale_versions: StaleVersions,
+    accept: Vec<Acceptable>,
+}
+
+#[derive(Clone, Debug)]
+struct Legacy {
+    manager: LegacyManager,
+    /// Empty for the whole entry.
+    paths: Vec<Pattern>,
+}
+
+/// The part of an entry that one item of `legacyManagers` takes.
+pub struct Selection<'a> {
+    pub fields: FieldSet,
+    /// The item's `paths`.
+    pub named: &'a [Pattern],
+    pub route: Route,
+}
+
+/// Where a legacy entry's fields go.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Adopt(String),
+    Release(String),
+    Drop,
+    Wait(Wait),
+    /// The wildcard target matches all of these.
+    Ambiguous(BTreeSet<String>),
+}
+
+/// Why an entry can't go yet. A deadline sorts first, since it needs a timer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    Until(Timestamp),
+    ForTarget,
+}
+
+impl Rules {
+    pub fn new(spec: &Spec) -> Result<Self, InvalidSpec> {
+        let legacy = spec.legacy_managers.iter().cloned().zip(spec.legacy_patterns()?);
+        let mut legacy: Vec<_> = legacy.map(|(manager, paths)| Legacy { manager, paths }).collect();
+        legacy.sort_by_key(|legacy| ManagerPattern(&legacy.manager.name).is_wildcard());
+        Ok(Self {
+            legacy,
+            adopt_unowned: spec.unowned_patterns()?,
+            allow_removals: spec.allowed_patterns()?,
+            target: spec.target_manager.clone(),
+            require_target_applied: spec.require_target_applied,
+            min_age: spec.min_age()?,
+            keep: spec.keep_patterns()?,
+            stale_versions: spec.stale_versions,
+            accept: spec.accept.clone(),
+        })
+    }
+
+    pub fn accepts(&self, hold: Acceptable) -> bool {
+        self.accept.contains(&hold)
+    }
+
+    pub fn has_min_age(&self) -> bool {
+        !self.min_age.is_zero()
+    }
+
+    pub fn target_name(&self) -> Option<&str> {
+        self.target.as_deref()
+    }
+
+    /// Whether this is an Apply entry of the target.
+    pub fn is_target(&self, entry: &WireEntry) -> bool {
+        entry.operation == Operation::Apply && self.names_target(&entry.manager) && !self.takes(entry)
+    }
+
+    pub fn takes(&self, entry: &WireEntry) -> bool {
+        self.items_for(&entry.manager, entry.operation, &entry.subresource).next().is_some()
+    }
+
+    pub(super) fn takes_parsed(&self, entry: &Entry) -> bool {
+        self.items_for(&entry.manager, entry.operation, &entry.subresource).next().is_some()
+    }
+
+    /// A measure of what this migration takes of the entry. It grows when the legacy manager writes more of that.
+    pub fn size_taken(&self, entry: &WireEntry) -> usize {
+        let items = || self.items_for(&entry.manager, entry.operation, &entry.subresource);
+        match items().next() {
+            None => 0,
+            Some(_) if items().any(|item| item.paths.is_empty()) => entry.size(),
+            Some(_) => Entry::parse(entry)
+                .map_or(entry.size(), |entry| entry.fields.under(items().flat_map(|item| &item.paths)).paths().len()),
+        }
+    }
+
+    /// Every path that the spec names, but for the default of `keep`, with the field that it is in.
+    pub fn patterns(&self) -> impl Iterator<Item = (&'static str, &Pattern)> {
+        let named = self.legacy.iter().flat_map(|legacy| &legacy.paths).map(|path| ("legacyManagers[].paths", path));
+        let keep = self.keep.iter().filter(|path| !DEFAULT_KEEP.contains(path)).map(|path| ("keep", path));
+        let allowed = self.allow_removals.iter().flatten().map(|path| ("allowRemovals", path));
+        keep.chain(named).chain(allowed).chain(self.adopt_unowned.iter().map(|path| ("adoptUnowned", path)))
+    }
+
+    /// Whether `allowRemovals` names the path.
+    pub fn approves(&self, path: &Path) -> bool {
+        self.allow_removals.iter().flatten().any(|pattern| pattern.covers(path))
+    }
+
+    /// Whether `keep` covers the path, and none of the `named` patterns at or under that overrides it.
+    pub(super) fn keeps(&self, path: &Path, named: &[Pattern]) -> bool {
+        let longest = |patterns: &[Pattern]| {
+            patterns.iter().filter(|pattern| pattern.covers(path)).map(|pattern| pattern.steps().len()).max()
+        };
+        longest(&self.keep) > longest(named)
+    }
+
+    /// Whether `manager` is the target on an object with these entries.
+    pub fn gives_to(&self, manager: &str, entries: &[WireEntry]) -> bool {
+        let mut own = entries.iter().filter(|entry| entry.manager == manager);
+        match &self.target {
+            Some(target) => target == manager || own.any(|entry| self.is_target(entry)),
+            None => own.any(|entry| self.takes(entry)),
+        }
+    }
+
+    pub fn drops(&self) -> bool {
+        self.stale_versions == StaleVersions::Drop
+            || self.legacy.iter().any(|legacy| legacy.manager.action == Some(Action::Drop))
+    }
+
+    /// The parts of an entry that this migration takes. What a manifest has `sent` stands in for the target's first
+    /// apply to the resource itself.
+    pub fn select<'a>(
+        &'a self,
+        entry: &Entry,
+        entries: &Entries,
+        sent: Option<&FieldSet>,
+        now: Timestamp,
+    ) -> Vec<Selection<'a>> {
+        let selection = |(item, fields): (&'a Legacy, FieldSet)| {
+            let Legacy { manager, paths } = item;
+            let route = match (self.due(entry.time, now), manager.action.unwrap_or_default()) {
+                (Some(due), _) => Route::Wait(Wait::Until(due)),
+                (None, Action::Adopt) => self.route(Route::Adopt, entry, entries, sent),
+                (None, Action::Release) => self.route(Route::Release, entry, entries, sent),
+                (None, Action::Drop) => Route::Drop,
+            };
+            Selection { fields, named: paths, route }
+        };
+        self.parts(&entry.manager, entry.operation, &entry.subresource, &entry.fields)
+            .into_iter()
+            .map(selection)
+            .collect()
+    }
+
+    /// `to` makes the route, if there is one target and it may be given the entry's fields.
+    pub(super) fn route(
+        &self,
+        to: fn(String) -> Route,
+        entry: &Entry,
+        entries: &Entries,
+        sent: Option<&FieldSet>,
+    ) -> Route {
+        let mut targets = self.targets_for(&entry.manager, entries);
+        if targets.len() > 1 {
+            return Route::Ambiguous(targets);
+        }
+        let may_receive = |target: &String| {
+            let subresource = target_subresource(entry);
+            let has_applied =
+                entries.applied_by(target, subresource).is_some() || (sent.is_some() && subresource.is_empty());
+            has_applied || *target == entry.manager || !self.require_target_applied
+        };
+        targets.pop_first().filter(may_receive).map_or(Route::Wait(Wait::ForTarget), to)
+    }
+
+    /// When the next of these entries becomes older than `spec.minAge`.
+    pub fn next_due(&self, entries: &[WireEntry], now: Timestamp) -> Option<Timestamp> {
+        entries.iter().filter_map(|entry| self.due(entry.time, now).filter(|_| self.takes(entry))).min()
+    }
+
+    fn due(&self, written: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
+        let due = written.filter(|_| self.has_min_age())?.checked_add(self.min_age).unwrap_or(Timestamp::MAX);
+        (due > now).then_some(due)
+    }
+
+    /// The managers to which any of these fields would go from `manager`'s Apply entry, now or once they have applied.
+    pub fn renames(&self, manager: &str, subresource: &str, fields: &FieldSet, entries: &Entries) -> BTreeSet<String> {
+        let parts = self.parts(manager, Operation::Apply, subresource, fields);
+        match parts.iter().any(|(item, _)| item.manager.action.unwrap_or_default() == Action::Adopt) {
+            true => self.targets_for(manager, entries),
+            false => BTreeSet::new(),
+        }
+    }
+
+    fn targets_for(&self, legacy: &str, entries: &Entries) -> BTreeSet<String> {
+        match &self.target {
+            None => [legacy.into()].into(),
+            Some(name) if !ManagerPattern(name).is_wildcard() => [name.clone()].into(),
+            Some(_) => (entries.iter())
+                .filter(|entry| entry.is_apply() && self.names_target(&entry.manager))
+                .filter(|entry| !self.takes_parsed(entry))
+                .map(|entry| entry.manager.clone())
+                .collect(),
+        }
+    }
+
+    fn names_target(&self, manager: &str) -> bool {
+        self.target.as_deref().is_some_and(|target| ManagerPattern(target).matches(manager))
+    }
+
+    /// Shares the fields out among the items that match their entry. Each field goes to the first that names it.
+    fn parts(
+        &self,
+        manager: &str,
+        operation: Operation,
+        subresource: &str,
+        fields: &FieldSet,
+    ) -> Vec<(&Legacy, FieldSet)> {
+        let mut parts: Vec<(_, FieldSet)> = Vec::new();
+        for item in self.items_for(manager, operation, subresource) {
+            let named = if item.paths.is_empty() { fields.clone() } else { fields.under(&item.paths) };
+            let part = parts.iter().fold(named, |part, (_, taken)| part.difference(taken));
+            parts.extend((!part.is_empty()).then_some((item, part)));
+        }
+        parts
+    }
+
+    /// The items that match an entry, up to the first that is about all of it. Beside an exact name no wildcard counts.
+    fn items_for(&self, manager: &str, operation: Operation, subresource: &str) -> impl Iterator<Item = &Legacy> {
+        let subresource = if subresource.is_empty() { MAIN } else { subresource };
+        let matching = self.legacy.iter().filter(move |Legacy { manager: legacy, .. }| {
+            ManagerPattern(&legacy.name).matches(manager)
+                && legacy.operations.contains(&operation)
+                && legacy.subresources.iter().any(|listed| listed == subresource)
+        });
+        let is_target = move |legacy: &LegacyManager| match &self.target {
+            None => legacy.action != Some(Action::Drop),
+            // A manager that is listed as legacy by its exact name is never the target, even if the wildcard matches it.
+            Some(target) if ManagerPattern(target).is_wildcard() && legacy.name == manager => false,
+            Some(_) => self.names_target(manager),
+        };
+        let (mut is_over, mut first_is_wildcard) = (false, None);
+        let counts = move |item: &&Legacy| {
+            let is_wildcard = ManagerPattern(&item.manager.name).is_wildcard();
+            *first_is_wildcard.get_or_insert(is_wildcard) == is_wildcard
+                && !mem::replace(&mut is_over, item.paths.is_empty())
+        };
+        matching.take_while(counts).filter(move |item| operation == Operation::Update || !is_target(&item.manager))
+    }
+}
+
+/// Manifests set replicas through the resource itself, so that is where a scale entry's fields are shared.
+pub fn target_subresource(entry: &Entry) -> &str {
+    if entry.subresource == SCALE { "" } else { &entry.subresource }
+}
+
+impl Rules {
+    /// The first legacy entry that the target would take by itself, as `lookup` tells.
+    pub fn taken_over<'a>(
+        &self,
+        entries: &'a Entries,
+        lookup: fn(&str, &Entry) -> Option<Takeover>,
+    ) -> Option<(Takeover, &'a Entry)> {
+        let mut legacy = entries.iter().filter(|entry| self.takes_parsed(entry));
+        legacy.find_map(|entry| Some((lookup(self.target_name().unwrap_or(&entry.manager), entry)?, entry)))
+    }
+}

@@ -1,0 +1,235 @@
+//! The plan for migrating one object: its holds in order, and its preview.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{
+    Decision, Judgement, Plan, Planner, Preview, Recheck, Record, Subject, approval,
+    forecasts::Forecasts,
+    next_apply::{self, Probed},
+    preflight,
+};
+use crate::{
+    api::{Acceptable, BackupLevel, Finding},
+    common::check::Check,
+    migration::{
+        backup::{self, Backup, Capture},
+        forecast::{Forecast, Joint, handed_over},
+        ownership::{Change, Transfer, holds},
+    },
+    object::Object,
+    probe::{Combined, Evidence, Need, Probe},
+    ssa::{FieldSet, KindModel, Path, WireEntry},
+};
+
+pub enum MigrationPlan {
+    /// The entries alone decide.
+    Decided(Decision),
+    /// They do, but the object's manifest is still to be judged.
+    Judged(Box<Judgement>),
+    Proposed(Box<Proposal>),
+}
+
+/// A change that has yet to pass the checks.
+pub struct Proposal {
+    planner: Arc<Planner>,
+    change: Change,
+    transfers: Vec<Transfer>,
+    entries: Vec<WireEntry>,
+    forecasts: Forecasts,
+    /// Another entry may outgrow `spec.minAge`, which changes the plan with no change to the object.
+    recheck: Recheck,
+}
+
+/// A hold, and when it may have lifted by itself.
+type Hold = (Finding, Recheck);
+
+impl MigrationPlan {
+    pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Self {
+        let (change, transfers) = match Decision::from_verdict(planner.classify(kind, object, now), now) {
+            Ok(decision) if Judgement::is_due(planner, kind, object, &decision) => {
+                return Self::Judged(Judgement::new(planner, kind, object, decision, now).into());
+            }
+            Ok(decision) => return Self::Decided(decision),
+            Err(proposed) => proposed,
+        };
+        let due = planner.migration.rules.next_due(&object.managed_fields, now);
+        Self::Proposed(Box::new(Proposal {
+            planner: planner.clone(),
+            entries: change.after.to_wire(),
+            forecasts: Forecasts::new(planner, kind, object, (&change, &transfers), now),
+            recheck: due.map_or(Recheck::Never, |due| Recheck::at(due, now)),
+            change,
+            transfers,
+        }))
+    }
+
+    /// `None` if the entries alone decide.
+    pub fn proposed(&self) -> Option<(&Change, &Forecast)> {
+        match self {
+            Self::Decided(_) | Self::Judged(_) => None,
+            Self::Proposed(proposal) => Some((&proposal.change, &proposal.forecasts.own)),
+        }
+    }
+}
+
+impl Plan for MigrationPlan {
+    fn check(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
+        match self {
+            Self::Decided(decision) => Ok(decision.clone()),
+            Self::Judged(judgement) => judgement.decide(kind, evidence),
+            Self::Proposed(proposal) => Ok(match proposal.first_hold(kind, evidence)? {
+                Some((hold, Recheck::Never)) => Decision::hold(hold, proposal.recheck),
+                Some((hold, recheck)) => Decision::hold(hold, recheck),
+                None => Decision::Write(proposal.entries.clone(), proposal.recheck),
+            }),
+        }
+    }
+
+    fn is_judgement(&self) -> bool {
+        matches!(self, Self::Judged(_))
+    }
+
+    fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<Record, Need> {
+        let Self::Proposed(proposal) = self else { return Ok(Record::default()) };
+        let expected = approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)?;
+        Ok(Record {
+            expected,
+            backup: proposal.backup(kind, evidence)?,
+            manifest: proposal.manifest_check(kind, evidence),
+        })
+    }
+
+    fn combine(&self, kind: &KindModel, evidence: &Evidence, need: &Need) -> Option<Combined> {
+        let Self::Proposed(proposal) = self else { return None };
+        let migration = &proposal.planner.migration;
+        if !migration.spec.preflight || evidence.combined().is_some() {
+            return None;
+        }
+        // Where no hold has needed a probe, the forecast for the journal may.
+        let later = matches!(need, Need::DryRun(_))
+            .then(|| approval::expected(migration, kind, &proposal.forecasts, evidence).err());
+        let probe = later.as_ref().map_or(Some(need), Option::as_ref)?;
+        Combined::new(kind, probe, evidence.values(kind, &kind.api_version).ok()??, &proposal.entries)
+    }
+
+    fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
+        match self {
+            Self::Decided(_) | Self::Judged(_) => Ok(None),
+            Self::Proposed(proposal) => Ok(Some(proposal.planner.detail.trim(proposal.preview(kind, evidence)?))),
+        }
+    }
+}
+
+impl Proposal {
+    fn first_hold(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Hold>, Need> {
+        let own = self.forecasts.held_to();
+        if let Some(hold) = self.foreign_fields(own) {
+            return Ok(Some(hold));
+        }
+        if let Some(hold) = self.most_fields(kind, own, evidence, |_| true)? {
+            return Ok(Some(hold));
+        }
+        for Joint { whole, ours, others } in &self.forecasts.joint {
+            let hold = match self.foreign_fields(ours) {
+                // A peer's removals may be what makes the probe invalid, and every default would then count against us.
+                None => self.most_fields(kind, whole, evidence, |probe| !matches!(probe, Probe::Invalid(_)))?,
+                hold => hold,
+            };
+            if let Some((hold, recheck)) = hold {
+                return Ok(Some((holds::together_with(hold, others), recheck)));
+            }
+        }
+        let rules = &self.planner.migration.rules;
+        if let Some(hold) = approval::check(rules, kind, (&self.change, &self.forecasts), evidence)? {
+            return Ok(Some(hold));
+        }
+        if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
+            return Ok(Some((holds::too_large_to_journal(), Recheck::Never)));
+        }
+        if let Some(backup) = self.backup(kind, evidence)?
+            && (!backup::fits(&backup) || evidence.whole(kind)?.is_some_and(Object::is_too_deep))
+        {
+            return Ok(Some((holds::too_large_to_back_up(), Recheck::Never)));
+        }
+        preflight::check(&self.planner.migration, kind, evidence, &self.entries)
+    }
+
+    /// `None` if none is asked for or needed, or there is no server to read the values from.
+    fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
+        let (spec, level) = (&self.planner.migration.spec, self.planner.migration.spec.backup);
+        if level == BackupLevel::None {
+            return Ok(None);
+        }
+        let (given, forecast): (_, FieldSet) =
+            (handed_over(&self.transfers), self.forecasts.own.roots().cloned().collect());
+        let names_paths = spec.legacy_managers.iter().any(|legacy| legacy.paths.is_some());
+        let meant_to_go = if names_paths { forecast.union(&given) } else { forecast.clone() };
+        let capture = Capture::new(&self.forecasts.applied, &self.change.after, &given, &meant_to_go, kind);
+        let Some(capture) = capture else { return Ok(None) };
+        let values = evidence.values(kind, &capture.api_version)?;
+        Ok(values.map(|values| capture.take(level, kind, &evidence.object().metadata, values, forecast)))
+    }
+
+    fn foreign_fields(&self, forecast: &Forecast) -> Option<Hold> {
+        let is_accepted = self.planner.migration.rules.accepts(Acceptable::DeletesForeignFields);
+        forecast.foreign_fields().filter(|_| !is_accepted).map(|hold| (hold, Recheck::Never))
+    }
+
+    /// Probes only if the hold would apply with every default counted. A probe that `counts` rejects gives no hold.
+    fn most_fields(
+        &self,
+        kind: &KindModel,
+        forecast: &Forecast,
+        evidence: &Evidence,
+        counts: fn(&Probe) -> bool,
+    ) -> Result<Option<Hold>, Need> {
+        let is_accepted = self.planner.migration.rules.accepts(Acceptable::DeletesMostFields);
+        let Some(at_worst) = forecast.most_fields(|_| true).filter(|_| !is_accepted) else { return Ok(None) };
+        let probed = Probed::new(kind, forecast, evidence)?;
+        let Some((probed, probe)) = probed.as_ref().and_then(|probed| Some((probed, probed.probe.as_deref()?))) else {
+            return Ok(Some((at_worst, Recheck::Retry)));
+        };
+        let hold = forecast.most_fields(|path| !probed.restores(path)).filter(|_| counts(probe));
+        Ok(hold.map(|hold| match probe {
+            Probe::Accepted(_) | Probe::Invalid(_) => (hold, Recheck::Never),
+            Probe::Denied(_) => (hold, Recheck::Retry),
+            Probe::Unchecked(why) => (holds::with_defaults_counted(hold, why), Recheck::Retry),
+        }))
+    }
+
+    /// By the answers that are at hand, with no further request.
+    fn manifest_check(&self, kind: &KindModel, evidence: &Evidence) -> Check {
+        let Some(version) = self.manifest_version(kind, evidence) else { return Check::default() };
+        next_apply::manifest_check(kind, (&self.change, &self.forecasts.own), version, evidence).unwrap_or_default()
+    }
+
+    fn manifest_version(&self, kind: &KindModel, evidence: &Evidence) -> Option<&str> {
+        let manifest = self.planner.migration.manifest(kind, &evidence.object().metadata);
+        manifest.filter(|_| self.forecasts.own.has_manifest()).map(|manifest| manifest.api_version.as_str())
+    }
+
+    fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
+        let (migration, forecast) = (&self.planner.migration, self.forecasts.shown());
+        let mut preview =
+            next_apply::preview(kind, (&self.change, forecast), self.manifest_version(kind, evidence), evidence)?;
+        preview.warnings.splice(..0, self.change.warnings(&self.transfers, &migration.rules));
+        let withheld = self.backup(kind, evidence)?.map(|backup| backup.withheld);
+        let is_unsaved = |path: &Path| {
+            withheld.as_ref().is_none_or(|withheld| withheld.covers(path) || !withheld.at(path).is_empty())
+        };
+        let lacks_backup = preview
+            .effects
+            .iter()
+            .flatten()
+            .any(|effect| !effect.is_harmless() && !effect.path.is_status() && is_unsaved(&effect.path));
+        Ok(Preview {
+            lacks_backup,
+            transfers: self.transfers.clone(),
+            together_with: self.forecasts.together_with.clone(),
+            exposed: self.change.exposures(),
+            ..preview
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! A valid migration, and which objects it selects.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use kube::core::{Selector, SelectorExt};
+
+use super::Subject;
+use crate::{
+    api::{BACKUP_LABEL, Finding, InvalidSpec, JOURNAL_LABEL, Pattern, Spec},
+    migration::ownership::{Peer, Rules, holds},
+    object::{Chosen, Metadata},
+    probe::{Manifest, Manifests, Sent},
+    ssa::{FieldSet, KindModel},
+    tools::FLUX,
+};
+
+#[derive(Clone)]
+pub struct Migration {
+    pub name: String,
+    pub spec: Spec,
+    pub rules: Rules,
+    /// From `spec.manifests` or the command line. `None` if there are none, or they are not known yet.
+    pub manifests: Option<Arc<Manifests>>,
+    /// The objects that a command's revert is limited to.
+    pub chosen: Chosen,
+    /// One for each of the spec's targets.
+    label_selectors: Vec<Selector>,
+    /// `spec.namespaces`, which every object is looked up in.
+    listed_namespaces: Option<BTreeSet<String>>,
+    /// The namespaces that `namespaceSelector` picks. `None` if there is no selector, or they are not known yet.
+    selected_namespaces: Option<HashSet<String>>,
+}
+
+impl Migration {
+    pub fn new(name: &str, spec: Spec) -> Result<Self, InvalidSpec> {
+        let selectors = spec.targets.iter().map(|target| target.label_selector.as_ref().map(Selector::from));
+        let label_selectors = selectors.map(Option::unwrap_or_default).collect();
+        Ok(Self {
+            name: name.into(),
+            rules: Rules::new(&spec)?,
+            listed_namespaces: spec.namespaces.as_ref().map(|listed| listed.iter().cloned().collect()),
+            spec,
+            manifests: None,
+            chosen: Chosen::default(),
+            label_selectors,
+            selected_namespaces: None,
+        })
+    }
+
+    pub fn with_namespaces(&self, selected: HashSet<String>) -> Self {
+        Self { selected_namespaces: Some(selected), ..self.clone() }
+    }
+
+    pub fn listed_namespaces(&self) -> Option<&BTreeSet<String>> {
+        self.listed_namespaces.as_ref()
+    }
+
+    pub fn with_manifests(&self, manifests: Arc<Manifests>) -> Self {
+        Self { manifests: Some(manifests), ..self.clone() }
+    }
+
+    /// Applies `namespaceSelector` to all the namespaces that there are.
+    pub fn select_namespaces<'a>(&mut self, namespaces: impl IntoIterator<Item = &'a Metadata>) {
+        self.selected_namespaces = self.spec.namespace_selector.as_ref().map(Selector::from).map(|selector| {
+            let selected = namespaces.into_iter().filter(|namespace| selector.matches(&namespace.labels));
+            selected.map(|namespace| namespace.name.clone()).collect()
+        });
+    }
+
+    pub fn selects(&self, kind: &KindModel, object: &Metadata) -> bool {
+        let is_ours = |own_kind, label| kind.kind == own_kind && object.labels.contains_key(label);
+        !(is_ours("ConfigMap", JOURNAL_LABEL) || is_ours("Secret", BACKUP_LABEL))
+            && self.may_select(kind, &object.namespace)
+            && (self.manifests.is_none() || self.manifest(kind, object).is_some())
+            && self.spec.targets.iter().zip(&self.label_selectors).any(|(target, selector)| {
+                target.covers(&kind.group, &kind.kind)
+                    && target.names.as_ref().is_none_or(|names| names.contains(&object.name))
+                    && selector.matches(&object.labels)
+            })
+    }
+
+    /// Whether it selects this kind and namespace, whatever an object's name and labels.
+    pub fn may_select(&self, kind: &KindModel, namespace: &str) -> bool {
+        let is_listed = self.listed_namespaces().is_none_or(|listed| listed.contains(namespace));
+        let is_selected = self.selected_namespaces.as_ref().is_none_or(|selected| selected.contains(namespace));
+        (namespace.is_empty() || (is_listed && is_selected))
+            && self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
+    }
+
+    pub(super) fn manifest(&self, kind: &KindModel, object: &Metadata) -> Option<&Manifest> {
+        self.manifests.as_ref()?.of(kind, object).first().copied()
+    }
+
+    /// As `Manifests::sent`.
+    pub(super) fn sent(&self, kind: &KindModel, object: &Metadata) -> Result<Option<Sent>, Finding> {
+        let is_applier = |tool: &str| self.rules.gives_to(tool, &object.managed_fields);
+        self.manifests
+            .as_ref()
+            .map_or(Ok(None), |manifests| manifests.sent(kind, object, is_applier).map_err(holds::invalid_manifest))
+    }
+
+    /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
+    /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
+    pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {
+        let sent = match self.sent(kind, object) {
+            Ok(Some(sent)) => Some(sent.fields),
+            // With no cluster there is no schema, but the migration itself will have one.
+            Ok(None) if kind.versions.is_none() => self.manifest(kind, object).map(|_| FieldSet::default()),
+            _ => None,
+        };
+        Peer { name: &self.name, rules: &self.rules, sent, adoptable: object.fields.under(self.yet_to_adopt(adopted)) }
+    }
+
+    /// Each path of `adoptUnowned` is adopted once. The server may default a field again after every apply, and a
+    /// target that applies whenever its object changes would then never come to rest.
+    pub fn yet_to_adopt(&self, adopted: &FieldSet) -> impl Iterator<Item = &Pattern> {
+        self.rules.adopt_unowned.iter().filter(|path| adopted.under([*path]).is_empty())
+    }
+
+    pub fn adopts_unowned(&self) -> bool {
+        !self.rules.adopt_unowned.is_empty()
+    }
+
+    /// Whether the object asks Flux to keep other managers' fields. Flux would remove them if it were given them.
+    pub(super) fn leaves_to_flux(&self, object: &Metadata) -> bool {
+        object.asks_flux_to_merge() && self.rules.gives_to(FLUX, &object.managed_fields)
+    }
+}

@@ -1,0 +1,104 @@
+//! Decides what to do with one object. Pure: the clock is an argument, and the server is asked by the caller.
+//!
+//! ```text
+//! object + migration + peers + time ─► Plan ─ decide(evidence) ─► Decision
+//!                                                ▲        └─────► Need ─► the caller asks the server
+//!                                                └─ Answer ◄───────────────────────┘
+//! ```
+//!
+//! A write, a preview and a plan of a dump all get their decision from the same `Plan::decide`.
+
+mod approval;
+mod decision;
+mod forecasts;
+mod judgement;
+mod migrate;
+mod migration;
+mod next_apply;
+mod peers;
+mod planner;
+mod preflight;
+mod preview;
+mod revert;
+mod still_fails;
+mod subject;
+#[cfg(test)]
+mod tests;
+
+pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
+pub use judgement::Judgement;
+pub use migrate::MigrationPlan;
+pub use migration::Migration;
+pub use peers::{Peers, Role};
+pub use planner::Planner;
+pub use preflight::LARGEST_OBJECT;
+pub use preview::{Detail, Preview, Previewed, Unmigrated};
+pub use revert::RevertPlan;
+pub use still_fails::still_conflicts;
+pub use subject::{Past, Subject};
+
+use crate::{
+    common::check::Check,
+    migration::{backup::Backup, follow::Expected},
+    probe::{Combined, Evidence, Need},
+    ssa::KindModel,
+};
+
+/// What is stored before a write, besides its entries.
+#[derive(Default)]
+pub struct Record {
+    /// `None` is no forecast.
+    pub expected: Option<Expected>,
+    pub backup: Option<Backup>,
+    /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.
+    pub manifest: Check,
+}
+
+/// A migration or a revert of one object. After a `Need`, add its answer to the evidence and ask again.
+pub trait Plan: Send + Sync {
+    /// Runs the checks in order, and stops at the first that holds the object.
+    fn check(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need>;
+
+    /// What a person should know about the write, if there is one to speak of.
+    fn explain(&self, kind: &KindModel, evidence: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need>;
+
+    /// Whether it only asks how a manifest applies. A dry run that keeps failing then fails no object.
+    fn is_judgement(&self) -> bool {
+        false
+    }
+
+    /// For a write that has passed every check.
+    fn record(&self, _: &KindModel, _: &Evidence) -> Result<Record, Need> {
+        Ok(Record::default())
+    }
+
+    /// On the way to a write, one request that answers `need` and a later one too, if there is such a request.
+    fn combine(&self, _: &KindModel, _: &Evidence, _need: &Need) -> Option<Combined> {
+        None
+    }
+
+    fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
+        match (evidence.refusal(), self.check(kind, evidence)) {
+            // A judgement says by itself what it could not check.
+            (None, decision) | (_, decision @ Ok(Decision::Judged(..))) => decision,
+            // A check that could not run is no pass.
+            (Some(refusal), _) => Ok(Decision::Leave(State::Failed(refusal.clone().into()), Recheck::Retry)),
+        }
+    }
+
+    /// The decision, and for a write what is stored before it.
+    fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, Record), Need> {
+        let combined = |need| self.combine(kind, evidence, &need).map_or(need, |both| Need::Combined(both.into()));
+        let decision = self.decide(kind, evidence).map_err(combined)?;
+        let record =
+            if matches!(decision, Decision::Write(..)) { self.record(kind, evidence)? } else { Record::default() };
+        Ok((decision, record))
+    }
+
+    /// The decision, as it is reported when nothing is written. `None` if there is nothing to report.
+    fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Previewed>, Need> {
+        let decision = self.decide(kind, evidence)?;
+        let preview = self.explain(kind, evidence, &decision)?;
+        Ok(Previewed::new(decision, preview, &evidence.object().metadata))
+    }
+}

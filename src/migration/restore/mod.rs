@@ -1,0 +1,182 @@
+//! Works out how to put back what an apply has taken from one object. Pure: the server is asked by the caller.
+//!
+//! ```text
+//! backups + the object now ─► losses ─ put back ─► dry run ─ less what the guard refuses ─► Restoration
+//! ```
+
+mod differences;
+mod guard;
+mod losses;
+mod put_back;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+use strum::Display;
+
+use self::{differences::differences, guard::Guard, losses::Losses};
+use crate::{
+    api::Pattern,
+    migration::backup::Backup,
+    probe::{Evidence, Need, Trial},
+    ssa::{Entries, FieldSet, KindModel, Origin, Path, Schema},
+};
+
+/// As JSON it is a public format.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restoration {
+    pub restored: Vec<Path>,
+    /// The server's defaults that come, go or change with the restored values.
+    pub dependent_defaults: Vec<Path>,
+    pub not_restored: Vec<NotRestored>,
+    pub rolls_out: bool,
+    /// Why it could not be tried as a dry run first.
+    pub unchecked: Option<String>,
+    /// The apiVersion and the values to write, if there is anything to restore.
+    #[serde(skip)]
+    pub write: Option<(String, Value)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct NotRestored {
+    pub path: Path,
+    pub reason: NotRestoredReason,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Display, Serialize)]
+pub enum NotRestoredReason {
+    Deleted,
+    Recreated,
+    SetSince,
+    NotBackedUp,
+    Refused,
+    Unchecked,
+    Skipped,
+    Failed,
+}
+
+impl Restoration {
+    /// For an object of which nothing can be looked at. It names what the forecast had, or else all that is saved.
+    pub fn impossible(backups: &[Backup], wanted: &[Pattern], reason: NotRestoredReason, message: &str) -> Self {
+        let at_stake = |backup: &'_ Backup| {
+            if backup.forecast.is_empty() { backup.parts.clone() } else { backup.forecast.clone() }
+        };
+        let mut paths = backups.iter().map(at_stake).collect::<Vec<_>>().iter().sum::<FieldSet>().roots();
+        paths.retain(|path| is_wanted(wanted, path));
+        Self {
+            not_restored: paths.into_iter().map(|path| NotRestored { path, reason, message: message.into() }).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Adds those of the paths that an apply has `taken` which no backup has.
+    pub fn note_unsaved(&mut self, taken: BTreeSet<Path>, backups: &[Backup], wanted: &[Pattern]) {
+        let told: FieldSet = self.not_restored.iter().map(|missed| missed.path.clone()).collect();
+        let known = backups.iter().map(|backup| &backup.parts).chain([&told]).sum::<FieldSet>();
+        let unsaved = taken.into_iter().filter(|path| !known.covers(path) && known.at(path).is_empty());
+        let unsaved = unsaved.filter(|path| !path.is_status() && is_wanted(wanted, path));
+        let message =
+            "no readable backup has it; if the target had applied it itself, look for it in the earlier manifest";
+        self.not_restored.extend(unsaved.map(|path| NotRestored {
+            path,
+            reason: NotRestoredReason::NotBackedUp,
+            message: message.into(),
+        }));
+    }
+
+    /// Gives up on what was to be restored.
+    pub fn abandon(&mut self, reason: NotRestoredReason, message: &str) {
+        self.not_restored.extend(self.restored.drain(..).map(|path| NotRestored {
+            path,
+            reason,
+            message: message.into(),
+        }));
+        (self.write, self.rolls_out, self.dependent_defaults) = (None, false, Vec::new());
+    }
+}
+
+fn is_wanted(wanted: &[Pattern], path: &Path) -> bool {
+    wanted.is_empty() || wanted.iter().any(|pattern| pattern.overlaps(path))
+}
+
+/// `backups` are of the evidence's object, newest first. With no `wanted` paths, all are.
+pub fn plan(
+    kind: &KindModel,
+    backups: &[Backup],
+    wanted: &[Pattern],
+    evidence: &Evidence,
+) -> Result<Restoration, Need> {
+    let Ok(entries) = Entries::parse(&evidence.object().metadata.managed_fields) else {
+        let message = "its entries can't be read, so we can't tell what was set since";
+        return Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
+    };
+    let request = Request { kind, backups, wanted, evidence, entries };
+    let own_version = backups.first().map(|newest| kind.readable_version(&newest.api_version));
+    let Some(own_version) = own_version.filter(|version| *version != kind.api_version) else {
+        return request.through(&kind.api_version, |_| true);
+    };
+
+    // A write through another version than the stored one can drop fields, and no dry run shows it. So the backup's
+    // version is used only for a field that the stored one has in another form.
+    let is_old = |path: &Path| kind.current_schema().is_some_and(|schema| !schema.has(path));
+    let mut through_own = request.through(own_version, |_| true)?;
+    if through_own.restored.iter().any(is_old) {
+        let Some(hidden) = request.hidden_at(own_version)? else { return Ok(through_own) };
+        let message = format!("only {own_version} has that field, and a write through it could change {hidden}");
+        through_own.abandon(NotRestoredReason::Refused, &message);
+    }
+    let mut restoration = request.through(&kind.api_version, |path| !is_old(path))?;
+    for missed in through_own.not_restored {
+        if is_old(&missed.path) && !restoration.not_restored.contains(&missed) {
+            restoration.not_restored.push(missed);
+        }
+    }
+    Ok(restoration)
+}
+
+struct Request<'a> {
+    kind: &'a KindModel,
+    backups: &'a [Backup],
+    wanted: &'a [Pattern],
+    evidence: &'a Evidence,
+    entries: Entries,
+}
+
+impl Request<'_> {
+    /// What a write through this version can restore of the paths that it is `meant_for`.
+    fn through(&self, api_version: &str, meant_for: impl Fn(&Path) -> bool) -> Result<Restoration, Need> {
+        let Self { kind, backups, wanted, evidence, entries } = self;
+        let impossible = |message| Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
+        if evidence.object().is_too_deep() {
+            return impossible("it is nested too deeply to be written back unharmed");
+        }
+        let Some(live) = evidence.values(kind, api_version)? else {
+            return impossible("it could not be read at the version of its backup");
+        };
+        let guess = Schema::guess();
+        let schema = kind.schema(api_version).unwrap_or(&guess);
+        let trial = Trial { kind, evidence, api_version, live, base: live };
+        let mut losses = Losses::find(kind, schema, backups, (live, entries), wanted);
+        losses.found.retain(|loss| meant_for(&loss.path));
+        losses.not_restored.retain(|missed| meant_for(&missed.path));
+        losses.spare_set_values(&trial, entries)?;
+        losses.find_displaced_defaults(&trial, entries)?;
+        search::restoration(&Guard { trial: &trial, schema, entries }, losses)
+    }
+
+    /// A stored field that this version does not show as it is. Kubernetes converts its own kinds with no loss.
+    fn hidden_at(&self, api_version: &str) -> Result<Option<Path>, Need> {
+        let (kind, evidence) = (self.kind, self.evidence);
+        let Some(schema) = kind.current_schema().filter(|_| kind.origin != Origin::BuiltIn) else { return Ok(None) };
+        let stored = evidence.values(kind, &kind.api_version)?.unwrap_or(&Value::Null);
+        let shown = evidence.values(kind, api_version)?.unwrap_or(&Value::Null);
+        let version = FieldSet::from_iter([Path::of_fields(&["apiVersion"])]);
+        Ok(differences(schema, stored, shown, &version).into_iter().find(|path| schema.has(path)))
+    }
+}

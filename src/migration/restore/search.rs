@@ -1,0 +1,79 @@
+//! Finds as much as can be restored through one version of the object.
+
+use serde_json::Value;
+
+use super::{
+    NotRestored, NotRestoredReason, Restoration,
+    differences::differences,
+    guard::{Guard, NOT_KEPT, Passed, restored},
+    losses::{Loss, Losses, present},
+};
+use crate::{
+    probe::{Need, Trial, settled, smallest},
+    ssa::{FieldSet, Path},
+};
+
+pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Need> {
+    let Losses { found, not_restored } = losses;
+    let mut restoration = Restoration { not_restored, ..Default::default() };
+    let all_but = |refused: &[&Path]| Vec::from_iter(found.iter().filter(|loss| !refused.contains(&&loss.path)));
+    let why = match settled(guard.check(&all_but(&[])))? {
+        Ok(Ok(passed)) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),
+        Ok(Err(why)) => why,
+        Err(why) => {
+            restoration.unchecked = Some(why);
+            return Ok(restoration.with_write(guard.trial, &all_but(&[]), None));
+        }
+    };
+    let all: Vec<_> = found.iter().map(|loss| &loss.path).collect();
+    let passes = |refused: &[&Path]| Ok(guard.check(&all_but(refused))?.is_ok());
+    // If the search can't finish, nothing is known to pass.
+    let mut refused = settled(smallest(&[], &all, &passes))?.unwrap_or_else(|_| all.clone());
+    match settled(guard.check(&all_but(&refused)))? {
+        Ok(Ok(passed)) => restoration = restoration.with_passed(guard, &all_but(&refused), passed),
+        Ok(Err(_)) | Err(_) => refused = all,
+    }
+    for path in &refused {
+        let others: Vec<_> = refused.iter().copied().filter(|other| other != path).collect();
+        let message = match settled(guard.check(&all_but(&others)))? {
+            Ok(Err(its_own)) => its_own,
+            Ok(Ok(_)) | Err(_) => why.clone(),
+        };
+        let (path, reason) = ((*path).clone(), NotRestoredReason::Refused);
+        restoration.not_restored.push(NotRestored { path, reason, message });
+    }
+    Ok(restoration)
+}
+
+impl Restoration {
+    fn with_passed(mut self, guard: &Guard<'_>, losses: &[&Loss], passed: Passed<'_>) -> Self {
+        // A struct can come back less a field that has left its schema.
+        let sent = restored(guard.trial.live, losses);
+        for path in differences(guard.schema, &sent, passed.stored, FieldSet::empty()) {
+            if present(&path, passed.stored).is_none() && losses.iter().any(|loss| path.starts_with(&loss.path)) {
+                self.not_restored.push(NotRestored {
+                    path,
+                    reason: NotRestoredReason::Refused,
+                    message: NOT_KEPT.into(),
+                });
+            }
+        }
+        self.dependent_defaults = passed.dependent_defaults;
+        self.with_write(guard.trial, losses, Some(passed.stored))
+    }
+
+    /// `stored` is the result of the dry run, if there was one.
+    fn with_write(mut self, trial: &Trial<'_>, losses: &[&Loss], stored: Option<&Value>) -> Self {
+        if losses.is_empty() {
+            return self;
+        }
+        let values = restored(trial.live, losses);
+        let after = stored.unwrap_or(&values);
+        let template = trial.kind.pod_template();
+        self.rolls_out = template.is_some_and(|template| template.value_in(trial.live) != template.value_in(after));
+        self.restored = losses.iter().map(|loss| loss.path.clone()).collect();
+        self.restored.sort();
+        self.write = Some((trial.api_version.into(), values));
+        self
+    }
+}

@@ -1,0 +1,45 @@
+//! The one rule for which values are a Secret's: no report shows them, and only `ValuesAndSecrets` saves them.
+
+use serde_json::Value;
+
+use crate::ssa::{Element, FieldSet, Path, Schema};
+
+/// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
+pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
+    let (mut found, mut to_visit) = (Vec::new(), vec![(Path::default(), schema.root(), object)]);
+    while let Some((path, node, value)) = to_visit.pop() {
+        match node.parts_of(value) {
+            _ if !has_secret(value) => {}
+            None => found.push(path),
+            Some(_) if is_secret(value) => {
+                let places = [&["data"][..], &["stringData"], &["metadata", "annotations"]].map(Path::of_fields);
+                let keys = places.iter().flat_map(|place| {
+                    let keys = place.value_in(value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+                    keys.map(|key| path.followed_by(place).join(Element::field(key)))
+                });
+                found.extend(keys);
+            }
+            Some(parts) => to_visit.extend(
+                parts.into_iter().map(|(element, part)| (path.join(element.clone()), node.child(&element), part)),
+            ),
+        }
+    }
+    // Several tools keep a copy of the whole manifest in an annotation.
+    let annotations = Path::of_fields(&["metadata", "annotations"]);
+    let keys = annotations.value_in(object).and_then(Value::as_object).filter(|_| has_secret(object));
+    found.extend(keys.into_iter().flat_map(|map| map.keys()).map(|key| annotations.join(Element::field(key))));
+    found.into_iter().collect()
+}
+
+/// A reference to a Secret has its kind too, but no content.
+fn is_secret(value: &Value) -> bool {
+    value["kind"] == "Secret"
+        && value["apiVersion"] == "v1"
+        && (value["data"].is_object() || value["stringData"].is_object() || value["metadata"].is_object())
+}
+
+fn has_secret(value: &Value) -> bool {
+    is_secret(value)
+        || value.as_object().is_some_and(|fields| fields.values().any(has_secret))
+        || value.as_array().is_some_and(|items| items.iter().any(has_secret))
+}

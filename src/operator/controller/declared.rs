@@ -1,0 +1,39 @@
+//! Reads a migration as the cluster stores it.
+
+use kube::api::DynamicObject;
+use serde::Deserialize;
+
+use crate::{
+    api::{InvalidSpec, Spec, Status},
+    engine::Declared,
+    object::GroupKind,
+    store::Totals,
+};
+
+pub fn spec_of(object: &DynamicObject) -> Result<Spec, InvalidSpec> {
+    Spec::read(object.data["spec"].clone())
+}
+
+pub(super) fn status_of(object: &DynamicObject) -> Status {
+    Status::deserialize(&object.data["status"]).unwrap_or_default()
+}
+
+/// What its status says of the work so far.
+pub fn totals_of(object: &DynamicObject) -> Totals {
+    let counts = status_of(object).targets.into_iter();
+    let migrated = counts.map(|target| (GroupKind { group: target.group, kind: target.kind }, target.counts.migrated));
+    Totals { migrated: migrated.collect(), intents: 0 }
+}
+
+/// One that is being deleted counts as gone, however long someone's finalizer keeps it around.
+pub fn is_in_force(object: &DynamicObject) -> bool {
+    object.metadata.deletion_timestamp.is_none()
+}
+
+/// `None` unless it is in force.
+pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
+    let metadata = Some(&object.metadata).filter(|_| is_in_force(object))?;
+    let read = || (spec_of(object), totals_of(object));
+    let (name, uid, generation) = (metadata.name.as_deref()?, metadata.uid.as_deref()?, metadata.generation?);
+    Some(Declared { name, uid, generation, read: Box::new(read) })
+}

@@ -1,0 +1,99 @@
+//! The operator. While it leads, it follows the migrations in the cluster, and is the only writer of their status.
+//!
+//! ```text
+//! watch ─► supervisor (starts and stops migrations) ─ progress ─┐
+//!   └────► kube-runtime Controller ◄────────────────────────────┘ ─► status, Events
+//! ```
+
+mod declared;
+mod event;
+mod expiry;
+mod gauges;
+mod process;
+mod reconcile;
+mod status;
+mod watch;
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use kube::{
+    api::{ApiResource, DynamicObject},
+    runtime::{
+        Controller, WatchStreamExt, controller,
+        reflector::{ObjectRef, Store, store::Writer},
+        watcher,
+    },
+};
+use tokio::sync::{Notify, mpsc};
+
+use self::reconcile::Reporter;
+pub use self::{
+    declared::{is_in_force, spec_of, totals_of},
+    process::Process,
+};
+use crate::{
+    api::ManagedFieldsMigration,
+    cluster::Cluster,
+    common::sync::Lock,
+    engine::{Engine, Supervisor},
+    operator::admin::Health,
+};
+
+/// Each takes a connection.
+const STATUS_WRITES_AT_ONCE: u16 = 16;
+
+/// One term as leader.
+pub struct Operator {
+    cluster: Cluster,
+    engine: Arc<Engine>,
+    supervisor: Lock<Supervisor>,
+    reports: Lock<Option<mpsc::UnboundedReceiver<String>>>,
+    health: Arc<Health>,
+    declarations_changed: Notify,
+}
+
+impl Operator {
+    pub fn new(cluster: Cluster, engine: Arc<Engine>, health: Arc<Health>) -> Arc<Self> {
+        let (tell, reports) = mpsc::unbounded_channel();
+        let supervisor = Lock::new(Supervisor::new(engine.clone(), tell));
+        let reports = Lock::new(Some(reports));
+        Arc::new(Self { cluster, engine, supervisor, reports, health, declarations_changed: Notify::new() })
+    }
+
+    /// Goes on until it is dropped. `retention` is `None` if journals are not ours to look after.
+    pub async fn run(self: &Arc<Self>, retention: Option<Duration>) {
+        let Some(mut reports) = self.reports.lock().take() else { return };
+        let resource = ApiResource::erase::<ManagedFieldsMigration>(&());
+        let writer = Writer::new(resource.clone());
+        let store = writer.as_reader();
+        let (operator, declared) = (self.clone(), store.clone());
+        let changes = self.watch().map(Ok).reflect(writer).inspect(move |event| {
+            if let Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_) | watcher::Event::InitDone) = event {
+                operator.declare(&declared, matches!(event, Ok(watcher::Event::InitDone)));
+            }
+        });
+        let kind = resource.clone();
+        let reports = stream::poll_fn(move |context| reports.poll_recv(context));
+        let controller = Controller::for_stream_with(changes.applied_objects(), store, resource)
+            .with_config(controller::Config::default().concurrency(STATUS_WRITES_AT_ONCE))
+            .reconcile_on(reports.map(move |name| ObjectRef::new_with(&name, kind.clone())))
+            .run(Reporter::reconcile, Reporter::retry, Arc::new(Reporter::new(self.clone())));
+        tokio::join!(controller.for_each(async |_| {}), self.expire_journals(retention));
+    }
+
+    /// Stops all migrations, and ends when their writes in flight are done.
+    pub fn shut_down(&self) -> impl Future<Output = ()> + use<> {
+        self.supervisor.lock().shut_down()
+    }
+
+    fn declare(&self, store: &Store<DynamicObject>, is_full_list: bool) {
+        let objects = store.state();
+        if self.supervisor.lock().declare(objects.iter().filter_map(|object| declared::declared(object)).collect())
+            || is_full_list
+        {
+            self.declarations_changed.notify_one();
+        }
+        self.health.watch_trouble(None);
+    }
+}

@@ -1,0 +1,153 @@
+//! What a plan can ask of the server, and the answers so far.
+
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+use super::Combined;
+use crate::{
+    api::Finding,
+    object::Object,
+    ssa::{KindModel, WireEntry},
+};
+
+/// A request whose answer a plan needs before it can go on.
+#[derive(Debug, PartialEq)]
+pub enum Need {
+    /// The whole object at this apiVersion.
+    Object(String),
+    /// The object's size as protobuf.
+    StoredSize,
+    /// A dry run that replaces the object's values, at this apiVersion, by these.
+    Probe(String, Value),
+    /// A dry run of the write of these entries.
+    DryRun(Vec<WireEntry>),
+    /// A probe and a dry run in one request.
+    Combined(Box<Combined>),
+}
+
+pub enum Answer {
+    /// For `Need::Object`, and for `Need::DryRun` and `Need::Combined` the object as it would be stored.
+    Object(Object),
+    StoredSize(usize),
+    Probe(Probe),
+    /// There is no server, or it can't be trusted with a dry run. The report says so for the whole kind.
+    Unavailable,
+    /// The server does not let us ask, which fails the object.
+    Refused(Finding),
+}
+
+/// What the server makes of an object as an apply would leave it.
+#[derive(Clone)]
+pub enum Probe {
+    /// The object's values afterwards, with the defaults filled in again.
+    Accepted(Value),
+    /// Why validation would refuse it.
+    Invalid(String),
+    /// Why admission would refuse it.
+    Denied(String),
+    /// Why we could not ask.
+    Unchecked(String),
+}
+
+/// One state of an object, and what the server has said about it.
+pub struct Evidence {
+    object: Object,
+    /// An object's values are parsed when they are first needed.
+    answers: Vec<(Need, Answer, OnceLock<Value>)>,
+    values: OnceLock<Value>,
+}
+
+impl Evidence {
+    pub fn new(object: Object) -> Self {
+        Self { object, answers: Vec::new(), values: OnceLock::new() }
+    }
+
+    pub fn add(&mut self, need: Need, answer: Answer) {
+        if let (Need::Combined(combined), Answer::Object(stored)) = (&need, &answer) {
+            let (need, answer) = combined.as_probe(stored);
+            self.add(need, answer);
+        }
+        self.answers.push((need, answer, OnceLock::new()));
+    }
+
+    /// Asks until there is a result, with every need answered "unavailable".
+    pub fn without_server<T>(mut self, ask: impl Fn(&Self) -> Result<T, Need>) -> T {
+        loop {
+            match ask(&self) {
+                Ok(result) => return result,
+                Err(need) => self.add(need, Answer::Unavailable),
+            }
+        }
+    }
+
+    /// As it was first read: whole, or only its metadata.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    pub fn into_object(self) -> Object {
+        self.object
+    }
+
+    pub fn refusal(&self) -> Option<&Finding> {
+        self.answers.iter().find_map(|(_, answer, _)| if let Answer::Refused(why) = answer { Some(why) } else { None })
+    }
+
+    /// It may be newer than `object`. The probe and the write are guarded by the older resourceVersion, and then fail.
+    pub fn whole(&self, kind: &KindModel) -> Result<Option<&Object>, Need> {
+        Ok(self.whole_at(kind, &kind.api_version)?.map(|(whole, _)| whole))
+    }
+
+    pub fn values(&self, kind: &KindModel, api_version: &str) -> Result<Option<&Value>, Need> {
+        Ok(self.whole_at(kind, api_version)?.map(|(whole, values)| values.get_or_init(|| whole.values())))
+    }
+
+    pub fn stored_size(&self) -> Result<Option<usize>, Need> {
+        Ok(if let Answer::StoredSize(size) = self.answer(Need::StoredSize)? { Some(*size) } else { None })
+    }
+
+    pub fn probe(&self, api_version: &str, values: &Value) -> Result<Option<&Probe>, Need> {
+        Ok(if let Answer::Probe(probe) = self.answer(Need::Probe(api_version.into(), values.clone()))? {
+            Some(probe)
+        } else {
+            None
+        })
+    }
+
+    /// At most one is asked for.
+    pub fn combined(&self) -> Option<(&Combined, &Answer)> {
+        self.answers.iter().find_map(|(need, answer, _)| {
+            if let Need::Combined(combined) = need { Some((&**combined, answer)) } else { None }
+        })
+    }
+
+    pub fn probes(&self) -> usize {
+        self.answers.iter().filter(|(need, ..)| matches!(need, Need::Probe(..))).count()
+    }
+
+    pub fn dry_run(&self, kind: &KindModel, entries: &[WireEntry]) -> Result<Option<&Object>, Need> {
+        if let Some((combined, Answer::Object(stored))) = self.combined()
+            && combined.was_dry_run_of(kind, entries, &self.object, stored)
+        {
+            return Ok(Some(stored));
+        }
+        Ok(if let Answer::Object(stored) = self.answer(Need::DryRun(entries.into()))? { Some(stored) } else { None })
+    }
+
+    fn whole_at(&self, kind: &KindModel, api_version: &str) -> Result<Option<(&Object, &OnceLock<Value>)>, Need> {
+        if api_version == kind.api_version && self.object.size().is_some() {
+            return Ok(Some((&self.object, &self.values)));
+        }
+        let (_, answer, values) = self.find(Need::Object(api_version.into()))?;
+        Ok(if let Answer::Object(whole) = answer { Some((whole, values)) } else { None })
+    }
+
+    fn answer(&self, need: Need) -> Result<&Answer, Need> {
+        self.find(need).map(|(_, answer, _)| answer)
+    }
+
+    fn find(&self, need: Need) -> Result<&(Need, Answer, OnceLock<Value>), Need> {
+        self.answers.iter().find(|(asked, ..)| *asked == need).ok_or(need)
+    }
+}

@@ -1,0 +1,55 @@
+//! One write as the journal knows it: an object's entries before and after, and what that hands over.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    migration::{
+        follow::{Inheritance, LastApply},
+        ownership::Change,
+    },
+    object::{GroupKind, ObjectKey},
+    ssa::{Entries, KindModel, RawJson, Unreadable, WireEntry},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+pub struct IntentId(pub u64);
+
+/// A write that is about to be made. The stored format calls it a step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intent {
+    pub id: IntentId,
+    pub kind: GroupKind,
+    pub key: ObjectKey,
+    pub uid: String,
+    /// Before the write. It puts an object's intents in order.
+    pub resource_version: String,
+    pub before: Vec<WireEntry>,
+    pub after: Vec<WireEntry>,
+    /// An `Expected`. `None` if there was no forecast, or the record is from before they were stored.
+    pub forecast: Option<RawJson>,
+    /// It was planned within the second of the object's last apply.
+    pub same_second: bool,
+}
+
+impl Intent {
+    pub fn change(&self) -> Result<Change, Unreadable> {
+        Ok(Change { before: Entries::parse(&self.before)?, after: Entries::parse(&self.after)? })
+    }
+
+    pub fn last_apply(&self) -> LastApply {
+        LastApply::new(&self.after, self.same_second)
+    }
+
+    /// Adds what this write hands over to what earlier ones have. `None` if it hands nothing over.
+    pub fn inheritance(&self, earlier: impl FnOnce() -> Option<(Inheritance, LastApply)>) -> Option<Inheritance> {
+        let change = self.change().ok()?;
+        let own =
+            Inheritance::new(&change, self.forecast.as_ref().and_then(|json| serde_json::from_str(json.text()).ok()))?;
+        Some(match earlier() {
+            Some((earlier, last)) => {
+                earlier.then(last, &change.before, own, &KindModel::by_name(&self.kind.group, &self.kind.kind, ""))
+            }
+            None => own,
+        })
+    }
+}
