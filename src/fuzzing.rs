@@ -22,9 +22,9 @@ pub fn journal(data: &[u8]) {
     let mut packer = GzEncoder::new(Vec::new(), Compression::none());
     packer.write_all(data).unwrap();
     for record in [data, &packer.finish().unwrap()].into_iter().filter_map(|packed| Record::decode(packed).ok()) {
-        for change in record.intents.iter().filter_map(|intent| record.unpack(intent).change().ok()) {
-            change.took_effect(&change.after);
-            change.undo(&change.before, |_| true);
+        for rewrite in record.intents.iter().filter_map(|intent| record.unpack(intent).rewrite().ok()) {
+            rewrite.took_effect(&rewrite.after);
+            rewrite.undo(&rewrite.before, |_| true);
         }
     }
 }

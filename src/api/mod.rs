@@ -1,7 +1,6 @@
 //! The `ManagedFieldsMigration` resource: its types, its CRD and its validation.
 
 mod crd;
-mod finding;
 mod fit;
 mod manager;
 mod pattern;
@@ -13,11 +12,10 @@ mod status;
 mod validate;
 
 pub use crd::crd;
-pub use finding::Finding;
 pub use fit::misfit;
 pub use manager::ManagerPattern;
 pub use pattern::{Pattern, Step};
-pub use reason::{Blocker, ObjectReason, Reason, SettledReason};
+pub use reason::{Blocker, Notice, ObjectReason, Reason, SettledReason};
 pub use selector::LabelSelector;
 pub use spec::{
     Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Spec,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
-use crate::common::text;
+use crate::{common::text, ssa::Path};
 
 /// Why an object is held or failed, or what is worth knowing about its revert or its next apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, Serialize)]
@@ -123,5 +123,23 @@ pub struct Blocker {
 impl Blocker {
     pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
         Self { reason, message: text::printable(message.as_ref()).into_owned() }
+    }
+}
+
+/// Twenty notices must fit a status with room to spare.
+const NOTICE_LIMIT: usize = 1500;
+
+/// What a hold, a failure or a note says about an object. It does not name the object, so that alike objects share one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Notice {
+    pub reason: ObjectReason,
+    pub message: String,
+    /// For `FieldsPruned`: all of them, however few the message names.
+    pub paths: Vec<Path>,
+}
+
+impl Notice {
+    pub fn new(reason: ObjectReason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: text::clip(&text::printable(message.as_ref()), NOTICE_LIMIT), paths: Vec::new() }
     }
 }

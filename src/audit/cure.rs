@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     draft::{ShortLegacy, ShortSpec, ShortTarget},
-    findings::Writer,
+    findings::EntryName,
 };
 use crate::{
     api::{Action, InvalidSpec, StaleVersions, default_keep},
@@ -21,16 +21,16 @@ use crate::{
 /// Paths are held as a spec spells them.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cure {
-    whole: BTreeSet<Writer>,
-    named: BTreeMap<Writer, BTreeSet<String>>,
+    whole: BTreeSet<EntryName>,
+    named: BTreeMap<EntryName, BTreeSet<String>>,
     unowned: BTreeSet<String>,
     /// Beside the default.
     keep: BTreeSet<String>,
     relabels: bool,
 }
 
-fn writer(entry: &Entry) -> Option<Writer> {
-    tools::can_be_named(&entry.manager).then(|| Writer::new(&entry.manager, entry.operation, &entry.subresource))
+fn writer(entry: &Entry) -> Option<EntryName> {
+    tools::can_be_named(&entry.manager).then(|| EntryName::new(&entry.manager, entry.operation, &entry.subresource))
 }
 
 impl Cure {
@@ -39,7 +39,7 @@ impl Cure {
     }
 
     /// Returns whether that is new. It is not if a spec can't name the entry's manager.
-    pub fn take(&mut self, path: &impl ToString, from: &Entry) -> bool {
+    pub fn hand_over(&mut self, path: &impl ToString, from: &Entry) -> bool {
         writer(from).is_some_and(|writer| self.named.entry(writer).or_default().insert(path.to_string()))
     }
 
@@ -72,7 +72,7 @@ impl Cure {
 
     /// With no objects in scope yet.
     pub(super) fn spec(&self, target: &str) -> ShortSpec {
-        let legacy = |writer: &Writer, paths: Vec<String>| ShortLegacy {
+        let legacy = |writer: &EntryName, paths: Vec<String>| ShortLegacy {
             name: writer.manager.clone(),
             operations: [writer.operation],
             subresources: [writer.subresource.clone()].into(),

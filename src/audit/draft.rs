@@ -15,12 +15,12 @@ use crate::{
 pub struct Suggestion {
     /// Lines for a comment.
     pub evidence: Vec<String>,
-    pub manifest: Manifest,
+    pub manifest: MigrationDocument,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Manifest {
+pub struct MigrationDocument {
     api_version: String,
     kind: String,
     metadata: BTreeMap<&'static str, String>,
@@ -94,7 +94,7 @@ pub(super) fn suggestions(drafts: impl IntoIterator<Item = Draft>) -> Vec<Sugges
     let finish = |Draft { name, evidence, spec }| {
         let candidates = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}-{number}") });
         let name = candidates.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
-        let manifest = Manifest {
+        let manifest = MigrationDocument {
             api_version: ManagedFieldsMigration::api_version(&()).into(),
             kind: ManagedFieldsMigration::kind(&()).into(),
             metadata: [("name", name)].into(),

@@ -24,7 +24,7 @@ pub struct KindSurvey {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Writer {
+pub struct EntryName {
     pub manager: String,
     pub operation: Operation,
     pub subresource: String,
@@ -34,7 +34,7 @@ pub struct Writer {
 #[serde(rename_all = "camelCase")]
 pub struct ManagerUse {
     #[serde(flatten)]
-    pub writer: Writer,
+    pub writer: EntryName,
     pub objects: u64,
     pub last_write: Option<Timestamp>,
 }
@@ -47,7 +47,7 @@ pub enum Concern {
     },
     Shadow {
         #[serde(flatten)]
-        legacy: Writer,
+        legacy: EntryName,
         apply_manager: String,
     },
     SharedName {
@@ -127,7 +127,7 @@ impl Note {
     }
 }
 
-impl Writer {
+impl EntryName {
     pub fn new(manager: &str, operation: Operation, subresource: &str) -> Self {
         let subresource = if subresource.is_empty() { MAIN } else { subresource };
         Self { manager: manager.into(), operation, subresource: subresource.into() }

@@ -7,7 +7,7 @@ use super::{
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
 };
 use crate::{
-    api::{Finding, InvalidSpec, ManagerPattern, Pattern, Spec, default_keep, misfit},
+    api::{InvalidSpec, ManagerPattern, Notice, Pattern, Spec, default_keep, misfit},
     common::text::{printable, some_of},
     migration::{
         forecast::is_only_metadata,
@@ -21,7 +21,7 @@ use crate::{
 pub struct Fix {
     pub name: String,
     pub target: String,
-    /// Otherwise only a manifest can tell what its apply takes.
+    /// Otherwise only a manifest can tell what its apply removes.
     pub has_applied: bool,
     /// What to say if it turns out to move nothing.
     pub if_nothing_moves: String,
@@ -32,7 +32,7 @@ pub struct Fix {
 #[derive(Debug, thiserror::Error)]
 pub enum NoFix {
     #[error("{}", .0.message)]
-    Unreadable(Finding),
+    Unreadable(Notice),
     #[error(
         "no one has applied it yet, so there is no applier to give the field to; name one with --to, and give its --manifests"
     )]
@@ -75,7 +75,7 @@ impl Fix {
                 if !tools::can_be_named(&owner.manager) {
                     return Err(NoFix::Unnameable(owner.to_string()));
                 }
-                cure.take(path, owner);
+                cure.hand_over(path, owner);
             }
             cure.adopt_unowned(path);
         }

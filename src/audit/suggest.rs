@@ -20,7 +20,7 @@ use crate::{
 /// A hot fix that is younger than this may not be in the manifests yet.
 const HAND_EDIT_AGE: &str = "7d";
 
-type Evidence<'a> = Vec<(&'a GroupKind, &'a Finding)>;
+type Grounds<'a> = Vec<(&'a GroupKind, &'a Finding)>;
 
 /// What an audit was limited to.
 #[derive(Clone, Copy)]
@@ -37,8 +37,8 @@ pub fn suggest(
     next: &NextStep,
     passed_over: impl Fn(&str),
 ) -> Vec<Suggestion> {
-    let (mut stale, mut scaled) = (Evidence::new(), Evidence::new());
-    let mut pairs: BTreeMap<_, Evidence<'_>> = BTreeMap::new();
+    let (mut stale, mut scaled) = (Grounds::new(), Grounds::new());
+    let mut pairs: BTreeMap<_, Grounds<'_>> = BTreeMap::new();
     for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
         match &finding.concern {
             Concern::RemovedVersion { .. } => stale.push((kind, finding)),
@@ -84,7 +84,7 @@ pub fn suggest(
     suggestions(relabel.into_iter().chain(handovers).chain(unscale).map(narrow))
 }
 
-fn relabel(evidence: &Evidence<'_>) -> Draft {
+fn relabel(evidence: &Grounds<'_>) -> Draft {
     let lines = vec![
         format!("Entries name versions that the server no longer has, on {}.", where_seen(evidence)),
         "Applies to those objects fail or lose entries until the entries are relabelled.".into(),
@@ -94,7 +94,7 @@ fn relabel(evidence: &Evidence<'_>) -> Draft {
     Draft { name: "removed-versions".into(), evidence: lines, spec }
 }
 
-fn drop_scale(evidence: &Evidence<'_>) -> Draft {
+fn drop_scale(evidence: &Grounds<'_>) -> Draft {
     let lines = vec![
         format!("`kubectl scale` owns the replicas of objects such as {}.", examples(evidence)),
         "Once that entry is dropped, the next apply sets them to the manifest's number, if it has one.".into(),
@@ -116,7 +116,7 @@ fn hand_over(
     legacy: &str,
     operation: Operation,
     target: &str,
-    evidence: &Evidence<'_>,
+    evidence: &Grounds<'_>,
     next: &NextStep,
 ) -> Option<Draft> {
     let tool = tools::known_succession(legacy, operation, target);
@@ -175,7 +175,7 @@ fn hand_over(
 }
 
 /// What to do about the stuck fields that a release leaves.
-fn left_stuck(target: &str, evidence: &Evidence<'_>, next: &NextStep) -> Vec<String> {
+fn left_stuck(target: &str, evidence: &Grounds<'_>, next: &NextStep) -> Vec<String> {
     let Some((kind, (object, path))) =
         evidence.iter().find_map(|(kind, finding)| Some((kind, finding.sample.as_ref()?)))
     else {
@@ -191,7 +191,7 @@ fn left_stuck(target: &str, evidence: &Evidence<'_>, next: &NextStep) -> Vec<Str
 }
 
 /// The first two of each finding, and how many more there are.
-fn stuck(evidence: &Evidence<'_>) -> Option<String> {
+fn stuck(evidence: &Grounds<'_>) -> Option<String> {
     let findings = || evidence.iter().map(|(_, finding)| finding);
     let firsts = findings().flat_map(|finding| finding.stuck_paths.iter().take(2)).map(|stuck| &stuck.path);
     let firsts: BTreeSet<_> = firsts.collect();
@@ -202,16 +202,16 @@ fn stuck(evidence: &Evidence<'_>) -> Option<String> {
     (!shown.is_empty()).then(|| format!("Stuck: {}{more}.", shown.join(", ")))
 }
 
-fn kinds_in(evidence: &Evidence<'_>) -> BTreeSet<ShortTarget> {
+fn kinds_in(evidence: &Grounds<'_>) -> BTreeSet<ShortTarget> {
     evidence.iter().map(|(kind, _)| ShortTarget::new((*kind).clone(), Vec::new())).collect()
 }
 
-fn where_seen(evidence: &Evidence<'_>) -> String {
+fn where_seen(evidence: &Grounds<'_>) -> String {
     let objects: u64 = evidence.iter().map(|(_, finding)| finding.objects).sum();
     format!("{}, such as {}", count(objects, "object"), examples(evidence))
 }
 
-fn examples(evidence: &Evidence<'_>) -> String {
+fn examples(evidence: &Grounds<'_>) -> String {
     let firsts =
         evidence.iter().filter_map(|(kind, finding)| Some(format!("{} {}", kind.kind, finding.examples.first()?)));
     some_of(firsts.take(3).collect::<BTreeSet<_>>(), 3)

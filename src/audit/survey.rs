@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    findings::{Concern, Finding, KindSurvey, ManagerUse, Note, PathCount, Writer},
+    findings::{Concern, EntryName, Finding, KindSurvey, ManagerUse, Note, PathCount},
     leftovers::part_around,
     notes::{self, Remark, Remarked},
     shadow::{as_applied, shadows},
@@ -34,10 +34,10 @@ pub const PATHS_COUNTED: usize = 2000;
 pub struct Surveyor {
     model: KindModel,
     objects: u64,
-    managers: BTreeMap<Writer, Tally>,
-    findings: BTreeMap<Concern, Tally>,
+    managers: BTreeMap<EntryName, Occurrences>,
+    findings: BTreeMap<Concern, Occurrences>,
     /// By remark and applier, with the managers that they are about.
-    notes: BTreeMap<(Remark, Option<String>), (Tally, BTreeSet<String>)>,
+    notes: BTreeMap<(Remark, Option<String>), (Occurrences, BTreeSet<String>)>,
     maybe_empty: MaybeEmpty,
 }
 
@@ -50,7 +50,7 @@ pub struct MaybeEmpty {
 }
 
 #[derive(Default)]
-struct Tally {
+struct Occurrences {
     objects: u64,
     /// The number of the object that was counted last, so that an object with the same finding twice counts once.
     latest: u64,
@@ -63,7 +63,7 @@ struct Tally {
     takeover: Option<Takeover>,
 }
 
-impl Tally {
+impl Occurrences {
     fn count(&mut self, number: u64, object: &Metadata) -> &mut Self {
         if std::mem::replace(&mut self.latest, number) != number {
             self.objects += 1;
@@ -95,7 +95,7 @@ impl Surveyor {
         self.objects += 1;
         let entries = &object.managed_fields;
         for entry in entries {
-            let writer = Writer::new(&entry.manager, entry.operation, &entry.subresource);
+            let writer = EntryName::new(&entry.manager, entry.operation, &entry.subresource);
             let tally = self.managers.entry(writer).or_default().count(self.objects, object);
             tally.last_write = tally.last_write.max(entry.time);
             if is_shared_name(&entry.manager) {
@@ -134,8 +134,11 @@ impl Surveyor {
     /// `kind` may have the schema that tells a custom kind's defaults.
     pub fn finish(self, kind: &KindModel) -> KindSurvey {
         let managers = self.managers.into_iter();
-        let managers =
-            managers.map(|(writer, Tally { objects, last_write, .. })| ManagerUse { writer, objects, last_write });
+        let managers = managers.map(|(writer, Occurrences { objects, last_write, .. })| ManagerUse {
+            writer,
+            objects,
+            last_write,
+        });
         let findings = self.findings.into_iter().map(|(concern, mut tally)| {
             let usual_defaults = tally.stuck.extract_if(|path, _| looks_defaulted(kind, path)).count();
             Finding {
@@ -172,7 +175,7 @@ impl Surveyor {
         }
     }
 
-    fn find(&mut self, concern: Concern, object: &Metadata) -> &mut Tally {
+    fn find(&mut self, concern: Concern, object: &Metadata) -> &mut Occurrences {
         self.findings.entry(concern).or_default().count(self.objects, object)
     }
 
@@ -204,7 +207,7 @@ impl Surveyor {
         for shadow in shadows {
             let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
             let stuck = shadow.stuck.iter().find(|path| !looks_defaulted(&self.model, path));
-            let writer = Writer::new(&legacy.manager, legacy.operation, &legacy.subresource);
+            let writer = EntryName::new(&legacy.manager, legacy.operation, &legacy.subresource);
             let tally = self
                 .find(Concern::Shadow { legacy: writer, apply_manager: tools::applier_name(applier).into() }, object);
             tally.only_annotated += u64::from(shadow.is_beside_an_annotator());

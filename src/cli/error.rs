@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr};
 
 use crate::{
-    api::{Finding, InvalidSpec},
+    api::{InvalidSpec, Notice},
     cluster::{ApiError, ConnectError, UnknownKind},
     common::text::some_of,
     object::{GroupKind, ObjectKey},
@@ -53,7 +53,7 @@ pub enum Error {
     #[error("can't fix {0} {1}: {2}")]
     Fix(GroupKind, ObjectKey, String),
     #[error("{}", .0.message)]
-    ReadEntries(Finding),
+    ReadEntries(Notice),
     #[error("nothing was found, but {0}")]
     Unchecked(String),
 

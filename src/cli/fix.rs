@@ -7,7 +7,7 @@ use super::{
     args::FixArgs,
     logging, one_object,
     pass::Pass,
-    report::{self, Outcome, Undo},
+    report::{self, PassResult, Undo},
     signals,
 };
 use crate::{
@@ -32,7 +32,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     let run = async |activity| {
         let outcome = pass.run(vec![migration.clone()], |_| activity).await?.pop().ok_or(Error::Interrupted);
         // That the other objects' manifests play no part goes without saying.
-        outcome.map(|outcome| Outcome { notes: Vec::new(), ..outcome })
+        outcome.map(|outcome| PassResult { notes: Vec::new(), ..outcome })
     };
 
     let mut planned = run(Activity::Preview(args.results.detail())).await?;

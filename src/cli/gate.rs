@@ -6,7 +6,7 @@ use super::{
     Exit,
     args::Danger,
     output,
-    report::{Outcome, Source},
+    report::{PassResult, ReadFrom},
 };
 use crate::{
     common::{
@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Says on standard error what fails, and what could not be checked.
-pub fn check(outcomes: &[Outcome], dangers: &[Danger]) -> Exit {
+pub fn check(outcomes: &[PassResult], dangers: &[Danger]) -> Exit {
     let mut complaints = Vec::new();
     for outcome in outcomes {
         for danger in dangers {
@@ -40,7 +40,7 @@ pub fn check(outcomes: &[Outcome], dangers: &[Danger]) -> Exit {
 
 impl Danger {
     /// Each completes "fails".
-    fn complaints(self, outcome: &Outcome) -> Vec<String> {
+    fn complaints(self, outcome: &PassResult) -> Vec<String> {
         let doubt = self.doubt(outcome);
         let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
         for row in &outcome.rows {
@@ -61,20 +61,20 @@ impl Danger {
     }
 
     /// What keeps this check from being made for a migration as a whole.
-    fn doubt(self, outcome: &Outcome) -> Option<String> {
+    fn doubt(self, outcome: &PassResult) -> Option<String> {
         let has_manifests = outcome.migration.manifests.is_some();
         let would_write = outcome.rows.iter().any(|row| row.state == State::Previewed);
         match (&outcome.source, &outcome.nothing_checked) {
             (_, Some(nothing)) => Some(nothing.clone()),
-            (Source::Dump, _) => Some("nothing was checked, since that needs a cluster".into()),
+            (ReadFrom::Dump, _) => Some("nothing was checked, since that needs a cluster".into()),
             _ if self == Self::Conflict && !has_manifests => {
                 Some("nothing was checked, since only manifests show conflicts; give --manifests".into())
             }
-            (Source::Cluster { unread_migrations: Some(why), .. }, _) if would_write && self != Self::Conflict => {
+            (ReadFrom::Cluster { unread_migrations: Some(why), .. }, _) if would_write && self != Self::Conflict => {
                 Some(format!("what goes together with the cluster's migrations was not checked, since {why}"))
             }
             // A manifest tells what is sent, whatever the target has inherited.
-            (Source::Cluster { unread_journals: Some(why), .. }, _) if would_write && !has_manifests => {
+            (ReadFrom::Cluster { unread_journals: Some(why), .. }, _) if would_write && !has_manifests => {
                 Some(format!("what the target has inherited earlier was not checked, since {why}"))
             }
             _ => None,

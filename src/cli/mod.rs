@@ -2,11 +2,11 @@
 
 mod args;
 mod audit;
-mod declared;
 mod error;
 mod fix;
 mod gate;
 mod given;
+mod in_cluster;
 mod logging;
 mod migrate;
 mod offline;

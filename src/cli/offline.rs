@@ -7,26 +7,26 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::report::{self, Outcome, Source, Tense};
+use super::report::{self, PassResult, ReadFrom, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
     common::text::some_of,
     engine::report::{Matched, Row},
-    migration::plan::{Detail, Migration, MigrationPlan, Peers, Plan, Planner, Role},
+    migration::plan::{Detail, Migration, MigrationPlan, PeerRole, Peers, Plan, Planner},
     probe::Evidence,
     sources::DumpedObject,
     ssa::KindModel,
     store,
 };
 
-pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Outcome> {
+pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<PassResult> {
     let namespaces = objects.iter().filter(|object| object.kind.group.is_empty() && object.kind.kind == "Namespace");
     let namespaces: BTreeMap<_, _> =
         namespaces.map(|namespace| (namespace.metadata.name.as_str(), &namespace.metadata)).collect();
     migrations.iter_mut().for_each(|migration| migration.select_namespaces(namespaces.values().copied()));
     let migrations: Vec<_> = migrations.into_iter().map(Arc::new).collect();
     let planned = migrations.iter().filter(|migration| migration.spec.mode != Mode::Revert);
-    let mut everyone: Peers = planned.map(|migration| (migration.clone(), Role::Later)).collect();
+    let mut everyone: Peers = planned.map(|migration| (migration.clone(), PeerRole::Later)).collect();
     let plan_one = |migration: &Arc<Migration>| {
         let peers = everyone.iter().filter(|(peer, _)| peer.name != migration.name).cloned().collect();
         let planner = Arc::new(Planner {
@@ -70,7 +70,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             () if rows.is_empty() => Some(format!("No entry matches. Managers seen: {}.", some_of(managers, 30))),
             () => None,
         };
-        Outcome {
+        PassResult {
             migration: migration.clone(),
             tense: Tense::Planned,
             summary,
@@ -79,7 +79,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Out
             hint,
             warnings: Vec::new(),
             notes: matched.notes(migration, |_| true),
-            source: Source::Dump,
+            source: ReadFrom::Dump,
             nothing_checked: migration.nothing_checked(summary).filter(|_| error.is_none()),
             error,
         }

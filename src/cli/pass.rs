@@ -7,9 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Error,
-    declared::Declared,
+    in_cluster::InCluster,
     output,
-    report::{self, Outcome, Source, Tense},
+    report::{self, PassResult, ReadFrom, Tense},
 };
 use crate::{
     api::{Mode, Reason},
@@ -18,7 +18,7 @@ use crate::{
         Engine, Following, Run, Settings,
         report::{Activity, Progress, Row},
     },
-    migration::plan::{Migration, Peers, Role},
+    migration::plan::{Migration, PeerRole, Peers},
     operator::lease::Election,
     store::Totals,
 };
@@ -48,16 +48,16 @@ impl Pass {
         &self,
         mut migrations: Vec<Migration>,
         activity: impl Fn(Mode) -> Activity,
-    ) -> Result<Vec<Outcome>, Error> {
-        let declared = self.interrupted.run_until_cancelled(Declared::fetch(&self.cluster, &mut migrations)).await;
-        let Declared { writers, mut totals, mut warnings, unread } = declared.ok_or(Error::Interrupted)??;
+    ) -> Result<Vec<PassResult>, Error> {
+        let declared = self.interrupted.run_until_cancelled(InCluster::fetch(&self.cluster, &mut migrations)).await;
+        let InCluster { writers, mut totals, mut warnings, unread } = declared.ok_or(Error::Interrupted)??;
         let migrations: Vec<_> = migrations.into_iter().map(Arc::new).collect();
         let peer = |own: &Arc<Migration>| match activity(own.spec.mode) {
-            Activity::Migrate => Some((own.clone(), Role::Writer)),
-            Activity::Preview(_) => Some((own.clone(), Role::Later)),
+            Activity::Migrate => Some((own.clone(), PeerRole::Writer)),
+            Activity::Preview(_) => Some((own.clone(), PeerRole::Later)),
             Activity::Revert | Activity::PreviewRevert(_) => None,
         };
-        let writers = writers.into_iter().map(|other| (other.into(), Role::Writer));
+        let writers = writers.into_iter().map(|other| (other.into(), PeerRole::Writer));
         let mut peers: Peers = migrations.iter().filter_map(peer).chain(writers).collect();
         let mut outcomes = Vec::new();
         for migration in migrations.into_iter().take_while(|_| !self.interrupted.is_cancelled()) {
@@ -79,7 +79,7 @@ impl Pass {
         activity: Activity,
         totals: Totals,
         unread_migrations: Option<String>,
-    ) -> Outcome {
+    ) -> PassResult {
         let (mut run, work) = Run::new(&self.engine, migration.clone(), activity, totals);
         let follow = async {
             let finished = self.interrupted.run_until_cancelled(follow(&mut run)).await;
@@ -99,9 +99,9 @@ impl Pass {
         // These include the writes that were in flight at the stop.
         let (Progress { summary, written, .. }, rows) = ended.report();
         let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
-        let source = Source::Cluster { unread_journals, unread_migrations };
+        let source = ReadFrom::Cluster { unread_journals, unread_migrations };
         let (warnings, nothing_checked) = (caveats, migration.nothing_checked(summary).filter(|_| error.is_none()));
-        Outcome { migration, tense, summary, written, rows, hint, warnings, notes, source, nothing_checked, error }
+        PassResult { migration, tense, summary, written, rows, hint, warnings, notes, source, nothing_checked, error }
     }
 }
 

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     cluster::Resolution,
     engine::report::Activity,
-    migration::plan::{Detail, Migration, Peers, Planner, Role, State},
+    migration::plan::{Detail, Migration, PeerRole, Peers, Planner, State},
     store::{self, Recorder, Store, Totals},
 };
 
@@ -28,7 +28,7 @@ pub struct Setup {
     /// With no peers yet.
     pub planner: Planner,
     /// Which peers the planner is given.
-    pub counts_peer: fn(&Role) -> bool,
+    pub counts_peer: fn(&PeerRole) -> bool,
     pub reads: Reads,
     /// `None` persists nothing.
     pub store: Option<Store>,
@@ -40,7 +40,7 @@ pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> 
     match activity {
         // A migration that is only previewed must neither hold up a write nor excuse one.
         Activity::Migrate | Activity::Revert => Setup {
-            counts_peer: |role| *role == Role::Writer,
+            counts_peer: |role| *role == PeerRole::Writer,
             reads: if planner.migration.spec.preflight || planner.migration.adopts_unowned() {
                 Reads::Whole
             } else {

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::context::{Context, Message};
 use crate::{
-    api::{Blocker, Finding, ObjectReason, Reason},
+    api::{Blocker, Notice, ObjectReason, Reason},
     cluster::ApiError,
     engine::report::{JournalContents, Row},
     migration::plan::State,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The state in which a record that can't be read is reported: it fails a revert, and is only a note otherwise.
-type UnreadableAs = fn(Arc<Finding>) -> State;
+type UnreadableAs = fn(Arc<Notice>) -> State;
 
 #[derive(Clone, Copy)]
 pub enum Storage {
@@ -75,9 +75,9 @@ where
 fn load(context: &Context, history: &History, unreadable_as: UnreadableAs) {
     let (namespace, kind) = (context.engine.store.namespace(), KindModel::by_name("", "ConfigMap", "v1"));
     let unreadable = history.unreadable.iter().map(|(name, error)| {
-        let finding = Finding::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));
-        tracing::warn!(record = name, "{}", finding.message);
-        Row::new(&kind, ObjectKey::new(namespace, name), unreadable_as(finding.into()).into(), Vec::new())
+        let notice = Notice::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));
+        tracing::warn!(record = name, "{}", notice.message);
+        Row::new(&kind, ObjectKey::new(namespace, name), unreadable_as(notice.into()).into(), Vec::new())
     });
     context.send(Message::JournalOpened(JournalContents {
         namespace: namespace.into(),

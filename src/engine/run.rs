@@ -16,7 +16,7 @@ use super::{
     context::{Context, Message},
     maintenance::{self, Census},
     publisher::Publisher,
-    state::{State, Urgency},
+    state::{RunState, Urgency},
     worker::Assignment,
 };
 use crate::{
@@ -38,11 +38,11 @@ pub struct Run {
 }
 
 /// A run that has been stopped.
-pub struct Ended(State);
+pub struct Ended(RunState);
 
 struct EventLoop {
     context: Arc<Context>,
-    state: State,
+    state: RunState,
     inbox: mpsc::UnboundedReceiver<Message>,
     peers: watch::Receiver<Peers>,
     jobs: mpsc::Sender<Assignment>,
@@ -72,7 +72,7 @@ impl Run {
             has_journal_trouble: Default::default(),
             inbox: to_inbox,
         });
-        let state = State::new(context.clone(), activity, setup.counts_peer, setup.reads);
+        let state = RunState::new(context.clone(), activity, setup.counts_peer, setup.reads);
         let (to_observers, progress) = watch::channel(state.snapshot().progress());
         let ((jobs, jobs_to_do), (maintenance, maintenance_to_do)) = (mpsc::channel(1), mpsc::channel(1));
         let mut event_loop = EventLoop {
@@ -94,7 +94,7 @@ impl Run {
                 context.journal.abandon_unwritten();
                 maintenance::save_markers(&context).await;
             };
-            event_loop.take_peers();
+            event_loop.update_peers();
             tokio::select! {
                 () = event_loop.run() => {}
                 () = work => {}
@@ -152,7 +152,7 @@ impl EventLoop {
             let wake_at = next_job.into_iter().chain(self.publisher.due(busy_since)).min();
             tokio::select! {
                 biased;
-                Ok(()) = self.peers.changed() => self.take_peers(),
+                Ok(()) = self.peers.changed() => self.update_peers(),
                 Some(message) = self.inbox.recv() => match self.state.on(message, Instant::now()) {
                     Urgency::Routine => self.publisher.soon(Instant::now()),
                     Urgency::Urgent => self.publisher.at_once(Instant::now()),
@@ -182,7 +182,7 @@ impl EventLoop {
         }
     }
 
-    fn take_peers(&mut self) {
+    fn update_peers(&mut self) {
         let peers = self.peers.borrow_and_update().clone();
         self.state.set_peers(&peers);
     }

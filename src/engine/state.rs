@@ -20,17 +20,17 @@ use crate::{
         report::{Activity, Blockers, Followed, JournalContents, JournalCounts, ManagersSeen, Matched, Snapshot},
         tracker::{Event, Key, Next, Target, TargetId, Tracker},
     },
-    migration::plan::{self, Migration, Peers, Planner, Role},
+    migration::plan::{self, Migration, PeerRole, Peers, Planner},
     object::{Metadata, Uid},
 };
 
 /// An error that leads to retries is named in the status for this long, and logged at most once in this time.
 const RETRY_NEWS: Duration = Duration::from_secs(60);
 
-pub struct State {
+pub struct RunState {
     context: Arc<Context>,
     activity: Activity,
-    counts_peer: fn(&Role) -> bool,
+    counts_peer: fn(&PeerRole) -> bool,
     reads: Reads,
     tracker: Tracker,
     kinds: HashMap<TargetId, Arc<Kind>>,
@@ -51,8 +51,8 @@ pub enum Urgency {
     Urgent,
 }
 
-impl State {
-    pub fn new(context: Arc<Context>, activity: Activity, counts_peer: fn(&Role) -> bool, reads: Reads) -> Self {
+impl RunState {
+    pub fn new(context: Arc<Context>, activity: Activity, counts_peer: fn(&PeerRole) -> bool, reads: Reads) -> Self {
         let settings = &context.engine.settings;
         let accepts_contested = context.planner().migration.rules.accepts(Acceptable::Contested);
         let contested_window = if accepts_contested { Duration::ZERO } else { settings.contested_window };
@@ -123,7 +123,7 @@ impl State {
         let peers: Peers = peers.cloned().collect();
         let (came, went) = (peers.not_in(&old.peers), old.peers.not_in(&peers));
         // A wait can end in a preview only through the assumed write of a peer that is itself only previewed.
-        let has_drafts = peers.iter().chain(went.iter()).any(|(_, role)| *role != Role::Writer);
+        let has_drafts = peers.iter().chain(went.iter()).any(|(_, role)| *role != PeerRole::Writer);
         *self.context.planner.lock() = Planner { peers, ..Planner::clone(&old) }.into();
         if came.iter().chain(went.iter()).next().is_some() {
             self.tracker.requeue(|kind, namespace, state| {

@@ -9,7 +9,7 @@ use super::{Engine, Run};
 use crate::{
     api::{InvalidSpec, Mode, Spec},
     engine::report::Activity,
-    migration::plan::{Detail, Migration, Peers, Role},
+    migration::plan::{Detail, Migration, PeerRole, Peers},
     store::Totals,
 };
 
@@ -107,8 +107,8 @@ impl Supervisor {
     fn peers(&self, known: &Peers, is_fresh: impl Fn(&str) -> bool) -> Peers {
         let peer = |Run { migration, .. }: &Run| match migration.spec.mode {
             _ if !is_fresh(&migration.name) => known.iter().find(|(peer, _)| peer.name == migration.name).cloned(),
-            Mode::Migrate => Some((migration.clone(), Role::Writer)),
-            Mode::DryRun => Some((migration.clone(), Role::Draft)),
+            Mode::Migrate => Some((migration.clone(), PeerRole::Writer)),
+            Mode::DryRun => Some((migration.clone(), PeerRole::Draft)),
             Mode::Revert => None,
         };
         self.runs().filter_map(peer).collect()

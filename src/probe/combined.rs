@@ -1,4 +1,4 @@
-//! A probe that is also the write's dry run, which saves a request where an apply would take nothing but defaults.
+//! A probe that is also the write's dry run, which saves a request where an apply would remove nothing but defaults.
 //!
 //! The server fills defaults in before it tracks ownership or runs admission. So if it puts back all that the probe left
 //! out, those steps see exactly what they would see of the write. If it doesn't, the answer is still the probe's, and the

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Combined;
 use crate::{
-    api::Finding,
+    api::Notice,
     object::Object,
     ssa::{KindModel, WireEntry},
 };
@@ -34,7 +34,7 @@ pub enum Answer {
     /// There is no server, or it can't be trusted with a dry run. The report says so for the whole kind.
     Unavailable,
     /// The server does not let us ask, which fails the object.
-    Refused(Finding),
+    Refused(Notice),
 }
 
 /// What the server makes of an object as an apply would leave it.
@@ -90,7 +90,7 @@ impl Evidence {
         self.object
     }
 
-    pub fn refusal(&self) -> Option<&Finding> {
+    pub fn refusal(&self) -> Option<&Notice> {
         self.answers.iter().find_map(|(_, answer, _)| if let Answer::Refused(why) = answer { Some(why) } else { None })
     }
 

@@ -57,12 +57,12 @@ impl Histories {
         self.0.iter().filter(|(_, history)| history.has_intents_on(&object.uid)).flat_map(inherited).collect()
     }
 
-    /// For each migration after which an apply has taken fields from the object, those.
-    pub fn taken(&self, object: &Metadata, kind: &KindModel) -> Vec<(String, BTreeSet<Path>)> {
-        let taken = |(name, history): &(String, Arc<History>)| {
-            Some((name.clone(), history.taken(object, kind))).filter(|(_, paths)| !paths.is_empty())
+    /// For each migration after which an apply has removed fields from the object, those.
+    pub fn pruned(&self, object: &Metadata, kind: &KindModel) -> Vec<(String, BTreeSet<Path>)> {
+        let pruned = |(name, history): &(String, Arc<History>)| {
+            Some((name.clone(), history.pruned(object, kind))).filter(|(_, paths)| !paths.is_empty())
         };
-        self.0.iter().filter_map(taken).collect()
+        self.0.iter().filter_map(pruned).collect()
     }
 
     /// Each with the name of its migration.
@@ -82,7 +82,7 @@ impl Histories {
 
 impl History {
     /// What applies have taken from the object since this migration wrote it.
-    pub fn taken(&self, object: &Metadata, kind: &KindModel) -> BTreeSet<Path> {
+    pub fn pruned(&self, object: &Metadata, kind: &KindModel) -> BTreeSet<Path> {
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
         let inheritance = self.inheritance(&object.uid, &entries);
         inheritance.map(|(inheritance, last)| inheritance.aftermath(last, &entries, kind).pruned).unwrap_or_default()

@@ -259,7 +259,7 @@ mod tests {
         let intents: Vec<_> = record.intents.iter().map(|intent| record.unpack(intent)).collect();
         assert_eq!(intents[0].key.to_string(), "shop/web");
         assert_eq!(
-            intents[0].change().unwrap().before.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            intents[0].rewrite().unwrap().before.iter().map(ToString::to_string).collect::<Vec<_>>(),
             ["app (Apply)", "old (Update)"]
         );
         let again = Record::decode(&Record::new(&intents, record.markers.clone()).encode().unwrap()).unwrap();
@@ -281,8 +281,11 @@ mod tests {
         let record = Record::decode(&packed(sample.as_bytes())).unwrap();
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
         let (intent, kind) = (record.unpack(&record.intents[0]), KindModel::by_name("", "ConfigMap", "v1"));
-        let aftermath =
-            intent.inheritance(|| None).unwrap().aftermath(intent.last_apply(), &intent.change().unwrap().after, &kind);
+        let aftermath = intent.inheritance(|| None).unwrap().aftermath(
+            intent.last_apply(),
+            &intent.rewrite().unwrap().after,
+            &kind,
+        );
         assert_eq!(aftermath.to_go[0].path.to_string(), ".data.stale");
         assert!(intent.same_second && record.markers.applied == [IntentId(4_100_000_000_000_000)]);
     }

@@ -68,7 +68,7 @@ pub struct OpenIntent {
 impl OpenIntent {
     /// `entries` are the object's now.
     pub fn was_written(&self, entries: &Entries) -> bool {
-        self.confirmed || self.intent.change().is_ok_and(|change| change.took_effect(entries))
+        self.confirmed || self.intent.rewrite().is_ok_and(|rewrite| rewrite.took_effect(entries))
     }
 }
 

@@ -23,13 +23,13 @@ const MOST_SHARED: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Inheritances {
-    by_object: HashMap<Uid, Followed>,
+    by_object: HashMap<Uid, StoredInheritance>,
     /// By a hash of an intent or of its inheritance, so that alike objects share one and it is worked out once.
     shared: HashMap<u64, Option<Arc<Packed>>>,
     hasher: RandomState,
 }
 
-pub(super) struct Followed {
+pub(super) struct StoredInheritance {
     packed: Arc<Packed>,
     /// Of the latest write that handed something over.
     pub id: IntentId,
@@ -41,7 +41,7 @@ pub(super) struct Followed {
 /// An `Inheritance` as compressed JSON. Few Deployments are alike, and parsed each would take 10 KB.
 struct Packed(Box<[u8]>);
 
-impl Followed {
+impl StoredInheritance {
     pub fn inheritance(&self) -> Inheritance {
         let mut json = Vec::new();
         DeflateDecoder::new(&*self.packed.0).read_to_end(&mut json).ok();
@@ -70,10 +70,10 @@ impl Inheritances {
             }
         };
         let revision = intent.resource_version.parse::<u64>().map_or(0, |before| before.saturating_add(1));
-        self.by_object.extend(packed.map(|packed| (uid, Followed { packed, id, last, revision })));
+        self.by_object.extend(packed.map(|packed| (uid, StoredInheritance { packed, id, last, revision })));
     }
 
-    pub fn of(&mut self, uid: Uid) -> Option<&mut Followed> {
+    pub fn of(&mut self, uid: Uid) -> Option<&mut StoredInheritance> {
         self.by_object.get_mut(&uid)
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     migration::{
         follow::{Inheritance, LastApply},
-        ownership::Change,
+        ownership::Rewrite,
     },
     object::{GroupKind, ObjectKey},
     ssa::{Entries, KindModel, RawJson, Unreadable, WireEntry},
@@ -32,8 +32,8 @@ pub struct Intent {
 }
 
 impl Intent {
-    pub fn change(&self) -> Result<Change, Unreadable> {
-        Ok(Change { before: Entries::parse(&self.before)?, after: Entries::parse(&self.after)? })
+    pub fn rewrite(&self) -> Result<Rewrite, Unreadable> {
+        Ok(Rewrite { before: Entries::parse(&self.before)?, after: Entries::parse(&self.after)? })
     }
 
     pub fn last_apply(&self) -> LastApply {
@@ -42,12 +42,12 @@ impl Intent {
 
     /// Adds what this write hands over to what earlier ones have. `None` if it hands nothing over.
     pub fn inheritance(&self, earlier: impl FnOnce() -> Option<(Inheritance, LastApply)>) -> Option<Inheritance> {
-        let change = self.change().ok()?;
+        let rewrite = self.rewrite().ok()?;
         let own =
-            Inheritance::new(&change, self.forecast.as_ref().and_then(|json| serde_json::from_str(json.text()).ok()))?;
+            Inheritance::new(&rewrite, self.forecast.as_ref().and_then(|json| serde_json::from_str(json.text()).ok()))?;
         Some(match earlier() {
             Some((earlier, last)) => {
-                earlier.then(last, &change.before, own, &KindModel::by_name(&self.kind.group, &self.kind.kind, ""))
+                earlier.then(last, &rewrite.before, own, &KindModel::by_name(&self.kind.group, &self.kind.kind, ""))
             }
             None => own,
         })

@@ -22,7 +22,7 @@ use crate::{
     common::text::some_of,
     migration::{
         forecast::{Forecast, Sender},
-        ownership::{Change, holds},
+        ownership::{Rewrite, holds},
     },
     object::Object,
     probe::{Evidence, Manifests, Need, Sent, Trial, settled},
@@ -131,7 +131,7 @@ pub fn diagnose(
     }
 
     let sender = Sender { sent: sent.clone(), managers: [applier.clone()].into() };
-    let unmigrated = Change { before: entries.clone(), after: entries.clone() };
+    let unmigrated = Rewrite { before: entries.clone(), after: entries.clone() };
     let prediction = Forecast::new(&unmigrated, kind, Some(&sender)).predict_without_migration(kind, live);
     let present = fields_of(&prediction.object);
     let apply = ManifestApply {

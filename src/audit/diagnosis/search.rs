@@ -57,9 +57,9 @@ impl ManifestApply<'_> {
             let proposed = plan.proposed();
             let prediction = proposed.map(|(_, forecast)| forecast.predict(kind, self.trial.live));
             let conflicts = prediction.iter().flat_map(|prediction| &prediction.conflicts);
-            if let Some((change, forecast)) = proposed
+            if let Some((rewrite, forecast)) = proposed
                 && (search.spare_foreign_fields(forecast)
-                    | self.take_conflicts(&mut search, &change.after, conflicts.map(|one| &one.path)))
+                    | self.hand_over_conflicts(&mut search, &rewrite.after, conflicts.map(|one| &one.path)))
             {
                 continue;
             }
@@ -72,7 +72,7 @@ impl ManifestApply<'_> {
             {
                 continue;
             }
-            let hold = outcome.as_ref().and_then(|outcome| outcome.state.finding());
+            let hold = outcome.as_ref().and_then(|outcome| outcome.state.notice());
             let conflicts = preview.map(|preview| &preview.conflicts).filter(|conflicts| !conflicts.is_empty());
             search.failure = hold
                 .map(|hold| format!("its migration is held as {}: {}", hold.reason, hold.message.trim_end_matches('.')))
@@ -86,7 +86,7 @@ impl ManifestApply<'_> {
                 .or((proposed.is_none() && object.metadata.asks_flux_to_merge())
                     .then(|| "it asks Flux to keep other managers' fields".into()));
             search.cured =
-                proposed.zip(prediction).map(|((change, _), prediction)| (change.after.clone(), prediction.object));
+                proposed.zip(prediction).map(|((rewrite, _), prediction)| (rewrite.after.clone(), prediction.object));
             break;
         }
         Ok(search)
@@ -114,7 +114,7 @@ impl ManifestApply<'_> {
                 matches!(path.elements().last(), Some(Element::Field(_))) && !self.schema.is_map(&path.parent());
             let is_owned = owners.iter().any(|owner| is_struct || owner.fields.at(path).is_member());
             let givers = owners.iter().filter(|owner| !predecessors.contains(owner) || is_kept(path));
-            givers.for_each(|owner| _ = search.cure.take(path, owner));
+            givers.for_each(|owner| _ = search.cure.hand_over(path, owner));
             if !is_owned || owners.iter().any(|owner| owner.subresource == SCALE) {
                 search.cure.adopt_unowned(path);
             }
@@ -125,11 +125,11 @@ impl ManifestApply<'_> {
         let others: Entries = self.entries.iter().filter(is_other).cloned().collect();
         let conflicts =
             ssa::conflicts(self.schema, self.applier, self.trial.live, self.trial.base, others.iter().as_slice());
-        self.take_conflicts(search, &others, conflicts.iter().map(|conflict| &conflict.path));
+        self.hand_over_conflicts(search, &others, conflicts.iter().map(|conflict| &conflict.path));
     }
 
     /// Returns whether that adds to the cure.
-    fn take_conflicts<'p>(
+    fn hand_over_conflicts<'p>(
         &self,
         search: &mut CureSearch,
         entries: &Entries,
@@ -139,7 +139,7 @@ impl ManifestApply<'_> {
         for path in paths {
             let owners = entries.iter().filter(|entry| !entry.is_applied_by(self.applier));
             for owner in owners.filter(|owner| self.schema.fold(&owner.fields).at(path).is_member()) {
-                adds |= search.cure.take(path, owner);
+                adds |= search.cure.hand_over(path, owner);
                 search.reasons.insert(format!(
                     "{path}, of {owner}, moves, since the apply conflicts on it. The apply then overwrites it. If that \
                      manager should go on setting it, take it out of the manifest instead."

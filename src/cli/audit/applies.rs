@@ -32,7 +32,7 @@ const OBJECTS_AT_ONCE: usize = 8;
 
 /// A public format.
 #[derive(Default, Serialize)]
-pub struct Applies {
+pub struct ManifestAudit {
     pub objects: Vec<Diagnosed>,
     /// Manifests with no live object.
     pub absent: Vec<String>,
@@ -65,7 +65,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
     let discovery = discover(&cluster).await?;
-    let mut applies = Applies::default();
+    let mut applies = ManifestAudit::default();
     let objects = applies.find(&cluster, &discovery, wanted(&manifests, &args.kinds, &discovery)?).await;
     applies.diagnose(&cluster, objects, &manifests, to).await;
     for object in &mut applies.objects {
@@ -110,7 +110,7 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
     }
 }
 
-impl Applies {
+impl ManifestAudit {
     fn check(&self) -> Check {
         let diagnoses = || self.objects.iter().map(|object| &object.diagnosis);
         let is_complete = self.skipped.is_empty() && diagnoses().all(|diagnosis| diagnosis.unchecked.is_empty());

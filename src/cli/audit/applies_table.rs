@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use super::applies::{Applies, Diagnosed};
+use super::applies::{Diagnosed, ManifestAudit};
 use crate::{
     audit::{Diagnosis, Fate, LeftBehind},
     cli::{
@@ -16,7 +16,7 @@ use crate::{
 const OBJECTS_SHOWN: usize = 50;
 const PATHS_SHOWN: usize = 20;
 
-pub fn render(applies: &Applies, to: &str) -> Page {
+pub fn render(applies: &ManifestAudit, to: &str) -> Page {
     let mut page = Page::default();
     let has_news = |one: &Diagnosis| one.has_findings() || !one.leftovers.is_empty() || !one.unchecked.is_empty();
     let mut shown: Vec<_> = applies.objects.iter().filter(|object| has_news(&object.diagnosis)).collect();

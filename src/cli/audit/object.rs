@@ -33,13 +33,14 @@ struct Report<'a> {
     explanation: &'a Explanation,
     /// Those whose writes to it have not been reverted.
     migrations: &'a [String],
-    taken: Vec<Taken>,
+    #[serde(rename = "taken")]
+    pruned: Vec<Pruned>,
     fixes: Vec<String>,
 }
 
-/// What an apply has taken after one migration.
+/// What an apply has removed after one migration.
 #[derive(Serialize)]
-struct Taken {
+struct Pruned {
     migration: String,
     paths: BTreeSet<Path>,
     /// The command, unless that migration is known to have no backup.
@@ -52,7 +53,7 @@ struct Explained {
     explanation: Explanation,
     migrations: Vec<String>,
     inherited: Vec<Inherited>,
-    taken: Vec<Taken>,
+    pruned: Vec<Pruned>,
 }
 
 pub async fn audit(
@@ -61,12 +62,12 @@ pub async fn audit(
     connection: &Connection,
     next: &NextStep,
 ) -> Result<Check, Error> {
-    let Explained { kind, object, mut explanation, migrations, inherited, mut taken } = match args.objects.is_empty() {
+    let Explained { kind, object, mut explanation, migrations, inherited, mut pruned } = match args.objects.is_empty() {
         true => from_cluster(args, named, &Cluster::connect(connection).await?, next).await?,
         false => from_dump(args, named)?,
     };
     explanation.narrow(&args.path);
-    taken.retain_mut(|Taken { paths, .. }| {
+    pruned.retain_mut(|Pruned { paths, .. }| {
         paths.retain(|path| args.path.is_empty() || args.path.iter().any(|pattern| pattern.overlaps(path)));
         !paths.is_empty()
     });
@@ -82,7 +83,7 @@ pub async fn audit(
         name: key.name(),
         explanation: &explanation,
         migrations: &migrations,
-        taken,
+        pruned,
         fixes,
     };
     match (args.suggest, args.path.is_empty()) {
@@ -104,7 +105,7 @@ pub async fn audit(
             )?;
             report.fixes.iter().for_each(|fix| output::note(&format!("note: for one field alone: {fix}")));
         }
-        (false, _) if explanation.fields.is_empty() && report.taken.is_empty() && !args.path.is_empty() => {
+        (false, _) if explanation.fields.is_empty() && report.pruned.is_empty() && !args.path.is_empty() => {
             let advice = args.path.iter().find_map(|path| misfit(path, [&kind]));
             return Err(Error::FindPath(id, key, advice.unwrap_or_else(|| "leave --path out to see them all".into())));
         }
@@ -149,14 +150,14 @@ async fn from_cluster(
     let written = journals.open_intents(&object.metadata).into_iter().filter(|(_, open)| open.was_written(&entries));
     let mut migrations: Vec<_> = written.map(|(name, _)| name).collect();
     migrations.dedup();
-    let (backups, mut taken) = (Store::new(cluster.clone(), args.state.namespace(cluster)).backups(), Vec::new());
-    for (migration, paths) in journals.taken(&object.metadata, &resource.model) {
+    let (backups, mut pruned) = (Store::new(cluster.clone(), args.state.namespace(cluster)).backups(), Vec::new());
+    for (migration, paths) in journals.pruned(&object.metadata, &resource.model) {
         // Whoever may not look for backups can still pass the command on.
         let restore = (backups.exist(&migration).await != Ok(false))
             .then(|| next.restore(&migration, &resource.group_kind(), &key));
-        taken.push(Taken { migration, paths, restore });
+        pruned.push(Pruned { migration, paths, restore });
     }
-    Ok(Explained { kind: resource.model.clone(), object, explanation, migrations, inherited, taken })
+    Ok(Explained { kind: resource.model.clone(), object, explanation, migrations, inherited, pruned })
 }
 
 fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Explained, Error> {
@@ -167,10 +168,10 @@ fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Explained, Error> 
     let mut explanation =
         Evidence::new(object.clone()).without_server(|evidence| explain_object(&kind, &[], evidence))?;
     explanation.unchecked.push("which migrations have written it, since that needs a cluster".into());
-    Ok(Explained { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new(), taken: Vec::new() })
+    Ok(Explained { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new(), pruned: Vec::new() })
 }
 
-fn render(Report { explanation, migrations, taken, fixes, .. }: &Report<'_>) -> Page {
+fn render(Report { explanation, migrations, pruned, fixes, .. }: &Report<'_>) -> Page {
     let mut page = Page::default();
     let fields = explanation.fields.iter().map(|field| {
         let owners = if field.owners.is_empty() { NO_OWNER.into() } else { field.owners.join(", ") };
@@ -192,7 +193,7 @@ fn render(Report { explanation, migrations, taken, fixes, .. }: &Report<'_>) -> 
         page.plain(format!("Note: {}. {}", note.remark.subject(&note.managers, applier), note.remark.advice(applier)));
         note.paths.iter().for_each(|path| page.plain(format!("    {path}")));
     }
-    for Taken { migration, paths, restore } in taken {
+    for Pruned { migration, paths, restore } in pruned {
         page.gap();
         page.line(YELLOW.bold(), format!("After migration {migration}, an apply has taken these:"));
         paths.iter().for_each(|path| page.plain(format!("    {path}")));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Outcome, Tense};
+use super::{PassResult, Tense};
 use crate::{
     api::{BackupLevel, Counts, Mode},
     cli::output::{BOLD, Page},
@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-fn no_backup(outcomes: &[Outcome], objects: &str) -> String {
+fn no_backup(outcomes: &[PassResult], objects: &str) -> String {
     let lacks_any = outcomes.iter().any(|outcome| outcome.migration.spec.backup == BackupLevel::None);
     let cure = match lacks_any {
         true => "spec.backup or `migrate --backup` keeps them for `restore`",
@@ -22,7 +22,7 @@ fn no_backup(outcomes: &[Outcome], objects: &str) -> String {
     format!("Values would go from {objects} with no backup; {cure}.")
 }
 
-pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
+pub fn summarise(page: &mut Page, outcomes: &[PassResult]) {
     let Counts { pending, waiting, retained, held, failed, .. } = outcomes.iter().map(|outcome| outcome.summary).sum();
     let reverts = outcomes.iter().all(|outcome| outcome.migration.spec.mode == Mode::Revert);
     let incomplete = outcomes.iter().any(|outcome| outcome.error.is_some());
@@ -68,7 +68,8 @@ pub fn summarise(page: &mut Page, outcomes: &[Outcome]) {
     if let Some(objects) = objects(|preview| preview.lacks_backup) {
         page.plain(no_backup(outcomes, &objects));
     }
-    for Outcome { migration, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done) {
+    for PassResult { migration, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done)
+    {
         if summary.awaiting_apply > 0 {
             let objects = count(summary.awaiting_apply, "object");
             page.plain(format!(

@@ -10,13 +10,13 @@ use crate::{
 };
 
 /// The previews are those of one group, which have the same effects, rejections and conflicting managers. The last
-/// line leads into the list of what the apply takes.
+/// line leads into the list of what the apply removes.
 pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
     let Some((preview, unmigrated)) = previews.first().and_then(|first| Some((first, first.unmigrated.as_ref()?)))
     else {
         return;
     };
-    let takes = preview.removes_fields();
+    let removes = preview.removes_fields();
     let succeeds = match (&preview.rejection, &preview.conflict) {
         (Check::NotMade(_), Check::NotMade(_)) => "is not known to fail",
         (Check::NotMade(_), _) => "has no conflict",
@@ -28,7 +28,7 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
         previews.iter().flat_map(|preview| &preview.unmigrated).flat_map(|unmigrated| &unmigrated.conflicts);
     let before = failures(unmigrated.rejected.as_deref(), conflicts, paths_per_line);
     match before.as_slice() {
-        [] if takes => {
+        [] if removes => {
             page.plain(format!("    Without the migration, this apply {succeeds}, but leaves the fields below behind."))
         }
         [] => page.plain(format!("    Without the migration, this apply {succeeds}.")),
@@ -39,7 +39,7 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
 
     let after = failures(preview.rejected(), previews.iter().flat_map(|preview| &preview.conflicts), paths_per_line);
     after.iter().for_each(|failure| page.line(RED, format!("    With it, the apply {failure}.")));
-    match (after.is_empty(), takes) {
+    match (after.is_empty(), removes) {
         (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes:")),
         (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes nothing.")),
         (false, true) if preview.rejected().is_some() => {

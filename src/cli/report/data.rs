@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::Value;
 
-use super::{Outcome, Tense, Undo};
+use super::{PassResult, Tense, Undo};
 use crate::{
     api::{Counts, ObjectReason},
     cli::args::Format,
@@ -92,14 +92,14 @@ enum Basis {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(outcomes: &'a [Outcome], format: Format) -> Self {
+    pub fn new(outcomes: &'a [PassResult], format: Format) -> Self {
         let Counts { scanned, migrated, pending, waiting, retained, held, failed, .. } =
             outcomes.iter().map(|outcome| outcome.summary).sum();
         let wrote = outcomes.iter().any(|outcome| outcome.tense == Tense::Done);
         let (migrated, written) =
             (wrote.then_some(migrated), wrote.then(|| outcomes.iter().map(|outcome| outcome.written).sum()));
         let listed = outcomes.iter().filter(|_| format != Format::Table);
-        let shown = |outcome: &'a Outcome| {
+        let shown = |outcome: &'a PassResult| {
             outcome.rows.iter().filter(|row| row.is_worth_showing()).map(move |row| object(outcome, row))
         };
         Self {
@@ -113,15 +113,15 @@ impl<'a> Report<'a> {
     }
 
     /// A plan's objects, with the counts of the pass that then wrote them.
-    pub fn carried_out(mut self, done: &'a [Outcome], undo: &'a Undo) -> Self {
+    pub fn carried_out(mut self, done: &'a [PassResult], undo: &'a Undo) -> Self {
         self.objects.iter_mut().for_each(|object| object.state = ReportedState::Done);
         Self { objects: self.objects, undo: Some(undo), ..Self::new(done, Format::Table) }
     }
 }
 
-fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
+fn object<'a>(outcome: &'a PassResult, row: &'a Row) -> Object<'a> {
     let preview = row.preview.as_deref();
-    let finding = row.finding();
+    let notice = row.notice();
     let forecast = preview.filter(|preview| preview.effects.is_some());
     let plan = || Plan {
         next_apply_from: forecast
@@ -148,9 +148,9 @@ fn object<'a>(outcome: &'a Outcome, row: &'a Row) -> Object<'a> {
         namespace: row.key.namespace(),
         name: row.key.name(),
         state: row.state.reported(),
-        reason: finding.map(|finding| finding.reason),
-        message: finding.map(|finding| finding.message.clone()).or_else(|| row.state.explanation()),
-        fields_pruned: finding.map_or(&[], |finding| &finding.paths),
+        reason: notice.map(|notice| notice.reason),
+        message: notice.map(|notice| notice.message.clone()).or_else(|| row.state.explanation()),
+        fields_pruned: notice.map_or(&[], |notice| &notice.paths),
         plan: (outcome.tense == Tense::Planned).then(plan),
     }
 }

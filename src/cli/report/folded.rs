@@ -68,7 +68,7 @@ impl<'a> UnshownRemovals<'a> {
 /// One line for rows of one state, with every reason and warning that they have.
 pub fn sum_up(page: &mut Page, rows: &[&Row]) {
     let Some(first) = rows.first() else { return };
-    let reasons: BTreeSet<_> = rows.iter().filter_map(|row| row.finding()).map(|finding| finding.reason).collect();
+    let reasons: BTreeSet<_> = rows.iter().filter_map(|row| row.notice()).map(|notice| notice.reason).collect();
     let mut remarks: Vec<_> = reasons.iter().map(ToString::to_string).collect();
     let mut remark = |words: &str, test: fn(&Preview) -> bool| {
         let objects = rows.iter().filter(|row| row.preview.as_deref().is_some_and(test)).count();
@@ -78,11 +78,11 @@ pub fn sum_up(page: &mut Page, rows: &[&Row]) {
     remark("whose apply would conflict", |preview| !preview.conflicts.is_empty());
     remark("whose failing apply is cured", Preview::cures_an_apply);
     remark("whose pods would be replaced", Preview::starts_rollout);
-    remark("losing more than the target applies", |preview| preview.warns_of(WarningKind::TakesMoreThanItApplies));
+    remark("losing more than the target applies", |preview| preview.warns_of(WarningKind::RemovesMoreThanItApplies));
     remark("with other warnings", |preview| {
         !preview.exposed.is_empty()
             || !preview.spared.is_empty()
-            || preview.warnings.iter().any(|warning| warning.kind != WarningKind::TakesMoreThanItApplies)
+            || preview.warnings.iter().any(|warning| warning.kind != WarningKind::RemovesMoreThanItApplies)
     });
     let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
     let (objects, state) = (count(rows.len(), "more object"), first.state.reported());

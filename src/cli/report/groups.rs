@@ -71,7 +71,7 @@ impl Group<'_> {
     pub fn has_lasting_note(&self) -> bool {
         let is_note =
             !matches!(self.first.state, State::Held(_) | State::Failed(_)) && self.first.judgement().is_none();
-        is_note && self.first.finding().is_some_and(|note| note.reason != ObjectReason::TakenBack)
+        is_note && self.first.notice().is_some_and(|note| note.reason != ObjectReason::TakenBack)
     }
 
     pub fn previews(&self) -> impl Iterator<Item = &Preview> {

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     api::Counts,
     common::check::Check,
-    engine::report::{Applies, Row},
+    engine::report::{ManifestChecks, Row},
     migration::plan::Migration,
 };
 
@@ -31,7 +31,7 @@ pub enum Tense {
 }
 
 /// How one migration ended.
-pub struct Outcome {
+pub struct PassResult {
     pub migration: Arc<Migration>,
     pub tense: Tense,
     pub summary: Counts,
@@ -44,7 +44,7 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// On manifests that play no part.
     pub notes: Vec<String>,
-    pub source: Source,
+    pub source: ReadFrom,
     /// Says so if it has manifests, and none of them has a live object.
     pub nothing_checked: Option<String>,
     /// What kept it from seeing or writing everything.
@@ -52,7 +52,7 @@ pub struct Outcome {
 }
 
 /// What the objects and their past were read from.
-pub enum Source {
+pub enum ReadFrom {
     /// With why the journals or the cluster's migrations could not be read, if they could not.
     Cluster {
         unread_journals: Option<String>,
@@ -61,10 +61,10 @@ pub enum Source {
     Dump,
 }
 
-impl Outcome {
+impl PassResult {
     /// How the applies of its manifests go.
     pub fn applies(&self) -> Check {
-        let mut applies = Applies::default();
+        let mut applies = ManifestChecks::default();
         self.rows.iter().filter_map(|row| row.preview.as_deref()).for_each(|preview| applies.add(preview, 1));
         applies.check().unless(self.nothing_checked.clone())
     }
@@ -72,7 +72,7 @@ impl Outcome {
 
 /// Leaves the last word on a manifest to the last of these migrations that has it, since that one sees the writes of
 /// those before. Migrations that share their manifests need not all have objects.
-pub fn reconcile(outcomes: &mut [Outcome]) {
+pub fn reconcile(outcomes: &mut [PassResult]) {
     // Those of the command line are shared by all, and stand in for each `spec.manifests`.
     let sources: Vec<_> = outcomes.iter().map(|outcome| outcome.migration.spec.manifests.clone()).collect();
     let first_to_share = |number: usize| sources.iter().position(|other| *other == sources[number]);
@@ -106,7 +106,7 @@ pub struct Undo {
     pub restore: Option<String>,
 }
 
-pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Exit, Error> {
+pub fn show(outcomes: &[PassResult], args: &ResultArgs, verbose: bool) -> Result<Exit, Error> {
     if outcomes.is_empty() {
         return Err(Error::Interrupted);
     }
@@ -120,7 +120,7 @@ pub fn show(outcomes: &[Outcome], args: &ResultArgs, verbose: bool) -> Result<Ex
 }
 
 /// The plan of a fix that has been carried out, and the command that takes it back.
-pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &Undo, args: &ResultArgs) -> Result<Exit, Error> {
+pub fn show_fix(mut planned: PassResult, done: &PassResult, undo: &Undo, args: &ResultArgs) -> Result<Exit, Error> {
     planned.hint = None;
     let (planned, done) = (slice::from_ref(&planned), slice::from_ref(done));
     let report = data::Report::new(planned, args.output).carried_out(done, undo);
@@ -141,10 +141,10 @@ pub fn show_fix(mut planned: Outcome, done: &Outcome, undo: &Undo, args: &Result
 }
 
 /// Says on standard error what is not part of the results.
-fn conclude(outcomes: &[Outcome], args: &ResultArgs) -> Exit {
+fn conclude(outcomes: &[PassResult], args: &ResultArgs) -> Exit {
     let mut exit = Exit::Done;
     let mut doubts = Vec::new();
-    for outcome @ Outcome { migration, summary, hint, warnings, notes, error, .. } in outcomes {
+    for outcome @ PassResult { migration, summary, hint, warnings, notes, error, .. } in outcomes {
         match outcome.applies() {
             Check::Failed(_) if args.exit_code => exit = exit.max(Exit::NeedsAttention),
             Check::NotMade(why) if args.exit_code => doubts.push(format!("error: {}: {why}", migration.name)),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Outcome, cure,
+    PassResult, cure,
     folded::{self, UnshownRemovals},
     groups::{Group, groups},
 };
@@ -26,7 +26,7 @@ const NAMES_PER_GROUP: usize = 4;
 const PATHS_PER_GROUP: usize = 12;
 const PATHS_PER_LINE: usize = 3;
 
-pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
+pub fn render(outcomes: &[PassResult], verbose: bool) -> Page {
     let mut page = Page::default();
     for outcome in outcomes {
         page.gap();
@@ -65,7 +65,7 @@ pub fn render(outcomes: &[Outcome], verbose: bool) -> Page {
 }
 
 /// This warning is about the target, so every group would repeat it.
-fn takeovers(page: &mut Page, outcome: &Outcome) {
+fn takeovers(page: &mut Page, outcome: &PassResult) {
     let warnings = outcome.rows.iter().flat_map(|row| &row.preview).flat_map(|preview| &preview.warnings);
     let mut objects = BTreeMap::<_, usize>::new();
     for warning in warnings.filter(|warning| warning.kind == WarningKind::RevertIgnored) {
@@ -78,9 +78,9 @@ fn takeovers(page: &mut Page, outcome: &Outcome) {
 }
 
 /// In a form that can be pasted.
-fn to_approve(page: &mut Page, Outcome { migration, rows, .. }: &Outcome) {
+fn to_approve(page: &mut Page, PassResult { migration, rows, .. }: &PassResult) {
     let held =
-        rows.iter().filter(|row| row.finding().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval));
+        rows.iter().filter(|row| row.notice().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval));
     let previews = held.filter_map(|row| row.preview.as_deref());
     let paths: BTreeSet<_> = previews.flat_map(|preview| preview.unapproved(&migration.rules)).collect();
     if !paths.is_empty() {
@@ -91,14 +91,14 @@ fn to_approve(page: &mut Page, Outcome { migration, rows, .. }: &Outcome) {
 }
 
 impl Group<'_> {
-    fn render(&self, page: &mut Page, outcome: &Outcome, verbose: bool) {
+    fn render(&self, page: &mut Page, outcome: &PassResult, verbose: bool) {
         let Row { kind, state, preview, .. } = self.first;
         let objects = count(self.rows.len(), &format!("{kind} object"));
         let verb = if outcome.migration.spec.mode == Mode::Revert { "revert" } else { "migrate" };
         let (style, heading) = match state {
-            State::Failed(finding) => (RED, format!("! {objects} failed: {}", finding.reason)),
-            State::Held(finding) => (RED, format!("! {objects} held: {}", finding.reason)),
-            State::Noted(finding) => (YELLOW, format!("* {objects}: {}", finding.reason)),
+            State::Failed(notice) => (RED, format!("! {objects} failed: {}", notice.reason)),
+            State::Held(notice) => (RED, format!("! {objects} held: {}", notice.reason)),
+            State::Noted(notice) => (YELLOW, format!("* {objects}: {}", notice.reason)),
             State::Judged => (RED, format!("! {objects} with nothing to {verb}")),
             State::Previewed if self.is_harmless() => (GREEN, format!("+ {objects} to {verb}")),
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
@@ -109,14 +109,14 @@ impl Group<'_> {
         page.line(style.bold(), heading);
         let names = self.rows.iter().map(|row| &row.key);
         page.plain(format!("    {}", some_of(names, if verbose { usize::MAX } else { NAMES_PER_GROUP })));
-        let finding = self.first.finding();
+        let notice = self.first.notice();
         state.explanation().inspect(|explanation| page.plain(format!("    {explanation}")));
-        match (finding, self.first.judgement()) {
-            (Some(finding), Some(_)) => page.line(RED, format!("    {}: {}", finding.reason, finding.message)),
-            (Some(finding), None) => page.plain(format!("    {}", finding.message)),
+        match (notice, self.first.judgement()) {
+            (Some(notice), Some(_)) => page.line(RED, format!("    {}: {}", notice.reason, notice.message)),
+            (Some(notice), None) => page.plain(format!("    {}", notice.message)),
             (None, _) => {}
         }
-        finding.iter().flat_map(|finding| &finding.paths).for_each(|path| page.line(RED, format!("      - {path}")));
+        notice.iter().flat_map(|notice| &notice.paths).for_each(|path| page.line(RED, format!("      - {path}")));
         if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
             preview.transfers.iter().enumerate().for_each(|(at, transfer)| self.transfer(page, at, transfer, verbose));
             self.forecast(page, preview, verbose);

@@ -160,7 +160,7 @@ async fn restore_one(
     let mut restoration = cluster
         .answer_all(resource, object, |evidence| restore::plan(&resource.model, &own, &args.path, evidence))
         .await?;
-    restoration.note_unsaved(history.taken(&metadata, &resource.model), &own, &args.path);
+    restoration.note_unsaved(history.pruned(&metadata, &resource.model), &own, &args.path);
     if metadata.is_skipped() {
         restoration.abandon(NotRestoredReason::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
     }

@@ -1,4 +1,4 @@
-//! Groups of objects that share what is said about them, and the paths that the next apply takes from them.
+//! Groups of objects that share what is said about them, and the paths that the next apply removes from them.
 
 use std::{
     cmp::Reverse,

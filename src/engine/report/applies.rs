@@ -7,12 +7,12 @@ use crate::{
 
 /// Counts of objects.
 #[derive(Clone, Copy, Default)]
-pub struct Applies {
+pub struct ManifestChecks {
     pub failing: i64,
     pub unchecked: i64,
 }
 
-impl Applies {
+impl ManifestChecks {
     pub fn add(&mut self, preview: &Preview, objects: i64) {
         match preview.manifest_check() {
             None | Some(Check::Passed) => {}

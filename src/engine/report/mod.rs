@@ -15,7 +15,7 @@ mod tally;
 mod unmatched;
 
 pub use alike::{Alike, Removals};
-pub use applies::Applies;
+pub use applies::ManifestChecks;
 pub use followed::Followed;
 pub use managers::ManagersSeen;
 pub use progress::Progress;

@@ -45,7 +45,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
             "For {} the manifest's version is not served.",
         ),
         (
-            objects(|preview| preview.warns_of(WarningKind::TakesMoreThanItApplies)),
+            objects(|preview| preview.warns_of(WarningKind::RemovesMoreThanItApplies)),
             "From {} more would go than the target applies; if it manages only a part, use action Release.",
         ),
         (objects(|preview| preview.warns_of(WarningKind::Overwritable)), &overwritable),

@@ -77,10 +77,10 @@ impl Snapshot<'_> {
             }
             _ => (summary.reason, summary.sentences),
         };
-        let findings = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected + tally.still_failing) as usize
+        let notices = (tally.reasons.values().sum::<i64>() + tally.summary.unexpected + tally.still_failing) as usize
             + self.journal.unreadable_records.len();
         let shown = tally.problems.len();
-        let omitted = (findings > shown).then(|| format!("status.problems shows {shown} of {findings}."));
+        let omitted = (notices > shown).then(|| format!("status.problems shows {shown} of {notices}."));
         let message = describe(&blockers).chain(sentences).chain(summary.warning).chain(omitted);
         let is_live = |uid| self.tracker.targets().any(|target| target.has_member(uid));
         let notes =

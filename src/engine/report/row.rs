@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Snapshot;
 use crate::{
-    api::Finding,
+    api::Notice,
     migration::plan::{Outcome, Preview, State},
     object::{GroupKind, ObjectKey},
     ssa::{KindModel, WireEntry},
@@ -28,8 +28,8 @@ impl Row {
     }
 
     /// Why it is held or failed, or what there is to say about its revert or its manifest.
-    pub fn finding(&self) -> Option<&Finding> {
-        self.state.finding().or_else(|| self.preview.as_ref()?.note.as_ref())
+    pub fn notice(&self) -> Option<&Notice> {
+        self.state.notice().or_else(|| self.preview.as_ref()?.note.as_ref())
     }
 
     /// The preview of its manifest's apply, if it is not to be written.
@@ -39,7 +39,7 @@ impl Row {
 
     /// One that needs no work, and whose manifest applies, matters only to a gate.
     pub fn is_worth_showing(&self) -> bool {
-        self.state != State::Judged || self.finding().is_some()
+        self.state != State::Judged || self.notice().is_some()
     }
 
     pub fn group_kind(&self) -> GroupKind {

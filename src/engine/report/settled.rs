@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Alike;
 use crate::{
-    api::{Counts, Finding, ObjectReason, SettledReason},
+    api::{Counts, Notice, ObjectReason, SettledReason},
     common::{
         check::Check,
         text::{clip, count, printable, some_of},
@@ -116,13 +116,13 @@ fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
 }
 
 impl Aftermath {
-    pub fn finding(&self) -> Option<Finding> {
+    pub fn notice(&self) -> Option<Notice> {
         let message = || {
             format!(
                 "an apply took {}, which the forecast had not named. If that was not meant, put it back into the manifest, or from a backup with `ssa-migrator restore`.",
                 some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6)
             )
         };
-        (!self.unexpected.is_empty()).then(|| Finding::new(ObjectReason::UnexpectedRemoval, message()))
+        (!self.unexpected.is_empty()).then(|| Notice::new(ObjectReason::UnexpectedRemoval, message()))
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Alike, Applies, Removals, Snapshot};
+use super::{Alike, ManifestChecks, Removals, Snapshot};
 use crate::{
-    api::{Counts, Finding, ObjectReason, Problem, TargetStatus},
+    api::{Counts, Notice, ObjectReason, Problem, TargetStatus},
     common::text,
     engine::tracker::Target,
     migration::{
@@ -29,13 +29,13 @@ pub(super) struct Tally<'a> {
     /// Of the objects that would be written, each with how many objects share it.
     pub previews: Vec<(&'a KindModel, &'a Preview, i64)>,
     pub followed: Vec<Alike<'a, Aftermath>>,
-    /// What the next apply takes from the objects that are migrated, would be, or wait for approval.
+    /// What the next apply removes from the objects that are migrated, would be, or wait for approval.
     pub removals: Removals<'a>,
-    pub applies: Applies,
+    pub applies: ManifestChecks,
     /// How many objects have a manifest whose apply still fails or is unchecked.
     pub still_failing: i64,
     /// Some of those, by reason and then by kind and name.
-    still_failing_samples: BTreeMap<ObjectReason, BTreeMap<(&'a str, &'a ObjectKey), Finding>>,
+    still_failing_samples: BTreeMap<ObjectReason, BTreeMap<(&'a str, &'a ObjectKey), Notice>>,
     pub waiting_for_target: i64,
     pub waiting_for_limit: i64,
     pub takeovers: BTreeSet<Takeover>,
@@ -98,7 +98,7 @@ impl<'a> Tally<'a> {
     fn add_previews(&mut self, target: &'a Target) {
         let preview = |outcome: &'a Outcome| {
             let is_unapproved =
-                outcome.state.finding().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval);
+                outcome.state.notice().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval);
             let judgement = outcome.judgement().filter(|judgement| judgement.note.is_some());
             judgement.or(outcome.preview.as_deref().filter(|_| is_unapproved || outcome.state == State::Previewed))
         };
@@ -107,18 +107,18 @@ impl<'a> Tally<'a> {
             for group in Alike::group(&target.kind().kind, previews, PROBLEM_SAMPLES) {
                 self.removals.add(&group, group.what.effects.iter().flatten());
                 self.applies.add(group.what, group.objects);
-                self.add_still_failing(&group, group.what.manifest_finding());
+                self.add_still_failing(&group, group.what.manifest_notice());
             }
         }
     }
 
-    fn add_still_failing<T>(&mut self, group: &Alike<'a, T>, finding: Option<Finding>) {
-        let Some(finding) = finding else { return };
+    fn add_still_failing<T>(&mut self, group: &Alike<'a, T>, notice: Option<Notice>) {
+        let Some(notice) = notice else { return };
         self.still_failing += group.objects;
         self.still_failing_samples
-            .entry(finding.reason)
+            .entry(notice.reason)
             .or_default()
-            .extend(group.examples.iter().map(|key| ((group.kind, *key), finding.clone())));
+            .extend(group.examples.iter().map(|key| ((group.kind, *key), notice.clone())));
     }
 
     fn counts_of(&mut self, id: GroupKind, version: &str) -> &mut Counts {
@@ -149,7 +149,7 @@ fn problems(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Vec<Problem> {
             State::Failed(_) => " failed",
             _ => "",
         };
-        state.finding().map(|finding| problem(kind, key, verb, finding))
+        state.notice().map(|notice| problem(kind, key, verb, notice))
     };
     let mut samples: Vec<Vec<_>> = (by_reason.into_values())
         .map(|samples| {
@@ -171,22 +171,22 @@ fn problems(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Vec<Problem> {
     let unexpected = tally.followed.iter().filter(|group| !group.what.unexpected.is_empty());
     let unexpected: BTreeMap<_, _> =
         unexpected.flat_map(|group| group.examples.iter().map(|key| ((group.kind, *key), group.what))).collect();
-    let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.finding()?));
+    let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.notice()?));
     samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_aftermath).collect());
     for of_one_reason in tally.still_failing_samples.values() {
         let first = of_one_reason.iter().take(PROBLEM_SAMPLES);
-        samples.push(first.map(|((kind, key), finding)| problem(kind, key, "", finding)).collect());
+        samples.push(first.map(|((kind, key), notice)| problem(kind, key, "", notice)).collect());
     }
     let in_turn = (0..PROBLEM_SAMPLES).flat_map(|round| samples.iter().filter_map(move |samples| samples.get(round)));
     in_turn.take(PROBLEM_SAMPLES).cloned().collect()
 }
 
-fn problem(kind: &str, key: &ObjectKey, verb: &str, finding: &Finding) -> Problem {
+fn problem(kind: &str, key: &ObjectKey, verb: &str, notice: &Notice) -> Problem {
     Problem {
         kind: kind.into(),
         namespace: key.namespace().unwrap_or_default().into(),
         name: text::clip(&text::printable(key.name()), 253),
-        reason: finding.reason.to_string(),
-        message: text::clip(&format!("{kind} {}{verb}: {}", text::clip(&key.to_string(), 320), finding.message), 2000),
+        reason: notice.reason.to_string(),
+        message: text::clip(&format!("{kind} {}{verb}: {}", text::clip(&key.to_string(), 320), notice.message), 2000),
     }
 }

@@ -35,8 +35,8 @@ enum Phase {
         last: Option<Arc<Outcome>>,
         until: Instant,
     },
-    Settled(Arc<Outcome>),
-    /// Like `Settled`, after a write that went wrong. The events of that write and of its repair are ignored.
+    Resting(Arc<Outcome>),
+    /// Like `Resting`, after a write that went wrong. The events of that write and of its repair are ignored.
     Parked(Arc<Outcome>),
 }
 
@@ -68,7 +68,7 @@ impl Phase {
     fn outcome(&self) -> Option<&Arc<Outcome>> {
         match self {
             Self::Queued { last, .. } | Self::InFlight { last, .. } | Self::Delayed { last, .. } => last.as_ref(),
-            Self::Settled(outcome) | Self::Parked(outcome) => Some(outcome),
+            Self::Resting(outcome) | Self::Parked(outcome) => Some(outcome),
         }
     }
 
@@ -83,7 +83,7 @@ impl Phase {
             Next::Retry => Self::Delayed { last: None, until: retry_at },
             Next::Leave(outcome, Recheck::Retry) => delayed(outcome, retry_at),
             Next::Leave(outcome, Recheck::After(wait)) => delayed(outcome, now + wait.min(LONGEST_TIMER)),
-            Next::Leave(outcome, Recheck::Never) => Self::Settled(outcome.into()),
+            Next::Leave(outcome, Recheck::Never) => Self::Resting(outcome.into()),
             Next::Park(outcome) => Self::Parked(outcome.into()),
         })
     }
@@ -159,7 +159,7 @@ impl Tracked {
         let (version, details) = self.into_parts();
         let phase = match details.phase {
             Phase::InFlight { last, meanwhile, .. } => Phase::InFlight { last, meanwhile, is_outdated: true },
-            Phase::Settled(last) | Phase::Delayed { last: Some(last), .. } => {
+            Phase::Resting(last) | Phase::Delayed { last: Some(last), .. } => {
                 Phase::Queued { last: Some(last), cached: None }
             }
             other => other,
@@ -181,7 +181,7 @@ impl Tracked {
     pub fn outcome_mut(&mut self) -> Option<&mut Arc<Outcome>> {
         match self.phase_mut()? {
             Phase::Queued { last, .. } | Phase::InFlight { last, .. } | Phase::Delayed { last, .. } => last.as_mut(),
-            Phase::Settled(outcome) | Phase::Parked(outcome) => Some(outcome),
+            Phase::Resting(outcome) | Phase::Parked(outcome) => Some(outcome),
         }
     }
 
@@ -189,7 +189,7 @@ impl Tracked {
         match self.details().phase {
             Phase::Queued { .. } => Schedule::Now,
             Phase::Delayed { until, .. } => Schedule::At(until),
-            Phase::InFlight { .. } | Phase::Settled(_) | Phase::Parked(_) => Schedule::Never,
+            Phase::InFlight { .. } | Phase::Resting(_) | Phase::Parked(_) => Schedule::Never,
         }
     }
 
@@ -254,7 +254,7 @@ impl Tracked {
             // A change does not cut a backoff short, or an object that changes often would have none.
             Phase::Delayed { until, .. } if is_failing => Phase::Delayed { last, until },
             Phase::Delayed { until, .. } if last.is_some() => Phase::Delayed { last, until: until.min(now + DEBOUNCE) },
-            Phase::Settled(_) | Phase::Parked(_) if last.is_some() => Phase::Delayed { last, until: now + DEBOUNCE },
+            Phase::Resting(_) | Phase::Parked(_) if last.is_some() => Phase::Delayed { last, until: now + DEBOUNCE },
             _ => Phase::Queued { last, cached },
         }
     }

@@ -68,7 +68,7 @@ impl Target {
         self.outcomes.iter().map(|(outcome, objects)| (&**outcome, *objects))
     }
 
-    /// The objects that have a finding, by its reason.
+    /// The objects that have a notice, by its reason.
     pub fn problems(&self) -> &BTreeMap<ObjectReason, BTreeSet<ObjectKey>> {
         &self.problems
     }
@@ -135,8 +135,8 @@ impl Target {
         let shared = self.outcomes.entry(outcome.clone());
         *outcome = shared.key().clone();
         *shared.or_default() += 1;
-        if let Some(finding) = outcome.state.finding() {
-            self.problems.entry(finding.reason).or_default().insert(object.clone());
+        if let Some(notice) = outcome.state.notice() {
+            self.problems.entry(notice.reason).or_default().insert(object.clone());
         }
     }
 
@@ -147,8 +147,8 @@ impl Target {
         {
             objects.remove();
         }
-        if let Some(finding) = outcome.state.finding() {
-            self.problems.entry(finding.reason).or_default().remove(object);
+        if let Some(notice) = outcome.state.notice() {
+            self.problems.entry(notice.reason).or_default().remove(object);
             self.problems.retain(|_, objects| !objects.is_empty());
         }
     }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::{
-    api::{Finding, ObjectReason},
+    api::{Notice, ObjectReason},
     migration::plan::{Outcome, Recheck},
     object::{ObjectKey, Uid},
 };
@@ -63,7 +63,7 @@ fn seen(key: &Key, revision: u64, next: Next) -> Observation {
 }
 
 fn held(reason: ObjectReason) -> State {
-    State::Held(Finding::new(reason, "why").into())
+    State::Held(Notice::new(reason, "why").into())
 }
 
 fn leave(state: State) -> Next {
@@ -116,7 +116,7 @@ impl World {
             6..11 => bench.next_job().into_iter().for_each(|job| self.start(job)),
             11..15 if !self.in_flight.is_empty() => {
                 let (key, result) = self.in_flight.swap_remove(rng.usize(..self.in_flight.len()));
-                let failed = State::Failed(Finding::new(ObjectReason::Denied, "no").into());
+                let failed = State::Failed(Notice::new(ObjectReason::Denied, "no").into());
                 let troubles = [Next::Retry, Next::Postpone, Next::Leave(failed.into(), Recheck::Retry)];
                 let trouble = troubles.into_iter().nth(rng.usize(..8)).map(Observation::unread);
                 bench.on(Event::Finished(key, trouble.unwrap_or(result)));
@@ -166,8 +166,8 @@ impl World {
                 continue;
             };
             *outcomes.entry(outcome).or_default() += 1;
-            if let Some(finding) = outcome.state.finding() {
-                problems.entry(finding.reason).or_insert_with(std::collections::BTreeSet::new).insert(object.clone());
+            if let Some(notice) = outcome.state.notice() {
+                problems.entry(notice.reason).or_insert_with(std::collections::BTreeSet::new).insert(object.clone());
             }
         }
         assert_eq!((target.pending(), target.outcomes().collect(), target.problems()), (pending, outcomes, &problems));
@@ -178,7 +178,7 @@ impl World {
 
 #[test]
 fn after_any_events_no_pending_object_is_lost_the_counts_are_right_and_each_object_ends_as_it_really_is() {
-    let mut settled = 0;
+    let mut compared = 0;
     for seed in 0..200 {
         let (mut bench, mut world, mut rng) = (Bench::new(), World::default(), Rng::with_seed(seed));
         for _ in 0..300 {
@@ -196,9 +196,9 @@ fn after_any_events_no_pending_object_is_lost_the_counts_are_right_and_each_obje
         }
         let tracked = bench.tracker.targets().flat_map(Target::objects).count();
         assert_eq!(tracked, world.objects.values().filter(|(_, state)| state.is_some()).count(), "seed {seed}");
-        settled += tracked;
+        compared += tracked;
     }
-    assert!(settled > 1000, "only {settled} objects were compared");
+    assert!(compared > 1000, "only {compared} objects were compared");
 }
 
 #[test]
@@ -252,7 +252,7 @@ fn the_third_comeback_within_the_window_is_held_until_the_window_has_passed() {
     come_back(&mut bench, 3);
 
     assert!(bench.next_job().is_none());
-    assert_eq!(bench.state(&key).unwrap().finding().unwrap().reason, ObjectReason::Contested);
+    assert_eq!(bench.state(&key).unwrap().notice().unwrap().reason, ObjectReason::Contested);
     bench.now += 600 * SECOND;
     assert!(bench.next_job().is_some());
     assert_eq!(bench.tracker.comebacks(), 2);
@@ -263,7 +263,7 @@ fn a_parked_object_ignores_our_own_writes_and_wakes_for_anothers() {
     let (mut bench, key) = (Bench::new(), key("a", "mismatched"));
     bench.change(&key, 1);
     bench.next_job().unwrap();
-    let failed = State::Failed(Finding::new(ObjectReason::WriteMismatch, "why").into());
+    let failed = State::Failed(Notice::new(ObjectReason::WriteMismatch, "why").into());
     bench.on(Event::Finished(key.clone(), seen(&key, 3, Next::Park(failed.into()))));
 
     for (revision, wakes) in [(2, false), (3, false), (4, true)] {

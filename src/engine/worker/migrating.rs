@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Assignment, Draft, Kind, Reach, Task,
+    Assignment, Kind, Prepared, Reach, Task,
     read_ahead::{BACKLOG, ReadAhead},
 };
 use crate::{
@@ -116,7 +116,10 @@ impl Task for Migrating<'_> {
     type Basis = Arc<Planner>;
     const WRITTEN: WriteOutcome = WriteOutcome::Written;
 
-    async fn read(&self, Assignment { job, kind }: &mut Assignment) -> Result<Option<Draft<Arc<Planner>>>, ApiError> {
+    async fn read(
+        &self,
+        Assignment { job, kind }: &mut Assignment,
+    ) -> Result<Option<Prepared<Arc<Planner>>>, ApiError> {
         let (planner, resource, key) = (self.context.planner(), &kind.resource, &job.key.object);
         let (model, namespace) = (&resource.model, key.namespace().unwrap_or_default());
         // Cached metadata has no labels, so it can't show whether a peer selects the object.
@@ -140,7 +143,7 @@ impl Task for Migrating<'_> {
         };
         let subject = Subject::new(&planner, model, &object, self.past(&planner, model, &object.metadata).await);
         let plan = Box::new(MigrationPlan::new(&planner, model, &subject, Timestamp::now()));
-        Ok(Some(Draft { object, plan, basis: planner }))
+        Ok(Some(Prepared { object, plan, basis: planner }))
     }
 
     /// A plan is outdated if its namespace has been deselected, or if a new or changed peer may select the object.

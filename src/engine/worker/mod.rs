@@ -45,7 +45,7 @@ pub struct Assignment {
 }
 
 /// An object as it was read, and the plan for it.
-pub struct Draft<Basis> {
+pub struct Prepared<Basis> {
     object: Object,
     plan: Box<dyn Plan>,
     basis: Basis,
@@ -59,7 +59,10 @@ pub trait Task: Sync {
     const WRITTEN: WriteOutcome;
 
     /// `None` if the object is no longer this run's concern.
-    fn read(&self, work: &mut Assignment) -> impl Future<Output = Result<Option<Draft<Self::Basis>>, ApiError>> + Send;
+    fn read(
+        &self,
+        work: &mut Assignment,
+    ) -> impl Future<Output = Result<Option<Prepared<Self::Basis>>, ApiError>> + Send;
 
     /// Whether a plan may still be written. The write's own guard covers changes to the object.
     fn is_current(&self, work: &Assignment, basis: &Self::Basis) -> bool;
@@ -69,6 +72,6 @@ pub trait Task: Sync {
         true
     }
 
-    /// The object now has the planned entries. `manifest` is as in `Record`.
+    /// The object now has the planned entries. `manifest` is as in `ToStore`.
     fn done(&self, work: &Assignment, basis: Self::Basis, object: &Metadata, manifest: &Check) -> Observation;
 }

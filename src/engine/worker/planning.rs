@@ -1,7 +1,7 @@
 //! Reads an object, and fetches what its plan needs until the plan has a result.
 
 use super::{
-    Assignment, Draft, Task,
+    Assignment, Prepared, Task,
     result::{Halt, QUIET_TRIES, failure},
 };
 use crate::{
@@ -65,7 +65,7 @@ async fn plan_once<T: Task, R>(
     if work.kind.is_stopped() {
         return Err(Halt::KindStopped);
     }
-    let Draft { object, plan, basis } = task.read(work).await?.ok_or(Halt::OutOfScope)?;
+    let Prepared { object, plan, basis } = task.read(work).await?.ok_or(Halt::OutOfScope)?;
     let (resource, mut evidence) = (&work.kind.resource, Evidence::new(object));
     loop {
         let need = match question(&*plan, &resource.model, &evidence) {

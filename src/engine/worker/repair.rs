@@ -2,7 +2,7 @@
 
 use super::Kind;
 use crate::{
-    api::{Finding, ObjectReason},
+    api::{Notice, ObjectReason},
     cluster::{ApiError, Cluster, Resource, Write},
     engine::tracker::{Next, Observation, Version},
     migration::plan::State,
@@ -35,9 +35,9 @@ pub async fn repair(cluster: &Cluster, kind: &Kind, attempt: Attempt<'_>, mut st
     }
     let cure = "Look for a mutating or conversion webhook at fault, entries at an old version or an object near 1.5 MiB, \
         and keep spec.preflight on";
-    let finding = Finding::new(ObjectReason::WriteMismatch, format!("{what_happened}. {cure}."));
-    tracing::error!(kind = %kind.id, object = %key, "{}", finding.message);
-    Observation::new(Version::of(&stored, 0), Next::Park(State::Failed(finding.into()).into()))
+    let notice = Notice::new(ObjectReason::WriteMismatch, format!("{what_happened}. {cure}."));
+    tracing::error!(kind = %kind.id, object = %key, "{}", notice.message);
+    Observation::new(Version::of(&stored, 0), Next::Park(State::Failed(notice.into()).into()))
 }
 
 /// Returns whether the server has kept the entries. `stored` follows the object as far as we have seen it.

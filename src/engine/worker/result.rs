@@ -2,7 +2,7 @@
 
 use super::Assignment;
 use crate::{
-    api::{Finding, ObjectReason, SKIP_ANNOTATION},
+    api::{Notice, ObjectReason, SKIP_ANNOTATION},
     cluster::ApiError,
     common::text,
     engine::{
@@ -32,7 +32,7 @@ impl From<ApiError> for Halt {
 }
 
 pub fn finish(context: &Context, work: Assignment, result: Result<Observation, Halt>) {
-    let failed = |finding: Finding, recheck| Next::Leave(State::Failed(finding.into()).into(), recheck);
+    let failed = |notice: Notice, recheck| Next::Leave(State::Failed(notice.into()).into(), recheck);
     match &result {
         Ok(_) | Err(Halt::OutOfScope) => context.engine.throttle.note(None),
         Err(Halt::Error(error)) => context.engine.throttle.note(Some(error)),
@@ -58,7 +58,7 @@ pub fn finish(context: &Context, work: Assignment, result: Result<Observation, H
     context.send(Message::Tracker(Event::Finished(work.job.key, observation)));
 }
 
-pub fn failure(error: &ApiError) -> Finding {
+pub fn failure(error: &ApiError) -> Notice {
     let (reason, message) = match error {
         ApiError::Forbidden(advice) => (ObjectReason::Forbidden, format!("{advice}.")),
         ApiError::NoDryRun(_) => (
@@ -77,13 +77,13 @@ pub fn failure(error: &ApiError) -> Finding {
             format!("{error}. Cure that; the operator keeps trying, and a command can be run again."),
         ),
     };
-    Finding::new(reason, message)
+    Notice::new(reason, message)
 }
 
-fn kind_stopped() -> Finding {
+fn kind_stopped() -> Notice {
     let message = "writes to this kind are stopped, since the server did not store several of them as sent. See the \
         WriteMismatch objects, cure the cause, then edit the migration or run it again.";
-    Finding::new(ObjectReason::KindStopped, message)
+    Notice::new(ObjectReason::KindStopped, message)
 }
 
 /// With a webhook that hangs, the tries before an object counts as failed take minutes. So the cause is named at once.

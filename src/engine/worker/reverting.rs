@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Assignment, Draft, Task};
+use super::{Assignment, Prepared, Task};
 use crate::{
-    api::Finding,
+    api::Notice,
     cluster::ApiError,
     common::{check::Check, sync::Lock},
     engine::{
@@ -12,7 +12,7 @@ use crate::{
         tracker::{Next, Observation, WriteOutcome},
     },
     migration::{
-        ownership::JournalledChange,
+        ownership::JournalledRewrite,
         plan::{Recheck, RevertPlan, State},
     },
     object::{Metadata, Uid},
@@ -32,7 +32,7 @@ pub struct Undo {
     intents: Vec<IntentId>,
     /// Older intents stay open, to be undone after another migration's.
     is_partial: bool,
-    note: Option<Finding>,
+    note: Option<Notice>,
 }
 
 impl<'a> Reverting<'a> {
@@ -45,7 +45,7 @@ impl Task for Reverting<'_> {
     type Basis = Undo;
     const WRITTEN: WriteOutcome = WriteOutcome::Reverted;
 
-    async fn read(&self, Assignment { job, kind }: &mut Assignment) -> Result<Option<Draft<Undo>>, ApiError> {
+    async fn read(&self, Assignment { job, kind }: &mut Assignment) -> Result<Option<Prepared<Undo>>, ApiError> {
         let object = self.context.engine.cluster.read(&kind.resource, &job.key.object, true).await?;
         let mut own = self.history.open_intents(&object.metadata.uid);
         own.retain(|open| !self.undone.lock().contains(&open.intent.id));
@@ -60,7 +60,11 @@ impl Task for Reverting<'_> {
         let plan = RevertPlan::new(migration, &kind.resource.model, &object, changes(&own, &others));
         let (undone, note) = plan.reversal().map_or((0, None), |reversal| (reversal.undone, reversal.note.clone()));
         let intents = own.iter().rev().take(undone).map(|open| open.intent.id).collect();
-        Ok(Some(Draft { object, plan: Box::new(plan), basis: Undo { intents, is_partial: undone < own.len(), note } }))
+        Ok(Some(Prepared {
+            object,
+            plan: Box::new(plan),
+            basis: Undo { intents, is_partial: undone < own.len(), note },
+        }))
     }
 
     /// A later migration's write would change the object, which the write's guard notices.
@@ -94,14 +98,14 @@ impl Task for Reverting<'_> {
 fn changes<'a>(
     own: &[OpenIntent],
     others: &'a [(String, OpenIntent)],
-) -> Result<Vec<JournalledChange<'a>>, Unreadable> {
+) -> Result<Vec<JournalledRewrite<'a>>, Unreadable> {
     let others = others.iter().map(|(name, open)| (Some(name.as_str()), open));
     let mut all: Vec<_> = own.iter().map(|open| (None, open)).chain(others).collect();
     all.sort_by_key(|(_, open)| (open.intent.resource_version.parse::<u64>().unwrap_or_default(), open.confirmed));
-    let change = |(by_other, OpenIntent { intent, confirmed }): (_, &OpenIntent)| {
+    let rewrite = |(by_other, OpenIntent { intent, confirmed }): (_, &OpenIntent)| {
         let in_journal =
             |entry: Unreadable| Unreadable { manager: format!("{} in the journal", entry.manager), ..entry };
-        Ok(JournalledChange { change: intent.change().map_err(in_journal)?, confirmed: *confirmed, by_other })
+        Ok(JournalledRewrite { rewrite: intent.rewrite().map_err(in_journal)?, confirmed: *confirmed, by_other })
     };
-    all.into_iter().map(change).collect()
+    all.into_iter().map(rewrite).collect()
 }

@@ -24,7 +24,7 @@ use crate::{
     migration::{
         backup::Backup,
         follow::LastApply,
-        plan::{Decision, Record, State},
+        plan::{Decision, State, ToStore},
     },
     object::Metadata,
     ssa::RawJson,
@@ -62,9 +62,9 @@ impl<T: Task> Writer<'_, T> {
     pub fn prepare(
         &self,
         work: &Assignment,
-        Planned { object, basis, result: (decision, Record { expected, backup, manifest }) }: Planned<
+        Planned { object, basis, result: (decision, ToStore { expected, backup, manifest }) }: Planned<
             T::Basis,
-            (Decision, Record),
+            (Decision, ToStore),
         >,
     ) -> Prepared<T::Basis> {
         let observed =

@@ -51,7 +51,7 @@ impl Capture {
     }
 
     /// `values` are the object's at `api_version`.
-    pub fn take(
+    pub fn copy(
         self,
         level: BackupLevel,
         kind: &KindModel,

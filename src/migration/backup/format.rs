@@ -29,7 +29,7 @@ pub struct Backup {
     pub withheld: FieldSet,
     /// The managers that inherit the parts.
     pub heirs: Vec<String>,
-    /// What their next apply was forecast to take.
+    /// What their next apply was forecast to remove.
     pub forecast: FieldSet,
 }
 

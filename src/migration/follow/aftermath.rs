@@ -1,4 +1,4 @@
-//! Whether the target has applied since a write, and what that took.
+//! Whether the target has applied since a write, and what that removed.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ pub struct Aftermath {
     /// The object's entries can't be read, so nothing else here is known.
     pub is_unreadable: bool,
     pub has_applied: bool,
-    /// The managers whose next apply has yet to take something.
+    /// The managers whose next apply has yet to remove something.
     pub awaited: BTreeSet<String>,
     /// What that is, where there was a forecast.
     pub to_go: Vec<Effect>,
@@ -65,7 +65,7 @@ impl Aftermath {
 
 impl Inheritance {
     pub fn aftermath(&self, last: LastApply, entries: &Entries, kind: &KindModel) -> Aftermath {
-        // If the server has erased every entry, nothing is known, and no apply will take anything.
+        // If the server has erased every entry, nothing is known, and no apply will remove anything.
         if entries.is_empty() {
             return Aftermath::default();
         }
@@ -83,7 +83,7 @@ impl Inheritance {
             let now = entries.applied_by(&heir.manager, &heir.subresource);
             let gone = heir.gone(&owned, now, kind);
             if last.is_before(now, !gone.is_empty()) {
-                self.add_taken(&mut aftermath, &gone, &owned, last);
+                self.add_pruned(&mut aftermath, &gone, &owned, last);
             } else {
                 aftermath.has_applied = false;
                 now.inspect(|now| self.add_awaited(&mut aftermath, heir, now, entries));
@@ -92,7 +92,7 @@ impl Inheritance {
         aftermath
     }
 
-    fn add_taken(&self, aftermath: &mut Aftermath, gone: &[Path], owned: &FieldSet, last: LastApply) {
+    fn add_pruned(&self, aftermath: &mut Aftermath, gone: &[Path], owned: &FieldSet, last: LastApply) {
         for leaf in gone.iter().filter(|leaf| !LAST_APPLIED.starts_with(leaf)) {
             let (is_real, is_unexpected) = self.expected.as_ref().map_or((true, false), |expected| {
                 let is_announced = [&expected.removed, &expected.changed]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    migration::ownership::Change,
+    migration::ownership::Rewrite,
     ssa::{Entries, Entry, FieldSet, KindModel, Operation, Path, WireEntry, as_stored},
 };
 
@@ -16,7 +16,7 @@ use crate::{
 pub struct Expected {
     pub removed: FieldSet,
     pub changed: FieldSet,
-    /// All that it said the apply may take, also the harmless.
+    /// All that it said the apply may remove, also the harmless.
     pub named: FieldSet,
     /// Where the manifest's apply still conflicts after the write.
     #[serde(skip_serializing_if = "FieldSet::is_empty")]
@@ -33,7 +33,7 @@ pub struct LastApply {
     second: u32,
     /// The write came within that second, so a later apply may have the same time.
     is_ambiguous: bool,
-    /// The first apply after the write has been seen, and took nothing unexpected. Later ones are not our concern.
+    /// The first apply after the write has been seen, and removed nothing unexpected. Later ones are not our concern.
     pub is_followed_up: bool,
 }
 
@@ -44,7 +44,7 @@ pub struct Inheritance {
     pub(super) expected: Option<Expected>,
     /// The fields that had no owner before.
     pub adopted: FieldSet,
-    /// What applies took between the writes, and the unexpected part of that.
+    /// What applies removed between the writes, and the unexpected part of that.
     pub(super) pruned: FieldSet,
     pub(super) unexpected: FieldSet,
 }
@@ -98,12 +98,12 @@ fn second(time: Option<Timestamp>) -> u32 {
 
 impl Inheritance {
     /// `None` if no applier gained a field, or was left as the last owner of one that is to go.
-    pub fn new(change: &Change, expected: Option<Expected>) -> Option<Self> {
+    pub fn new(rewrite: &Rewrite, expected: Option<Expected>) -> Option<Self> {
         let givers: Vec<_> =
-            change.before.iter().map(|giver| giver.fields.difference(change.after.fields_like(giver))).collect();
+            rewrite.before.iter().map(|giver| giver.fields.difference(rewrite.after.fields_like(giver))).collect();
         let given: FieldSet = givers.iter().sum();
         let heir = |entry: &Entry| {
-            let old = change.before.fields_like(entry);
+            let old = rewrite.before.fields_like(entry);
             let (shared, new): (Vec<_>, Vec<_>) =
                 entry.fields.leaves().into_iter().partition(|leaf| old.at(leaf).is_member());
             let is_to_go = |leaf: &Path| {
@@ -118,8 +118,8 @@ impl Inheritance {
                 shared: given.intersection(&shared.into_iter().collect()),
             })
         };
-        let heirs: Vec<_> = change.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
-        (!heirs.is_empty()).then(|| Self { heirs, expected, adopted: change.newly_owned(), ..Self::default() })
+        let heirs: Vec<_> = rewrite.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
+        (!heirs.is_empty()).then(|| Self { heirs, expected, adopted: rewrite.newly_owned(), ..Self::default() })
     }
 
     /// Adds a later write's, which found the entries `between`.

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::{
-    migration::ownership::Change,
+    migration::ownership::Rewrite,
     ssa::{Entries, Entry, FieldSet, KindModel, Operation, Path},
 };
 
@@ -31,8 +31,8 @@ fn kind() -> KindModel {
 fn inheritance(has_forecast: bool) -> Inheritance {
     let before = entries(&[("app", 10, "keep"), ("old", 1, "keep stale default sent")]);
     let expected = Expected { removed: keys("stale"), named: keys("stale default"), ..Default::default() };
-    let change = Change { before, after: entries(&[("app", 10, "keep stale default sent")]) };
-    Inheritance::new(&change, has_forecast.then_some(expected)).unwrap()
+    let rewrite = Rewrite { before, after: entries(&[("app", 10, "keep stale default sent")]) };
+    Inheritance::new(&rewrite, has_forecast.then_some(expected)).unwrap()
 }
 
 fn last(is_ambiguous: bool) -> LastApply {
@@ -74,13 +74,13 @@ fn a_second_write_keeps_what_the_first_is_awaiting_or_has_lost() {
     for (between, awaited, unexpected) in [(("app", 10, "keep stale default sent"), 2, 0), (("app", 11, "keep"), 1, 1)]
     {
         let (before, all) = (entries(&[between, ("old", 11, "again")]), format!("{} again", between.2));
-        let change = Change { before, after: entries(&[("app", between.1, &all)]) };
+        let rewrite = Rewrite { before, after: entries(&[("app", between.1, &all)]) };
         let expected = Expected { removed: keys("again"), named: keys("again"), ..Default::default() };
-        let second = Inheritance::new(&change, Some(expected)).unwrap();
+        let second = Inheritance::new(&rewrite, Some(expected)).unwrap();
 
-        let both = inheritance(true).then(last(false), &change.before, second, &kind());
+        let both = inheritance(true).then(last(false), &rewrite.before, second, &kind());
 
-        let aftermath = both.aftermath(LastApply::new(&change.after.to_wire(), false), &change.after, &kind());
+        let aftermath = both.aftermath(LastApply::new(&rewrite.after.to_wire(), false), &rewrite.after, &kind());
         assert_eq!((aftermath.to_go.len(), aftermath.unexpected.len()), (awaited, unexpected));
     }
 }

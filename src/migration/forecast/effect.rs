@@ -97,7 +97,7 @@ impl Forecast {
         effects
     }
 
-    /// What becomes of the paths that the apply takes with or without this write. `object` is at the forecast's version.
+    /// What becomes of the paths that the apply removes with or without this write. `object` is at the forecast's version.
     pub fn effects_besides(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(self.api_version(kind)) else { return Vec::new() };
         let mut walk = Walk { schema, secrets: &secrets_in(schema, object), effects: Vec::new() };

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     common::text::printable,
-    migration::ownership::Change,
+    migration::ownership::Rewrite,
     ssa::{FieldSet, Path},
     tools::is_system_name,
 };
@@ -17,7 +17,7 @@ pub struct Exposure {
     pub manager: String,
 }
 
-impl Change {
+impl Rewrite {
     pub fn exposures(&self) -> Vec<Exposure> {
         let (before, after) = (self.before.all_fields(), self.after.all_fields());
         if before.is_subset(&after) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{Forecast, Sender};
 use crate::{
-    migration::ownership::{Change, Sequence, Transfer, TransferAction},
+    migration::ownership::{Rewrite, Sequence, Transfer, TransferAction},
     ssa::{Entries, FieldSet, KindModel},
 };
 
@@ -29,8 +29,8 @@ impl Joint {
     ) -> Option<Self> {
         let later = then.transfers.iter().filter(|(name, _)| *name == own).map(|(_, transfer)| transfer);
         let share = handed_over(transfers.iter().chain(later));
-        let change = Change { before: before.clone(), after: Entries::parse(&then.entries).ok()? };
-        let mut whole = Forecast::new(&change, kind, sender);
+        let rewrite = Rewrite { before: before.clone(), after: Entries::parse(&then.entries).ok()? };
+        let mut whole = Forecast::new(&rewrite, kind, sender);
         whole.applies.retain(|apply| apply.roots.iter().any(|root| !share.at(root).is_empty()));
         Some(Self { ours: whole.clone().only(&share), whole, others: then.others(own) })
     }

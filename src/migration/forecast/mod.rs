@@ -1,4 +1,4 @@
-//! What the target's next apply takes after a change of ownership, and what else a plan warns of. Pure.
+//! What the target's next apply removes after a change of ownership, and what else a plan warns of. Pure.
 
 mod effect;
 mod exposure;

@@ -1,11 +1,11 @@
-//! What each target's next apply removes because of a change. It sends its manifest, or else what it owns today.
+//! What each target's next apply removes because of a rewrite. It sends its manifest, or else what it owns today.
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use crate::{
-    api::Finding,
+    api::Notice,
     common::text::printable,
-    migration::ownership::{Change, holds},
+    migration::ownership::{Rewrite, holds},
     probe::Sent,
     ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema},
 };
@@ -32,9 +32,9 @@ pub(super) struct NextApply {
     pub target: Entry,
     /// Each goes with its whole subtree, whoever owns the rest of it.
     pub roots: Vec<Path>,
-    /// What the same apply takes because of other writes. A probe must leave that out too.
+    /// What the same apply removes because of other writes. A probe must leave that out too.
     pub besides: Vec<Path>,
-    /// The object's other entries after the change.
+    /// The object's other entries after the rewrite.
     pub others: Vec<Entry>,
     applied: FieldSet,
     /// The target inherits only status that it wrote itself. A controller sends all of that again, so none of it counts.
@@ -57,7 +57,7 @@ pub(super) struct WithManifest {
 }
 
 impl Forecast {
-    pub fn new(change: &Change, kind: &KindModel, sender: Option<&Sender>) -> Self {
+    pub fn new(rewrite: &Rewrite, kind: &KindModel, sender: Option<&Sender>) -> Self {
         if kind.versions.is_none() {
             return Self { applies: Vec::new(), gap: Some(NoForecast::NoCluster) };
         }
@@ -69,19 +69,19 @@ impl Forecast {
             sender.iter().flat_map(|sender| sender.managers.iter().map(move |manager| (sender, manager)))
         {
             let Some(schema) = kind.schema(&sent.api_version) else { continue };
-            let target = change.after.applied_by(manager, "").cloned().unwrap_or_else(|| no_fields(manager, sent));
-            forecast.applies.push(NextApply::of_manifest(&target, sent, change, schema, kind));
+            let target = rewrite.after.applied_by(manager, "").cloned().unwrap_or_else(|| no_fields(manager, sent));
+            forecast.applies.push(NextApply::of_manifest(&target, sent, rewrite, schema, kind));
         }
-        for target in change.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
-            match (change.before.like(target), kind.schema(&target.api_version)) {
+        for target in rewrite.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
+            match (rewrite.before.like(target), kind.schema(&target.api_version)) {
                 (Some(old), _) if old.fields == target.fields => {}
                 (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(target.manager.clone())),
                 (Some(old), None) => {
                     forecast.gap = Some(NoForecast::NoSchema);
-                    forecast.applies.push(NextApply::new(target, &old.fields, change, &Schema::guess(), kind));
+                    forecast.applies.push(NextApply::new(target, &old.fields, rewrite, &Schema::guess(), kind));
                 }
                 (Some(old), Some(schema)) => {
-                    forecast.applies.push(NextApply::new(target, &old.fields, change, schema, kind))
+                    forecast.applies.push(NextApply::new(target, &old.fields, rewrite, schema, kind))
                 }
             }
         }
@@ -106,11 +106,11 @@ impl Forecast {
         self.applies.iter().any(|apply| apply.own_status && apply.roots.iter().any(|root| path.starts_with(root)))
     }
 
-    pub fn foreign_fields(&self) -> Option<Finding> {
+    pub fn foreign_fields(&self) -> Option<Notice> {
         self.foreign_roots().next().map(|(target, root, owner)| holds::deletes_foreign_fields(target, root, owner))
     }
 
-    /// Each path that a target's apply takes although another entry owns something in it, with both of those.
+    /// Each path that a target's apply removes although another entry owns something in it, with both of those.
     pub fn foreign_roots(&self) -> impl Iterator<Item = (&str, &Path, &Entry)> {
         let roots = self.applies.iter().flat_map(|apply| apply.roots.iter().map(move |root| (apply, root)));
         roots.filter_map(|(apply, root)| {
@@ -133,17 +133,17 @@ impl Forecast {
     }
 
     /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
-    pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Finding> {
+    pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Notice> {
         self.applies.iter().find_map(|apply| {
             let (going, applied) = (apply.going(&really_goes), apply.applied.leaves().len());
             let is_most = going.len() >= MANY_FIELDS && going.len() > applied;
-            let takes_content = is_only_metadata(&apply.applied) && going.iter().any(|path| !path.is_metadata());
-            (is_most || takes_content).then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))
+            let removes_content = is_only_metadata(&apply.applied) && going.iter().any(|path| !path.is_metadata());
+            (is_most || removes_content).then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))
         })
     }
 
     /// Like `most_fields`, however few they are.
-    pub fn takes_more_than_it_applies(&self, really_goes: impl Fn(&Path) -> bool) -> bool {
+    pub fn removes_more_than_it_applies(&self, really_goes: impl Fn(&Path) -> bool) -> bool {
         self.applies.iter().any(|apply| apply.going(&really_goes).len() > apply.applied.leaves().len())
     }
 }
@@ -182,9 +182,9 @@ fn within_reach(target: &Entry, kind: &KindModel) -> Entry {
 }
 
 impl NextApply {
-    fn new(target: &Entry, applied: &FieldSet, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
-        let (pruned, others) = prune(target, applied, &change.after, schema, kind);
-        let namesakes = change.before.iter().filter(|entry| entry.manager == target.manager);
+    fn new(target: &Entry, applied: &FieldSet, rewrite: &Rewrite, schema: &Schema, kind: &KindModel) -> Self {
+        let (pruned, others) = prune(target, applied, &rewrite.after, schema, kind);
+        let namesakes = rewrite.before.iter().filter(|entry| entry.manager == target.manager);
         let (had_anyway, target): (FieldSet, _) =
             (namesakes.map(|entry| &entry.fields).sum(), within_reach(target, kind));
         Self {
@@ -198,10 +198,10 @@ impl NextApply {
         }
     }
 
-    fn of_manifest(target: &Entry, sent: &Arc<Sent>, change: &Change, schema: &Schema, kind: &KindModel) -> Self {
-        let mut apply = Self::new(target, &sent.fields, change, schema, kind);
-        let before = target.with_fields(change.before.fields_like(target).clone());
-        let (pruned_anyway, others_before) = prune(&before, &sent.fields, &change.before, schema, kind);
+    fn of_manifest(target: &Entry, sent: &Arc<Sent>, rewrite: &Rewrite, schema: &Schema, kind: &KindModel) -> Self {
+        let mut apply = Self::new(target, &sent.fields, rewrite, schema, kind);
+        let before = target.with_fields(rewrite.before.fields_like(target).clone());
+        let (pruned_anyway, others_before) = prune(&before, &sent.fields, &rewrite.before, schema, kind);
         apply.roots.retain(|root| !pruned_anyway.covers(root));
         Self { manifest: Some(WithManifest { sent: sent.clone(), pruned_anyway, others_before }), ..apply }
     }

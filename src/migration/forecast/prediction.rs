@@ -45,7 +45,7 @@ impl Forecast {
         self.apply(kind, live, roots, |apply, _| &apply.others)
     }
 
-    /// With only what the apply takes because of other writes, or anyway.
+    /// With only what the apply removes because of other writes, or anyway.
     pub fn predict_without_ours(&self, kind: &KindModel, live: &Value) -> Prediction {
         self.apply(kind, live, self.besides(), |apply, _| &apply.others)
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     common::text::{printable, some_of},
-    migration::ownership::{Change, Rules, Transfer, TransferAction},
+    migration::ownership::{Rewrite, Rules, Transfer, TransferAction},
     ssa::{Entry, FieldSet, Path},
     tools::Takeover,
 };
@@ -22,7 +22,8 @@ pub struct Warning {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum WarningKind {
-    TakesMoreThanItApplies,
+    #[serde(rename = "TakesMoreThanItApplies")]
+    RemovesMoreThanItApplies,
     Overwritable,
     /// The target takes what `keep` leaves behind.
     KeepIgnored,
@@ -33,10 +34,10 @@ pub enum WarningKind {
 }
 
 impl Warning {
-    pub fn takes_more_than_it_applies() -> Self {
+    pub fn removes_more_than_it_applies() -> Self {
         let message =
             "more would go than the target applies. If it manages only a part of the object, use action Release.";
-        Self { kind: WarningKind::TakesMoreThanItApplies, message: message.into(), paths: Vec::new() }
+        Self { kind: WarningKind::RemovesMoreThanItApplies, message: message.into(), paths: Vec::new() }
     }
 
     pub fn not_probed(why: &str) -> Self {
@@ -79,7 +80,7 @@ impl Warning {
     }
 }
 
-impl Change {
+impl Rewrite {
     /// The warnings that follow from the entries alone.
     pub fn warnings(&self, transfers: &[Transfer], rules: &Rules) -> Vec<Warning> {
         self.overwritable(transfers).into_iter().chain(self.takeover(rules)).collect()

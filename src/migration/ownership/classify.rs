@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Peer, Transfer, Wait, dispute::dispute, handover::Handover, holds};
 use crate::{
-    api::{Finding, StaleVersions},
+    api::{Notice, StaleVersions},
     ssa::{Entries, FieldSet, KindModel, WireEntry},
     tools::Takeover,
 };
@@ -16,8 +16,8 @@ pub enum Verdict {
     Retained(Retention),
     /// With the tool that would take the waiting entry by itself.
     Waiting(Wait, Option<Takeover>),
-    Held(Finding),
-    Write(Change, Vec<Transfer>),
+    Held(Notice),
+    Write(Rewrite, Vec<Transfer>),
 }
 
 /// Why a legacy entry stays by design.
@@ -29,8 +29,9 @@ pub enum Retention {
     FluxMerge,
 }
 
+/// An object's entries before and after one write.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Change {
+pub struct Rewrite {
     pub before: Entries,
     pub after: Entries,
 }
@@ -43,7 +44,7 @@ pub fn classify<'a>(
     now: Timestamp,
 ) -> Verdict {
     let rules = own.rules;
-    let has_legacy = wire.iter().any(|entry| rules.takes(entry));
+    let has_legacy = wire.iter().any(|entry| rules.is_legacy(entry));
     if !has_legacy
         && own.adoptable.is_empty()
         && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions))
@@ -71,13 +72,13 @@ pub fn classify<'a>(
     holds.extend(after.is_empty().then(holds::erases_tracking));
     match holds.into_iter().min_by_key(|hold| hold.reason) {
         Some(hold) => Verdict::Held(hold),
-        None => Verdict::Write(Change { before, after }, transfers),
+        None => Verdict::Write(Rewrite { before, after }, transfers),
     }
 }
 
-impl Change {
+impl Rewrite {
     /// Whether both touch the same entries in the same way, whatever has become of the others.
-    pub fn same_as(&self, other: &Change) -> bool {
+    pub fn same_as(&self, other: &Rewrite) -> bool {
         let same = |own: (&Entries, &Entries), other: (&Entries, &Entries)| {
             let (own, other): (Vec<_>, Vec<_>) = (own.0.not_in(own.1).collect(), other.0.not_in(other.1).collect());
             own.len() == other.len() && own.iter().all(|entry| other.contains(entry))
@@ -85,9 +86,7 @@ impl Change {
         same((&self.before, &self.after), (&other.before, &other.after))
             && same((&self.after, &self.before), (&other.after, &other.before))
     }
-}
 
-impl Change {
     /// The fields that had no owner, and have one now.
     pub fn newly_owned(&self) -> FieldSet {
         self.after.all_fields().difference(&self.before.all_fields())

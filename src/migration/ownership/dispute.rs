@@ -9,7 +9,7 @@ use super::{
     rules::{Route, Selection},
 };
 use crate::{
-    api::Finding,
+    api::Notice,
     ssa::{Entries, Entry, FieldSet},
 };
 
@@ -31,15 +31,15 @@ pub(super) fn dispute(
     own: &Peer<'_>,
     rivals: &[Peer<'_>],
     now: Timestamp,
-) -> Option<Finding> {
-    let ours = taken(own, entry, entries, now);
+) -> Option<Notice> {
+    let ours = selected(own, entry, entries, now);
     let disagrees = |theirs: &Selection<'_>| {
         ours.iter().any(|ours| ours.route != theirs.route && !ours.fields.intersection(&theirs.fields).is_empty())
     };
     if ours.is_empty() {
         return None;
     }
-    if let Some(rival) = rivals.iter().find(|rival| taken(rival, entry, entries, now).iter().any(disagrees)) {
+    if let Some(rival) = rivals.iter().find(|rival| selected(rival, entry, entries, now).iter().any(disagrees)) {
         return Some(holds::two_destinations(entry, rival.name));
     }
     let everyone: Vec<_> = rivals.iter().map(|rival| rival.rules).chain([own.rules]).collect();
@@ -57,7 +57,7 @@ pub(super) fn dispute(
 }
 
 /// A release moves nothing that the target doesn't have, so it can't be in anyone's way.
-fn taken<'a>(peer: &Peer<'a>, entry: &Entry, entries: &Entries, now: Timestamp) -> Vec<Selection<'a>> {
+fn selected<'a>(peer: &Peer<'a>, entry: &Entry, entries: &Entries, now: Timestamp) -> Vec<Selection<'a>> {
     let mut selections = peer.rules.select(entry, entries, peer.sent.as_ref(), now);
     selections.retain(|selection| matches!(selection.route, Route::Adopt(_) | Route::Drop));
     selections

@@ -8,7 +8,7 @@ use super::{
     rules::{Route, Selection, target_subresource},
 };
 use crate::{
-    api::Finding,
+    api::Notice,
     common::text::printable,
     ssa::{Element, Entries, Entry, FieldSet, KindModel, Operation, Origin, Path},
 };
@@ -39,7 +39,7 @@ pub struct Handover {
     pub transfers: Vec<Transfer>,
     pub wait: Option<Wait>,
     /// Why the result must not be written.
-    pub holds: Vec<Finding>,
+    pub holds: Vec<Notice>,
 }
 
 impl Handover {
@@ -150,19 +150,19 @@ impl Handover {
         }
         if !moving.is_empty() {
             self.entries.put(target.with_fields(target.fields.union(&moving)));
-            self.take_from(source, &moving);
+            self.withdraw(source, &moving);
             self.note(source.to_string(), TransferAction::Adopt, Some(manager), &moving, &kept);
         }
     }
 
     fn give_up(&mut self, source: &Entry, fields: &FieldSet, action: TransferAction, to: Option<&str>) {
         if !fields.is_empty() {
-            self.take_from(source, fields);
+            self.withdraw(source, fields);
             self.note(source.to_string(), action, to, fields, FieldSet::empty());
         }
     }
 
-    fn take_from(&mut self, source: &Entry, fields: &FieldSet) {
+    fn withdraw(&mut self, source: &Entry, fields: &FieldSet) {
         self.entries.put(source.with_fields(self.entries.fields_like(source).difference(fields)));
     }
 

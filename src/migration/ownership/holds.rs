@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Display, time::Duration};
 
 use crate::{
-    api::{Finding, ObjectReason::*, SKIP_ANNOTATION, default_keep},
+    api::{Notice, ObjectReason::*, SKIP_ANNOTATION, default_keep},
     common::text::{self, count, some_of},
     probe::BadManifest,
     ssa::{self, Entry, FieldSet, Path},
@@ -19,15 +19,15 @@ fn about_keep() -> String {
     format!("A spec.keep of your own replaces the default one, so repeat that in it: {}.", default_keep().join(", "))
 }
 
-pub fn unreadable(ssa::Unreadable { manager, flaw }: &ssa::Unreadable) -> Finding {
+pub fn unreadable(ssa::Unreadable { manager, flaw }: &ssa::Unreadable) -> Notice {
     let message = format!(
         "the entry of {manager} {flaw}, so it can't be written back unharmed. Repair that entry, or annotate the \
          object {SKIP_ANNOTATION}=true."
     );
-    Finding::new(Unreadable, message)
+    Notice::new(Unreadable, message)
 }
 
-pub fn invalid_manifest(bad: BadManifest) -> Finding {
+pub fn invalid_manifest(bad: BadManifest) -> Notice {
     let message = match bad {
         BadManifest::Refused(place, refusal) => {
             let problem = text::clip(&refusal.to_string(), 600);
@@ -37,52 +37,52 @@ pub fn invalid_manifest(bad: BadManifest) -> Finding {
             format!("it has different manifests at {first} and at {second}. Remove one.")
         }
     };
-    Finding::new(InvalidManifest, message)
+    Notice::new(InvalidManifest, message)
 }
 
-pub fn stale_version(entry: &Entry) -> Finding {
+pub fn stale_version(entry: &Entry) -> Notice {
     let message = format!(
         "the entry of {entry} is at {}, which the server no longer has, so a write would lose entries. Set \
          spec.staleVersions to Relabel. Drop works too, but then any apply can overwrite that entry's fields.",
         entry.api_version
     );
-    Finding::new(StaleVersion, message)
+    Notice::new(StaleVersion, message)
 }
 
-pub fn dry_run_loses_entries() -> Finding {
+pub fn dry_run_loses_entries() -> Notice {
     let message = "in a dry run the server did not keep the entries that we sent. If a conversion webhook is down, \
         this lifts when it is back. If entries are at an older version, set spec.staleVersions to Relabel. Otherwise \
         look for a mutating webhook that strips managedFields, or a stored value that no longer fits the schema.";
-    Finding::new(StaleVersion, message)
+    Notice::new(StaleVersion, message)
 }
 
-pub fn several_targets(targets: &BTreeSet<String>) -> Finding {
+pub fn several_targets(targets: &BTreeSet<String>) -> Notice {
     let message = format!(
         "spec.targetManager matches several Apply managers: {}. Narrow it, or list the old ones by name in \
          spec.legacyManagers with operations: [Apply]; the next apply then removes their fields too, unless it sends \
          them.",
         some_of(targets, 4)
     );
-    Finding::new(AmbiguousTarget, message)
+    Notice::new(AmbiguousTarget, message)
 }
 
-pub fn two_destinations(entry: &Entry, rival: &str) -> Finding {
+pub fn two_destinations(entry: &Entry, rival: &str) -> Notice {
     let message = format!(
         "migration {rival} would send the entry of {entry} somewhere else. Narrow or delete one of the two migrations."
     );
-    Finding::new(AmbiguousTarget, message)
+    Notice::new(AmbiguousTarget, message)
 }
 
-pub fn circle<'a>(entry: &Entry, target: &str, rivals: impl Iterator<Item = &'a str>) -> Finding {
+pub fn circle<'a>(entry: &Entry, target: &str, rivals: impl Iterator<Item = &'a str>) -> Notice {
     let message = format!(
         "the fields of {entry} would go to {target} and on in a circle, by way of other migrations ({}). Narrow or \
          delete one of them.",
         some_of(rivals, 4)
     );
-    Finding::new(AmbiguousTarget, message)
+    Notice::new(AmbiguousTarget, message)
 }
 
-pub fn version_mismatch(source: &Entry, target: &Entry, unknown: &FieldSet) -> Finding {
+pub fn version_mismatch(source: &Entry, target: &Entry, unknown: &FieldSet) -> Notice {
     let message = format!(
         "{source} wrote at {}, and {}'s version {} is not known to have {}. Use action Release, or add those \
          paths to spec.keep. {}",
@@ -92,41 +92,41 @@ pub fn version_mismatch(source: &Entry, target: &Entry, unknown: &FieldSet) -> F
         some_paths(&unknown.roots()),
         about_keep()
     );
-    Finding::new(VersionMismatch, message)
+    Notice::new(VersionMismatch, message)
 }
 
-pub fn erases_tracking() -> Finding {
+pub fn erases_tracking() -> Notice {
     let message = "no entry would be left, and the server would stop tracking ownership. Have the target manager apply \
         the object first.";
-    Finding::new(ErasesTracking, message)
+    Notice::new(ErasesTracking, message)
 }
 
-pub fn untracked() -> Finding {
+pub fn untracked() -> Notice {
     let message = "it has no entries, and a revert can't go back to that. Let the target apply first, which gives every \
         field to before-first-apply, and then migrate that manager with `paths`.";
-    Finding::new(ErasesTracking, message)
+    Notice::new(ErasesTracking, message)
 }
 
-pub fn may_own_in_another_form(entry: &Entry, unowned: &FieldSet) -> Finding {
+pub fn may_own_in_another_form(entry: &Entry, unowned: &FieldSet) -> Notice {
     let message = format!(
         "{entry} wrote at {}, where paths differ, so we can't tell whether {} really has no owner. Migrate that \
          manager, or have it write at the current version.",
         entry.api_version,
         some_paths(&unowned.roots())
     );
-    Finding::new(VersionMismatch, message)
+    Notice::new(VersionMismatch, message)
 }
 
-pub fn contested(window: Duration) -> Finding {
+pub fn contested(window: Duration) -> Notice {
     let message = format!(
         "the legacy entry came back three times within {}, so its writer is still running. Stop that writer; the \
          hold lifts by itself after a cool-down. With Contested in spec.accept, each apply would remove what it writes.",
         text::rough_duration(window)
     );
-    Finding::new(Contested, message)
+    Notice::new(Contested, message)
 }
 
-pub fn deletes_foreign_fields(target: &str, root: &Path, owner: &Entry) -> Finding {
+pub fn deletes_foreign_fields(target: &str, root: &Path, owner: &Entry) -> Notice {
     let message = format!(
         "{target}'s next apply would remove {}, in which {} belongs to {}. Apply it as {target}, add its path to \
          spec.keep, or let it go by adding DeletesForeignFields to spec.accept. {}",
@@ -135,10 +135,10 @@ pub fn deletes_foreign_fields(target: &str, root: &Path, owner: &Entry) -> Findi
         owner.manager,
         about_keep()
     );
-    Finding::new(DeletesForeignFields, message)
+    Notice::new(DeletesForeignFields, message)
 }
 
-pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Finding {
+pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Notice {
     let message = format!(
         "{target} applies only {}, and its next apply would remove {}: {}. Apply the whole object as {target}, use \
          action Release, or let them go by adding DeletesMostFields to spec.accept.",
@@ -146,83 +146,83 @@ pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Find
         going.len(),
         some_paths(going)
     );
-    Finding::new(DeletesMostFields, message)
+    Notice::new(DeletesMostFields, message)
 }
 
-pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Finding {
+pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Notice {
     let message = format!(
         "the next apply would take {}, which spec.allowRemovals does not name. Add that to spec.allowRemovals to let it \
          go, or else to the manifest or to spec.keep. {}",
         some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
         about_keep()
     );
-    Finding::new(UnapprovedRemoval, message)
+    Notice::new(UnapprovedRemoval, message)
 }
 
 /// `why` is a clause.
-pub fn unapproved_for_want_of_a_forecast(why: &impl Display) -> Finding {
+pub fn unapproved_for_want_of_a_forecast(why: &impl Display) -> Notice {
     let message = format!(
         "spec.allowRemovals is given, and there is no forecast to check against it: {why}. With no spec.allowRemovals it would be written unchecked."
     );
-    Finding::new(UnapprovedRemoval, message)
+    Notice::new(UnapprovedRemoval, message)
 }
 
 /// For a hold that counts fields which a probe might have cleared.
-pub fn with_defaults_counted(hold: Finding, why: &str) -> Finding {
-    Finding::new(hold.reason, format!("{} That count may include defaults that come back, since {why}.", hold.message))
+pub fn with_defaults_counted(hold: Notice, why: &str) -> Notice {
+    Notice::new(hold.reason, format!("{} That count may include defaults that come back, since {why}.", hold.message))
 }
 
-pub fn later_migration(name: &str) -> Finding {
+pub fn later_migration(name: &str) -> Notice {
     let message = format!(
         "migration {name} wrote it later, and moved some of the same entries or fields. Revert {name} first; this hold \
          then lifts."
     );
-    Finding::new(LaterMigration, message)
+    Notice::new(LaterMigration, message)
 }
 
-pub fn too_many_entries(updates: usize) -> Finding {
+pub fn too_many_entries(updates: usize) -> Notice {
     let message = format!(
         "it would have {updates} Update entries, but the server keeps at most ten, and would merge the oldest into \
          ancient-changes. To make room, plan and run a migration of a manager that no longer writes."
     );
-    Finding::new(TooManyEntries, message)
+    Notice::new(TooManyEntries, message)
 }
 
-pub fn too_large() -> Finding {
+pub fn too_large() -> Notice {
     let message = "the object is close to etcd's limit of 1.5 MiB and the rewrite would make it larger, upon which the \
         server erases every entry. Make the object smaller, or use a shorter target name.";
-    Finding::new(TooLarge, message)
+    Notice::new(TooLarge, message)
 }
 
-pub fn too_large_to_journal() -> Finding {
+pub fn too_large_to_journal() -> Notice {
     let message = "its entries don't fit a journal record of 1 MiB, so the write could not be reverted. Make the object \
         smaller, or migrate it alone with `migrate --no-journal`, which leaves no way to undo that.";
-    Finding::new(TooLarge, message)
+    Notice::new(TooLarge, message)
 }
 
-pub fn too_large_to_back_up() -> Finding {
+pub fn too_large_to_back_up() -> Notice {
     let message = "the values that the target would inherit don't fit a Secret of 1 MiB, or are nested more than 127 \
         levels deep, so they can't be backed up. Save a copy yourself, and migrate it alone with no backup.";
-    Finding::new(TooLarge, message)
+    Notice::new(TooLarge, message)
 }
 
-pub fn changes_object(changed: &[Path]) -> Finding {
+pub fn changes_object(changed: &[Path]) -> Notice {
     let message = format!(
         "in a dry run, admission also changed {}. Exempt the migrator from that mutating webhook or policy, or have \
          that change stored by adding ChangesObject to spec.accept (`revert` takes --accept); in a pod template it \
          replaces the pods.",
         some_paths(changed)
     );
-    Finding::new(ChangesObject, message)
+    Notice::new(ChangesObject, message)
 }
 
 /// Names what a joint forecast assumed. With no other migration, that is our own later write, after spec.minAge.
-pub fn together_with(hold: Finding, migrations: &BTreeSet<String>) -> Finding {
+pub fn together_with(hold: Notice, migrations: &BTreeSet<String>) -> Notice {
     let later = match migrations.is_empty() {
         true => "entries that still wait for spec.minAge".into(),
         false => format!("the work of {}", some_of(migrations, 4)),
     };
-    Finding::new(hold.reason, format!("{} That includes {later}.", hold.message))
+    Notice::new(hold.reason, format!("{} That includes {later}.", hold.message))
 }
 
 /// Why the server fails every apply to a custom resource that has this entry.

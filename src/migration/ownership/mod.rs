@@ -1,7 +1,7 @@
 //! Who owns an object's fields, and how a migration or a revert changes that. Pure.
 //!
 //! ```text
-//! entries + rules ─ handover ─► Change ─ undo ─► the entries after a revert
+//! entries + rules ─ handover ─► Rewrite ─ undo ─► the entries after a revert
 //! ```
 
 mod classify;
@@ -16,9 +16,9 @@ mod tests;
 mod undo;
 mod versions;
 
-pub use classify::{Change, Retention, Verdict, classify};
+pub use classify::{Retention, Rewrite, Verdict, classify};
 pub use dispute::Peer;
 pub use handover::{Transfer, TransferAction};
-pub use revert::{JournalledChange, Reversal};
+pub use revert::{JournalledRewrite, Reversal};
 pub use rules::{DEFAULT_KEEP, Rules, Wait, target_subresource};
 pub use sequence::Sequence;

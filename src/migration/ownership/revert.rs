@@ -1,8 +1,8 @@
-//! What a revert makes of one object, given every journalled change to it, other migrations' too.
+//! What a revert makes of one object, given every journalled rewrite to it, other migrations' too.
 
-use super::{Change, holds};
+use super::{Rewrite, holds};
 use crate::{
-    api::{Finding, ObjectReason},
+    api::{Notice, ObjectReason},
     common::text,
     ssa::{Element, Entries, Entry, FieldSet, KindModel, Path},
     tools::Takeover,
@@ -12,8 +12,8 @@ use crate::{
 const MOST_UPDATE_ENTRIES: usize = 10;
 const PATHS_IN_A_NOTE: usize = 8;
 
-pub struct JournalledChange<'a> {
-    pub change: Change,
+pub struct JournalledRewrite<'a> {
+    pub rewrite: Rewrite,
     /// Otherwise it may never have been written.
     pub confirmed: bool,
     /// The name of the migration that made it, unless that is the one being reverted.
@@ -23,35 +23,35 @@ pub struct JournalledChange<'a> {
 pub struct Reversal {
     /// `None` if the object has them already.
     pub entries: Option<Entries>,
-    /// How many of the migration's own changes this undoes, from the newest. The others wait for a later migration.
+    /// How many of the migration's own rewrites this undoes, from the newest. The others wait for a later migration.
     pub undone: usize,
-    pub note: Option<Finding>,
+    pub note: Option<Notice>,
 }
 
 impl Reversal {
     /// `history` is oldest first, and `exists` tells whether the object still has a field. An error is a hold.
     pub fn new(
-        history: &[JournalledChange<'_>],
+        history: &[JournalledRewrite<'_>],
         current: &Entries,
         asks_flux_to_merge: bool,
         exists: impl Fn(&Path) -> bool,
         kind: &KindModel,
-    ) -> Result<Self, Finding> {
+    ) -> Result<Self, Notice> {
         let (mut entries, mut pruned, mut undone) = (current.clone(), FieldSet::default(), 0);
-        // Other migrations' changes that came after the one at hand, newest first.
-        let mut later_changes: Vec<(&str, &Change)> = Vec::new();
+        // Other migrations' rewrites that came after the one at hand, newest first.
+        let mut later_rewrites: Vec<(&str, &Rewrite)> = Vec::new();
         let mut later_entries = current;
-        for JournalledChange { change, confirmed, by_other } in history.iter().rev() {
-            let was_written = *confirmed || change.took_effect(later_entries);
-            later_entries = &change.before;
+        for JournalledRewrite { rewrite, confirmed, by_other } in history.iter().rev() {
+            let was_written = *confirmed || rewrite.took_effect(later_entries);
+            later_entries = &rewrite.before;
             if let Some(name) = by_other {
-                later_changes.extend(was_written.then_some((*name, change)));
+                later_rewrites.extend(was_written.then_some((*name, rewrite)));
                 continue;
             }
             if was_written {
-                let dependants: Vec<_> = later_changes.iter().filter(|(_, later)| later.builds_on(change)).collect();
+                let dependants: Vec<_> = later_rewrites.iter().filter(|(_, later)| later.builds_on(rewrite)).collect();
                 let start = dependants.last().map_or(&entries, |(_, oldest)| &oldest.before);
-                let result = change.undo(start, &exists);
+                let result = rewrite.undo(start, &exists);
                 match dependants.first() {
                     None => entries = result.entries,
                     // An earlier revert had undone it by the time that the other migration came.
@@ -83,14 +83,14 @@ impl Reversal {
         let note = notes
             .into_iter()
             .flatten()
-            .reduce(|first, next| Finding { message: format!("{} Also, {}", first.message, next.message), ..first });
+            .reduce(|first, next| Notice { message: format!("{} Also, {}", first.message, next.message), ..first });
         Ok(Self { entries: Some(entries), undone, note })
     }
 }
 
-impl Change {
+impl Rewrite {
     /// Whether both changed one entry, or moved one field. Undoing the earlier alone would then go wrong.
-    fn builds_on(&self, earlier: &Change) -> bool {
+    fn builds_on(&self, earlier: &Rewrite) -> bool {
         let shares_an_entry = self.touched().any(|own| earlier.touched().any(|other| other.same_identity(own)));
         shares_an_entry || !self.moved().intersection(&earlier.moved()).is_empty()
     }
@@ -108,14 +108,14 @@ impl Change {
     }
 }
 
-fn pruned_note(pruned: &FieldSet) -> Option<Finding> {
+fn pruned_note(pruned: &FieldSet) -> Option<Notice> {
     let mut paths = Vec::new();
     name_lost(pruned, &Path::default(), &mut paths);
     let named = text::some_of(paths.iter().map(|path| text::clip(&path.to_string(), 120)), PATHS_IN_A_NOTE);
     let message = format!(
         "these were removed meanwhile, and a revert restores ownership but no value: {named}. `ssa-migrator restore` can, from a backup."
     );
-    (!paths.is_empty()).then(|| Finding { paths, ..Finding::new(ObjectReason::FieldsPruned, message) })
+    (!paths.is_empty()).then(|| Notice { paths, ..Notice::new(ObjectReason::FieldsPruned, message) })
 }
 
 /// Names each lost key and field, but a lost list item only once.
@@ -130,10 +130,10 @@ fn name_lost(lost: &FieldSet, path: &Path, found: &mut Vec<Path>) {
     }
 }
 
-fn relabelled_note(kind: &KindModel) -> Finding {
+fn relabelled_note(kind: &KindModel) -> Notice {
     let message =
         format!("the server no longer has the version of some old entries, so they are at {}.", kind.api_version);
-    Finding::new(ObjectReason::Relabelled, message)
+    Notice::new(ObjectReason::Relabelled, message)
 }
 
 /// The tool that would take a restored entry by itself. Appliers are looked for in `migrated`, since a target that had
@@ -143,7 +143,7 @@ fn takeover(restored: &Entries, migrated: &Entries) -> Option<Takeover> {
     restored.not_in(migrated).find_map(|entry| appliers().find_map(|applier| Takeover::known(&applier.manager, entry)))
 }
 
-fn takeover_note(tool: Takeover) -> Finding {
+fn takeover_note(tool: Takeover) -> Notice {
     let message = format!("{tool}, which undoes this revert. Put what must stay into the manifest.");
-    Finding::new(ObjectReason::TakenBack, message)
+    Notice::new(ObjectReason::TakenBack, message)
 }

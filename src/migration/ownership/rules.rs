@@ -96,19 +96,19 @@ impl Rules {
 
     /// Whether this is an Apply entry of the target.
     pub fn is_target(&self, entry: &WireEntry) -> bool {
-        entry.operation == Operation::Apply && self.names_target(&entry.manager) && !self.takes(entry)
+        entry.operation == Operation::Apply && self.names_target(&entry.manager) && !self.is_legacy(entry)
     }
 
-    pub fn takes(&self, entry: &WireEntry) -> bool {
+    pub fn is_legacy(&self, entry: &WireEntry) -> bool {
         self.items_for(&entry.manager, entry.operation, &entry.subresource).next().is_some()
     }
 
-    pub(super) fn takes_parsed(&self, entry: &Entry) -> bool {
+    pub(super) fn is_legacy_entry(&self, entry: &Entry) -> bool {
         self.items_for(&entry.manager, entry.operation, &entry.subresource).next().is_some()
     }
 
     /// A measure of what this migration takes of the entry. It grows when the legacy manager writes more of that.
-    pub fn size_taken(&self, entry: &WireEntry) -> usize {
+    pub fn legacy_size(&self, entry: &WireEntry) -> usize {
         let items = || self.items_for(&entry.manager, entry.operation, &entry.subresource);
         match items().next() {
             None => 0,
@@ -144,7 +144,7 @@ impl Rules {
         let mut own = entries.iter().filter(|entry| entry.manager == manager);
         match &self.target {
             Some(target) => target == manager || own.any(|entry| self.is_target(entry)),
-            None => own.any(|entry| self.takes(entry)),
+            None => own.any(|entry| self.is_legacy(entry)),
         }
     }
 
@@ -201,7 +201,7 @@ impl Rules {
 
     /// When the next of these entries becomes older than `spec.minAge`.
     pub fn next_due(&self, entries: &[WireEntry], now: Timestamp) -> Option<Timestamp> {
-        entries.iter().filter_map(|entry| self.due(entry.time, now).filter(|_| self.takes(entry))).min()
+        entries.iter().filter_map(|entry| self.due(entry.time, now).filter(|_| self.is_legacy(entry))).min()
     }
 
     fn due(&self, written: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
@@ -224,7 +224,7 @@ impl Rules {
             Some(name) if !ManagerPattern(name).is_wildcard() => [name.clone()].into(),
             Some(_) => (entries.iter())
                 .filter(|entry| entry.is_apply() && self.names_target(&entry.manager))
-                .filter(|entry| !self.takes_parsed(entry))
+                .filter(|entry| !self.is_legacy_entry(entry))
                 .map(|entry| entry.manager.clone())
                 .collect(),
         }
@@ -287,7 +287,7 @@ impl Rules {
         entries: &'a Entries,
         lookup: fn(&str, &Entry) -> Option<Takeover>,
     ) -> Option<(Takeover, &'a Entry)> {
-        let mut legacy = entries.iter().filter(|entry| self.takes_parsed(entry));
+        let mut legacy = entries.iter().filter(|entry| self.is_legacy_entry(entry));
         legacy.find_map(|entry| Some((lookup(self.target_name().unwrap_or(&entry.manager), entry)?, entry)))
     }
 }

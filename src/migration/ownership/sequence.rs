@@ -19,8 +19,8 @@ impl<'a> Sequence<'a> {
     pub fn in_turn(entries: &[WireEntry], peers: &[Peer<'a>], kind: &KindModel, now: Timestamp) -> Self {
         let mut sequence = Self { entries: entries.into(), transfers: Vec::new() };
         for peer in peers {
-            if let Verdict::Write(change, transfers) = classify(&sequence.entries, peer, kind, Vec::new, now) {
-                sequence.entries = change.after.to_wire();
+            if let Verdict::Write(rewrite, transfers) = classify(&sequence.entries, peer, kind, Vec::new, now) {
+                sequence.entries = rewrite.after.to_wire();
                 sequence.transfers.extend(transfers.into_iter().map(|transfer| (peer.name, transfer)));
             }
         }

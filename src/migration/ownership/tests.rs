@@ -41,9 +41,9 @@ fn verdict_among(entries: &Entries, rules: &Rules, rivals: &[&Rules]) -> Verdict
     classify(&entries.to_wire(), &peer(rules), &kind(), rivals, Timestamp::now())
 }
 
-fn change(entries: &Entries, rules: &Rules) -> Option<Change> {
+fn rewrite(entries: &Entries, rules: &Rules) -> Option<Rewrite> {
     match verdict_among(entries, rules, &[]) {
-        Verdict::Write(change, _) => Some(change),
+        Verdict::Write(rewrite, _) => Some(rewrite),
         _ => None,
     }
 }
@@ -72,12 +72,12 @@ fn random_rules(rng: &mut fastrand::Rng, action: &str) -> Rules {
 #[test]
 fn a_rewrite_is_idempotent_and_leaves_other_entries_alone() {
     let mut rng = fastrand::Rng::with_seed(3);
-    let mut changes = 0;
+    let mut rewrites = 0;
     for action in ["Adopt", "Release", "Drop"].repeat(700) {
         let (before, rules) = (random_entries(&mut rng), random_rules(&mut rng, action));
-        let Some(done) = change(&before, &rules) else { continue };
-        changes += 1;
-        assert_eq!(change(&done.after, &rules), None);
+        let Some(done) = rewrite(&before, &rules) else { continue };
+        rewrites += 1;
+        assert_eq!(rewrite(&done.after, &rules), None);
         assert!(before.not_in(&done.after).all(|entry| entry.manager != "other"));
         assert!(done.took_effect(&done.after) && !done.took_effect(&before));
         assert_eq!(done.undo(&done.after, |_| true).entries.to_wire(), before.to_wire());
@@ -90,7 +90,7 @@ fn a_rewrite_is_idempotent_and_leaves_other_entries_alone() {
             }
         }
     }
-    assert!(changes > 700, "only {changes} cases wrote anything");
+    assert!(rewrites > 700, "only {rewrites} cases wrote anything");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn undo_after_another_writer_gives_back_all_but_what_that_took() {
     let mut takings = 0;
     for action in ["Adopt", "Release", "Drop"].repeat(500) {
         let (before, rules) = (random_entries(&mut rng), random_rules(&mut rng, action));
-        let Some(done) = change(&before, &rules) else { continue };
+        let Some(done) = rewrite(&before, &rules) else { continue };
         let later = entry("later", Operation::Update, random_set(&mut rng));
         let overwritten = |entries: &Entries| -> Entries {
             let others = entries.iter().map(|entry| entry.with_fields(entry.fields.difference(&later.fields)));
@@ -122,7 +122,7 @@ fn a_kept_leaf_stays_with_the_ancestors_that_the_target_lacks() {
         apply("app", json!({"f:spec": {".": {}, "f:a": {"f:applied": {}}}})),
     ]);
     let rules = rules(json!({"legacyManagers": [{"name": "old"}], "targetManager": "app", "keep": [".spec.a"]}));
-    let after = change(&before, &rules).unwrap().after;
+    let after = rewrite(&before, &rules).unwrap().after;
     assert_eq!(texts(after.fields_like(&update("old", json!({}))).paths()), [".spec.a", ".spec.a.kept"]);
     assert!(matches!(verdict_among(&after, &rules, &[]), Verdict::Retained(_)));
 }
@@ -131,7 +131,7 @@ fn a_kept_leaf_stays_with_the_ancestors_that_the_target_lacks() {
 fn an_exact_name_wins_over_an_earlier_wildcard() {
     let before = Entries::from_iter([update("old-a", json!({"f:a": {}})), apply("app", json!({"f:b": {}}))]);
     let legacy = json!([{"name": "old-*"}, {"name": "old-a", "action": "Drop"}]);
-    let after = change(&before, &rules(json!({"legacyManagers": legacy, "targetManager": "app"}))).unwrap().after;
+    let after = rewrite(&before, &rules(json!({"legacyManagers": legacy, "targetManager": "app"}))).unwrap().after;
     assert_eq!(after, Entries::from_iter([apply("app", json!({"f:b": {}}))]));
 }
 
@@ -170,7 +170,7 @@ fn an_entry_with_an_unknown_part_holds_only_an_object_that_we_would_write() {
 #[test]
 fn undo_keeps_what_the_target_applied_within_the_same_second() {
     let before = Entries::from_iter([update("app", json!({"f:data": {".": {}, "f:a": {}, "f:b": {}}}))]);
-    let done = change(&before, &rules(json!({"legacyManagers": [{"name": "app"}]}))).unwrap();
+    let done = rewrite(&before, &rules(json!({"legacyManagers": [{"name": "app"}]}))).unwrap();
     let applied = apply("app", json!({"f:data": {"f:a": {}}}));
     let undone = done.undo(&Entries::from_iter([applied.clone()]), |path| path.to_string() != ".data.b");
     assert_eq!(undone.entries, Entries::from_iter([applied, update("app", json!({"f:data": {".": {}, "f:a": {}}}))]));

@@ -1,6 +1,6 @@
-//! Taking a change back, on an object that others may have written since.
+//! Taking a rewrite back, on an object that others may have written since.
 
-use super::Change;
+use super::Rewrite;
 use crate::ssa::{Entries, Entry, FieldSet, Path};
 
 pub struct Undone {
@@ -9,8 +9,8 @@ pub struct Undone {
     pub pruned: FieldSet,
 }
 
-impl Change {
-    /// Whether a change that was journalled, but never confirmed, reached an object that later had these entries.
+impl Rewrite {
+    /// Whether a rewrite that was journalled, but never confirmed, reached an object that later had these entries.
     pub fn took_effect(&self, later: &Entries) -> bool {
         let is_as_before = |old: &Entry| {
             let Some(now) = later.like(old).filter(|now| now.api_version == old.api_version) else { return false };

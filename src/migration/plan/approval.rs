@@ -6,12 +6,12 @@ use super::{Migration, Recheck, forecasts::Forecasts, next_apply};
 use crate::{
     api::{
         Acceptable::{DeletesForeignFields, DeletesMostFields},
-        Finding,
+        Notice,
     },
     migration::{
         follow::Expected,
         forecast::{Effect, EffectKind, Forecast, NoForecast},
-        ownership::{Change, Rules, holds},
+        ownership::{Rewrite, Rules, holds},
     },
     probe::{Evidence, Need},
     ssa::{KindModel, LAST_APPLIED, Path},
@@ -20,16 +20,16 @@ use crate::{
 pub(super) fn check(
     rules: &Rules,
     kind: &KindModel,
-    (change, forecasts): (&Change, &Forecasts),
+    (rewrite, forecasts): (&Rewrite, &Forecasts),
     evidence: &Evidence,
-) -> Result<Option<(Finding, Recheck)>, Need> {
+) -> Result<Option<(Notice, Recheck)>, Need> {
     match (&rules.allow_removals, &forecasts.own.gap) {
         (None, _) | (_, Some(NoForecast::NoCluster)) => return Ok(None),
         (_, Some(gap)) => return Ok(Some((holds::unapproved_for_want_of_a_forecast(gap), Recheck::Never))),
         (Some(_), None) => {}
     }
     let is_approved = |path: &Path| rules.approves(path) || *path == *LAST_APPLIED;
-    let mut exposed: BTreeSet<_> = change.exposures().into_iter().map(|exposure| exposure.path).collect();
+    let mut exposed: BTreeSet<_> = rewrite.exposures().into_iter().map(|exposure| exposure.path).collect();
     exposed.retain(|path| !is_approved(path));
     let joint = forecasts.joint.iter().map(|joint| (&joint.ours, Some(&joint.others)));
     for (forecast, others) in [(forecasts.shown(), None)].into_iter().chain(joint) {

@@ -8,8 +8,8 @@ use strum::Display;
 
 use super::Preview;
 use crate::{
-    api::{Counts, Finding},
-    migration::ownership::{Change, Retention, Transfer, Verdict, Wait},
+    api::{Counts, Notice},
+    migration::ownership::{Retention, Rewrite, Transfer, Verdict, Wait},
     object::FLUX_POLICY,
     ssa::WireEntry,
     tools::Takeover,
@@ -20,7 +20,7 @@ pub enum Decision {
     /// Nothing to do, and nothing to report.
     Skip,
     /// The object already has the entries that a revert would write. The note tells what could not be given back.
-    AlreadyDone(Option<Finding>),
+    AlreadyDone(Option<Notice>),
     Leave(State, Recheck),
     /// Nothing is written. The outcome's preview tells how the apply of the object's manifest goes.
     Judged(Outcome, Recheck),
@@ -39,8 +39,8 @@ pub enum Recheck {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum State {
-    Failed(Arc<Finding>),
-    Held(Arc<Finding>),
+    Failed(Arc<Notice>),
+    Held(Arc<Notice>),
     /// Not planned yet.
     Pending,
     /// Would be written, but this is a preview.
@@ -51,7 +51,7 @@ pub enum State {
     WaitingForLimit,
     Retained(Retention),
     /// Needs no work, but has a note: a reverted or skipped object, or a journal record that can't be read.
-    Noted(Arc<Finding>),
+    Noted(Arc<Notice>),
     /// Needs no work, and is only remembered for how the apply of its manifest goes.
     Judged,
 }
@@ -77,8 +77,8 @@ pub enum ReportedState {
 }
 
 impl Decision {
-    /// The decision that follows from the entries alone, or else the change that has yet to pass the checks.
-    pub fn from_verdict(verdict: Verdict, now: Timestamp) -> Result<Self, (Change, Vec<Transfer>)> {
+    /// The decision that follows from the entries alone, or else the rewrite that has yet to pass the checks.
+    pub fn from_verdict(verdict: Verdict, now: Timestamp) -> Result<Self, (Rewrite, Vec<Transfer>)> {
         let leave = |state| Ok(Self::Leave(state, Recheck::Never));
         match verdict {
             Verdict::Untouched => Ok(Self::Skip),
@@ -86,11 +86,11 @@ impl Decision {
             Verdict::Waiting(Wait::ForTarget, takeover) => leave(State::WaitingForTarget(takeover)),
             Verdict::Waiting(Wait::Until(due), _) => Ok(Self::Leave(State::WaitingForAge, Recheck::at(due, now))),
             Verdict::Held(hold) => leave(State::Held(hold.into())),
-            Verdict::Write(change, transfers) => Err((change, transfers)),
+            Verdict::Write(rewrite, transfers) => Err((rewrite, transfers)),
         }
     }
 
-    pub(super) fn hold(hold: Finding, recheck: Recheck) -> Self {
+    pub(super) fn hold(hold: Notice, recheck: Recheck) -> Self {
         Self::Leave(State::Held(hold.into()), recheck)
     }
 }
@@ -120,9 +120,9 @@ impl State {
         matches!(self, Self::Judged | Self::Retained(_) | Self::WaitingForTarget(_) | Self::WaitingForAge)
     }
 
-    pub fn finding(&self) -> Option<&Finding> {
+    pub fn notice(&self) -> Option<&Notice> {
         match self {
-            Self::Failed(finding) | Self::Held(finding) | Self::Noted(finding) => Some(finding),
+            Self::Failed(notice) | Self::Held(notice) | Self::Noted(notice) => Some(notice),
             _ => None,
         }
     }
@@ -149,7 +149,7 @@ impl State {
         }
     }
 
-    /// What to tell a person about a state that has no finding.
+    /// What to tell a person about a state that has no notice.
     pub fn explanation(&self) -> Option<String> {
         let explanation = match self {
             Self::WaitingForTarget(_) => {

@@ -1,4 +1,4 @@
-//! The forecasts for one change: by itself, and together with what the peers do next.
+//! The forecasts for one rewrite: by itself, and together with what the peers do next.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::{
     migration::{
         follow::{Inherited, without_inherited},
         forecast::{Forecast, Joint, Sender, handed_over},
-        ownership::{Change, Sequence, Transfer},
+        ownership::{Rewrite, Sequence, Transfer},
     },
     object::Metadata,
     ssa::{Entries, FieldSet, KindModel},
@@ -22,9 +22,9 @@ pub(super) struct Forecasts {
     /// write hides that from the others.
     pub joint: Vec<Joint>,
     /// The forecast with inherited fields counted as applied, so that losing them causes no hold. Set only if each
-    /// earlier write whose fields this change touches names this migration in `Expected::waives_for`.
+    /// earlier write whose fields this rewrite touches names this migration in `Expected::waives_for`.
     waived: Option<Forecast>,
-    /// The entries before the change, with only what their managers have really applied.
+    /// The entries before the rewrite, with only what their managers have really applied.
     pub applied: Entries,
     /// `own`, with what the peers add to it, if they add anything.
     widened: Option<Forecast>,
@@ -37,21 +37,21 @@ impl Forecasts {
         planner: &Planner,
         kind: &KindModel,
         object: &Subject<'_>,
-        (change, transfers): (&Change, &[Transfer]),
+        (rewrite, transfers): (&Rewrite, &[Transfer]),
         now: Timestamp,
     ) -> Self {
         let (name, rules) = (&planner.migration.name, &planner.migration.rules);
-        let sender = sender(&planner.migration, kind, object, change);
+        let sender = sender(&planner.migration, kind, object, rewrite);
         let sender = sender.as_ref();
         let mut forecasts = Self {
-            own: Forecast::new(change, kind, sender),
+            own: Forecast::new(rewrite, kind, sender),
             joint: Vec::new(),
             waived: None,
             applied: Entries::default(),
             widened: None,
             together_with: BTreeSet::new(),
         };
-        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, (change, transfers), sender);
+        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, (rewrite, transfers), sender);
         forecasts.applied = applied.clone();
         let mut everyone = planner.peers.of(kind, object, |_| true);
         if everyone.is_empty() && !rules.has_min_age() {
@@ -59,8 +59,8 @@ impl Forecasts {
         }
         everyone.push(planner.migration.as_peer(kind, object, &object.past.adopted));
         // The target's next apply can come before or after the end of a wait for minAge, so both are forecast.
-        let until = |time| Sequence::to_the_end(&change.after.to_wire(), &everyone, kind, time);
-        let before = if forecasts.waived.is_some() { &change.before } else { &applied };
+        let until = |time| Sequence::to_the_end(&rewrite.after.to_wire(), &everyone, kind, time);
+        let before = if forecasts.waived.is_some() { &rewrite.before } else { &applied };
         let soon = until(now);
         let at_last = everyone.iter().any(|one| one.rules.has_min_age()).then(|| until(Timestamp::MAX));
         for then in [&soon].into_iter().chain(at_last.as_ref().filter(|later| later.entries != soon.entries)) {
@@ -70,7 +70,7 @@ impl Forecasts {
         }
 
         let Ok(actual) = Entries::parse(&object.managed_fields) else { return forecasts };
-        let assumes_earlier_writes = !actual.same_ownership(&change.before, None);
+        let assumes_earlier_writes = !actual.same_ownership(&rewrite.before, None);
         if (assumes_earlier_writes || !soon.transfers.is_empty())
             && let Some(Joint { ours, others, .. }) =
                 Joint::new(&without_inherited(&actual, &object.past.inherited), name, transfers, &soon, kind, sender)
@@ -88,36 +88,36 @@ impl Forecasts {
         forecasts
     }
 
-    /// What a target has only inherited is not what it sends. Returns the entries before the change, without that.
+    /// What a target has only inherited is not what it sends. Returns the entries before the rewrite, without that.
     fn add_inherited(
         &mut self,
         name: &str,
         kind: &KindModel,
         inherited: &[Inherited],
-        (change, transfers): (&Change, &[Transfer]),
+        (rewrite, transfers): (&Rewrite, &[Transfer]),
         sender: Option<&Sender>,
     ) -> Entries {
         let share = if inherited.is_empty() { FieldSet::default() } else { handed_over(transfers) };
         let is_touched = |one: &&Inherited| {
             let [before, after] =
-                [&change.before, &change.after].map(|entries| entries.applied_by(&one.manager, &one.subresource));
+                [&rewrite.before, &rewrite.after].map(|entries| entries.applied_by(&one.manager, &one.subresource));
             before != after || !one.fields.intersection(&share).is_empty()
         };
         let touched: Vec<_> = inherited.iter().filter(is_touched).collect();
-        let applied = without_inherited(&change.before, touched.iter().copied());
+        let applied = without_inherited(&rewrite.before, touched.iter().copied());
         if touched.is_empty() {
             return applied;
         }
         self.waived = touched.iter().all(|one| one.waives_for.contains(name)).then(|| self.own.clone());
         // A manifest tells what is sent, so its forecast is right as it is.
         if sender.is_none() {
-            self.own = Forecast::new(&Change { before: applied.clone(), after: change.after.clone() }, kind, None)
+            self.own = Forecast::new(&Rewrite { before: applied.clone(), after: rewrite.after.clone() }, kind, None)
                 .only(&share);
         }
         if self.waived.is_some() {
             return applied;
         }
-        let then = Sequence { entries: change.after.to_wire(), transfers: Vec::new() };
+        let then = Sequence { entries: rewrite.after.to_wire(), transfers: Vec::new() };
         let others = touched.iter().map(|one| one.migration.clone()).collect();
         self.joint
             .extend(Joint::new(&applied, name, transfers, &then, kind, sender).map(|joint| Joint { others, ..joint }));
@@ -136,11 +136,11 @@ impl Forecasts {
 }
 
 /// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
-pub(super) fn sender(migration: &Migration, kind: &KindModel, object: &Metadata, change: &Change) -> Option<Sender> {
+pub(super) fn sender(migration: &Migration, kind: &KindModel, object: &Metadata, rewrite: &Rewrite) -> Option<Sender> {
     let sent = migration.sent(kind, object).ok()??;
     let named = migration.rules.target_name().filter(|name| !ManagerPattern(name).is_wildcard());
-    let appliers = change.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
-    let entries = change.before.to_wire();
+    let appliers = rewrite.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
+    let entries = rewrite.before.to_wire();
     let found =
         appliers.map(|entry| entry.manager.as_str()).filter(|manager| migration.rules.gives_to(manager, &entries));
     Some(Sender { sent: sent.into(), managers: named.into_iter().chain(found).map(String::from).collect() })

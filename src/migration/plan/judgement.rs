@@ -7,7 +7,7 @@ use crate::{
     common::check::Check,
     migration::{
         forecast::{Forecast, Sender},
-        ownership::{Change, holds},
+        ownership::{Rewrite, holds},
     },
     probe::{Evidence, Need},
     ssa::{Entries, Entry, KindModel, Origin, ownable_fields},
@@ -60,7 +60,7 @@ impl Judgement {
             Err(result) => without_apply(result),
         };
         let recheck = if preview.may_change_unseen { Recheck::Retry } else { self.recheck };
-        let preview = Preview { note: preview.manifest_finding(), ..preview };
+        let preview = Preview { note: preview.manifest_notice(), ..preview };
         Ok(Decision::Judged(Outcome { state: self.state.clone(), preview: Some(preview.into()) }, recheck))
     }
 }
@@ -77,7 +77,7 @@ impl Apply {
         {
             return Err(Check::Failed(holds::at_lost_version(stale)));
         }
-        let unchanged = Change { before: entries.clone(), after: entries.clone() };
+        let unchanged = Rewrite { before: entries.clone(), after: entries.clone() };
         let (Some(sender), Some(manifest)) =
             (sender(migration, kind, object, &unchanged), migration.manifest(kind, object))
         else {
@@ -97,7 +97,7 @@ impl Apply {
             let fields = ownable_fields(kind, api_version, live).unwrap_or_default();
             entries.put(Entry::before_first_apply(api_version, fields));
         }
-        let unchanged = Change { before: entries.clone(), after: entries };
+        let unchanged = Rewrite { before: entries.clone(), after: entries };
         let forecast = Forecast::new(&unchanged, kind, Some(&self.sender));
         next_apply::preview(kind, (&unchanged, &forecast), Some(&self.manifest_version), evidence)
     }

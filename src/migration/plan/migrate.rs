@@ -5,18 +5,18 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Decision, Judgement, Plan, Planner, Preview, Recheck, Record, Subject, approval,
+    Decision, Judgement, Plan, Planner, Preview, Recheck, Subject, ToStore, approval,
     forecasts::Forecasts,
     next_apply::{self, Probed},
     preflight,
 };
 use crate::{
-    api::{Acceptable, BackupLevel, Finding},
+    api::{Acceptable, BackupLevel, Notice},
     common::check::Check,
     migration::{
         backup::{self, Backup, Capture},
         forecast::{Forecast, Joint, handed_over},
-        ownership::{Change, Transfer, holds},
+        ownership::{Rewrite, Transfer, holds},
     },
     object::Object,
     probe::{Combined, Evidence, Need, Probe},
@@ -31,10 +31,10 @@ pub enum MigrationPlan {
     Proposed(Box<Proposal>),
 }
 
-/// A change that has yet to pass the checks.
+/// A rewrite that has yet to pass the checks.
 pub struct Proposal {
     planner: Arc<Planner>,
-    change: Change,
+    rewrite: Rewrite,
     transfers: Vec<Transfer>,
     entries: Vec<WireEntry>,
     forecasts: Forecasts,
@@ -43,11 +43,11 @@ pub struct Proposal {
 }
 
 /// A hold, and when it may have lifted by itself.
-type Hold = (Finding, Recheck);
+type Hold = (Notice, Recheck);
 
 impl MigrationPlan {
     pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Self {
-        let (change, transfers) = match Decision::from_verdict(planner.classify(kind, object, now), now) {
+        let (rewrite, transfers) = match Decision::from_verdict(planner.classify(kind, object, now), now) {
             Ok(decision) if Judgement::is_due(planner, kind, object, &decision) => {
                 return Self::Judged(Judgement::new(planner, kind, object, decision, now).into());
             }
@@ -57,19 +57,19 @@ impl MigrationPlan {
         let due = planner.migration.rules.next_due(&object.managed_fields, now);
         Self::Proposed(Box::new(Proposal {
             planner: planner.clone(),
-            entries: change.after.to_wire(),
-            forecasts: Forecasts::new(planner, kind, object, (&change, &transfers), now),
+            entries: rewrite.after.to_wire(),
+            forecasts: Forecasts::new(planner, kind, object, (&rewrite, &transfers), now),
             recheck: due.map_or(Recheck::Never, |due| Recheck::at(due, now)),
-            change,
+            rewrite,
             transfers,
         }))
     }
 
     /// `None` if the entries alone decide.
-    pub fn proposed(&self) -> Option<(&Change, &Forecast)> {
+    pub fn proposed(&self) -> Option<(&Rewrite, &Forecast)> {
         match self {
             Self::Decided(_) | Self::Judged(_) => None,
-            Self::Proposed(proposal) => Some((&proposal.change, &proposal.forecasts.own)),
+            Self::Proposed(proposal) => Some((&proposal.rewrite, &proposal.forecasts.own)),
         }
     }
 }
@@ -91,10 +91,10 @@ impl Plan for MigrationPlan {
         matches!(self, Self::Judged(_))
     }
 
-    fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<Record, Need> {
-        let Self::Proposed(proposal) = self else { return Ok(Record::default()) };
+    fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<ToStore, Need> {
+        let Self::Proposed(proposal) = self else { return Ok(ToStore::default()) };
         let expected = approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)?;
-        Ok(Record {
+        Ok(ToStore {
             expected,
             backup: proposal.backup(kind, evidence)?,
             manifest: proposal.manifest_check(kind, evidence),
@@ -142,7 +142,7 @@ impl Proposal {
             }
         }
         let rules = &self.planner.migration.rules;
-        if let Some(hold) = approval::check(rules, kind, (&self.change, &self.forecasts), evidence)? {
+        if let Some(hold) = approval::check(rules, kind, (&self.rewrite, &self.forecasts), evidence)? {
             return Ok(Some(hold));
         }
         if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
@@ -166,10 +166,10 @@ impl Proposal {
             (handed_over(&self.transfers), self.forecasts.own.roots().cloned().collect());
         let names_paths = spec.legacy_managers.iter().any(|legacy| legacy.paths.is_some());
         let meant_to_go = if names_paths { forecast.union(&given) } else { forecast.clone() };
-        let capture = Capture::new(&self.forecasts.applied, &self.change.after, &given, &meant_to_go, kind);
+        let capture = Capture::new(&self.forecasts.applied, &self.rewrite.after, &given, &meant_to_go, kind);
         let Some(capture) = capture else { return Ok(None) };
         let values = evidence.values(kind, &capture.api_version)?;
-        Ok(values.map(|values| capture.take(level, kind, &evidence.object().metadata, values, forecast)))
+        Ok(values.map(|values| capture.copy(level, kind, &evidence.object().metadata, values, forecast)))
     }
 
     fn foreign_fields(&self, forecast: &Forecast) -> Option<Hold> {
@@ -202,7 +202,7 @@ impl Proposal {
     /// By the answers that are at hand, with no further request.
     fn manifest_check(&self, kind: &KindModel, evidence: &Evidence) -> Check {
         let Some(version) = self.manifest_version(kind, evidence) else { return Check::default() };
-        next_apply::manifest_check(kind, (&self.change, &self.forecasts.own), version, evidence).unwrap_or_default()
+        next_apply::manifest_check(kind, (&self.rewrite, &self.forecasts.own), version, evidence).unwrap_or_default()
     }
 
     fn manifest_version(&self, kind: &KindModel, evidence: &Evidence) -> Option<&str> {
@@ -213,8 +213,8 @@ impl Proposal {
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
         let (migration, forecast) = (&self.planner.migration, self.forecasts.shown());
         let mut preview =
-            next_apply::preview(kind, (&self.change, forecast), self.manifest_version(kind, evidence), evidence)?;
-        preview.warnings.splice(..0, self.change.warnings(&self.transfers, &migration.rules));
+            next_apply::preview(kind, (&self.rewrite, forecast), self.manifest_version(kind, evidence), evidence)?;
+        preview.warnings.splice(..0, self.rewrite.warnings(&self.transfers, &migration.rules));
         let withheld = self.backup(kind, evidence)?.map(|backup| backup.withheld);
         let is_unsaved = |path: &Path| {
             withheld.as_ref().is_none_or(|withheld| withheld.covers(path) || !withheld.at(path).is_empty())
@@ -228,7 +228,7 @@ impl Proposal {
             lacks_backup,
             transfers: self.transfers.clone(),
             together_with: self.forecasts.together_with.clone(),
-            exposed: self.change.exposures(),
+            exposed: self.rewrite.exposures(),
             ..preview
         })
     }

@@ -9,7 +9,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::Subject;
 use crate::{
-    api::{BACKUP_LABEL, Finding, InvalidSpec, JOURNAL_LABEL, Pattern, Spec},
+    api::{BACKUP_LABEL, InvalidSpec, JOURNAL_LABEL, Notice, Pattern, Spec},
     migration::ownership::{Peer, Rules, holds},
     object::{Chosen, Metadata},
     probe::{Manifest, Manifests, Sent},
@@ -95,7 +95,7 @@ impl Migration {
     }
 
     /// As `Manifests::sent`.
-    pub(super) fn sent(&self, kind: &KindModel, object: &Metadata) -> Result<Option<Sent>, Finding> {
+    pub(super) fn sent(&self, kind: &KindModel, object: &Metadata) -> Result<Option<Sent>, Notice> {
         let is_applier = |tool: &str| self.rules.gives_to(tool, &object.managed_fields);
         self.manifests
             .as_ref()

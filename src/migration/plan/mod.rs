@@ -29,7 +29,7 @@ pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
 pub use judgement::Judgement;
 pub use migrate::MigrationPlan;
 pub use migration::Migration;
-pub use peers::{Peers, Role};
+pub use peers::{PeerRole, Peers};
 pub use planner::Planner;
 pub use preflight::LARGEST_OBJECT;
 pub use preview::{Detail, Preview, Previewed, Unmigrated};
@@ -46,7 +46,7 @@ use crate::{
 
 /// What is stored before a write, besides its entries.
 #[derive(Default)]
-pub struct Record {
+pub struct ToStore {
     /// `None` is no forecast.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
@@ -68,8 +68,8 @@ pub trait Plan: Send + Sync {
     }
 
     /// For a write that has passed every check.
-    fn record(&self, _: &KindModel, _: &Evidence) -> Result<Record, Need> {
-        Ok(Record::default())
+    fn record(&self, _: &KindModel, _: &Evidence) -> Result<ToStore, Need> {
+        Ok(ToStore::default())
     }
 
     /// On the way to a write, one request that answers `need` and a later one too, if there is such a request.
@@ -87,11 +87,11 @@ pub trait Plan: Send + Sync {
     }
 
     /// The decision, and for a write what is stored before it.
-    fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, Record), Need> {
+    fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, ToStore), Need> {
         let combined = |need| self.combine(kind, evidence, &need).map_or(need, |both| Need::Combined(both.into()));
         let decision = self.decide(kind, evidence).map_err(combined)?;
         let record =
-            if matches!(decision, Decision::Write(..)) { self.record(kind, evidence)? } else { Record::default() };
+            if matches!(decision, Decision::Write(..)) { self.record(kind, evidence)? } else { ToStore::default() };
         Ok((decision, record))
     }
 

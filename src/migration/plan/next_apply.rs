@@ -9,7 +9,7 @@ use crate::{
     common::{check::Check, text::printable},
     migration::{
         forecast::{Effect, Forecast, Prediction, Warning},
-        ownership::Change,
+        ownership::Rewrite,
     },
     probe::{Evidence, Need, Probe},
     ssa::{Entry, KindModel, Path},
@@ -90,7 +90,7 @@ impl<'a> Probed<'a> {
     }
 }
 
-/// What the next apply takes, and why that may include defaults, if it may.
+/// What the next apply removes, and why that may include defaults, if it may.
 pub(super) fn effects(
     kind: &KindModel,
     forecast: &Forecast,
@@ -112,7 +112,7 @@ pub(super) fn effects(
 /// The part of a preview that is about the next apply. `manifest_version` is the apiVersion as the manifest has it.
 pub(super) fn preview(
     kind: &KindModel,
-    (change, forecast): (&Change, &Forecast),
+    (rewrite, forecast): (&Rewrite, &Forecast),
     manifest_version: Option<&str>,
     evidence: &Evidence,
 ) -> Result<Preview, Need> {
@@ -128,7 +128,7 @@ pub(super) fn preview(
     };
     let really_goes = |path: &Path| probed.as_ref().is_none_or(|probed| !probed.restores(path));
     let mut warnings =
-        Vec::from_iter(forecast.takes_more_than_it_applies(really_goes).then(Warning::takes_more_than_it_applies));
+        Vec::from_iter(forecast.removes_more_than_it_applies(really_goes).then(Warning::removes_more_than_it_applies));
     warnings.extend(probed.as_ref().and_then(Probed::unchecked));
     warnings.extend(add_other_version(kind, forecast, evidence, live, &mut effects)?);
     let with_manifest = probed.as_ref().filter(|_| forecast.has_manifest());
@@ -146,7 +146,7 @@ pub(super) fn preview(
         ..Default::default()
     };
     if let Some((probed, version)) = with_manifest.zip(manifest_version) {
-        add_manifest(&mut preview, kind, (change, forecast), version, probed);
+        add_manifest(&mut preview, kind, (rewrite, forecast), version, probed);
     }
     Ok(preview)
 }
@@ -154,13 +154,13 @@ pub(super) fn preview(
 /// Just whether the forecast's manifest applies.
 pub(super) fn manifest_check(
     kind: &KindModel,
-    (change, forecast): (&Change, &Forecast),
+    (rewrite, forecast): (&Rewrite, &Forecast),
     manifest_version: &str,
     evidence: &Evidence,
 ) -> Result<Check, Need> {
     let Some(probed) = Probed::new(kind, forecast, evidence)? else { return Ok(Check::default()) };
     let mut preview = Preview { rejection: probed.rejection(), ..Default::default() };
-    add_manifest(&mut preview, kind, (change, forecast), manifest_version, &probed);
+    add_manifest(&mut preview, kind, (rewrite, forecast), manifest_version, &probed);
     Ok(preview.conflict.and(preview.rejection))
 }
 
@@ -186,7 +186,7 @@ fn rollout(
 fn add_manifest(
     preview: &mut Preview,
     kind: &KindModel,
-    (change, forecast): (&Change, &Forecast),
+    (rewrite, forecast): (&Rewrite, &Forecast),
     manifest_version: &str,
     probed: &Probed<'_>,
 ) {
@@ -198,8 +198,8 @@ fn add_manifest(
     preview.conflicts = probed.prediction.conflicts.clone();
     // An apply that changes nothing conflicts with no one, whatever the version of their entries.
     let is_unchanged = probed.prediction.object == *probed.live;
-    let other_form = change.after.in_another_form(kind, forecast.api_version(kind));
-    let other_form = other_form.filter(|entry: &&Entry| !is_unchanged && change.before.like(entry) == Some(entry));
+    let other_form = rewrite.after.in_another_form(kind, forecast.api_version(kind));
+    let other_form = other_form.filter(|entry: &&Entry| !is_unchanged && rewrite.before.like(entry) == Some(entry));
     preview.warnings.extend(other_form.map(Warning::other_form));
     let doubt = other_form.map(|entry| format!("{entry} wrote at another version, and has other paths there"));
     preview.conflict = Check::of(still_fails::describe(&preview.conflicts)).unless(doubt);

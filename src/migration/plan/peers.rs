@@ -10,10 +10,10 @@ use crate::{
 };
 
 #[derive(Clone, Default)]
-pub struct Peers(Vec<(Arc<Migration>, Role)>);
+pub struct Peers(Vec<(Arc<Migration>, PeerRole)>);
 
 #[derive(Clone, PartialEq)]
-pub enum Role {
+pub enum PeerRole {
     /// It is in Migrate mode.
     Writer,
     /// It is in the cluster in DryRun mode. Previews assume that it goes ahead, but it holds up no write.
@@ -24,20 +24,20 @@ pub enum Role {
     Earlier(Arc<HashSet<(GroupKind, ObjectKey)>>),
 }
 
-impl Role {
+impl PeerRole {
     pub(super) fn has_written(&self, kind: &KindModel, object: &Metadata) -> bool {
         matches!(self, Self::Earlier(unwritten) if !unwritten.contains(&(GroupKind::of(kind), object.key())))
     }
 }
 
-impl FromIterator<(Arc<Migration>, Role)> for Peers {
-    fn from_iter<I: IntoIterator<Item = (Arc<Migration>, Role)>>(peers: I) -> Self {
+impl FromIterator<(Arc<Migration>, PeerRole)> for Peers {
+    fn from_iter<I: IntoIterator<Item = (Arc<Migration>, PeerRole)>>(peers: I) -> Self {
         Self(peers.into_iter().collect())
     }
 }
 
 impl Peers {
-    pub fn iter(&self) -> impl Iterator<Item = &(Arc<Migration>, Role)> {
+    pub fn iter(&self) -> impl Iterator<Item = &(Arc<Migration>, PeerRole)> {
         self.0.iter()
     }
 
@@ -50,8 +50,8 @@ impl Peers {
 
     /// Lets the rest of a plan start from this migration's result.
     pub fn note_planned(&mut self, name: &str, unwritten: impl Iterator<Item = (GroupKind, ObjectKey)>) {
-        if let Some((_, role)) = self.0.iter_mut().find(|(one, role)| one.name == name && *role == Role::Later) {
-            *role = Role::Earlier(Arc::new(unwritten.collect()));
+        if let Some((_, role)) = self.0.iter_mut().find(|(one, role)| one.name == name && *role == PeerRole::Later) {
+            *role = PeerRole::Earlier(Arc::new(unwritten.collect()));
         }
     }
 
@@ -69,7 +69,7 @@ impl Peers {
         &self,
         kind: &KindModel,
         object: &Subject<'_>,
-        is_wanted: impl Fn(&Role) -> bool,
+        is_wanted: impl Fn(&PeerRole) -> bool,
     ) -> Vec<Peer<'_>> {
         let peers = self.iter().filter(|(peer, role)| is_wanted(role) && peer.selects(kind, object));
         let peers = peers.filter(|(peer, _)| !peer.leaves_to_flux(object));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Detail, Migration, Peers, Role, Subject};
+use super::{Detail, Migration, PeerRole, Peers, Subject};
 use crate::{
     api::ObjectReason,
     migration::ownership::{Retention, Sequence, Verdict, classify},
@@ -32,7 +32,7 @@ impl Planner {
             return Verdict::Untouched;
         }
         if self.migration.leaves_to_flux(object) {
-            let has_legacy = object.managed_fields.iter().any(|entry| rules.takes(entry));
+            let has_legacy = object.managed_fields.iter().any(|entry| rules.is_legacy(entry));
             return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
         }
         let own = self.migration.as_peer(kind, object, &object.past.adopted);
@@ -42,7 +42,7 @@ impl Planner {
         {
             return Verdict::Held(hold);
         }
-        let rivals = || self.peers.of(kind, object, |role| *role != Role::Draft);
+        let rivals = || self.peers.of(kind, object, |role| *role != PeerRole::Draft);
         let classify = |entries: &[WireEntry]| classify(entries, &own, kind, rivals, now);
         if let Some(earlier) = self.after_earlier(kind, object, now) {
             return classify(&earlier.entries);
@@ -69,7 +69,7 @@ impl Planner {
         let rules = &self.migration.rules;
         let size = |entry: &WireEntry| match kind.may_cure(&entry.api_version, rules.stale_versions) {
             true => entry.size(),
-            false => rules.size_taken(entry),
+            false => rules.legacy_size(entry),
         };
         object.managed_fields.iter().map(size).sum()
     }
@@ -99,7 +99,7 @@ impl Planner {
     }
 
     fn after_drafts(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Option<Sequence<'_>> {
-        let drafts = self.peers.of(kind, object, |role| *role == Role::Draft);
+        let drafts = self.peers.of(kind, object, |role| *role == PeerRole::Draft);
         let sequence = (!drafts.is_empty()).then(|| Sequence::to_the_end(&object.managed_fields, &drafts, kind, now));
         sequence.filter(|sequence| !sequence.transfers.is_empty())
     }

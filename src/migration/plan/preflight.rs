@@ -2,7 +2,7 @@
 
 use super::{Migration, Recheck};
 use crate::{
-    api::{Acceptable, Finding},
+    api::{Acceptable, Notice},
     migration::ownership::holds,
     object::Object,
     probe::{Evidence, Need},
@@ -20,7 +20,7 @@ pub(super) fn check(
     kind: &KindModel,
     evidence: &Evidence,
     entries: &[WireEntry],
-) -> Result<Option<(Finding, Recheck)>, Need> {
+) -> Result<Option<(Notice, Recheck)>, Need> {
     let object = evidence.object();
     let size = |entries: &[WireEntry]| entries.iter().map(WireEntry::size).sum::<usize>();
     let growth = size(entries).saturating_sub(size(&object.metadata.managed_fields));

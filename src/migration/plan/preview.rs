@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Decision, Outcome, Recheck, State};
 use crate::{
-    api::Finding,
+    api::Notice,
     common::check::Check,
     migration::{
         forecast::{Effect, Exposure, NoForecast, Warning, WarningKind},
@@ -39,11 +39,11 @@ pub struct Preview {
     pub rollout: Check,
     /// A right, a webhook or a policy had a say in this, and no event tells when that changes.
     pub may_change_unseen: bool,
-    /// The next apply takes a value that no backup has.
+    /// The next apply removes a value that no backup has.
     pub lacks_backup: bool,
     pub warnings: Vec<Warning>,
     /// What a revert could not give back, or what a judgement has found.
-    pub note: Option<Finding>,
+    pub note: Option<Notice>,
 }
 
 /// The same apply on the object as it is, which shows what the migration cures. As JSON it is a public format.
@@ -107,7 +107,7 @@ impl Preview {
         matches!(self.manifest_check(), Some(Check::Failed(_)))
     }
 
-    /// What the next apply takes or may take, and `allowRemovals` does not name.
+    /// What the next apply removes or may remove, and `allowRemovals` does not name.
     pub fn unapproved<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
         let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
         let exposed = self.exposed.iter().map(|exposure| &exposure.path).filter(|path| !rules.approves(path));

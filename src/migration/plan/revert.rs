@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Decision, Migration, Plan, Preview, Recheck, State, preflight};
 use crate::{
-    api::{Finding, ObjectReason, SKIP_ANNOTATION},
+    api::{Notice, ObjectReason, SKIP_ANNOTATION},
     common::check::Check,
-    migration::ownership::{JournalledChange, Reversal, holds},
+    migration::ownership::{JournalledRewrite, Reversal, holds},
     object::Object,
     probe::{Evidence, Need},
     ssa::{Entries, KindModel, Path, Unreadable},
@@ -15,16 +15,16 @@ use crate::{
 pub struct RevertPlan {
     migration: Arc<Migration>,
     /// Or the hold that forbids it.
-    reversal: Result<Reversal, Finding>,
+    reversal: Result<Reversal, Notice>,
 }
 
 impl RevertPlan {
-    /// `object` is whole, and `history` is every journalled change to it, oldest first.
+    /// `object` is whole, and `history` is every journalled rewrite to it, oldest first.
     pub fn new(
         migration: Arc<Migration>,
         kind: &KindModel,
         object: &Object,
-        history: Result<Vec<JournalledChange<'_>>, Unreadable>,
+        history: Result<Vec<JournalledRewrite<'_>>, Unreadable>,
     ) -> Self {
         let values = object.values();
         // A path of another version can't be looked up in this one, so its field is assumed to exist.
@@ -49,7 +49,7 @@ impl Plan for RevertPlan {
         if evidence.object().metadata.is_skipped() {
             let why =
                 format!("it is annotated {SKIP_ANNOTATION}, so it was left alone. Remove that, and revert again.");
-            return Ok(Decision::Leave(State::Noted(Finding::new(ObjectReason::Skipped, why).into()), Recheck::Never));
+            return Ok(Decision::Leave(State::Noted(Notice::new(ObjectReason::Skipped, why).into()), Recheck::Never));
         }
         // A revert does not watch its objects, so only a retry can find that a hold has lifted.
         let entries = match &self.reversal {
@@ -65,7 +65,7 @@ impl Plan for RevertPlan {
 
     fn explain(&self, _: &KindModel, _: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need> {
         let reversal = self.reversal().filter(|_| matches!(decision, Decision::Write(..)));
-        // A revert gives the target nothing that its apply could take.
+        // A revert gives the target nothing that its apply could remove.
         let (effects, rejection, rollout) = (Some(Vec::new()), Check::Passed, Check::Passed);
         let preview = |note| Preview { effects, rejection, rollout, note, ..Default::default() };
         Ok(reversal.map(|reversal| preview(reversal.note.clone())))

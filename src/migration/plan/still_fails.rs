@@ -2,7 +2,7 @@
 
 use super::Preview;
 use crate::{
-    api::{Finding, ObjectReason},
+    api::{Notice, ObjectReason},
     common::{
         check::Check,
         text::{clip, some_of},
@@ -12,16 +12,16 @@ use crate::{
 
 impl Preview {
     /// `None` if there is no manifest, or its apply is known to succeed.
-    pub fn manifest_finding(&self) -> Option<Finding> {
+    pub fn manifest_notice(&self) -> Option<Notice> {
         let check = self.manifest_check()?;
         match (still_conflicts(&self.conflicts), check) {
-            (Some(finding), _) => Some(finding),
+            (Some(notice), _) => Some(notice),
             (None, Check::Passed) => None,
-            (None, Check::NotMade(why)) => Some(Finding::new(
+            (None, Check::NotMade(why)) => Some(Notice::new(
                 ObjectReason::ApplyUnchecked,
                 format!("the manifest's apply could not be checked: {why}."),
             )),
-            (None, Check::Failed(why)) => Some(Finding::new(
+            (None, Check::Failed(why)) => Some(Notice::new(
                 ObjectReason::ApplyStillFails,
                 format!(
                     "the manifest's apply is still rejected: {why}. If an old field is the cause, add its manager to \
@@ -33,14 +33,14 @@ impl Preview {
 }
 
 /// `None` if there are none.
-pub fn still_conflicts<'a>(conflicts: impl IntoIterator<Item = &'a Conflict>) -> Option<Finding> {
+pub fn still_conflicts<'a>(conflicts: impl IntoIterator<Item = &'a Conflict>) -> Option<Notice> {
     let message = format!(
         "the manifest's apply still conflicts with {}. To let the manifest win, add that manager to spec.legacyManagers \
          with those `paths`; for replicas, with `subresources: [scale]` and `action: Drop` if it has scaled. Otherwise \
          take the field out of the manifest.",
         describe(conflicts)?
     );
-    Some(Finding::new(ObjectReason::ApplyStillFails, message))
+    Some(Notice::new(ObjectReason::ApplyStillFails, message))
 }
 
 pub(super) fn describe<'a>(conflicts: impl IntoIterator<Item = &'a Conflict>) -> Option<String> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    api::{Finding, ObjectReason, Spec},
+    api::{Notice, ObjectReason, Spec},
     object::{GroupKind, Object},
     probe::{Answer, Evidence, Need, Probe},
     ssa::{OpenApi, Origin},
@@ -86,7 +86,7 @@ impl Server {
         let mut result = object.clone();
         match (self, need) {
             (Self::Forbids, Need::Probe(..) | Need::DryRun(_)) => {
-                Answer::Refused(Finding::new(ObjectReason::Forbidden, "no"))
+                Answer::Refused(Notice::new(ObjectReason::Forbidden, "no"))
             }
             (_, Need::Object(_)) => Answer::Object(parse(object, true)),
             (_, Need::StoredSize) => Answer::StoredSize(1000),
@@ -127,7 +127,7 @@ impl Server {
 }
 
 fn describe(state: &State, recheck: Recheck) -> String {
-    let state = state.finding().map_or_else(|| format!("{state:?}"), |finding| finding.reason.to_string());
+    let state = state.notice().map_or_else(|| format!("{state:?}"), |notice| notice.reason.to_string());
     format!("{state} {recheck:?}")
 }
 
@@ -232,13 +232,13 @@ fn a_peer_counts_by_its_role() {
     let earlier = |group: &str| {
         let unwritten =
             (GroupKind { group: group.into(), kind: "Thing".into() }, parse(&thing(1), false).metadata.key());
-        Role::Earlier(Arc::new([unwritten].into()))
+        PeerRole::Earlier(Arc::new([unwritten].into()))
     };
     for (peer, role, expected) in [
-        (&rival, Role::Writer, Some("AmbiguousTarget Never")),
-        (&rival, Role::Later, Some("AmbiguousTarget Never")),
-        (&rival, Role::Draft, Some("Previewed Never")),
-        (&twin, Role::Writer, Some("Previewed Never")),
+        (&rival, PeerRole::Writer, Some("AmbiguousTarget Never")),
+        (&rival, PeerRole::Later, Some("AmbiguousTarget Never")),
+        (&rival, PeerRole::Draft, Some("Previewed Never")),
+        (&twin, PeerRole::Writer, Some("Previewed Never")),
         (&twin, earlier(""), Some("Previewed Never")),
         // What it left unwritten is another group's object of the same kind and name, so it has written this one.
         (&twin, earlier("other.example"), None),

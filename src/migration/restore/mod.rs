@@ -1,4 +1,4 @@
-//! Works out how to put back what an apply has taken from one object. Pure: the server is asked by the caller.
+//! Works out how to put back what an apply has removed from one object. Pure: the server is asked by the caller.
 //!
 //! ```text
 //! backups + the object now ─► losses ─ put back ─► dry run ─ less what the guard refuses ─► Restoration
@@ -75,11 +75,11 @@ impl Restoration {
         }
     }
 
-    /// Adds those of the paths that an apply has `taken` which no backup has.
-    pub fn note_unsaved(&mut self, taken: BTreeSet<Path>, backups: &[Backup], wanted: &[Pattern]) {
+    /// Adds those of the paths that an apply has `pruned` which no backup has.
+    pub fn note_unsaved(&mut self, pruned: BTreeSet<Path>, backups: &[Backup], wanted: &[Pattern]) {
         let told: FieldSet = self.not_restored.iter().map(|missed| missed.path.clone()).collect();
         let known = backups.iter().map(|backup| &backup.parts).chain([&told]).sum::<FieldSet>();
-        let unsaved = taken.into_iter().filter(|path| !known.covers(path) && known.at(path).is_empty());
+        let unsaved = pruned.into_iter().filter(|path| !known.covers(path) && known.at(path).is_empty());
         let unsaved = unsaved.filter(|path| !path.is_status() && is_wanted(wanted, path));
         let message =
             "no readable backup has it; if the target had applied it itself, look for it in the earlier manifest";

@@ -146,7 +146,7 @@ impl Recorder {
         let took_effect = |open: &&Unconfirmed| {
             let is_later =
                 object.revision().is_none_or(|now| open.intent.resource_version.parse().is_ok_and(|then| now > then));
-            let shows = || Some(open.intent.change().ok()?.took_effect(&Entries::parse(&object.managed_fields).ok()?));
+            let shows = || Some(open.intent.rewrite().ok()?.took_effect(&Entries::parse(&object.managed_fields).ok()?));
             open.is_outcome_unknown && is_later && !object.managed_fields.is_empty() && shows() == Some(true)
         };
         let intent = intents.iter().rfind(took_effect).map(|open| open.intent.clone());
@@ -290,7 +290,7 @@ impl State {
     fn covering(&mut self, intent: &Intent) -> Option<&mut Unconfirmed> {
         let covers = |recorded: &Intent| {
             recorded.id == intent.id
-                || recorded.change().ok().zip(intent.change().ok()).is_some_and(|(old, new)| old.same_as(&new))
+                || recorded.rewrite().ok().zip(intent.rewrite().ok()).is_some_and(|(old, new)| old.same_as(&new))
         };
         // Never another process's intent, which that process may close when it stops.
         let intents = self.unconfirmed.get_mut(&Uid::of(&intent.uid))?;

@@ -16,7 +16,7 @@ use crate::{
 const RETRIES: usize = 4;
 
 #[derive(Default)]
-pub struct Declared {
+pub struct InCluster {
     /// The others in Migrate mode, which forecasts and holds must include.
     pub writers: Vec<Migration>,
     /// By name, for the command's reverts.
@@ -27,7 +27,7 @@ pub struct Declared {
     pub unread: Option<String>,
 }
 
-impl Declared {
+impl InCluster {
     /// Also applies every `namespaceSelector` and reads every `spec.manifests`, those of `ours` too.
     pub async fn fetch(cluster: &Cluster, ours: &mut [Migration]) -> Result<Self, Error> {
         let mut declared = Self::default();
