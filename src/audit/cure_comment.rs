@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::CurableObject;
 use crate::{
     common::text::{count, some_of},
-    tools::HELM,
+    tools::helm,
 };
 
 /// Reasons and removals each have this bound, so that neither can crowd the other out.
@@ -27,9 +27,7 @@ pub(super) fn comment(objects: &[&CurableObject], to: &str) -> Vec<String> {
     lines.push(
         "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
     );
-    lines.extend(
-        (to == HELM).then(|| "Then upgrade with --server-side=true, or a client-side release stays so.".into()),
-    );
+    lines.extend(helm::how_to_apply(to).map(String::from));
     lines
 }
 

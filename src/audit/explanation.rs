@@ -12,8 +12,8 @@ use super::{
 use crate::{
     api::Pattern,
     migration::follow::Inherited,
-    probe::{Evidence, Nature, Need, Trial, guessed_nature, is_map, looks_defaulted, settled},
-    ssa::{Entries, FieldSet, KindModel, Path, as_stored, ownable_fields},
+    probe::{Checked, Evidence, Nature, Need, Search, Trial, checked, guessed_nature, is_map, looks_defaulted},
+    ssa::{Entries, FieldSet, KindModel, Path, ownable_fields},
 };
 
 /// As JSON it is a public format.
@@ -67,8 +67,8 @@ pub fn explain(
 ) -> Result<Explanation, Need> {
     let mut explanation = Explanation::default();
     let applied = as_applied(entries, inherited);
-    let shadows: Vec<_> = shadows(&evidence.object().metadata, &applied).collect();
-    let (unowned, unowned_parts) = unowned(kind, entries, evidence)?.unwrap_or_else(|why| {
+    let shadows: Vec<_> = shadows(kind, &evidence.object().metadata, &applied);
+    let (unowned, unowned_parts) = unowned(kind, entries, evidence)?.or_else(|why| {
         explanation.unchecked.push(format!("which fields have no owner, since {why}"));
         Default::default()
     });
@@ -117,21 +117,19 @@ pub fn explain(
     Ok(explanation)
 }
 
-/// The fields with no owner and the parts that they make, or why we can't tell.
-fn unowned(
-    kind: &KindModel,
-    entries: &Entries,
-    evidence: &Evidence,
-) -> Result<Result<(FieldSet, Vec<Path>), String>, Need> {
-    let Some(live) = evidence.values(kind, &kind.api_version)? else { return Ok(Err("that needs a cluster".into())) };
+/// The fields with no owner, and the parts that they make.
+fn unowned(kind: &KindModel, entries: &Entries, evidence: &Evidence) -> Result<Checked<(FieldSet, Vec<Path>)>, Need> {
+    let Some(live) = evidence.values(kind, &kind.api_version)? else {
+        return Ok(Checked::Skipped("that needs a cluster".into()));
+    };
     let Some((schema, present)) = kind.current_schema().zip(ownable_fields(kind, &kind.api_version, live)) else {
-        return Ok(Err("the server gives us no OpenAPI v3 schema for this kind".into()));
+        return Ok(Checked::Skipped("the server gives us no OpenAPI v3 schema for this kind".into()));
     };
     if let Some(entry) = entries.in_another_form(kind, &kind.api_version) {
-        return Ok(Err(format!("{entry} wrote at another version")));
+        return Ok(Checked::Skipped(format!("{entry} wrote at another version")));
     }
-    let parts = leftovers(schema, &present, &as_stored(&entries.all_fields(), kind), entries);
-    Ok(Ok((entries.unowned(&present, kind), parts)))
+    let parts = leftovers(schema, &present, &kind.as_stored(&entries.all_fields()), entries);
+    Ok(Checked::Done((entries.unowned(&present, kind), parts)))
 }
 
 impl Explanation {
@@ -158,14 +156,12 @@ impl Explanation {
     ) -> Result<BTreeMap<Path, Nature>, Need> {
         let (keys, others): (Vec<_>, Vec<_>) =
             parts.partition(|path| !unowned.contains(path) && (is_map(path) || is_map(&path.parent())));
-        let tried = match evidence.values(kind, &kind.api_version)? {
-            _ if others.is_empty() => Ok(Vec::new()),
-            Some(live) => settled(
-                Trial { kind, evidence, api_version: &kind.api_version, live, base: live }.natures(&[], &others),
-            )?,
-            None => Err("that needs a cluster".into()),
+        let tried = match Trial::new(kind, &kind.api_version, evidence)? {
+            _ if others.is_empty() => Checked::Done(Vec::new()),
+            Some(trial) => checked(Search::in_live(trial).natures(&[], &others))?,
+            None => Checked::Skipped("that needs a cluster".into()),
         };
-        let tried = tried.unwrap_or_else(|why| {
+        let tried = tried.or_else(|why| {
             self.unchecked
                 .push(format!("which fields are the server's defaults, since {why}. They are guessed by name"));
             // Nearly all that has no owner is a default.
@@ -206,9 +202,7 @@ impl Explanation {
         is_default: impl Fn(&Path) -> bool,
     ) {
         let mut find = |message: String, paths| self.findings.push(Finding { message, paths });
-        for entry in
-            entries.iter().filter(|entry| kind.origin.has_known_versions() && kind.is_stale(&entry.api_version))
-        {
+        for entry in entries.iter().filter(|entry| kind.has_lost(&entry.api_version)) {
             find(
                 format!("{entry} is at the removed version {}; staleVersions: Relabel cures that.", entry.api_version),
                 Vec::new(),

@@ -81,7 +81,7 @@ impl Fix {
         }
         let applied = entries.applied_by(&target, "");
         let if_nothing_moves = match applied
-            .map(|entry| [&entry.fields, &entry.stored_fields(kind)].map(|fields| !fields.under(paths).is_empty()))
+            .map(|entry| [&entry.fields, &kind.as_stored(&entry.fields)].map(|fields| !fields.under(paths).is_empty()))
         {
             Some([true, _]) => format!("{target} has that already, so its next apply removes it unless it sends it"),
             Some([false, true]) => {

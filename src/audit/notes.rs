@@ -6,14 +6,17 @@ use serde::Serialize;
 
 use super::{
     leftovers::{is_kept, part_around},
-    shadow::{Shadow, is_sent},
+    shadow::Shadow,
 };
 use crate::{
     common::text::{quoted, some_of},
     migration::forecast::is_only_metadata,
     probe::looks_defaulted,
     ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry},
-    tools::{self, CLIENT_SIDE_APPLY, HELM, is_system_name},
+    tools::{
+        self, helm, is_system_name,
+        kubectl::{self, CLIENT_SIDE_APPLY},
+    },
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -52,7 +55,7 @@ impl Remark {
     }
 
     pub fn advice(self, applier: Option<&str>) -> String {
-        let applier = quoted(applier.unwrap_or(HELM));
+        let applier = quoted(applier.unwrap_or(helm::MANAGER));
         let with_manifests = format!("`ssa-migrator audit --manifests FILE --to {applier} --suggest`");
         match self {
             Self::SecondApplier => format!(
@@ -66,16 +69,8 @@ impl Remark {
             Self::KeptReplicas => "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the \
                  present number once, and migrate."
                 .into(),
-            Self::EditedHelm3Release => format!(
-                "Helm 4's upgrade with --server-side=true conflicts wherever such an edit differs from the chart. Its \
-                 --force-conflicts overwrites those. Or, with the output of `helm template`, {with_manifests} cures \
-                 that, and lists the other edits. The sample helm-by-hand.yaml gives Helm all edits to four common kinds, \
-                 and its next upgrade then removes those that the chart lacks."
-            ),
-            Self::HelmNeverApplied => format!(
-                "That is normal for a client-side release. In a server-side one, an upgrade conflicts with \"helm\" \
-                 itself. With the output of `helm template`, {with_manifests} cures that."
-            ),
+            Self::EditedHelm3Release => helm::advice_on_edits(&with_manifests),
+            Self::HelmNeverApplied => helm::advice_on_updates(&with_manifests),
             Self::UnrelatedApplier => "That applier seems to add a part of its own, so no migration is suggested. If it \
                  did take over, write one and plan it: its next apply removes every inherited field that it does not send."
                 .into(),
@@ -92,16 +87,16 @@ impl Remark {
 
 /// The remarks that need no field set.
 pub fn by_names<'a>(kind: &KindModel, entries: &'a [WireEntry]) -> Vec<Remarked<'a>> {
-    let has = |operation| entries.iter().any(|entry| entry.manager == HELM && entry.operation == operation);
+    let has = |operation| entries.iter().any(|entry| entry.manager == helm::MANAGER && entry.operation == operation);
     let is_only_updated = has(Operation::Update) && !has(Operation::Apply);
     let is_by_hand = |entry: &&WireEntry| {
-        tools::is_by_hand(&entry.manager) || (entry.subresource == SCALE && entry.manager == tools::SCALES_BY_HAND)
+        tools::is_by_hand(&entry.manager) || (entry.subresource == SCALE && entry.manager == kubectl::SCALES_BY_HAND)
     };
     let edits = entries.iter().filter(|_| is_only_updated).filter(is_by_hand);
     let unchecked =
         entries.iter().filter(|entry| !kind.origin.has_known_versions() && kind.is_stale(&entry.api_version));
     (edits.map(|edit| Remark::EditedHelm3Release.on(&edit.manager)))
-        .chain(is_only_updated.then(|| Remark::HelmNeverApplied.on(HELM)))
+        .chain(is_only_updated.then(|| Remark::HelmNeverApplied.on(helm::MANAGER)))
         .chain(unchecked.map(|entry| Remark::UncheckedVersion.on(&entry.manager)))
         .collect()
 }
@@ -121,8 +116,9 @@ pub fn by_fields<'a>(kind: &KindModel, entries: &'a Entries, shadows: &[Shadow<'
         let Some(applier) = applier else { continue };
         // Controllers label and annotate all the time.
         let is_of_interest = |path: &Path| other.is_apply() || !(path.is_metadata() || looks_defaulted(kind, path));
+        let sent = kind.with_stored_forms(&applier.fields);
         let mut leaves = other.fields.leaves();
-        leaves.retain(|path| is_of_interest(path) && !path.is_status() && !is_kept(path) && !is_sent(path, applier));
+        leaves.retain(|path| is_of_interest(path) && !path.is_status() && !is_kept(path) && sent.at(path).is_empty());
         let paths: BTreeSet<_> = leaves.iter().map(|leaf| part_around(leaf, other, entries)).collect();
         if other.is_apply() || !paths.is_empty() {
             remarks.push(Remarked { remark, manager: &other.manager, applier: Some(&applier.manager), paths });

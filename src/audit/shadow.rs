@@ -8,8 +8,8 @@ use crate::{
         ownership::target_subresource,
     },
     object::Metadata,
-    ssa::{Element, Entries, Entry, FieldSet, Path, SCALE},
-    tools::{self, FLUX, is_system_name},
+    ssa::{Entries, Entry, KindModel, Path, SCALE},
+    tools::{self, flux, is_system_name, kubectl},
 };
 
 pub struct Shadow<'a> {
@@ -35,11 +35,17 @@ pub fn as_applied(entries: &Entries, inherited: &[Inherited]) -> Entries {
 }
 
 /// `entries` are the object's.
-pub fn shadows<'a>(object: &Metadata, entries: &'a Entries) -> impl Iterator<Item = Shadow<'a>> {
-    let merges = object.asks_flux_to_merge();
-    let own = || entries.iter().filter(|entry| !is_system_name(&entry.manager));
-    let appliers = move || own().filter(move |applier| !(merges && applier.manager == FLUX));
-    own().flat_map(move |legacy| appliers().filter_map(move |applier| shadow(legacy, applier, entries)))
+pub fn shadows<'a>(kind: &KindModel, object: &Metadata, entries: &'a Entries) -> Vec<Shadow<'a>> {
+    let own: Vec<_> = entries.iter().filter(|entry| !is_system_name(&entry.manager)).collect();
+    let mut shadows = Vec::new();
+    for legacy in &own {
+        for applier in &own {
+            if applier.manager != flux::MANAGER || !object.asks_flux_to_merge() {
+                shadows.extend(shadow(kind, legacy, applier, entries));
+            }
+        }
+    }
+    shadows
 }
 
 /// Whether the applier manages the object as a whole, and does not just add a part to someone else's.
@@ -56,7 +62,7 @@ fn deploys(applier: &Entry, entries: &Entries) -> bool {
     !is_only_metadata(&applier.fields) && largest.is_some_and(follows)
 }
 
-fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Option<Shadow<'a>> {
+fn shadow<'a>(kind: &KindModel, legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Option<Shadow<'a>> {
     let is_known = tools::known_succession(&legacy.manager, legacy.operation, &applier.manager).is_some();
     if !applier.is_apply() || applier.subresource != target_subresource(legacy) || (legacy.is_apply() && !is_known) {
         return None;
@@ -66,14 +72,15 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Optio
     if legacy.subresource == SCALE {
         // An autoscaler is meant to own the replicas.
         let has_spec = !applier.fields.at(&Path::of_fields(&["spec"])).is_empty();
-        return (has_spec && legacy.manager == tools::SCALES_BY_HAND).then_some(Shadow {
+        return (has_spec && legacy.manager == kubectl::SCALES_BY_HAND).then_some(Shadow {
             legacy,
             applier,
             stuck,
             shared,
         });
     }
-    stuck.retain(|path| !is_sent(path, applier) && !is_kept(path));
+    let sent = kind.with_stored_forms(&applier.fields);
+    stuck.retain(|path| sent.at(path).is_empty() && !is_kept(path));
     // Two tools with separate fields are no problem. Shared fields, or a known pair of names, show that one replaced the other.
     let is_predecessor = is_known || legacy.manager == applier.manager;
     // A hot fix takes its field from the applier, so it leaves no overlap, and yet the next apply conflicts.
@@ -85,15 +92,4 @@ fn shadow<'a>(legacy: &'a Entry, applier: &'a Entry, entries: &Entries) -> Optio
         stuck,
         shared,
     })
-}
-
-/// A Secret's applier can also send a key of `data` through `stringData`.
-pub(super) fn is_sent(path: &Path, applier: &Entry) -> bool {
-    let as_string = match path.elements() {
-        [data, key] if *data == Element::field("data") => {
-            applier.fields.child(&Element::field("stringData")).child(key)
-        }
-        _ => FieldSet::empty(),
-    };
-    !applier.fields.at(path).is_empty() || as_string.is_member()
 }

@@ -14,7 +14,7 @@ use crate::{
     common::text::{count, quoted, some_of},
     object::GroupKind,
     ssa::{Operation, SCALE},
-    tools::{self, Takeover, is_shared_name},
+    tools::{self, Takeover, is_shared_name, kubectl},
 };
 
 /// A hot fix that is younger than this may not be in the manifests yet.
@@ -101,7 +101,7 @@ fn drop_scale(evidence: &Grounds<'_>) -> Draft {
         "The server does not date these entries, so minAge can't spare a recent one. Check the manifests first.".into(),
     ];
     let legacy = ShortLegacy {
-        name: tools::SCALES_BY_HAND.into(),
+        name: kubectl::SCALES_BY_HAND.into(),
         operations: [Operation::Update],
         subresources: [SCALE.into()].into(),
         action: Action::Drop,

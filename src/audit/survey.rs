@@ -101,7 +101,7 @@ impl Surveyor {
             if is_shared_name(&entry.manager) {
                 self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
             }
-            if self.model.is_stale(&entry.api_version) && self.model.origin.has_known_versions() {
+            if self.model.has_lost(&entry.api_version) {
                 self.find(Concern::RemovedVersion { api_version: entry.api_version.clone() }, object);
             }
         }
@@ -202,7 +202,7 @@ impl Surveyor {
             return;
         };
         let entries = as_applied(&entries, inherited);
-        let shadows: Vec<_> = shadows(object, &entries).collect();
+        let shadows = shadows(&self.model, object, &entries);
         notes::by_fields(&self.model, &entries, &shadows).into_iter().for_each(|remarked| self.note(remarked, object));
         for shadow in shadows {
             let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);

@@ -3,7 +3,7 @@
 use super::{ApiError, Cluster, Resource, Write};
 use crate::{
     object::{Metadata, Object},
-    probe::{Answer, Evidence, Need, Probe},
+    probe::{Answer, Evidence, Need, Probe, Rejection},
 };
 
 impl Cluster {
@@ -42,7 +42,7 @@ impl Cluster {
             };
             let answer = match (self.answer(resource, &evidence.object().metadata, &need).await, &need) {
                 (Err(ApiError::Forbidden(why)), Need::Probe(..)) => {
-                    Answer::Probe(Probe::Unchecked(format!("a dry run is {why}")))
+                    Answer::Probe(Probe::NotMade(format!("a dry run is {why}")))
                 }
                 (Err(ApiError::Server(_)), Need::Probe(api_version, _)) => {
                     self.probe_after_failure(resource, &evidence.object().metadata, api_version, &need).await?
@@ -64,7 +64,7 @@ impl Cluster {
     ) -> Result<Answer, ApiError> {
         self.dry_run_nothing(resource, object, api_version).await?;
         match self.answer(resource, object, probe).await {
-            Err(ApiError::Server(why)) => Ok(Answer::Probe(Probe::Denied(why))),
+            Err(ApiError::Server(why)) => Ok(Answer::Probe(Probe::Rejected(Rejection::Denied(why)))),
             answer => answer,
         }
     }

@@ -191,7 +191,7 @@ mod tests {
         ] {
             let (mut document, mut schema) = (Document::default(), None);
             for (generation, &(schema_hash, published)) in (1..).zip(steps) {
-                document.schemas.insert("Thing".into(), (published, Schema::guess().into()));
+                document.schemas.insert("Thing".into(), (published, crate::ssa::apply::tests::schema().into()));
                 document.notice("Thing", Edition { uid: "one".into(), generation, schema_hash });
                 schema = document.accept("Thing");
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{ApiError, Call, Cluster, Resource, call::patch_params, client::unreadable_answer};
 use crate::{
     object::{Metadata, Object, ObjectKey},
-    probe::{Combined, Probe},
+    probe::{Combined, Probe, Rejection},
     ssa::WireEntry,
     tools::RESTORE_MANAGER,
 };
@@ -71,14 +71,14 @@ impl Cluster {
         values: &Value,
     ) -> Result<Probe, ApiError> {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
-            return Ok(Probe::Unchecked(why.into()));
+            return Ok(Probe::NotMade(why.into()));
         }
         match self.replace_values(resource, object, (api_version, values), None, patch_params().dry_run()).await {
-            Ok(stored) => Ok(Probe::Accepted(stored.values())),
-            Err(ApiError::Invalid(why)) => Ok(Probe::Invalid(why)),
-            Err(ApiError::Denied(why)) => Ok(Probe::Denied(why)),
+            Ok(stored) => Ok(Probe::Passed(stored.values())),
+            Err(ApiError::Invalid(why)) => Ok(Probe::Rejected(Rejection::Invalid(why))),
+            Err(ApiError::Denied(why)) => Ok(Probe::Rejected(Rejection::Denied(why))),
             Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
-                Ok(Probe::Unchecked(format!("the server refused our probe: {why}")))
+                Ok(Probe::NotMade(format!("the server refused our probe: {why}")))
             }
             Err(error) => Err(error),
         }

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, num::NonZeroU64};
 use serde::Deserialize;
 
 use super::ObjectKey;
-use crate::ssa::{KindModel, WireEntry, read_entries};
-
-pub const FLUX_POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+use crate::{
+    ssa::{KindModel, WireEntry, read_entries},
+    tools::flux,
+};
 
 /// Only the two annotations in `OwnAnnotations` are kept, since others can be large and can hold a Secret's data.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -45,10 +46,10 @@ impl Metadata {
         self.annotations.skip.as_deref() == Some("true")
     }
 
-    /// Whether its owner asks Flux to keep other managers' fields. Flux reads a label or an annotation, in any case.
+    /// Whether its owner asks Flux to keep other managers' fields.
     pub fn asks_flux_to_merge(&self) -> bool {
-        let policies = [self.labels.get(FLUX_POLICY), self.annotations.flux_policy.as_ref()];
-        policies.into_iter().flatten().any(|policy| policy.eq_ignore_ascii_case("merge"))
+        let policies = [self.labels.get(flux::POLICY), self.annotations.flux_policy.as_ref()];
+        policies.into_iter().flatten().any(|policy| flux::is_merge(policy))
     }
 
     /// The resourceVersion as a number that grows with each write, on servers where it is one.
@@ -66,7 +67,7 @@ mod tests {
 
     #[test]
     fn the_annotations_that_messages_name_are_the_ones_that_are_read() {
-        let metadata = json!({"annotations": {SKIP_ANNOTATION: "true", FLUX_POLICY: "Merge"}}).to_string();
+        let metadata = json!({"annotations": {SKIP_ANNOTATION: "true", flux::POLICY: "Merge"}}).to_string();
         let metadata: Metadata = serde_json::from_str(&metadata).unwrap();
         assert!(metadata.is_skipped() && metadata.asks_flux_to_merge());
     }

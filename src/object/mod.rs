@@ -6,6 +6,6 @@ mod secrets;
 mod whole;
 
 pub use key::{Chosen, GroupKind, ObjectKey, Uid, write_qualified};
-pub use metadata::{FLUX_POLICY, Metadata, OwnAnnotations};
-pub use secrets::secrets_in;
+pub use metadata::{Metadata, OwnAnnotations};
+pub use secrets::{masked_in, secrets_in};
 pub use whole::{Envelope, Object};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ssa::{Element, FieldSet, Path, Schema};
+use crate::ssa::{Element, FieldSet, LAST_APPLIED, Path, Schema};
 
 /// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
 pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
@@ -29,6 +29,11 @@ pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
     let keys = annotations.value_in(object).and_then(Value::as_object).filter(|_| has_secret(object));
     found.extend(keys.into_iter().flat_map(|map| map.keys()).map(|key| annotations.join(Element::field(key))));
     found.into_iter().collect()
+}
+
+/// What no output may show: also the last-applied annotation, which can hold a Secret that the object no longer has.
+pub fn masked_in(schema: &Schema, object: &Value) -> FieldSet {
+    secrets_in(schema, object).union(&FieldSet::from_iter([LAST_APPLIED.clone()]))
 }
 
 /// A reference to a Secret has its kind too, but no content.

@@ -1,13 +1,13 @@
 //! An object as the server sent it, and how two states of one differ.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::Metadata;
-use crate::ssa::{Element, KindModel, Path};
+use crate::ssa::{self, KindModel, Path};
 
 #[derive(Deserialize)]
 pub struct Envelope {
@@ -77,16 +77,18 @@ impl Object {
         body.is_empty() && !has_metadata && !self.metadata.has_own_labels(kind)
     }
 
-    /// Where two states of an object differ in anything but ownership.
-    pub fn changed_paths(&self, other: &Object) -> Vec<Path> {
+    /// Where two states of an object, at the kind's current version, differ in anything but ownership.
+    pub fn changed_paths(&self, other: &Object, kind: &KindModel) -> Vec<Path> {
         let same = |a: &Fields<'_>, b: &Fields<'_>| {
             a.iter().map(|(name, json)| (name, json.get())).eq(b.iter().map(|(name, json)| (name, json.get())))
         };
-        let (own, others) = (self.parts(), other.parts());
-        let mut changed = Vec::new();
-        if !same(&own.0, &others.0) || !same(&own.1, &others.1) {
-            differences(&self.values(), &other.values(), &Path::default(), &mut changed);
+        let (own_body, own_metadata) = self.parts();
+        let (other_body, other_metadata) = other.parts();
+        if same(&own_body, &other_body) && same(&own_metadata, &other_metadata) {
+            return Vec::new();
         }
+        let changes = ssa::changes(kind.schema_or_guess(&kind.api_version), &self.values(), &other.values());
+        let mut changed: Vec<_> = changes.into_iter().map(|change| change.path).collect();
         // The generation only follows another change, which is the one to name.
         if changed.len() > 1 {
             changed.retain(|path| *path != Path::of_fields(&["metadata", "generation"]));
@@ -118,20 +120,6 @@ fn value_of(json: &RawValue, depth: usize) -> Value {
     parsed.or_else(|| (depth < DEEPEST_PATH).then(in_parts)?).unwrap_or_else(|| text.into())
 }
 
-fn differences(a: &Value, b: &Value, path: &Path, found: &mut Vec<Path>) {
-    match (a, b) {
-        _ if a == b => {}
-        (Value::Object(_), Value::Object(_) | Value::Null) | (Value::Null, Value::Object(_)) => {
-            let names: BTreeSet<_> =
-                [a, b].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
-            names.into_iter().for_each(|name| differences(&a[name], &b[name], &path.join(Element::field(name)), found));
-        }
-        (Value::Array(a), Value::Array(b)) if a.len() == b.len() => (a.iter().zip(b).enumerate())
-            .for_each(|(at, (a, b))| differences(a, b, &path.join(Element::Index(at)), found)),
-        _ => found.push(path.clone()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,6 +131,9 @@ mod tests {
             Object::parse(format!(r#"{{"metadata":{{}},"spec":{{"a":1,"deep":{deep}}}}}"#).into(), true).unwrap()
         };
         assert_eq!(object(1).values()["spec"]["a"], 1);
-        assert!(object(1).changed_paths(&object(2))[0].starts_with(&Path::of_fields(&["spec", "deep"])));
+        assert!(
+            object(1).changed_paths(&object(2), &KindModel::by_name("", "Thing", "v1"))[0]
+                .starts_with(&Path::of_fields(&["spec", "deep"]))
+        );
     }
 }

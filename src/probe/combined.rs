@@ -47,13 +47,13 @@ impl Combined {
             annotations.remove(LAST_APPLIED_KEY);
             metadata.extend((!annotations.is_empty()).then(|| ("annotations".into(), annotations.into())));
         }
-        (Need::Probe(self.api_version.clone(), self.probed.clone()), Answer::Probe(Probe::Accepted(result)))
+        (Need::Probe(self.api_version.clone(), self.probed.clone()), Answer::Probe(Probe::Passed(result)))
     }
 
     /// A field that anything but a default has put back, such as a webhook, is missing from the stored entries.
     pub fn was_dry_run_of(&self, kind: &KindModel, entries: &[WireEntry], live: &Object, stored: &Object) -> bool {
         self.entries == entries
-            && live.changed_paths(stored).is_empty()
+            && live.changed_paths(stored, kind).is_empty()
             && kind.same_ownership(&stored.metadata.managed_fields, entries)
     }
 }

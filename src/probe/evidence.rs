@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::Combined;
+use super::{Combined, Probe};
 use crate::{
     api::Notice,
     object::Object,
@@ -35,19 +35,6 @@ pub enum Answer {
     Unavailable,
     /// The server does not let us ask, which fails the object.
     Refused(Notice),
-}
-
-/// What the server makes of an object as an apply would leave it.
-#[derive(Clone)]
-pub enum Probe {
-    /// The object's values afterwards, with the defaults filled in again.
-    Accepted(Value),
-    /// Why validation would refuse it.
-    Invalid(String),
-    /// Why admission would refuse it.
-    Denied(String),
-    /// Why we could not ask.
-    Unchecked(String),
 }
 
 /// One state of an object, and what the server has said about it.
@@ -107,11 +94,15 @@ impl Evidence {
         Ok(if let Answer::StoredSize(size) = self.answer(Need::StoredSize)? { Some(*size) } else { None })
     }
 
-    pub fn probe(&self, api_version: &str, values: &Value) -> Result<Option<&Probe>, Need> {
-        Ok(if let Answer::Probe(probe) = self.answer(Need::Probe(api_version.into(), values.clone()))? {
-            Some(probe)
-        } else {
-            None
+    pub fn probe(&self, api_version: &str, values: &Value) -> Result<Probe<&Value>, Need> {
+        Ok(match self.answer(Need::Probe(api_version.into(), values.clone()))? {
+            Answer::Probe(Probe::Passed(object)) => Probe::Passed(object),
+            Answer::Probe(Probe::Rejected(rejection)) => Probe::Rejected(rejection.clone()),
+            Answer::Probe(Probe::NotMade(why)) => Probe::NotMade(why.clone()),
+            Answer::Refused(_) => {
+                Probe::NotMade("the server does not let us make a dry run, which needs `patch`".into())
+            }
+            _ => Probe::NotMade("that needs a cluster".into()),
         })
     }
 

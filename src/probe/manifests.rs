@@ -1,21 +1,55 @@
-//! The manifests that a migration is given, by object.
+//! The manifests as they were read, by object, and what an apply of each sends.
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use crate::{
     object::{GroupKind, Metadata},
-    probe::{Manifest, Sent},
-    ssa::{KindModel, Refusal},
+    ssa::{KindModel, Refusal, SERVERS_METADATA, Sent},
+    tools,
 };
 
 /// By kind, name and namespace. Whether a kind has namespaces is not known when its manifests are read.
 #[derive(Default)]
 pub struct Manifests(BTreeMap<(GroupKind, String), BTreeMap<String, Manifest>>);
 
+pub struct Manifest {
+    pub api_version: String,
+    /// Its file and line.
+    pub place: String,
+    /// It has a resourceVersion, as an export from a cluster does.
+    pub is_of_one_state: bool,
+    /// Without what names the object. As text it takes a tenth of the memory.
+    json: Box<str>,
+}
+
 /// Each names a file and a line.
 pub enum BadManifest {
     Refused(String, Refusal),
     Twice(String, String),
+}
+
+impl Manifest {
+    /// `None` if it is nested too deeply to be read back.
+    pub fn new(api_version: &str, place: String, mut object: Value) -> Option<Self> {
+        let fields = object.as_object_mut()?;
+        fields.retain(|name, _| name != "apiVersion" && name != "kind");
+        let metadata = fields.get_mut("metadata")?.as_object_mut()?;
+        metadata.retain(|name, _| name != "name" && name != "namespace" && !SERVERS_METADATA.contains(&name.as_str()));
+        let is_of_one_state = metadata.contains_key("resourceVersion");
+        let json = object.to_string();
+        serde_json::from_str::<Value>(&json).ok()?;
+        Some(Self { api_version: api_version.into(), place, is_of_one_state, json: json.into() })
+    }
+
+    pub fn refused(&self, refusal: Refusal) -> BadManifest {
+        BadManifest::Refused(self.place.clone(), refusal)
+    }
+
+    fn says_the_same_as(&self, other: &Self) -> bool {
+        self.api_version == other.api_version && self.json == other.json
+    }
 }
 
 impl Manifests {
@@ -41,7 +75,8 @@ impl Manifests {
             .flat_map(|((kind, name), all)| all.keys().map(move |namespace| (kind, namespace.as_str(), name.as_str())))
     }
 
-    /// What the object's manifest sends. `None` if it has none, or the kind has no schema.
+    /// What the object's manifest sends, at its own version if that is served, and otherwise at the current one. `None`
+    /// if it has none, or the kind has no schema. `is_applier` tells whether a manager is the one that applies it.
     pub fn sent(
         &self,
         kind: &KindModel,
@@ -53,8 +88,13 @@ impl Manifests {
         if let Some(other) = others.iter().find(|other| !other.says_the_same_as(first)) {
             return Err(BadManifest::Twice(first.place.clone(), other.place.clone()));
         }
-        let sent = first.sent(kind, is_applier);
-        sent.transpose().map_err(|refusal| BadManifest::Refused(first.place.clone(), refusal))
+        let api_version = kind.readable_version(&first.api_version);
+        let (Some(_), Ok(manifest)) = (kind.schema(api_version), serde_json::from_str(&first.json)) else {
+            return Ok(None);
+        };
+        let sent = Sent::new(kind, api_version, manifest).map_err(|refusal| first.refused(refusal))?;
+        sent.check_preconditions(&object.uid, &object.resource_version).map_err(|refusal| first.refused(refusal))?;
+        Ok(Some(sent.also_owning(&tools::added_fields(is_applier))))
     }
 
     /// There can be several for an object with no namespace, since an apply ignores the namespace in its manifest.

@@ -1,170 +1,129 @@
-//! Finds out by dry runs what the server makes of an object without some of its fields.
+//! Works an apply out, and has the server try the result as a dry run.
 
 use serde_json::Value;
 
-use super::defaults::looks_defaulted;
+use super::{Evidence, Need};
 use crate::{
-    probe::{Evidence, Need, Probe},
-    ssa::{self, KindModel, Path},
+    common::check::Check,
+    ssa::{self, Applied, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Sent},
 };
 
-/// For one object. A search for one field among fifty takes about ten.
-const MOST_DRY_RUNS: usize = 64;
-
+/// One object at one version.
+#[derive(Clone, Copy)]
 pub struct Trial<'a> {
     pub kind: &'a KindModel,
     pub evidence: &'a Evidence,
     pub api_version: &'a str,
     pub live: &'a Value,
-    /// What the fields are removed from.
-    pub base: &'a Value,
 }
 
-/// Why a trial has no result yet, or will have none.
-#[derive(Debug)]
-pub enum Stop {
-    Need(Need),
-    Unchecked(String),
+/// The object as an apply would leave it, before the server's defaults, validation and admission.
+pub struct Prediction {
+    pub object: Value,
+    /// What an apply without force would conflict on.
+    pub conflicts: Vec<Conflict>,
+    /// Why the server would fail the apply, whatever the object. That is then the live one.
+    pub refusal: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Nature {
-    /// The server puts it back, or drops it anyway.
-    Default,
-    /// The server refuses the object without it.
-    Required,
-    Removable,
+/// What the server makes of an object in a dry run. So that "not checked" can't pass for "nothing".
+#[derive(Clone, Debug)]
+pub enum Probe<Object = Value> {
+    /// With the defaults filled in again.
+    Passed(Object),
+    Rejected(Rejection),
+    /// Completes "since ...".
+    NotMade(String),
 }
 
-impl From<Need> for Stop {
-    fn from(need: Need) -> Self {
-        Self::Need(need)
+/// Each says why, with no value in it.
+#[derive(Clone, Debug, strum::Display)]
+pub enum Rejection {
+    /// By validation.
+    #[strum(to_string = "{0}")]
+    Invalid(String),
+    /// By a webhook or a policy, which may decide otherwise later.
+    #[strum(to_string = "{0}")]
+    Denied(String),
+}
+
+/// A prediction, and the server's answer to it.
+pub struct Probed<'a> {
+    pub trial: Trial<'a>,
+    pub prediction: Prediction,
+    pub probe: Probe<&'a Value>,
+}
+
+impl<'a> Trial<'a> {
+    /// `None` if the object can't be read at that version.
+    pub fn new(kind: &'a KindModel, api_version: &'a str, evidence: &'a Evidence) -> Result<Option<Self>, Need> {
+        Ok(evidence.values(kind, api_version)?.map(|live| Self { kind, evidence, api_version, live }))
     }
-}
 
-/// Passes a need on, and otherwise gives the result or why there is none.
-pub fn settled<T>(result: Result<T, Stop>) -> Result<Result<T, String>, Need> {
-    match result {
-        Ok(result) => Ok(Ok(result)),
-        Err(Stop::Unchecked(why)) => Ok(Err(why)),
-        Err(Stop::Need(need)) => Err(need),
-    }
-}
-
-impl Trial<'_> {
-    /// The object as the server would store it, or why it would not.
-    pub fn without(&self, paths: &[&Path]) -> Result<Result<&Value, &str>, Stop> {
-        let mut object = self.base.clone();
-        ssa::remove(&mut object, &paths.iter().copied().cloned().collect());
-        self.probe(&object)
+    /// The apply of a manifest to the object, if that had these entries.
+    pub fn predict(&self, entries: &Entries, manager: &str, sent: &Sent) -> Prediction {
+        match ssa::apply(self.kind, self.live, entries, manager, sent) {
+            Ok(Applied { mut object, conflicts, .. }) => {
+                // The server renews kubectl's copy of the manifest by itself, which is no reason for a dry run.
+                if let (Some(old), Some(_)) = (LAST_APPLIED.value_in(self.live), LAST_APPLIED.value_in(&object)) {
+                    object["metadata"]["annotations"][LAST_APPLIED_KEY] = old.clone();
+                }
+                Prediction { object, conflicts, refusal: None }
+            }
+            Err(refusal) => Prediction { refusal: Some(refusal.to_string()), ..self.unchanged() },
+        }
     }
 
-    pub fn probe(&self, object: &Value) -> Result<Result<&Value, &str>, Stop> {
+    /// An apply that sends what is there.
+    pub fn unchanged(&self) -> Prediction {
+        Prediction { object: self.live.clone(), conflicts: Vec::new(), refusal: None }
+    }
+
+    pub fn run(&self, prediction: Prediction) -> Result<Probed<'a>, Need> {
+        Ok(Probed { trial: *self, probe: self.probe(&prediction.object)?, prediction })
+    }
+
+    /// The object as it is needs no dry run.
+    pub fn probe(&self, object: &Value) -> Result<Probe<&'a Value>, Need> {
         if object == self.live {
-            return Ok(Ok(self.live));
+            return Ok(Probe::Passed(self.live));
         }
-        self.dry_run(object)
-    }
-
-    /// Unlike `probe` it also asks about the live object, to see what any write does to that.
-    pub fn dry_run(&self, object: &Value) -> Result<Result<&Value, &str>, Stop> {
-        match self.evidence.probe(self.api_version, object) {
-            Ok(Some(Probe::Accepted(result))) => Ok(Ok(result)),
-            Ok(Some(Probe::Invalid(why) | Probe::Denied(why))) => Ok(Err(why)),
-            Ok(Some(Probe::Unchecked(why))) => Err(Stop::Unchecked(why.clone())),
-            Ok(None) => Err(Stop::Unchecked("that needs a cluster".into())),
-            Err(_) if self.evidence.probes() >= MOST_DRY_RUNS => {
-                Err(Stop::Unchecked(format!("{MOST_DRY_RUNS} dry runs were not enough")))
-            }
-            Err(need) => Err(need.into()),
-        }
-    }
-
-    /// For a base that is rejected: the fewest candidates without which it passes, and of several such sets the one
-    /// with earlier candidates. `cuts` are the numbers of them to start from, in order. Starting from all won't always
-    /// do, since some fields can't be removed at all.
-    pub fn clashing<'p>(&self, candidates: &[&'p Path], cuts: &[usize]) -> Result<Option<Vec<&'p Path>>, Stop> {
-        let passes = |paths: &[&Path]| Ok(self.without(paths)?.is_ok());
-        let firsts = cuts.iter().filter_map(|cut| candidates.get(..*cut));
-        for enough in firsts.filter(|some| !some.is_empty()).chain(candidates.chunks(1)) {
-            if passes(enough)? {
-                return smallest(&[], enough, &passes).map(Some);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Finds out what the server does when each of `paths` is removed, on top of `gone`. Gives `Stop::Unchecked` if the
-    /// server rejects the object with only `gone` removed.
-    pub fn natures(&self, gone: &[&Path], paths: &[&Path]) -> Result<Vec<Nature>, Stop> {
-        match (self.without(gone)?, self.without(&[gone, paths].concat())?) {
-            (Ok(with), Ok(without)) => {
-                let is_back = |path: &Path| path.value_in(with) == path.value_in(without);
-                Ok(paths.iter().map(|path| if is_back(path) { Nature::Default } else { Nature::Removable }).collect())
-            }
-            (Err(_), _) => Err(Stop::Unchecked("the apply is rejected".into())),
-            _ if paths.len() == 1 => Ok(vec![Nature::Required]),
-            _ => {
-                let (first, second) = paths.split_at(paths.len() / 2);
-                Ok([self.natures(gone, first)?, self.natures(gone, second)?].concat())
-            }
-        }
+        self.evidence.probe(self.api_version, object)
     }
 }
 
-pub fn guessed_nature(kind: &KindModel, path: &Path) -> Nature {
-    if looks_defaulted(kind, path) { Nature::Default } else { Nature::Removable }
+impl Prediction {
+    pub fn without(mut self, paths: &FieldSet) -> Self {
+        ssa::remove(&mut self.object, paths);
+        self
+    }
+
+    /// Why the server would reject it, where a probe can't show that.
+    pub fn rejected(&self, trial: &Trial<'_>) -> Option<String> {
+        let schema = trial.kind.schema(trial.api_version).filter(|_| trial.kind.origin == Origin::Crd);
+        let null = || Some(ssa::refused_null(schema?.root(), &self.object)?.to_string());
+        self.refusal.clone().or_else(null)
+    }
 }
 
-/// A minimal subset of `candidates` that passes together with `given`, found by halving (the QuickXplain algorithm).
-/// The caller must know that `given` fails alone, and passes with all the candidates.
-pub fn smallest<'p>(
-    given: &[&'p Path],
-    candidates: &[&'p Path],
-    passes: &impl Fn(&[&Path]) -> Result<bool, Stop>,
-) -> Result<Vec<&'p Path>, Stop> {
-    if candidates.len() <= 1 {
-        return Ok(candidates.into());
+impl<'a> Probe<&'a Value> {
+    pub fn passed(&self) -> Option<&'a Value> {
+        if let Self::Passed(object) = self { Some(object) } else { None }
     }
-    let (first, second) = candidates.split_at(candidates.len() / 2);
-    let with_first = [given, first].concat();
-    if passes(&with_first)? {
-        return smallest(given, first, passes);
-    }
-    let of_second = smallest(&with_first, second, passes)?;
-    let with_second = [given, &of_second].concat();
-    if passes(&with_second)? {
-        return Ok(of_second);
-    }
-    Ok([smallest(&with_second, first, passes)?, of_second].concat())
 }
 
-#[cfg(test)]
-mod tests {
-    use std::cell::Cell;
-
-    use super::*;
-
-    #[test]
-    fn the_search_finds_just_the_culprits_in_few_tries() {
-        let all: Vec<_> = (0..60).map(|number| Path::of_fields(&[&format!("f{number:02}")])).collect();
-        let mut rng = fastrand::Rng::with_seed(1);
-        for count in (1..4).cycle().take(300) {
-            let (mut culprits, tries) = (rng.choose_multiple(&all, count), Cell::new(0));
-            culprits.sort();
-            let passes = |gone: &[&Path]| {
-                tries.set(tries.get() + 1);
-                Ok(culprits.iter().all(|culprit| gone.contains(culprit)))
-            };
-            assert_eq!(smallest(&[], &Vec::from_iter(&all), &passes).unwrap(), culprits);
-            assert!(tries.get() <= 12 * count, "{} tries for {count}", tries.get());
+impl Probed<'_> {
+    /// Whether the server accepts the apply, if that is forced.
+    pub fn acceptance(&self) -> Check {
+        match &self.probe {
+            Probe::Passed(_) => Check::of(self.prediction.rejected(&self.trial)),
+            Probe::Rejected(rejection) => Check::Failed(rejection.to_string()),
+            Probe::NotMade(why) => Check::of(self.prediction.rejected(&self.trial)).unless(Some(why.clone())),
         }
     }
 
-    #[test]
-    fn of_two_fields_that_clash_with_each_other_the_earlier_goes() {
-        let all = ["a", "b", "c", "d"].map(|name| Path::of_fields(&[name]));
-        let passes = |gone: &[&Path]| Ok(gone.contains(&&all[1]) || gone.contains(&&all[3]));
-        assert_eq!(smallest(&[], &Vec::from_iter(&all), &passes).unwrap(), [&all[1]]);
+    /// Whether the probe shows that the server puts this field back as it was.
+    pub fn restores(&self, path: &Path) -> bool {
+        self.probe.passed().is_some_and(|result| path.value_in(self.trial.live) == path.value_in(result))
     }
 }

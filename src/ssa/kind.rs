@@ -1,9 +1,11 @@
 //! What we know about a kind: its versions and their schemas.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use super::Schema;
 use crate::ssa::{Element, FieldSet, Path, STATUS};
+
+const STRING_DATA: &str = "stringData";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct KindModel {
@@ -66,6 +68,10 @@ impl KindModel {
         self.schemas.get(api_version).or_else(|| self.schemas.get(&self.api_version)).map(Arc::as_ref)
     }
 
+    pub fn schema_or_guess(&self, api_version: &str) -> &Schema {
+        self.schema(api_version).unwrap_or(Schema::guess())
+    }
+
     /// This version if it is served with a schema, and otherwise the current one.
     pub fn readable_version<'a>(&'a self, api_version: &'a str) -> &'a str {
         if self.schemas.contains_key(api_version) { api_version } else { &self.api_version }
@@ -105,6 +111,32 @@ impl KindModel {
         }
     }
 
+    /// The fields that a write through this subresource can change.
+    pub fn within_reach(&self, fields: &FieldSet, subresource: &str) -> FieldSet {
+        let out_of_reach = self.out_of_reach(subresource);
+        fields
+            .map(false, |top, part| if Some(top) == out_of_reach.as_ref() { FieldSet::default() } else { part.clone() })
+    }
+
+    /// The server stores a Secret's `stringData` in its `data`, so who sends or owns a key of the first has it in both.
+    pub fn with_stored_forms<'a>(&self, fields: &'a FieldSet) -> Cow<'a, FieldSet> {
+        let as_strings = fields.child(&Element::field(STRING_DATA));
+        if !self.is_secret() || as_strings.is_empty() {
+            return Cow::Borrowed(fields);
+        }
+        Cow::Owned(fields.union(&FieldSet::node(false, [(Element::field("data"), as_strings.clone())])))
+    }
+
+    /// Whether it is in a Secret's `stringData`, which no stored object has.
+    pub fn is_write_only(&self, path: &Path) -> bool {
+        self.is_secret() && path.elements().first() == Some(&Element::field(STRING_DATA))
+    }
+
+    /// The fields as they are in the stored object, at the current version.
+    pub fn as_stored(&self, fields: &FieldSet) -> FieldSet {
+        self.schema_or_guess(&self.api_version).fold(&self.with_stored_forms(fields))
+    }
+
     /// The part in which any change replaces running pods.
     pub fn pod_template(&self) -> Option<Path> {
         let rolls = self.group == "apps" && ["Deployment", "StatefulSet", "DaemonSet"].contains(&self.kind.as_str());
@@ -130,6 +162,12 @@ impl KindModel {
             || (self.group == "apps" && self.kind == "DaemonSet" && *path == Path::of_fields(&template_generation))
     }
 
+    /// Whether the version is known to be gone, and not just unserved.
+    pub fn has_lost(&self, api_version: &str) -> bool {
+        self.origin.has_known_versions() && self.is_stale(api_version)
+    }
+
+    /// Whether it is not among `versions`.
     pub fn is_stale(&self, api_version: &str) -> bool {
         // One stored Event is served by two groups.
         let event_alias = self.kind == "Event" && ["v1", "events.k8s.io/v1"].contains(&api_version);

@@ -1,18 +1,22 @@
 //! Kubernetes' server-side apply, as the server does it. Pure, and it knows nothing of migrations or of any tool.
+//!
+//! Start at `apply`, which gives the object and its entries after an apply, and at `changes`, which compares two objects.
 
 pub mod apply;
+mod changes;
 mod entries;
 pub mod fieldset;
 mod kind;
 mod schema;
 
 pub use apply::{
-    Conflict, LAST_APPLIED, LAST_APPLIED_KEY, Refusal, UNOWNED_METADATA, changes, check, conflicts, field_set, merge,
-    ownable_fields, pruned, refused_null, remove,
+    Applied, Conflict, KUBECTL, LAST_APPLIED, LAST_APPLIED_KEY, Refusal, SERVERS_METADATA, Sent, apply, ownable_fields,
+    pruned, refused_null, remove,
 };
+pub use changes::{Change, ChangeKind, changes, changes_outside};
 pub use entries::{
     BEFORE_FIRST_APPLY, Entries, Entry, FieldsType, NO_OWNER, Operation, RawJson, SCALE, STATUS, Unreadable, WireEntry,
-    as_stored, read_entries,
+    read_entries,
 };
 pub use fieldset::{Element, FieldSet, Path, has_fields, is_plain};
 pub use kind::{KindModel, Origin, version_of};

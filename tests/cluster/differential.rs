@@ -30,41 +30,6 @@ fn migrations() -> [Value; 4] {
     ]
 }
 
-/// Reorders lists, and leaves some parts null or empty, as templates do.
-fn roughen(rng: &mut Rng, value: &mut Value) {
-    match value {
-        Value::Array(items) => {
-            rng.shuffle(items);
-            items.iter_mut().for_each(|item| roughen(rng, item));
-        }
-        Value::Object(fields) => {
-            fields.iter_mut().filter(|(name, _)| !REQUIRED.contains(&name.as_str())).for_each(|(_, field)| {
-                match rng.u8(..60) {
-                    0 => *field = Value::Null,
-                    1 | 2 if field.is_object() => *field = json!({}),
-                    1 | 2 if field.is_array() => *field = json!([]),
-                    _ => roughen(rng, field),
-                }
-            })
-        }
-        _ => {}
-    }
-}
-
-/// Unlike `with`, this keeps nulls.
-fn overlay(base: Value, mut extra: Value) -> Value {
-    match (base, extra.as_object_mut()) {
-        (Value::Object(base), Some(fields)) => {
-            for (name, field) in base {
-                let merged = fields.remove(&name).map_or(field.clone(), |extra| overlay(field, extra));
-                fields.insert(name, merged);
-            }
-            extra
-        }
-        (base, _) => base,
-    }
-}
-
 impl Kind<'_> {
     fn random(&self, rng: &mut Rng, name: &str, parts: &Value, variant: &str) -> Value {
         let share = if variant == "x" { 0.9 } else { 0.6 };

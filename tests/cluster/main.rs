@@ -31,6 +31,7 @@ mod liveness;
 mod manifest_files;
 mod manifests;
 mod manual;
+mod model;
 mod monitoring;
 mod named_paths;
 mod operator;
@@ -43,3 +44,11 @@ mod unchecked;
 mod undo;
 mod undo_order;
 mod wide;
+
+// The library does not offer its model of an apply, so `model` gets that from the source, with what it needs.
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/common/mod.rs"]
+mod common;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/ssa/mod.rs"]
+mod ssa;

@@ -6,14 +6,16 @@ use super::ManifestApply;
 use crate::{
     audit::leftovers::is_kept,
     probe::{Stop, smallest},
-    ssa::{self, Element, Entry, Path},
+    ssa::{self, ChangeKind, Element, Entry, FieldSet, Path},
 };
 
 impl ManifestApply<'_> {
     /// Empty if no leftovers are the cause. A predecessor's are suspected first, since they go anyway. Then come those
     /// nearest to what the apply changes.
     pub(super) fn clashes(&self, predecessors: &[&Entry]) -> Result<Vec<Path>, Stop> {
-        let changed = ssa::changes(self.schema.root(), Some(self.trial.live), self.trial.base);
+        let changes = ssa::changes(self.schema, self.trial.live, self.search.base).into_iter();
+        let changed: FieldSet =
+            changes.filter(|change| change.kind != ChangeKind::Removed).map(|change| change.path).collect();
         let is_anothers = |path: &Path| {
             let owners = self.owners(path);
             owners.is_empty() || is_kept(path) || !owners.iter().all(|owner| predecessors.contains(owner))
@@ -29,7 +31,7 @@ impl ManifestApply<'_> {
         ranked.sort();
         let cuts = (1..=ranked.len()).filter(|cut| ranked.get(*cut).is_none_or(|next| next.0 != ranked[cut - 1].0));
         let found =
-            self.trial.clashing(&Vec::from_iter(ranked.iter().map(|(_, path)| *path)), &Vec::from_iter(cuts))?;
+            self.search.clashing(&Vec::from_iter(ranked.iter().map(|(_, path)| *path)), &Vec::from_iter(cuts))?;
 
         let mut clashes: Vec<Path> = found.iter().flatten().copied().cloned().collect();
         for whole in found.into_iter().flatten().filter(|path| is_anothers(path)) {
@@ -44,7 +46,7 @@ impl ManifestApply<'_> {
         let is_item = |path: &Path| matches!(path.elements().last(), Some(Element::Key(_) | Element::Value(_)));
         let inner = self.present.at(whole).paths().into_iter().filter(is_item);
         let items: Vec<Path> = inner.map(|inner| whole.followed_by(&inner)).collect();
-        let (items, passes) = (Vec::from_iter(&items), |gone: &[&Path]| Ok(self.trial.without(gone)?.is_ok()));
+        let (items, passes) = (Vec::from_iter(&items), |gone: &[&Path]| self.search.passes_without(gone));
         Ok(match !items.is_empty() && passes(&[others, &items].concat())? {
             true => smallest(others, &items, &passes)?.into_iter().cloned().collect(),
             false => vec![whole.clone()],

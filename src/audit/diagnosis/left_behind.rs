@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::ManifestApply;
 use crate::{
     audit::leftovers::is_kept,
-    probe::{Nature, Need, Stop, guessed_nature, is_map, settled, smallest},
+    probe::{Checked, Nature, Need, Stop, checked, guessed_nature, is_map, smallest},
     ssa::{LAST_APPLIED, Path},
     tools::{self, is_system_name},
 };
@@ -44,6 +44,12 @@ pub enum Fate {
     Kept,
 }
 
+impl Fate {
+    pub fn is_removed(self) -> bool {
+        matches!(self, Self::Clashes | Self::Goes)
+    }
+}
+
 impl ManifestApply<'_> {
     /// `result` is the object as the apply leaves it after the cure.
     pub(super) fn left_behind(
@@ -66,10 +72,10 @@ impl ManifestApply<'_> {
                 && (other_form.is_none() || !owners.is_empty())
         };
         let others: Vec<_> = self.leftovers.iter().filter(is_worth_listing).collect();
-        let tried = settled(self.trial.natures(clashes, &others))?;
-        let is_guess = tried.is_err();
+        let tried = checked(self.search.natures(clashes, &others))?;
+        let is_guess = matches!(tried, Checked::Skipped(_));
         let may_advise = !is_guess && !self.trial.evidence.object().metadata.is_skipped();
-        let natures = tried.unwrap_or_else(|why| {
+        let natures = tried.or_else(|why| {
             unchecked.extend(
                 (!others.is_empty()).then(|| format!("which leftovers are the server's defaults, since {why}")),
             );
@@ -88,12 +94,13 @@ impl ManifestApply<'_> {
         let with_fate = |is_wanted: fn(Fate) -> bool| {
             Vec::from_iter(all.iter().filter(|(fate, _)| is_wanted(*fate)).map(|(_, path)| *path))
         };
-        let (gone, staying) = (with_fate(|fate| fate <= Fate::Goes), with_fate(|fate| fate == Fate::Stays));
+        let gone = with_fate(Fate::is_removed);
+        let staying = with_fate(|fate| fate == Fate::Stays);
         let left_behind = |(fate, path): &(Fate, &Path)| {
             let (owners, is_fixable) = (self.owners(path), may_advise && *fate == Fate::Stays);
             // If the dry runs are used up, the plan of the fix itself still tells.
             let together =
-                || Ok(settled(self.needs_to_go_with(path, &gone, &staying))?.unwrap_or_else(|_| vec![(*path).clone()]));
+                || Ok(checked(self.needs_to_go_with(path, &gone, &staying))?.or_else(|_| vec![(*path).clone()]));
             Ok(LeftBehind {
                 path: (*path).clone(),
                 may_be_live: owners.iter().any(|owner| !tools::is_history(&owner.manager)),
@@ -112,7 +119,7 @@ impl ManifestApply<'_> {
         let (given, others) =
             ([gone, &[path]].concat(), Vec::from_iter(staying.iter().copied().filter(|other| *other != path)));
         let goes = |all: &[&Path]| {
-            Ok(self.trial.without(all)?.is_ok_and(|result| path.value_in(result) != path.value_in(self.trial.base)))
+            Ok(self.search.without(all)?.is_some_and(|result| path.value_in(result) != path.value_in(self.search.base)))
         };
         let stands_alone = others.is_empty()
             || is_map(&path.parent())

@@ -14,19 +14,17 @@ mod search;
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
+use serde_json::Value;
 
 use self::{predecessors::predecessors, search::CureSearch};
 use super::{cure::Cure, leftovers::leftovers};
 use crate::{
     api::ManagerPattern,
     common::text::some_of,
-    migration::{
-        forecast::{Forecast, Sender},
-        ownership::{Rewrite, holds},
-    },
+    migration::ownership::holds,
     object::Object,
-    probe::{Evidence, Manifests, Need, Sent, Trial, settled},
-    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Origin, Path, Schema, as_stored},
+    probe::{Checked, Evidence, Manifests, Need, Probe, Search, Trial, checked},
+    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema, Sent},
     tools::Takeover,
 };
 
@@ -70,6 +68,9 @@ pub struct CurableObject {
 /// An object and its manifest, as they are before any cure.
 struct ManifestApply<'a> {
     trial: Trial<'a>,
+    /// In the object as the apply leaves it.
+    search: Search<'a>,
+    conflicts: &'a [Conflict],
     schema: &'a Schema,
     manifests: &'a Arc<Manifests>,
     to: &'a str,
@@ -114,7 +115,7 @@ pub fn diagnose(
         Err(why) => return unchecked(why),
     };
     let sent = match manifests.sent(kind, object, |tool| tool == applier).map_err(holds::invalid_manifest) {
-        Ok(Some(sent)) => Arc::new(sent),
+        Ok(Some(sent)) => sent,
         Ok(None) => return unchecked("the apply, since the server gives us no OpenAPI v3 schema for this kind".into()),
         Err(hold) => {
             let not_cured = Some("no migration cures a manifest".into());
@@ -122,22 +123,29 @@ pub fn diagnose(
         }
     };
     let api_version = sent.api_version.as_str();
-    let (Some(schema), Some(live)) = (kind.schema(api_version), evidence.values(kind, api_version)?) else {
+    let Some(trial) = Trial::new(kind, api_version, evidence)? else {
         return unchecked("the apply, since the object can't be read at the manifest's version".into());
     };
-    let fields_of = |object| ssa::ownable_fields(kind, api_version, object).unwrap_or_default();
+    let schema = kind.schema_or_guess(api_version);
     if entries.is_empty() {
-        entries.put(Entry::before_first_apply(api_version, fields_of(live)));
+        entries.put(Entry::before_first_apply(kind, api_version, trial.live));
     }
-
-    let sender = Sender { sent: sent.clone(), managers: [applier.clone()].into() };
-    let unmigrated = Rewrite { before: entries.clone(), after: entries.clone() };
-    let prediction = Forecast::new(&unmigrated, kind, Some(&sender)).predict_without_migration(kind, live);
-    let present = fields_of(&prediction.object);
+    let mut prediction = trial.predict(&entries, &applier, &sent);
+    let refusal = prediction.refusal.clone();
+    if refusal.is_some() {
+        // Look at what the apply would run into next, once the entries at a lost version are relabelled.
+        let relabelled = kind.relabel_where(&entries, |entry| kind.has_lost(&entry.api_version));
+        prediction = trial.predict(&relabelled, &applier, &sent);
+    }
+    let probed = trial.run(prediction)?;
+    let prediction = &probed.prediction;
+    let present = ssa::ownable_fields(kind, api_version, &prediction.object).unwrap_or_default();
     let apply = ManifestApply {
-        leftovers: leftovers(schema, &present, &as_stored(&sent.fields, kind), &entries),
+        leftovers: leftovers(schema, &present, &kind.as_stored(&sent.fields), &entries),
         present,
-        trial: Trial { kind, evidence, api_version, live, base: &prediction.object },
+        trial,
+        search: Search { trial, base: &prediction.object },
+        conflicts: &prediction.conflicts,
         schema,
         manifests,
         to,
@@ -145,14 +153,15 @@ pub fn diagnose(
         entries: &entries,
         sent: &sent,
     };
-    apply.diagnose(Diagnosis {
+    let known = Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
         takeover: entries.iter().find_map(|entry| Takeover::known(&applier, entry)),
         apply_manager: applier.clone(),
-        rejected: prediction.rejected.clone(),
+        rejected: refusal.or(probed.acceptance().failure().map(String::from)),
         conflicts: prediction.conflicts.clone(),
         ..blank
-    })
+    };
+    apply.diagnose(known, &probed.probe)
 }
 
 fn applier(to: &str, entries: &Entries) -> Result<String, String> {
@@ -169,30 +178,24 @@ fn applier(to: &str, entries: &Entries) -> Result<String, String> {
 }
 
 impl ManifestApply<'_> {
-    fn diagnose(&self, mut diagnosis: Diagnosis) -> Result<Diagnosis, Need> {
+    fn diagnose(&self, mut diagnosis: Diagnosis, probe: &Probe<&Value>) -> Result<Diagnosis, Need> {
         let (kind, evidence) = (self.trial.kind, self.trial.evidence);
-        let predecessors = predecessors(self.entries, self.applier, &as_stored(&self.sent.fields, kind), kind);
+        let predecessors = predecessors(self.entries, self.applier, &kind.as_stored(&self.sent.fields), kind);
         let mut found = Vec::new();
-        match settled(self.trial.without(&[]))? {
-            Err(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
-            Ok(Ok(_)) => {}
-            Ok(Err(rejection)) => {
-                diagnosis.rejected = Some(rejection.into());
-                match settled(self.clashes(&predecessors))? {
-                    Ok(clashes) => found = clashes,
-                    Err(why) => {
-                        diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
-                    }
+        match probe {
+            Probe::Passed(_) => {}
+            Probe::NotMade(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
+            Probe::Rejected(_) => match checked(self.clashes(&predecessors))? {
+                Checked::Done(clashes) => found = clashes,
+                Checked::Skipped(why) => {
+                    diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
                 }
-            }
-        }
-        if let Some(stale) = self.stale_entry().filter(|_| kind.origin == Origin::Crd) {
-            diagnosis.rejected = Some(holds::at_lost_version(stale));
+            },
         }
 
         let clashes = Vec::from_iter(&found);
         let CureSearch { cure, reasons, cured, failure } = self.find_cure(&predecessors, &clashes)?;
-        let result = cured.as_ref().map_or(self.trial.base, |(_, object)| object);
+        let result = cured.as_ref().map_or(self.search.base, |(_, object)| object);
         diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
         diagnosis.not_cured = match cured {
             Some(_) => failure,
@@ -209,7 +212,7 @@ impl ManifestApply<'_> {
             going: diagnosis
                 .leftovers
                 .iter()
-                .filter(|left| left.fate <= Fate::Goes)
+                .filter(|left| left.fate.is_removed())
                 .map(|left| left.path.clone())
                 .collect(),
             cured,
@@ -219,15 +222,7 @@ impl ManifestApply<'_> {
 
     /// The entries with anything at or under the path, but for the applier's own.
     fn owners(&self, path: &Path) -> Vec<&Entry> {
-        let owns = |entry: &Entry| match self.trial.kind.is_secret() {
-            true => !entry.stored_fields(self.trial.kind).at(path).is_empty(),
-            false => !entry.fields.at(path).is_empty(),
-        };
+        let owns = |entry: &Entry| !self.trial.kind.with_stored_forms(&entry.fields).at(path).is_empty();
         self.entries.iter().filter(|entry| !entry.is_applied_by(self.applier) && owns(entry)).collect()
-    }
-
-    fn stale_entry(&self) -> Option<&Entry> {
-        let kind = self.trial.kind;
-        self.entries.iter().find(|entry| kind.origin.has_known_versions() && kind.is_stale(&entry.api_version))
     }
 }

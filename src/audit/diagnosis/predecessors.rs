@@ -4,7 +4,7 @@ use crate::{
     migration::forecast::is_only_metadata,
     probe::looks_defaulted,
     ssa::{Entries, Entry, FieldSet, KindModel, Path},
-    tools::{self, CLIENT_SIDE_APPLY, HELM, is_system_name},
+    tools::{self, is_system_name},
 };
 
 /// `sent` is what the applier's manifest sends, as it is stored.
@@ -13,14 +13,14 @@ pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, ki
     // defaults. So compare the other fields, and metadata only if the manifest has nothing else.
     let tells = |path: &Path| (is_only_metadata(sent) || !path.is_metadata()) && !looks_defaulted(kind, path);
     let mut content = sent.leaves();
-    content.retain(|path| tells(path) && !(kind.is_secret() && path.starts_with(&Path::of_fields(&["stringData"]))));
+    content.retain(|path| tells(path) && !kind.is_write_only(path));
     let last_apply = entries.applied_by(applier, "").and_then(|entry| entry.time);
     let is_predecessor = |entry: &&Entry| {
-        let owned = entry.stored_fields(kind);
+        let owned = kind.as_stored(&entry.fields);
         let shared = content.iter().filter(|path| owned.at(path).is_member()).count();
         let is_known =
             entry.manager == applier || tools::known_succession(&entry.manager, entry.operation, applier).is_some();
-        let deploys = [CLIENT_SIDE_APPLY, HELM].contains(&entry.manager.as_str());
+        let deploys = tools::is_deployer(&entry.manager);
         // A manifest that only labels or annotates is no heir to anyone's content.
         let could_inherit = !is_only_metadata(sent) || is_only_metadata(&entry.fields);
         let still_writes = last_apply.is_some() && entry.time > last_apply;
@@ -34,6 +34,7 @@ pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, ki
 mod tests {
     use super::*;
     use crate::ssa::Operation;
+    use crate::tools::kubectl::CLIENT_SIDE_APPLY;
 
     #[test]
     fn a_predecessor_is_known_or_owns_most_of_what_is_sent() {
@@ -48,7 +49,7 @@ mod tests {
             ("app", &["data.z"], "app", whole, true),
             (CLIENT_SIDE_APPLY, &["data.z"], "argocd-controller", whole, true),
             (CLIENT_SIDE_APPLY, &["data.z"], "add-on", whole, false),
-            (HELM, &["data.a"], "app", whole, true),
+            ("helm", &["data.a"], "app", whole, true),
             ("kube-controller-manager", whole, "app", whole, false),
             (CLIENT_SIDE_APPLY, whole, "kubectl", label, false),
             ("old", label, "app", label, true),

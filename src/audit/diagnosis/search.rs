@@ -7,16 +7,16 @@ use serde_json::Value;
 
 use super::ManifestApply;
 use crate::{
-    api::SKIP_ANNOTATION,
+    api::{Notice, SKIP_ANNOTATION},
     audit::{cure::Cure, leftovers::is_kept},
     common::text::some_of,
     migration::{
         forecast::Forecast,
-        plan::{MigrationPlan, Plan, Subject},
+        plan::{MigrationPlan, Plan, Preview, Subject},
     },
     object::GroupKind,
-    probe::{Need, Stop, settled, smallest},
-    ssa::{self, Element, Entries, Entry, NO_OWNER, Path, SCALE},
+    probe::{Checked, Need, Stop, checked, smallest},
+    ssa::{Conflict, Element, Entries, Entry, NO_OWNER, Path, SCALE},
     tools::is_shared_name,
 };
 
@@ -55,36 +55,28 @@ impl ManifestApply<'_> {
             let subject = Subject::new(&planner, kind, object, Default::default());
             let plan = MigrationPlan::new(&planner, kind, &subject, Timestamp::now());
             let proposed = plan.proposed();
-            let prediction = proposed.map(|(_, forecast)| forecast.predict(kind, self.trial.live));
-            let conflicts = prediction.iter().flat_map(|prediction| &prediction.conflicts);
-            if let Some((rewrite, forecast)) = proposed
-                && (search.spare_foreign_fields(forecast)
-                    | self.hand_over_conflicts(&mut search, &rewrite.after, conflicts.map(|one| &one.path)))
-            {
-                continue;
+            let prediction = proposed.map(|(_, forecast)| forecast.predict(&self.trial));
+            if let (Some((rewrite, forecast)), Some(prediction)) = (proposed, &prediction) {
+                let keeps_more = search.spare_foreign_fields(forecast);
+                let moves_more = self.hand_over_conflicts(&mut search, &rewrite.after, &prediction.conflicts);
+                if keeps_more || moves_more {
+                    continue;
+                }
             }
             let outcome = plan.preview(kind, evidence)?.map(|previewed| previewed.outcome);
             let preview =
                 outcome.as_ref().and_then(|outcome| outcome.preview.as_deref()).filter(|_| proposed.is_some());
             let rejected = preview.and_then(|preview| preview.rejected());
             if let Some(prediction) = prediction.as_ref().filter(|_| rejected.is_some())
-                && settled(self.spare_required_fields(&mut search, clashes, &prediction.object))? == Ok(true)
+                && checked(self.spare_required_fields(&mut search, clashes, &prediction.object))? == Checked::Done(true)
             {
                 continue;
             }
             let hold = outcome.as_ref().and_then(|outcome| outcome.state.notice());
-            let conflicts = preview.map(|preview| &preview.conflicts).filter(|conflicts| !conflicts.is_empty());
-            search.failure = hold
-                .map(|hold| format!("its migration is held as {}: {}", hold.reason, hold.message.trim_end_matches('.')))
-                .or(rejected.map(|why| format!("it would still be rejected: {why}")))
-                .or(conflicts.map(|all| {
-                    format!(
-                        "it would still conflict with {}",
-                        some_of(BTreeSet::from_iter(all.iter().map(|one| &one.manager)), 3)
-                    )
-                }))
-                .or((proposed.is_none() && object.metadata.asks_flux_to_merge())
-                    .then(|| "it asks Flux to keep other managers' fields".into()));
+            search.failure = why_it_still_fails(hold, preview);
+            if search.failure.is_none() && proposed.is_none() && object.metadata.asks_flux_to_merge() {
+                search.failure = Some("it asks Flux to keep other managers' fields".into());
+            }
             search.cured =
                 proposed.zip(prediction).map(|((rewrite, _), prediction)| (rewrite.after.clone(), prediction.object));
             break;
@@ -103,7 +95,7 @@ impl ManifestApply<'_> {
             };
             search.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
         }
-        if self.stale_entry().is_some() {
+        if self.entries.iter().any(|entry| self.trial.kind.has_lost(&entry.api_version)) {
             search.cure.relabel();
             search.reasons.insert("Entries at a version that the server no longer has are relabelled.".into());
         }
@@ -123,20 +115,13 @@ impl ManifestApply<'_> {
         }
         let is_other = |entry: &&Entry| !predecessors.contains(entry) && !entry.is_applied_by(self.applier);
         let others: Entries = self.entries.iter().filter(is_other).cloned().collect();
-        let conflicts =
-            ssa::conflicts(self.schema, self.applier, self.trial.live, self.trial.base, others.iter().as_slice());
-        self.hand_over_conflicts(search, &others, conflicts.iter().map(|conflict| &conflict.path));
+        self.hand_over_conflicts(search, &others, self.conflicts);
     }
 
     /// Returns whether that adds to the cure.
-    fn hand_over_conflicts<'p>(
-        &self,
-        search: &mut CureSearch,
-        entries: &Entries,
-        paths: impl Iterator<Item = &'p Path>,
-    ) -> bool {
+    fn hand_over_conflicts(&self, search: &mut CureSearch, entries: &Entries, conflicts: &[Conflict]) -> bool {
         let mut adds = false;
-        for path in paths {
+        for Conflict { path, .. } in conflicts {
             let owners = entries.iter().filter(|entry| !entry.is_applied_by(self.applier));
             for owner in owners.filter(|owner| self.schema.fold(&owner.fields).at(path).is_member()) {
                 adds |= search.cure.hand_over(path, owner);
@@ -156,7 +141,7 @@ impl ManifestApply<'_> {
             self.leftovers.iter().filter(|path| !clashes.contains(path) && path.value_in(result).is_none()).collect();
         let passes = |kept: &[&Path]| {
             let gone: Vec<_> = going.iter().filter(|path| !kept.contains(path)).chain(clashes).copied().collect();
-            Ok(self.trial.without(&gone)?.is_ok())
+            self.search.passes_without(&gone)
         };
         if !passes(&going)? || passes(&[])? {
             return Ok(false);
@@ -164,6 +149,18 @@ impl ManifestApply<'_> {
         let required = smallest(&[], &going, &passes)?;
         Ok(required.into_iter().filter(|path| search.keep(path, "the apply is rejected without it")).count() > 0)
     }
+}
+
+fn why_it_still_fails(hold: Option<&Notice>, preview: Option<&Preview>) -> Option<String> {
+    if let Some(hold) = hold {
+        return Some(format!("its migration is held as {}: {}", hold.reason, hold.message.trim_end_matches('.')));
+    }
+    let preview = preview?;
+    if let Some(why) = preview.rejected() {
+        return Some(format!("it would still be rejected: {why}"));
+    }
+    let managers: BTreeSet<_> = preview.conflicts.iter().map(|conflict| &conflict.manager).collect();
+    (!managers.is_empty()).then(|| format!("it would still conflict with {}", some_of(managers, 3)))
 }
 
 impl CureSearch {

@@ -7,7 +7,7 @@ use crate::{
         check::Check,
         text::{self, count},
     },
-    tools::HELM,
+    tools::helm,
 };
 
 pub(super) struct Summary {
@@ -129,10 +129,7 @@ fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>
             count(waiting, "object"),
             seen.appliers
         );
-        let helm = (target == HELM).then(|| {
-            "Helm applies only with --server-side=true: a plain upgrade of a client-side release stays client-side."
-                .into()
-        });
+        let helm = helm::how_to_apply(&target).map(String::from);
         return (Reason::TargetNeverSeen, [advice].into_iter().chain(helm).chain(takeovers).collect());
     }
     let mut sentences = vec![format!("{waiting} waiting, {retained} retained.")];

@@ -78,7 +78,7 @@ async fn plan_once<T: Task, R>(
             Err(error @ (ApiError::Server(_) | ApiError::Network(_)))
                 if plan.is_judgement() && matches!(need, Need::Probe(..)) && work.job.tries >= QUIET_TRIES =>
             {
-                Answer::Probe(Probe::Unchecked(error.to_string()))
+                Answer::Probe(Probe::NotMade(error.to_string()))
             }
             answer => answer?,
         };

@@ -6,7 +6,7 @@ use super::Backup;
 use crate::{
     api::BackupLevel,
     object::{GroupKind, Metadata, secrets_in},
-    ssa::{self, Element, Entries, FieldSet, KindModel, Path, RawJson, Schema},
+    ssa::{self, Element, Entries, FieldSet, KindModel, Path, RawJson},
 };
 
 /// The parts of an object that could be removed by the next apply of a manager that inherits fields in a write.
@@ -27,18 +27,13 @@ impl Capture {
         meant_to_go: &FieldSet,
         kind: &KindModel,
     ) -> Option<Self> {
-        let (mut capture, guess) = (
-            Self { api_version: kind.api_version.clone(), parts: FieldSet::default(), heirs: Vec::new() },
-            Schema::guess(),
-        );
+        let mut capture = Self { api_version: kind.api_version.clone(), parts: FieldSet::default(), heirs: Vec::new() };
         let status = kind.out_of_reach("");
         for heir in after.iter().filter(|entry| entry.is_applied_by(&entry.manager)) {
             // The worst case: it sends what it did, and whoever shares an inherited field lets go of it too.
-            let (others, name) = (after.all_fields().difference(&heir.fields), Path::of_fields(&["metadata", "name"]));
-            let staying =
-                outside(applied.fields_like(heir), meant_to_go).union(&others).union(&[name].into_iter().collect());
-            let mut parts =
-                ssa::pruned(kind.schema(&heir.api_version).unwrap_or(&guess), &heir.fields, &staying).roots();
+            let others = after.all_fields().difference(&heir.fields);
+            let staying = outside(applied.fields_like(heir), meant_to_go).union(&others);
+            let mut parts = ssa::pruned(kind.schema_or_guess(&heir.api_version), &heir.fields, &staying).roots();
             parts.retain(|part| !given.at(part).is_empty() && part.elements().first() != status.as_ref());
             let parts: FieldSet = parts.into_iter().collect();
             if !parts.is_empty() {
@@ -62,7 +57,7 @@ impl Capture {
         let secrets = if level == BackupLevel::ValuesAndSecrets {
             Vec::new()
         } else {
-            secrets_in(kind.schema(&self.api_version).unwrap_or(&Schema::guess()), values).paths()
+            secrets_in(kind.schema_or_guess(&self.api_version), values).paths()
         };
         let mut copy = around(values, &self.parts);
         let withheld: FieldSet = secrets.into_iter().flat_map(|secret| self.saved_of(secret)).collect();

@@ -9,7 +9,7 @@ use crate::{
     api::Counts,
     common::text::printable,
     migration::forecast::{Effect, EffectKind},
-    ssa::{Conflict, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Path, as_stored},
+    ssa::{Conflict, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Path},
 };
 
 /// It does not name its object, so that alike objects can share one.
@@ -69,7 +69,7 @@ impl Inheritance {
         if entries.is_empty() {
             return Aftermath::default();
         }
-        let owned = as_stored(&entries.all_fields(), kind);
+        let owned = kind.as_stored(&entries.all_fields());
         // A field that someone has put back is no longer missing.
         let still_gone =
             |paths: &FieldSet| paths.paths().into_iter().filter(|path| owned.at(path).is_empty()).collect();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     migration::ownership::Rewrite,
-    ssa::{Entries, Entry, FieldSet, KindModel, Operation, Path, WireEntry, as_stored},
+    ssa::{Entries, Entry, FieldSet, KindModel, Operation, Path, WireEntry},
 };
 
 /// The forecast at the time of a write. The journal stores it, so it is a public format.
@@ -147,7 +147,7 @@ impl Inheritance {
     }
 
     pub fn inherited(&self, migration: &str, last: LastApply, entries: &Entries, kind: &KindModel) -> Vec<Inherited> {
-        let owned = as_stored(&entries.all_fields(), kind);
+        let owned = kind.as_stored(&entries.all_fields());
         let inherited = |heir: &Heir| {
             let now = entries.applied_by(&heir.manager, &heir.subresource)?;
             let fields = Some(heir.new.intersection(&now.fields)).filter(|fields| !fields.is_empty())?;

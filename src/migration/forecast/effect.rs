@@ -8,7 +8,7 @@ use super::Forecast;
 use crate::{
     common::text,
     migration::ownership::Rules,
-    object::secrets_in,
+    object::masked_in,
     ssa::{Element, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
 };
 
@@ -73,9 +73,9 @@ impl Forecast {
     /// `object` is at `api_version`. With no answer from a probe, everything counts as removed.
     pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(api_version) else { return Vec::new() };
-        let (mut effects, secrets) = (Vec::new(), secrets_in(schema, object));
+        let (mut effects, masked) = (Vec::new(), masked_in(schema, object));
         for apply in &self.applies {
-            let mut walk = Walk { schema, secrets: &secrets, effects: Vec::new() };
+            let mut walk = Walk { schema, masked: &masked, effects: Vec::new() };
             let probed = probed.filter(|_| apply.can_be_probed());
             for root in &apply.roots {
                 match present(root.value_in(object)) {
@@ -100,7 +100,7 @@ impl Forecast {
     /// What becomes of the paths that the apply removes with or without this write. `object` is at the forecast's version.
     pub fn effects_besides(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(self.api_version(kind)) else { return Vec::new() };
-        let mut walk = Walk { schema, secrets: &secrets_in(schema, object), effects: Vec::new() };
+        let mut walk = Walk { schema, masked: &masked_in(schema, object), effects: Vec::new() };
         for root in self.besides().roots() {
             if let Some(old) = present(root.value_in(object)) {
                 walk.compare(&root, old, present(probed.and_then(|probed| root.value_in(probed))));
@@ -132,7 +132,7 @@ fn present(value: Option<&Value>) -> Option<&Value> {
 
 struct Walk<'a> {
     schema: &'a Schema,
-    secrets: &'a FieldSet,
+    masked: &'a FieldSet,
     effects: Vec<Effect>,
 }
 
@@ -157,8 +157,7 @@ impl Walk<'_> {
     }
 
     fn note(&mut self, effect: EffectKind, path: &Path, old: Option<&Value>, new: Option<&Value>) {
-        // Several tools keep a copy of the whole manifest in an annotation, so none is shown.
-        let hidden = self.secrets.covers(path) || path.elements().contains(&Element::field("annotations"));
+        let hidden = self.masked.covers(path);
         let show = |value: Option<&Value>| {
             let scalar = value.filter(|value| !hidden && !value.is_object() && !value.is_array())?;
             Some(text::clip(&text::printable(&scalar.to_string()), 48))

@@ -11,5 +11,4 @@ pub use effect::{Effect, EffectKind};
 pub use exposure::Exposure;
 pub use joint::{Joint, handed_over};
 pub use next_apply::{Forecast, NoForecast, Sender, is_only_metadata};
-pub use prediction::Prediction;
 pub use warning::{Warning, WarningKind};

@@ -6,8 +6,7 @@ use crate::{
     api::Notice,
     common::text::printable,
     migration::ownership::{Rewrite, holds},
-    probe::Sent,
-    ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema},
+    ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema, Sent},
 };
 
 /// Fewer lost fields than this are an ordinary clean-up, however little the target applies.
@@ -53,7 +52,8 @@ pub(super) struct WithManifest {
     pub sent: Arc<Sent>,
     /// What the apply removes even without the migration, since the manifest has dropped it.
     pub pruned_anyway: FieldSet,
-    pub others_before: Vec<Entry>,
+    /// The entries that it finds with the migration and without it.
+    pub rewrite: Rewrite,
 }
 
 impl Forecast {
@@ -69,7 +69,9 @@ impl Forecast {
             sender.iter().flat_map(|sender| sender.managers.iter().map(move |manager| (sender, manager)))
         {
             let Some(schema) = kind.schema(&sent.api_version) else { continue };
-            let target = rewrite.after.applied_by(manager, "").cloned().unwrap_or_else(|| no_fields(manager, sent));
+            // A target that has not applied yet, and has inherited nothing, has no entry.
+            let no_fields = || Entry::new(manager, Operation::Apply, &sent.api_version, FieldSet::default());
+            let target = rewrite.after.applied_by(manager, "").cloned().unwrap_or_else(no_fields);
             forecast.applies.push(NextApply::of_manifest(&target, sent, rewrite, schema, kind));
         }
         for target in rewrite.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
@@ -78,7 +80,7 @@ impl Forecast {
                 (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(target.manager.clone())),
                 (Some(old), None) => {
                     forecast.gap = Some(NoForecast::NoSchema);
-                    forecast.applies.push(NextApply::new(target, &old.fields, rewrite, &Schema::guess(), kind));
+                    forecast.applies.push(NextApply::new(target, &old.fields, rewrite, Schema::guess(), kind));
                 }
                 (Some(old), Some(schema)) => {
                     forecast.applies.push(NextApply::new(target, &old.fields, rewrite, schema, kind))
@@ -148,49 +150,24 @@ impl Forecast {
     }
 }
 
-/// The entry of a target that has not applied yet, and has inherited nothing.
-fn no_fields(manager: &str, sent: &Sent) -> Entry {
-    let (manager, api_version) = (manager.into(), sent.api_version.clone());
-    let (subresource, time, fields) = Default::default();
-    Entry { manager, operation: Operation::Apply, api_version, subresource, time, fields }
-}
-
-/// What an apply of `applied` prunes from `target`'s entry, and the other entries among `all`.
-fn prune(
-    target: &Entry,
-    applied: &FieldSet,
-    all: &Entries,
-    schema: &Schema,
-    kind: &KindModel,
-) -> (FieldSet, Vec<Entry>) {
-    let others: Vec<_> = all.iter().filter(|other| !other.same_identity(target)).cloned().collect();
-    // Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
-    let mut implied: FieldSet = [Path::of_fields(&["metadata", "name"])].into_iter().collect();
-    if kind.is_secret() {
-        let through_string_data = applied.child(&Element::field("stringData")).clone();
-        implied = implied.union(&FieldSet::node(false, [(Element::field("data"), through_string_data)]));
-    }
-    let staying: FieldSet = others.iter().map(|other| &other.fields).chain([applied, &implied]).sum();
-    (ssa::pruned(schema, &within_reach(target, kind).fields, &staying), others)
-}
-
-fn within_reach(target: &Entry, kind: &KindModel) -> Entry {
-    let out_of_reach = kind.out_of_reach(&target.subresource);
-    target.with_fields(target.fields.map(false, |element, child| {
-        if Some(element) == out_of_reach.as_ref() { FieldSet::default() } else { child.clone() }
-    }))
+/// What an apply of `applied` prunes from `target`'s entry, beside the other entries among `all`.
+fn prune(target: &Entry, applied: &FieldSet, all: &Entries, schema: &Schema, kind: &KindModel) -> FieldSet {
+    let others = all.iter().filter(|other| !other.same_identity(target)).map(|other| &other.fields);
+    let applied = kind.with_stored_forms(applied);
+    let staying: FieldSet = others.chain([&*applied]).sum();
+    ssa::pruned(schema, &target.within_reach(kind).fields, &staying)
 }
 
 impl NextApply {
     fn new(target: &Entry, applied: &FieldSet, rewrite: &Rewrite, schema: &Schema, kind: &KindModel) -> Self {
-        let (pruned, others) = prune(target, applied, &rewrite.after, schema, kind);
+        let pruned = prune(target, applied, &rewrite.after, schema, kind);
         let namesakes = rewrite.before.iter().filter(|entry| entry.manager == target.manager);
-        let (had_anyway, target): (FieldSet, _) =
-            (namesakes.map(|entry| &entry.fields).sum(), within_reach(target, kind));
+        let had_anyway: FieldSet = namesakes.map(|entry| &entry.fields).sum();
+        let target = target.within_reach(kind);
         Self {
             roots: pruned.roots(),
             besides: Vec::new(),
-            others,
+            others: rewrite.after.iter().filter(|other| !other.same_identity(&target)).cloned().collect(),
             applied: applied.clone(),
             own_status: target.subresource == STATUS && target.fields.is_subset(&had_anyway),
             target,
@@ -201,9 +178,9 @@ impl NextApply {
     fn of_manifest(target: &Entry, sent: &Arc<Sent>, rewrite: &Rewrite, schema: &Schema, kind: &KindModel) -> Self {
         let mut apply = Self::new(target, &sent.fields, rewrite, schema, kind);
         let before = target.with_fields(rewrite.before.fields_like(target).clone());
-        let (pruned_anyway, others_before) = prune(&before, &sent.fields, &rewrite.before, schema, kind);
+        let pruned_anyway = prune(&before, &sent.fields, &rewrite.before, schema, kind);
         apply.roots.retain(|root| !pruned_anyway.covers(root));
-        Self { manifest: Some(WithManifest { sent: sent.clone(), pruned_anyway, others_before }), ..apply }
+        Self { manifest: Some(WithManifest { sent: sent.clone(), pruned_anyway, rewrite: rewrite.clone() }), ..apply }
     }
 
     /// Whether the path goes with or without the migration.

@@ -1,20 +1,13 @@
-//! The object as the next apply would leave it, before the server's defaults, validation and admission.
-
-use serde_json::Value;
+//! The object as the next applies would leave it.
 
 use super::{
     Forecast,
     next_apply::{NextApply, WithManifest},
 };
-use crate::ssa::{self, Conflict, Entry, FieldSet, KindModel, Origin};
-
-pub struct Prediction {
-    pub object: Value,
-    /// What an apply without force would conflict on.
-    pub conflicts: Vec<Conflict>,
-    /// Why the server would reject it, where a probe would not show that.
-    pub rejected: Option<String>,
-}
+use crate::{
+    probe::{Prediction, Trial},
+    ssa::{FieldSet, KindModel},
+};
 
 impl Forecast {
     pub fn has_manifest(&self) -> bool {
@@ -38,16 +31,29 @@ impl Forecast {
         Some(kind.readable_version(&apply.target.api_version)).filter(|version| *version != manifest.sent.api_version)
     }
 
-    /// `live` is the object at `api_version`.
-    pub fn predict(&self, kind: &KindModel, live: &Value) -> Prediction {
-        let probed = self.applies.iter().filter(|apply| apply.can_be_probed());
-        let roots = probed.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect();
-        self.apply(kind, live, roots, |apply, _| &apply.others)
+    /// The manifest is applied. An applier with none sends what it owns today, so it only removes what it has inherited.
+    pub fn predict(&self, trial: &Trial<'_>) -> Prediction {
+        let with_manifest = self.with_manifest();
+        let is_applied = |apply: &NextApply| with_manifest.is_some_and(|(own, _)| std::ptr::eq(own, apply));
+        let others = self.applies.iter().filter(|apply| apply.can_be_probed() && !is_applied(apply));
+        let removed_by_others = others.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect();
+        let prediction = match with_manifest {
+            Some((apply, manifest)) => trial.predict(&manifest.rewrite.after, &apply.target.manager, &manifest.sent),
+            None => trial.unchanged(),
+        };
+        prediction.without(&removed_by_others)
+    }
+
+    pub fn predict_without_migration(&self, trial: &Trial<'_>) -> Prediction {
+        match self.with_manifest() {
+            Some((apply, manifest)) => trial.predict(&manifest.rewrite.before, &apply.target.manager, &manifest.sent),
+            None => trial.unchanged(),
+        }
     }
 
     /// With only what the apply removes because of other writes, or anyway.
-    pub fn predict_without_ours(&self, kind: &KindModel, live: &Value) -> Prediction {
-        self.apply(kind, live, self.besides(), |apply, _| &apply.others)
+    pub fn predict_without_ours(&self, trial: &Trial<'_>) -> Prediction {
+        self.predict_without_migration(trial).without(&self.besides())
     }
 
     pub(super) fn besides(&self) -> FieldSet {
@@ -55,40 +61,6 @@ impl Forecast {
         let of_other_writes: FieldSet = probed.flat_map(|apply| apply.besides.iter().cloned()).collect();
         let anyway = self.with_manifest().map_or(FieldSet::empty(), |(_, manifest)| &manifest.pruned_anyway);
         of_other_writes.union(anyway).difference(&self.roots().cloned().collect())
-    }
-
-    pub fn predict_without_migration(&self, kind: &KindModel, live: &Value) -> Prediction {
-        self.apply(kind, live, FieldSet::default(), |_, manifest| &manifest.others_before)
-    }
-
-    fn apply(
-        &self,
-        kind: &KindModel,
-        live: &Value,
-        mut pruned: FieldSet,
-        others: for<'a> fn(&'a NextApply, &'a WithManifest) -> &'a Vec<Entry>,
-    ) -> Prediction {
-        let schema = kind.schema(self.api_version(kind));
-        let manifest = self.with_manifest().zip(schema);
-        // Merging in what the target owns today would change nothing.
-        let mut object = manifest.map_or_else(
-            || live.clone(),
-            |((_, manifest), schema)| {
-                pruned = pruned.union(&manifest.pruned_anyway);
-                ssa::merge(schema.root(), live, &manifest.sent.value)
-            },
-        );
-        ssa::remove(&mut object, &pruned);
-        let conflicts = manifest.map(|((apply, manifest), schema)| {
-            ssa::conflicts(schema, &apply.target.manager, live, &object, others(apply, manifest))
-        });
-        let refusal =
-            schema.filter(|_| kind.origin == Origin::Crd).and_then(|schema| ssa::refused_null(schema.root(), &object));
-        Prediction {
-            object,
-            conflicts: conflicts.unwrap_or_default(),
-            rejected: refusal.map(|refusal| refusal.to_string()),
-        }
     }
 
     fn with_manifest(&self) -> Option<(&NextApply, &WithManifest)> {

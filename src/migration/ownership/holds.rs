@@ -224,8 +224,3 @@ pub fn together_with(hold: Notice, migrations: &BTreeSet<String>) -> Notice {
     };
     Notice::new(hold.reason, format!("{} That includes {later}.", hold.message))
 }
-
-/// Why the server fails every apply to a custom resource that has this entry.
-pub fn at_lost_version(entry: &Entry) -> String {
-    format!("the entry of {entry} is at {}, which the CRD no longer has", text::printable(&entry.api_version))
-}

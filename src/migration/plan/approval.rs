@@ -13,7 +13,7 @@ use crate::{
         forecast::{Effect, EffectKind, Forecast, NoForecast},
         ownership::{Rewrite, Rules, holds},
     },
-    probe::{Evidence, Need},
+    probe::{Evidence, Need, Trial},
     ssa::{KindModel, LAST_APPLIED, Path},
 };
 
@@ -71,8 +71,8 @@ pub(super) fn expected(
     let roots = own.roots().chain(forecasts.joint.iter().flat_map(|joint| joint.ours.roots()));
     let accepts = [DeletesForeignFields, DeletesMostFields].into_iter().any(|hold| migration.rules.accepts(hold));
     // Only where the values are at hand, since no hold depends on it.
-    let live = own.has_manifest().then(|| evidence.values(kind, own.api_version(kind)).ok().flatten()).flatten();
-    let conflicts = live.into_iter().flat_map(|live| own.predict(kind, live).conflicts);
+    let trial = Trial::new(kind, own.api_version(kind), evidence).ok().flatten().filter(|_| own.has_manifest());
+    let conflicts = trial.into_iter().flat_map(|trial| own.predict(&trial).conflicts);
     Ok(Some(Expected {
         conflicts: conflicts.map(|conflict| conflict.path).collect(),
         removed: paths(EffectKind::Removed),

@@ -10,9 +10,8 @@ use super::Preview;
 use crate::{
     api::{Counts, Notice},
     migration::ownership::{Retention, Rewrite, Transfer, Verdict, Wait},
-    object::FLUX_POLICY,
     ssa::WireEntry,
-    tools::Takeover,
+    tools::{Takeover, flux},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -167,7 +166,7 @@ impl State {
                  Release leave with it. If an apply conflicts on a field that spec.keep leaves, apply its present value once, and migrate again."
             }
             Self::Retained(Retention::FluxMerge) => {
-                return Some(format!("It is marked {FLUX_POLICY}: Merge, which asks Flux to keep others' fields."));
+                return Some(format!("It is marked {}: Merge, which asks Flux to keep others' fields.", flux::POLICY));
             }
             _ => return None,
         };

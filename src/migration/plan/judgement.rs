@@ -10,7 +10,7 @@ use crate::{
         ownership::{Rewrite, holds},
     },
     probe::{Evidence, Need},
-    ssa::{Entries, Entry, KindModel, Origin, ownable_fields},
+    ssa::{Entries, KindModel, Refusal},
 };
 
 pub struct Judgement {
@@ -72,10 +72,8 @@ impl Apply {
         migration.sent(kind, object).map_err(|hold| Check::Failed(phrase(&hold.message)))?;
         let entries = Entries::parse(&planner.entries_after_others(kind, object, now))
             .map_err(|entry| Check::NotMade(phrase(&holds::unreadable(&entry).message)))?;
-        if let Some(stale) =
-            entries.iter().find(|entry| kind.origin == Origin::Crd && kind.is_stale(&entry.api_version))
-        {
-            return Err(Check::Failed(holds::at_lost_version(stale)));
+        if let Some(entry) = entries.at_lost_version(kind) {
+            return Err(Check::Failed(Refusal::lost_version(entry).to_string()));
         }
         let unchanged = Rewrite { before: entries.clone(), after: entries.clone() };
         let (Some(sender), Some(manifest)) =
@@ -90,14 +88,7 @@ impl Apply {
     }
 
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
-        let (mut entries, api_version) = (self.entries.clone(), &self.sender.sent.api_version);
-        if entries.is_empty()
-            && let Some(live) = evidence.values(kind, api_version)?
-        {
-            let fields = ownable_fields(kind, api_version, live).unwrap_or_default();
-            entries.put(Entry::before_first_apply(api_version, fields));
-        }
-        let unchanged = Rewrite { before: entries.clone(), after: entries };
+        let unchanged = Rewrite { before: self.entries.clone(), after: self.entries.clone() };
         let forecast = Forecast::new(&unchanged, kind, Some(&self.sender));
         next_apply::preview(kind, (&unchanged, &forecast), Some(&self.manifest_version), evidence)
     }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{
-    Decision, Judgement, Plan, Planner, Preview, Recheck, Subject, ToStore, approval,
-    forecasts::Forecasts,
-    next_apply::{self, Probed},
+    Decision, Judgement, Plan, Planner, Preview, Recheck, Subject, ToStore, approval, forecasts::Forecasts, next_apply,
     preflight,
 };
 use crate::{
@@ -19,7 +18,7 @@ use crate::{
         ownership::{Rewrite, Transfer, holds},
     },
     object::Object,
-    probe::{Combined, Evidence, Need, Probe},
+    probe::{Combined, Evidence, Need, Probe, Rejection},
     ssa::{FieldSet, KindModel, Path, WireEntry},
 };
 
@@ -107,11 +106,15 @@ impl Plan for MigrationPlan {
         if !migration.spec.preflight || evidence.combined().is_some() {
             return None;
         }
-        // Where no hold has needed a probe, the forecast for the journal may.
-        let later = matches!(need, Need::DryRun(_))
-            .then(|| approval::expected(migration, kind, &proposal.forecasts, evidence).err());
-        let probe = later.as_ref().map_or(Some(need), Option::as_ref)?;
-        Combined::new(kind, probe, evidence.values(kind, &kind.api_version).ok()??, &proposal.entries)
+        let live = evidence.values(kind, &kind.api_version).ok()??;
+        match need {
+            // Where no hold has needed a probe, the forecast for the journal may.
+            Need::DryRun(_) => {
+                let later = approval::expected(migration, kind, &proposal.forecasts, evidence).err()?;
+                Combined::new(kind, &later, live, &proposal.entries)
+            }
+            _ => Combined::new(kind, need, live, &proposal.entries),
+        }
     }
 
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
@@ -120,6 +123,10 @@ impl Plan for MigrationPlan {
             Self::Proposed(proposal) => Ok(Some(proposal.planner.detail.trim(proposal.preview(kind, evidence)?))),
         }
     }
+}
+
+fn is_invalid(probe: &Probe<&Value>) -> bool {
+    matches!(probe, Probe::Rejected(Rejection::Invalid(_)))
 }
 
 impl Proposal {
@@ -134,7 +141,7 @@ impl Proposal {
         for Joint { whole, ours, others } in &self.forecasts.joint {
             let hold = match self.foreign_fields(ours) {
                 // A peer's removals may be what makes the probe invalid, and every default would then count against us.
-                None => self.most_fields(kind, whole, evidence, |probe| !matches!(probe, Probe::Invalid(_)))?,
+                None => self.most_fields(kind, whole, evidence, |probe| !is_invalid(probe))?,
                 hold => hold,
             };
             if let Some((hold, recheck)) = hold {
@@ -183,19 +190,18 @@ impl Proposal {
         kind: &KindModel,
         forecast: &Forecast,
         evidence: &Evidence,
-        counts: fn(&Probe) -> bool,
+        counts: fn(&Probe<&Value>) -> bool,
     ) -> Result<Option<Hold>, Need> {
         let is_accepted = self.planner.migration.rules.accepts(Acceptable::DeletesMostFields);
         let Some(at_worst) = forecast.most_fields(|_| true).filter(|_| !is_accepted) else { return Ok(None) };
-        let probed = Probed::new(kind, forecast, evidence)?;
-        let Some((probed, probe)) = probed.as_ref().and_then(|probed| Some((probed, probed.probe.as_deref()?))) else {
+        let Some(probed) = next_apply::probe(kind, forecast, evidence)? else {
             return Ok(Some((at_worst, Recheck::Retry)));
         };
-        let hold = forecast.most_fields(|path| !probed.restores(path)).filter(|_| counts(probe));
-        Ok(hold.map(|hold| match probe {
-            Probe::Accepted(_) | Probe::Invalid(_) => (hold, Recheck::Never),
-            Probe::Denied(_) => (hold, Recheck::Retry),
-            Probe::Unchecked(why) => (holds::with_defaults_counted(hold, why), Recheck::Retry),
+        let hold = forecast.most_fields(|path| !probed.restores(path)).filter(|_| counts(&probed.probe));
+        Ok(hold.map(|hold| match &probed.probe {
+            Probe::Passed(_) | Probe::Rejected(Rejection::Invalid(_)) => (hold, Recheck::Never),
+            Probe::Rejected(Rejection::Denied(_)) => (hold, Recheck::Retry),
+            Probe::NotMade(why) => (holds::with_defaults_counted(hold, why), Recheck::Retry),
         }))
     }
 

@@ -12,9 +12,9 @@ use crate::{
     api::{BACKUP_LABEL, InvalidSpec, JOURNAL_LABEL, Notice, Pattern, Spec},
     migration::ownership::{Peer, Rules, holds},
     object::{Chosen, Metadata},
-    probe::{Manifest, Manifests, Sent},
-    ssa::{FieldSet, KindModel},
-    tools::FLUX,
+    probe::{Manifest, Manifests},
+    ssa::{FieldSet, KindModel, Sent},
+    tools::flux,
 };
 
 #[derive(Clone)]
@@ -102,6 +102,15 @@ impl Migration {
             .map_or(Ok(None), |manifests| manifests.sent(kind, object, is_applier).map_err(holds::invalid_manifest))
     }
 
+    /// Our write gives the object a new resourceVersion, so a manifest that has the present one would be refused.
+    pub(super) fn check_manifest_after_a_write(&self, kind: &KindModel, object: &Metadata) -> Result<(), Notice> {
+        let Some(manifest) = self.manifest(kind, object).filter(|manifest| manifest.is_of_one_state) else {
+            return Ok(());
+        };
+        let Some(sent) = self.sent(kind, object)? else { return Ok(()) };
+        sent.check_after_a_write().map_err(|refusal| holds::invalid_manifest(manifest.refused(refusal)))
+    }
+
     /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
     /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
     pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {
@@ -126,6 +135,6 @@ impl Migration {
 
     /// Whether the object asks Flux to keep other managers' fields. Flux would remove them if it were given them.
     pub(super) fn leaves_to_flux(&self, object: &Metadata) -> bool {
-        object.asks_flux_to_merge() && self.rules.gives_to(FLUX, &object.managed_fields)
+        object.asks_flux_to_merge() && self.rules.gives_to(flux::MANAGER, &object.managed_fields)
     }
 }

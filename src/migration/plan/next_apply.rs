@@ -1,111 +1,63 @@
 //! A forecast, completed by the object's values and the server's answer to a probe.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 
 use super::{Preview, Unmigrated, still_fails};
 use crate::{
     common::{check::Check, text::printable},
     migration::{
-        forecast::{Effect, Forecast, Prediction, Warning},
+        forecast::{Effect, Forecast, Warning},
         ownership::Rewrite,
     },
-    probe::{Evidence, Need, Probe},
+    probe::{Evidence, Need, Probe, Probed, Rejection, Trial},
     ssa::{Entry, KindModel, Path},
 };
 
-const NO_DRY_RUN: &str = "the server does not let us make a dry run, which needs `patch`";
-
-/// The object now, and what the server makes of it as an apply would leave it.
-pub(super) struct Probed<'a> {
-    live: &'a Value,
-    prediction: Prediction,
-    /// `None` if the server could not be asked.
-    pub probe: Option<Cow<'a, Probe>>,
+/// What the server makes of the object as the forecast's apply would leave it. `None` if the object could not be read.
+pub(super) fn probe<'a>(
+    kind: &'a KindModel,
+    forecast: &'a Forecast,
+    evidence: &'a Evidence,
+) -> Result<Option<Probed<'a>>, Need> {
+    let Some(trial) = Trial::new(kind, forecast.api_version(kind), evidence)? else { return Ok(None) };
+    trial.run(forecast.predict(&trial)).map(Some)
 }
 
-impl<'a> Probed<'a> {
-    /// `None` if the object could not be read.
-    pub fn new(kind: &KindModel, forecast: &Forecast, evidence: &'a Evidence) -> Result<Option<Self>, Need> {
-        let version = forecast.api_version(kind);
-        let Some(live) = evidence.values(kind, version)? else { return Ok(None) };
-        Self::ask(evidence, version, live, forecast.predict(kind, live)).map(Some)
+/// The effects at the forecast's version. They include what the apply would have pruned anyway, if that comes back
+/// only while ours stay: a pod's `serviceAccountName` does so from `serviceAccount`.
+fn probed_effects(forecast: &Forecast, probed: &Probed<'_>) -> Result<Vec<Effect>, Need> {
+    let Trial { kind, api_version, live, .. } = probed.trial;
+    let result = probed.probe.passed();
+    let mut effects = forecast.effects(kind, api_version, live, result);
+    if result.is_none() || effects.iter().all(Effect::is_harmless) {
+        return Ok(effects);
     }
-
-    /// Whether the probe shows that the server puts this field back as it was.
-    pub fn restores(&self, path: &Path) -> bool {
-        self.result().is_some_and(|result| path.value_in(self.live) == path.value_in(result))
+    let mut besides = forecast.effects_besides(kind, live, result);
+    besides.retain(|effect| !effect.is_harmless() && !effects.contains(effect));
+    if !besides.is_empty() {
+        let without_ours = probed.trial.run(forecast.predict_without_ours(&probed.trial))?;
+        effects.extend(besides.into_iter().filter(|effect| without_ours.restores(&effect.path)));
+        effects.sort();
     }
-
-    fn ask(evidence: &'a Evidence, version: &str, live: &'a Value, prediction: Prediction) -> Result<Self, Need> {
-        let probe = match prediction.object == *live {
-            true => Some(Cow::Owned(Probe::Accepted(live.clone()))),
-            false => evidence.probe(version, &prediction.object)?.map(Cow::Borrowed),
-        };
-        Ok(Self { live, prediction, probe })
-    }
-
-    fn result(&self) -> Option<&Value> {
-        if let Probe::Accepted(result) = self.probe.as_deref()? { Some(result) } else { None }
-    }
-
-    fn rejected(&self) -> Option<String> {
-        match self.probe.as_deref()? {
-            Probe::Accepted(_) => self.prediction.rejected.clone(),
-            Probe::Invalid(why) | Probe::Denied(why) => Some(why.clone()),
-            Probe::Unchecked(_) => None,
-        }
-    }
-
-    fn rejection(&self) -> Check {
-        match self.probe.as_deref() {
-            Some(Probe::Unchecked(why)) => Check::NotMade(why.clone()),
-            Some(_) => Check::of(self.rejected()),
-            None => Check::NotMade(NO_DRY_RUN.into()),
-        }
-    }
-
-    fn unchecked(&self) -> Option<Warning> {
-        if let Probe::Unchecked(why) = self.probe.as_deref()? { Some(Warning::not_probed(why)) } else { None }
-    }
-
-    /// The effects at the forecast's version. They include what the apply would have pruned anyway, if that comes back
-    /// only while ours stay: a pod's `serviceAccountName` does so from `serviceAccount`.
-    fn effects(&self, kind: &KindModel, forecast: &Forecast, evidence: &Evidence) -> Result<Vec<Effect>, Need> {
-        let version = forecast.api_version(kind);
-        let mut effects = forecast.effects(kind, version, self.live, self.result());
-        if self.result().is_none() || effects.iter().all(Effect::is_harmless) {
-            return Ok(effects);
-        }
-        let mut besides = forecast.effects_besides(kind, self.live, self.result());
-        besides.retain(|effect| !effect.is_harmless() && !effects.contains(effect));
-        if !besides.is_empty() {
-            let without_ours =
-                Probed::ask(evidence, version, self.live, forecast.predict_without_ours(kind, self.live))?;
-            effects.extend(besides.into_iter().filter(|effect| without_ours.restores(&effect.path)));
-            effects.sort();
-        }
-        Ok(effects)
-    }
+    Ok(effects)
 }
 
-/// What the next apply removes, and why that may include defaults, if it may.
+/// What the next apply removes. Where no probe has passed, that includes defaults, and it also says why.
 pub(super) fn effects(
     kind: &KindModel,
     forecast: &Forecast,
     evidence: &Evidence,
 ) -> Result<(Vec<Effect>, Option<String>), Need> {
-    let Some(probed) = Probed::new(kind, forecast, evidence)? else {
+    let Some(probed) = probe(kind, forecast, evidence)? else {
         return Ok((forecast.effects_by_entries(kind), Some("the object could not be read".into())));
     };
-    let mut effects = probed.effects(kind, forecast, evidence)?;
-    add_other_version(kind, forecast, evidence, probed.live, &mut effects)?;
-    let why_unprobed = probed.probe.as_deref().and_then(|probe| match probe {
-        Probe::Accepted(_) => None,
-        Probe::Invalid(why) | Probe::Denied(why) => Some(format!("that apply would be rejected: {why}")),
-        Probe::Unchecked(why) => Some(why.clone()),
-    });
+    let mut effects = probed_effects(forecast, &probed)?;
+    add_other_version(kind, forecast, evidence, probed.trial.live, &mut effects)?;
+    let why_unprobed = match probed.probe {
+        Probe::Passed(_) => None,
+        Probe::Rejected(why) => Some(format!("that apply would be rejected: {why}")),
+        Probe::NotMade(why) => Some(why),
+    };
     Ok((effects, why_unprobed))
 }
 
@@ -117,9 +69,9 @@ pub(super) fn preview(
     evidence: &Evidence,
 ) -> Result<Preview, Need> {
     let needs_values = forecast.removes_anything() || forecast.has_manifest();
-    let probed = if needs_values { Probed::new(kind, forecast, evidence)? } else { None };
+    let probed = if needs_values { probe(kind, forecast, evidence)? } else { None };
     let (live, mut effects, rejection) = match &probed {
-        Some(probed) => (probed.live, probed.effects(kind, forecast, evidence)?, probed.rejection()),
+        Some(probed) => (probed.trial.live, probed_effects(forecast, probed)?, probed.acceptance()),
         None => {
             let unread = needs_values.then(|| "the object could not be read".into());
             let effects = forecast.effects(kind, forecast.api_version(kind), &Value::Null, None);
@@ -129,19 +81,21 @@ pub(super) fn preview(
     let really_goes = |path: &Path| probed.as_ref().is_none_or(|probed| !probed.restores(path));
     let mut warnings =
         Vec::from_iter(forecast.removes_more_than_it_applies(really_goes).then(Warning::removes_more_than_it_applies));
-    warnings.extend(probed.as_ref().and_then(Probed::unchecked));
+    let probe = probed.as_ref().map(|probed| &probed.probe);
+    if let Some(Probe::NotMade(why)) = probe {
+        warnings.push(Warning::not_probed(why));
+    }
     warnings.extend(add_other_version(kind, forecast, evidence, live, &mut effects)?);
     let with_manifest = probed.as_ref().filter(|_| forecast.has_manifest());
-    let probe = probed.as_ref().map(|probed| probed.probe.as_deref());
     let mut preview = Preview {
-        unmigrated: with_manifest.map(|probed| unmigrated(kind, forecast, evidence, probed, &effects)).transpose()?,
+        unmigrated: with_manifest.map(|probed| unmigrated(forecast, probed, &effects)).transpose()?,
         rollout: rollout(kind, forecast, probed.as_ref(), &effects, &rejection),
         effects: (!forecast.is_missing(kind)).then_some(effects),
         gap: forecast.gap.clone(),
         spared: forecast.spared(),
         rejection,
         conflict: Check::NotMade("only a manifest shows conflicts".into()),
-        may_change_unseen: matches!(probe, Some(None | Some(Probe::Denied(_) | Probe::Unchecked(_)))),
+        may_change_unseen: matches!(probe, Some(Probe::Rejected(Rejection::Denied(_)) | Probe::NotMade(_))),
         warnings,
         ..Default::default()
     };
@@ -158,8 +112,8 @@ pub(super) fn manifest_check(
     manifest_version: &str,
     evidence: &Evidence,
 ) -> Result<Check, Need> {
-    let Some(probed) = Probed::new(kind, forecast, evidence)? else { return Ok(Check::default()) };
-    let mut preview = Preview { rejection: probed.rejection(), ..Default::default() };
+    let Some(probed) = probe(kind, forecast, evidence)? else { return Ok(Check::default()) };
+    let mut preview = Preview { rejection: probed.acceptance(), ..Default::default() };
     add_manifest(&mut preview, kind, (rewrite, forecast), manifest_version, &probed);
     Ok(preview.conflict.and(preview.rejection))
 }
@@ -173,7 +127,7 @@ fn rollout(
 ) -> Check {
     let Some(template) = kind.pod_template() else { return Check::Passed };
     let touches = |effect: &Effect| effect.path.starts_with(&template) || template.starts_with(&effect.path);
-    let is_changed = match (probed.and_then(|probed| Some((probed.live, probed.result()?))), rejection) {
+    let is_changed = match (probed.and_then(|probed| Some((probed.trial.live, probed.probe.passed()?))), rejection) {
         (Some((live, result)), _) if forecast.has_manifest() => template.value_in(live) != template.value_in(result),
         (Some(_), _) | (None, Check::Passed) => effects.iter().any(|effect| !effect.is_harmless() && touches(effect)),
         (None, Check::NotMade(why)) => return Check::NotMade(why.clone()),
@@ -197,28 +151,24 @@ fn add_manifest(
     }
     preview.conflicts = probed.prediction.conflicts.clone();
     // An apply that changes nothing conflicts with no one, whatever the version of their entries.
-    let is_unchanged = probed.prediction.object == *probed.live;
+    let is_unchanged = probed.prediction.object == *probed.trial.live;
     let other_form = rewrite.after.in_another_form(kind, forecast.api_version(kind));
     let other_form = other_form.filter(|entry: &&Entry| !is_unchanged && rewrite.before.like(entry) == Some(entry));
     preview.warnings.extend(other_form.map(Warning::other_form));
     let doubt = other_form.map(|entry| format!("{entry} wrote at another version, and has other paths there"));
-    preview.conflict = Check::of(still_fails::describe(&preview.conflicts)).unless(doubt);
+    let refusal = probed.prediction.refusal.clone();
+    preview.conflict = Check::of(still_fails::describe(&preview.conflicts)).unless(refusal).unless(doubt);
 }
 
-fn unmigrated(
-    kind: &KindModel,
-    forecast: &Forecast,
-    evidence: &Evidence,
-    migrated: &Probed<'_>,
-    effects: &[Effect],
-) -> Result<Unmigrated, Need> {
-    let prediction = forecast.predict_without_migration(kind, migrated.live);
+fn unmigrated(forecast: &Forecast, migrated: &Probed<'_>, effects: &[Effect]) -> Result<Unmigrated, Need> {
+    let trial = &migrated.trial;
+    let prediction = forecast.predict_without_migration(trial);
     // If the migration changes nothing in an object that the server accepts, a second probe would tell nothing new.
-    if migrated.result().is_some() && effects.iter().all(Effect::is_harmless) {
-        return Ok(Unmigrated { rejected: prediction.rejected, conflicts: prediction.conflicts });
+    if migrated.probe.passed().is_some() && effects.iter().all(Effect::is_harmless) {
+        return Ok(Unmigrated { rejected: prediction.rejected(trial), conflicts: prediction.conflicts });
     }
-    let probed = Probed::ask(evidence, forecast.api_version(kind), migrated.live, prediction)?;
-    Ok(Unmigrated { rejected: probed.rejected(), conflicts: probed.prediction.conflicts })
+    let probed = trial.run(prediction)?;
+    Ok(Unmigrated { rejected: probed.acceptance().failure().map(String::from), conflicts: probed.prediction.conflicts })
 }
 
 /// Only the server can convert between versions. So what is inherited at one, and has no such path at the manifest's,

@@ -36,7 +36,7 @@ pub(super) fn check(
     if !kind.same_ownership(&stored.metadata.managed_fields, entries) {
         return Ok(Some((holds::dry_run_loses_entries(), Recheck::Retry)));
     }
-    let changed = object.changed_paths(stored);
+    let changed = object.changed_paths(stored, kind);
     let is_held = !changed.is_empty() && !migration.rules.accepts(Acceptable::ChangesObject);
     Ok(is_held.then(|| (holds::changes_object(&changed), Recheck::Retry)))
 }

@@ -10,7 +10,7 @@ use super::*;
 use crate::{
     api::{Notice, ObjectReason, Spec},
     object::{GroupKind, Object},
-    probe::{Answer, Evidence, Need, Probe},
+    probe::{Answer, Evidence, Need, Probe, Rejection},
     ssa::{OpenApi, Origin},
 };
 
@@ -90,9 +90,9 @@ impl Server {
             }
             (_, Need::Object(_)) => Answer::Object(parse(object, true)),
             (_, Need::StoredSize) => Answer::StoredSize(1000),
-            (Self::DefaultsEverything, Need::Probe(..)) => Answer::Probe(Probe::Accepted(result)),
-            (Self::DeniesProbes, Need::Probe(..)) => Answer::Probe(Probe::Denied("no".into())),
-            (_, Need::Probe(..)) => Answer::Probe(Probe::Accepted(json!({"data": {"keep": "secret"}}))),
+            (Self::DefaultsEverything, Need::Probe(..)) => Answer::Probe(Probe::Passed(result)),
+            (Self::DeniesProbes, Need::Probe(..)) => Answer::Probe(Probe::Rejected(Rejection::Denied("no".into()))),
+            (_, Need::Probe(..)) => Answer::Probe(Probe::Passed(json!({"data": {"keep": "secret"}}))),
             (Self::DeniesProbes | Self::Forbids, Need::Combined(_)) => Answer::Unavailable,
             (_, Need::Combined(both)) => {
                 result["data"] =

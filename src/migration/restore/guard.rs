@@ -4,19 +4,26 @@
 use serde_json::Value;
 
 use super::{
-    differences::differences,
     losses::{Loss, present},
     put_back::put_back,
 };
 use crate::{
-    probe::{Nature, Stop, Trial},
-    ssa::{Element, Entries, FieldSet, Node, Origin, Path, Schema},
+    probe::{Checked, Nature, Need, Probe, Search, Stop, Trial, checked},
+    ssa::{self, Element, Entries, FieldSet, Node, Path, Schema},
 };
 
 pub struct Guard<'a> {
-    pub trial: &'a Trial<'a>,
+    pub search: &'a Search<'a>,
     pub schema: &'a Schema,
     pub entries: &'a Entries,
+}
+
+pub enum Verdict<'a> {
+    Passed(Passed<'a>),
+    /// Why these losses may not be put back together.
+    Refused(String),
+    /// Completes "since ...".
+    Unchecked(String),
 }
 
 /// What the server makes of a restore that keeps to the rule.
@@ -35,47 +42,52 @@ pub fn restored(live: &Value, losses: &[&Loss]) -> Value {
 }
 
 impl<'a> Guard<'a> {
-    /// The inner error is why these losses may not be put back together.
-    pub fn check(&self, losses: &[&Loss]) -> Result<Result<Passed<'a>, String>, Stop> {
-        let Trial { kind, live, .. } = self.trial;
-        let stale = self.entries.iter().find(|entry| kind.origin == Origin::Crd && kind.is_stale(&entry.api_version));
-        if let Some(entry) = stale.filter(|_| !losses.is_empty()) {
-            return Ok(Err(format!(
+    pub fn check(&self, losses: &[&Loss]) -> Result<Verdict<'a>, Need> {
+        let Trial { kind, live, .. } = self.search.trial;
+        if let Some(entry) = self.entries.at_lost_version(kind).filter(|_| !losses.is_empty()) {
+            return Ok(Verdict::Refused(format!(
                 "any write would erase the object's entries, since {entry} names a version that the CRD has lost; \
                  first run a migration with `staleVersions: Relabel`"
             )));
         }
-        let stored = match self.trial.probe(&restored(live, losses))? {
-            Ok(stored) => stored,
-            Err(why) => return Ok(Err(format!("the server refuses it: {why}"))),
+        let stored = match self.search.probe(&restored(live, losses))? {
+            Probe::Passed(stored) => stored,
+            Probe::Rejected(why) => return Ok(Verdict::Refused(format!("the server refuses it: {why}"))),
+            Probe::NotMade(why) => return Ok(Verdict::Unchecked(why)),
         };
         // The server may also accept a value and not keep it, as when its field has left the schema.
         if !losses.iter().all(|loss| loss.is_back_in(stored, live)) {
-            return Ok(Err(NOT_KEPT.into()));
+            return Ok(Verdict::Refused(NOT_KEPT.into()));
         }
         let listed: FieldSet = losses.iter().map(|loss| loss.path.clone()).collect();
-        let mut others = differences(self.schema, live, stored, &listed);
-        others.retain(|path| !kind.is_counter(path));
+        let others = ssa::changes_outside(self.schema, live, stored, &listed).into_iter().map(|change| change.path);
+        let others: Vec<_> = others.filter(|path| !kind.is_counter(path)).collect();
         for path in &others {
-            if !self.is_dependent_default(path, &listed)? {
-                return Ok(Err(format!("the write would also change {path}, as a mutating webhook may")));
+            match checked(self.is_dependent_default(path, &listed))? {
+                Checked::Done(true) => {}
+                Checked::Done(false) => {
+                    return Ok(Verdict::Refused(format!(
+                        "the write would also change {path}, as a mutating webhook may"
+                    )));
+                }
+                Checked::Skipped(why) => return Ok(Verdict::Unchecked(why)),
             }
         }
-        Ok(Ok(Passed { stored, dependent_defaults: others }))
+        Ok(Verdict::Passed(Passed { stored, dependent_defaults: others }))
     }
 
     fn is_dependent_default(&self, path: &Path, listed: &FieldSet) -> Result<bool, Stop> {
-        let Trial { kind, live, .. } = self.trial;
+        let Trial { kind, live, .. } = self.search.trial;
         if kind.is_alias(path) {
             return Ok(listed.covers(&path.parent().join(Element::field("serviceAccountName"))));
         }
         if present(path, live).is_some() {
-            return Ok(!self.entries.own(kind, path) && self.trial.natures(&[], &[path])? == [Nature::Default]);
+            return Ok(!self.entries.own(kind, path) && self.search.natures(&[], &[path])? == [Nature::Default]);
         }
         // No default adds a key to a map or an item to a list. And what any write would add depends on nothing.
         let parent = path.parent().elements().iter().fold(self.schema.root(), Node::child);
         let is_declared = matches!(path.elements().last(), Some(Element::Field(name)) if parent.declares(name));
-        Ok(is_declared && self.trial.dry_run(live)?.is_ok_and(|unchanged| present(path, unchanged).is_none()))
+        Ok(is_declared && self.search.rewritten()?.is_some_and(|unchanged| present(path, unchanged).is_none()))
     }
 }
 

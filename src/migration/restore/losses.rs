@@ -9,7 +9,7 @@ use crate::{
     api::Pattern,
     common::text::some_of,
     migration::backup::Backup,
-    probe::{Nature, Need, Trial, guessed_nature, settled},
+    probe::{Nature, Need, Search, checked, guessed_nature},
     ssa::{Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
 };
 
@@ -60,7 +60,7 @@ impl Losses {
         (live, entries): (&Value, &Entries),
         wanted: &[Pattern],
     ) -> Self {
-        let owners: Vec<_> = entries.iter().map(|entry| (entry, entry.stored_fields(kind))).collect();
+        let owners: Vec<_> = entries.iter().map(|entry| (entry, kind.as_stored(&entry.fields))).collect();
         let (mut losses, mut newer) = (Self::default(), Vec::new());
         for backup in backups {
             let saved = Arc::new(serde_json::from_str(backup.values.text()).unwrap_or_default());
@@ -95,12 +95,13 @@ impl Losses {
     }
 
     /// A value with no owner in sight is not always a default: its entry may be erased, or at another version.
-    pub fn spare_set_values(&mut self, trial: &Trial<'_>, entries: &Entries) -> Result<(), Need> {
+    pub fn spare_set_values(&mut self, search: &Search<'_>, entries: &Entries) -> Result<(), Need> {
+        let trial = search.trial;
         let paths = self.found.iter().map(|loss| &loss.path);
         let replaced: Vec<_> = paths.filter(|path| present(path, trial.live).is_some()).collect();
         // A value that comes back only from its alias is no default.
         let aliases: Vec<Path> = replaced.iter().filter_map(|path| trial.kind.alias_of(path)).collect();
-        let natures = settled(trial.natures(&Vec::from_iter(&aliases), &replaced))?.unwrap_or_else(|_| {
+        let natures = checked(search.natures(&Vec::from_iter(&aliases), &replaced))?.or_else(|_| {
             let can_guess = !entries.is_empty() && entries.in_another_form(trial.kind, trial.api_version).is_none();
             replaced
                 .iter()
@@ -121,14 +122,15 @@ impl Losses {
 
     /// What the server has filled in beside a default may clash with the old value, as `rollingUpdate` does with
     /// `Recreate`. To have no owner is not enough: a dry run must show that it is a default.
-    pub fn find_displaced_defaults(&mut self, trial: &Trial<'_>, entries: &Entries) -> Result<(), Need> {
+    pub fn find_displaced_defaults(&mut self, search: &Search<'_>, entries: &Entries) -> Result<(), Need> {
+        let trial = search.trial;
         for loss in self.found.iter_mut().filter(|loss| present(&loss.path, trial.live).is_some()) {
             let parent = loss.path.parent();
             let fields_in = |object| present(&parent, object).and_then(Value::as_object);
             let (Some(old), Some(now)) = (fields_in(&loss.saved), fields_in(trial.live)) else { continue };
             let new = now.keys().filter(|name| !old.contains_key(*name)).map(|name| parent.join(Element::field(name)));
             let unowned: Vec<Path> = new.filter(|path| !entries.own(trial.kind, path)).collect();
-            let natures = settled(trial.natures(&[], &Vec::from_iter(&unowned)))?.unwrap_or_default();
+            let natures = checked(search.natures(&[], &Vec::from_iter(&unowned)))?.or_else(|_| Vec::new());
             let defaults = unowned.into_iter().zip(natures).filter(|(_, nature)| *nature == Nature::Default);
             loss.displaces = defaults.map(|(path, _)| path).collect();
         }

@@ -4,7 +4,6 @@
 //! backups + the object now ─► losses ─ put back ─► dry run ─ less what the guard refuses ─► Restoration
 //! ```
 
-mod differences;
 mod guard;
 mod losses;
 mod put_back;
@@ -18,12 +17,12 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::Display;
 
-use self::{differences::differences, guard::Guard, losses::Losses};
+use self::{guard::Guard, losses::Losses};
 use crate::{
     api::Pattern,
     migration::backup::Backup,
-    probe::{Evidence, Need, Trial},
-    ssa::{Entries, FieldSet, KindModel, Origin, Path, Schema},
+    probe::{Evidence, Need, Search, Trial},
+    ssa::{self, Entries, FieldSet, KindModel, Origin, Path},
 };
 
 /// As JSON it is a public format.
@@ -156,18 +155,17 @@ impl Request<'_> {
         if evidence.object().is_too_deep() {
             return impossible("it is nested too deeply to be written back unharmed");
         }
-        let Some(live) = evidence.values(kind, api_version)? else {
+        let Some(trial) = Trial::new(kind, api_version, evidence)? else {
             return impossible("it could not be read at the version of its backup");
         };
-        let guess = Schema::guess();
-        let schema = kind.schema(api_version).unwrap_or(&guess);
-        let trial = Trial { kind, evidence, api_version, live, base: live };
-        let mut losses = Losses::find(kind, schema, backups, (live, entries), wanted);
+        let schema = kind.schema_or_guess(api_version);
+        let search = Search::in_live(trial);
+        let mut losses = Losses::find(kind, schema, backups, (trial.live, entries), wanted);
         losses.found.retain(|loss| meant_for(&loss.path));
         losses.not_restored.retain(|missed| meant_for(&missed.path));
-        losses.spare_set_values(&trial, entries)?;
-        losses.find_displaced_defaults(&trial, entries)?;
-        search::restoration(&Guard { trial: &trial, schema, entries }, losses)
+        losses.spare_set_values(&search, entries)?;
+        losses.find_displaced_defaults(&search, entries)?;
+        search::restoration(&Guard { search: &search, schema, entries }, losses)
     }
 
     /// A stored field that this version does not show as it is. Kubernetes converts its own kinds with no loss.
@@ -176,7 +174,7 @@ impl Request<'_> {
         let Some(schema) = kind.current_schema().filter(|_| kind.origin != Origin::BuiltIn) else { return Ok(None) };
         let stored = evidence.values(kind, &kind.api_version)?.unwrap_or(&Value::Null);
         let shown = evidence.values(kind, api_version)?.unwrap_or(&Value::Null);
-        let version = FieldSet::from_iter([Path::of_fields(&["apiVersion"])]);
-        Ok(differences(schema, stored, shown, &version).into_iter().find(|path| schema.has(path)))
+        let mut paths = ssa::changes(schema, stored, shown).into_iter().map(|change| change.path);
+        Ok(paths.find(|path| schema.has(path) && *path != Path::of_fields(&["apiVersion"])))
     }
 }

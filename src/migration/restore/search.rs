@@ -4,40 +4,43 @@ use serde_json::Value;
 
 use super::{
     NotRestored, NotRestoredReason, Restoration,
-    differences::differences,
-    guard::{Guard, NOT_KEPT, Passed, restored},
-    losses::{Loss, Losses, present},
+    guard::{Guard, NOT_KEPT, Passed, Verdict, restored},
+    losses::{Loss, Losses},
 };
 use crate::{
-    probe::{Need, Trial, settled, smallest},
-    ssa::{FieldSet, Path},
+    probe::{Need, Stop, Trial, checked, smallest},
+    ssa::{self, Change, ChangeKind, Path},
 };
 
 pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Need> {
     let Losses { found, not_restored } = losses;
     let mut restoration = Restoration { not_restored, ..Default::default() };
     let all_but = |refused: &[&Path]| Vec::from_iter(found.iter().filter(|loss| !refused.contains(&&loss.path)));
-    let why = match settled(guard.check(&all_but(&[])))? {
-        Ok(Ok(passed)) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),
-        Ok(Err(why)) => why,
-        Err(why) => {
+    let why = match guard.check(&all_but(&[]))? {
+        Verdict::Passed(passed) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),
+        Verdict::Refused(why) => why,
+        Verdict::Unchecked(why) => {
             restoration.unchecked = Some(why);
-            return Ok(restoration.with_write(guard.trial, &all_but(&[]), None));
+            return Ok(restoration.with_write(&guard.search.trial, &all_but(&[]), None));
         }
     };
     let all: Vec<_> = found.iter().map(|loss| &loss.path).collect();
-    let passes = |refused: &[&Path]| Ok(guard.check(&all_but(refused))?.is_ok());
+    let passes = |refused: &[&Path]| match guard.check(&all_but(refused))? {
+        Verdict::Passed(_) => Ok(true),
+        Verdict::Refused(_) => Ok(false),
+        Verdict::Unchecked(why) => Err(Stop::Unchecked(why)),
+    };
     // If the search can't finish, nothing is known to pass.
-    let mut refused = settled(smallest(&[], &all, &passes))?.unwrap_or_else(|_| all.clone());
-    match settled(guard.check(&all_but(&refused)))? {
-        Ok(Ok(passed)) => restoration = restoration.with_passed(guard, &all_but(&refused), passed),
-        Ok(Err(_)) | Err(_) => refused = all,
+    let mut refused = checked(smallest(&[], &all, &passes))?.or_else(|_| all.clone());
+    match guard.check(&all_but(&refused))? {
+        Verdict::Passed(passed) => restoration = restoration.with_passed(guard, &all_but(&refused), passed),
+        Verdict::Refused(_) | Verdict::Unchecked(_) => refused = all,
     }
     for path in &refused {
         let others: Vec<_> = refused.iter().copied().filter(|other| other != path).collect();
-        let message = match settled(guard.check(&all_but(&others)))? {
-            Ok(Err(its_own)) => its_own,
-            Ok(Ok(_)) | Err(_) => why.clone(),
+        let message = match guard.check(&all_but(&others))? {
+            Verdict::Refused(its_own) => its_own,
+            Verdict::Passed(_) | Verdict::Unchecked(_) => why.clone(),
         };
         let (path, reason) = ((*path).clone(), NotRestoredReason::Refused);
         restoration.not_restored.push(NotRestored { path, reason, message });
@@ -48,9 +51,9 @@ pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Nee
 impl Restoration {
     fn with_passed(mut self, guard: &Guard<'_>, losses: &[&Loss], passed: Passed<'_>) -> Self {
         // A struct can come back less a field that has left its schema.
-        let sent = restored(guard.trial.live, losses);
-        for path in differences(guard.schema, &sent, passed.stored, FieldSet::empty()) {
-            if present(&path, passed.stored).is_none() && losses.iter().any(|loss| path.starts_with(&loss.path)) {
+        let sent = restored(guard.search.trial.live, losses);
+        for Change { path, kind } in ssa::changes(guard.schema, &sent, passed.stored) {
+            if kind == ChangeKind::Removed && losses.iter().any(|loss| path.starts_with(&loss.path)) {
                 self.not_restored.push(NotRestored {
                     path,
                     reason: NotRestoredReason::Refused,
@@ -59,7 +62,7 @@ impl Restoration {
             }
         }
         self.dependent_defaults = passed.dependent_defaults;
-        self.with_write(guard.trial, losses, Some(passed.stored))
+        self.with_write(&guard.search.trial, losses, Some(passed.stored))
     }
 
     /// `stored` is the result of the dry run, if there was one.

@@ -2,23 +2,38 @@
 
 use serde_json::Value;
 
+use super::merge::{counterparts, keyed};
 use crate::ssa::{Element, FieldSet, KindModel, Node, Parts, Path};
 
-/// The metadata that no one owns. An export from a cluster has some of it.
-pub const UNOWNED_METADATA: [&str; 8] =
-    ["name", "namespace", "creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+/// The metadata that the server sets, and for which it ignores what a manifest says.
+pub const SERVERS_METADATA: [&str; 3] = ["creationTimestamp", "generation", "selfLink"];
+/// The metadata that tells which object is meant, and in which state.
+const IDENTITY: [&str; 5] = ["name", "namespace", "uid", "resourceVersion", "managedFields"];
 
 /// What an apply to the resource itself could own in a live object at `api_version`. `None` with no schema.
 pub fn ownable_fields(kind: &KindModel, api_version: &str, object: &Value) -> Option<FieldSet> {
-    let of_the_server =
-        UNOWNED_METADATA.iter().chain(&["deletionTimestamp", "deletionGracePeriodSeconds", "generateName"]);
-    let of_the_server: FieldSet = (of_the_server.map(|name| Path::of_fields(&["metadata", name])))
-        .chain(["apiVersion", "kind", "metadata"].map(|name| Path::of_fields(&[name])))
-        .collect();
-    let (fields, status) = (field_set(kind.schema(api_version)?.root(), object), kind.out_of_reach(""));
-    let in_reach =
-        fields.map(false, |top, part| if Some(top) == status.as_ref() { FieldSet::default() } else { part.clone() });
-    Some(in_reach.difference(&of_the_server))
+    let never_sent = ["deletionTimestamp", "deletionGracePeriodSeconds", "generateName"];
+    let never_sent = FieldSet::from_iter(never_sent.map(|name| Path::of_fields(&["metadata", name])));
+    Some(ownable(kind, &field_set(kind.schema(api_version)?.root(), object)).difference(&never_sent))
+}
+
+/// Without what the server keeps out of the entries of the resource itself.
+pub(super) fn ownable(kind: &KindModel, fields: &FieldSet) -> FieldSet {
+    let metadata = SERVERS_METADATA.iter().chain(&IDENTITY).map(|name| Path::of_fields(&["metadata", name]));
+    let top = ["apiVersion", "kind", "metadata"].map(|name| Path::of_fields(&[name]));
+    kind.within_reach(fields, "").difference(&metadata.chain(top).collect())
+}
+
+/// Takes out of a manifest what `ownable` takes out of a set.
+pub(super) fn strip(kind: &KindModel, manifest: &mut Value) {
+    let Some(fields) = manifest.as_object_mut() else { return };
+    fields.retain(|name, _| name != "apiVersion" && name != "kind" && !(kind.has_status && name == "status"));
+    if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+        metadata.retain(|name, _| !SERVERS_METADATA.contains(&name.as_str()) && !IDENTITY.contains(&name.as_str()));
+        if metadata.is_empty() {
+            fields.remove("metadata");
+        }
+    }
 }
 
 pub fn field_set(node: Node<'_>, value: &Value) -> FieldSet {
@@ -38,11 +53,11 @@ fn walk(node: Node<'_>, value: &Value, is_owned_itself: bool) -> FieldSet {
             FieldSet::node(is_owned_itself, fields)
         }
         Parts::Items => {
-            let items = value.as_array().into_iter().flatten();
-            FieldSet::node(
-                is_owned_itself,
-                items.filter_map(|item| Some((node.element_of(item)?, walk(node.item(), item, true)))),
-            )
+            let items = keyed(node, value.as_array().map_or(&[], Vec::as_slice));
+            // Items that share a key are owned as one, with nothing beneath.
+            let owned = |item: Option<&Value>| item.map_or(FieldSet::node(true, []), |it| walk(node.item(), it, true));
+            let items = counterparts(&items).into_iter().filter_map(|(key, item)| Some((key?, owned(item))));
+            FieldSet::node(is_owned_itself, items)
         }
     }
 }

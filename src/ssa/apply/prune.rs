@@ -1,70 +1,68 @@
-//! What an apply removes. Which paths go follows from the entries alone, so it is known without reading the object.
+//! Removes what the applier had, does not send any more, and no one else owns.
+
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::ssa::{Element, FieldSet, Node, Parts, Schema};
+use super::fields::field_set;
+use crate::ssa::{Element, Entries, Entry, FieldSet, Layout, Node, Path, Schema};
 
-/// The paths of the applier's entry, `last`, that go with all that is in them. `staying` is what it sends now,
-/// together with every other entry.
-pub fn pruned(schema: &Schema, last: &FieldSet, staying: &FieldSet) -> FieldSet {
-    let [last, staying] = [last, staying].map(|set| schema.with_named_ancestors(&schema.fold(set)));
-    walk(schema.root(), &last, &staying, Fate::Untouched)
-}
+/// `last` is the applier's entry before this apply, and `entries` have its new one, which is at `api_version`.
+///
+/// The server takes out all that the applier had, puts back what any entry owns, and then also what the applier never
+/// had. A field can only be put back into a parent that is there.
+pub fn prune(schema: &Schema, merged: &Value, last: &Entry, entries: &Entries, api_version: &str) -> Value {
+    let without = |paths: &FieldSet| {
+        let mut object = merged.clone();
+        remove_at(schema.root(), &mut object, paths);
+        object
+    };
+    let fields_of = |object: &Value| schema.with_named_ancestors(&field_set(schema.root(), object));
+    let present = fields_of(merged);
+    let had = schema.with_named_ancestors(&last.fields);
 
-/// The server takes out all that the applier had, and then puts back from the top down what someone still owns.
-#[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    Untouched,
-    PutBack,
-    /// So nothing beneath it is put back either, whoever owns that.
-    NotPutBack,
-}
-
-fn walk(node: Node<'_>, last: &FieldSet, staying: &FieldSet, parent: Fate) -> FieldSet {
-    last.map(false, |element, last| {
-        let staying = staying.child(element);
-        let fate = match parent {
-            Fate::Untouched if !last.is_member() => Fate::Untouched,
-            Fate::Untouched | Fate::PutBack if staying.is_member() && keeps_its_key(node, element, staying) => {
-                Fate::PutBack
-            }
-            _ => Fate::NotPutBack,
-        };
-        match fate {
-            Fate::NotPutBack if last.is_member() => FieldSet::node(true, []),
-            _ => walk(node.child(element), last, staying, fate),
-        }
-    })
-}
-
-/// A list item that is put back without a key field is no longer the same item, unless that field has its default.
-fn keeps_its_key(list: Node<'_>, element: &Element, staying: &FieldSet) -> bool {
-    if list.item().parts(&Value::Null) == Parts::None {
-        return true;
+    // Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
+    let name = FieldSet::from_iter([Path::of_fields(&["metadata", "name"])]);
+    let owned = entries.iter().map(|entry| (entry.api_version.as_str(), &entry.fields));
+    // The server goes through the versions one by one, and starts with that of the last entry.
+    let mut by_version = BTreeMap::<_, FieldSet>::new();
+    for (version, fields) in owned.chain([(api_version, &name)]) {
+        let all = by_version.entry((version != last.api_version, version)).or_default();
+        *all = all.union(fields);
     }
-    let mut key = element.key_fields();
-    let whole = key.len();
-    key.retain(|name, _| staying.child(&Element::field(name)).is_member());
-    key.len() == whole || list.element_of(&key.into()).as_ref() == Some(element)
+
+    let mut kept = fields_of(&without(&had));
+    for owned in by_version.values() {
+        let staying = kept.union(&schema.with_named_ancestors(owned));
+        kept = fields_of(&without(&present.difference(&staying)));
+    }
+    without(&present.difference(&kept).intersection(&had))
 }
 
-/// A map or list that loses its last part becomes null, not empty.
+/// Removes each path with all that is in it. A map or list that loses its last part becomes null, not empty.
 pub fn remove(value: &mut Value, paths: &FieldSet) {
+    remove_at(Schema::guess().root(), value, paths);
+}
+
+fn remove_at(node: Node<'_>, value: &mut Value, paths: &FieldSet) {
     let is_emptied = match value {
         Value::Object(fields) if !fields.is_empty() => {
             for (element, paths) in paths.children() {
-                match element {
-                    Element::Field(name) if paths.is_member() => drop(fields.remove(&**name)),
-                    Element::Field(name) => fields.get_mut(&**name).into_iter().for_each(|field| remove(field, paths)),
-                    _ => {}
+                let Element::Field(name) = element else { continue };
+                if paths.is_member() {
+                    fields.remove(&**name);
+                } else if let Some(field) = fields.get_mut(&**name) {
+                    remove_at(node.child(element), field, paths);
                 }
             }
             fields.is_empty()
         }
         Value::Array(items) if !items.is_empty() => {
-            for (element, paths) in paths.children() {
-                for position in element.positions_in(items).into_iter().rev() {
-                    if paths.is_member() { drop(items.remove(position)) } else { remove(&mut items[position], paths) }
+            let of_items = paths_of_items(node, items, paths);
+            for (mut item, paths) in std::mem::take(items).into_iter().zip(of_items) {
+                if !paths.is_member() {
+                    remove_at(node.item(), &mut item, paths);
+                    items.push(item);
                 }
             }
             items.is_empty()
@@ -74,4 +72,19 @@ pub fn remove(value: &mut Value, paths: &FieldSet) {
     if is_emptied {
         *value = Value::Null;
     }
+}
+
+/// What is to be removed of each item. Only a schema knows the default of a key field that an item omits.
+fn paths_of_items<'p>(list: Node<'_>, items: &[Value], paths: &'p FieldSet) -> Vec<&'p FieldSet> {
+    if let Layout::KeyedList(_) | Layout::Set = list.layout() {
+        let of_item = |item| list.element_of(item).map_or(FieldSet::empty(), |element| paths.child(&element));
+        return items.iter().map(of_item).collect();
+    }
+    let mut of_items = vec![FieldSet::empty(); items.len()];
+    for (element, paths) in paths.children() {
+        for position in element.positions_in(items) {
+            of_items[position] = paths;
+        }
+    }
+    of_items
 }

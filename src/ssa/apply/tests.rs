@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{fields::field_set, *};
+use super::{fields::field_set, merge::merge, *};
 use crate::ssa::{
-    OpenApi, Schema,
+    OpenApi, Schema, changes_outside,
     fieldset::tests::{set, texts},
 };
 
@@ -89,4 +89,25 @@ fn a_map_or_list_that_is_emptied_becomes_null() {
     remove(&mut object, &set(json!({"f:pair": {"f:a": {}}, "f:set": {r#"v:"a""#: {}}, "f:free": {"f:absent": {}}})));
     assert_eq!(object, json!({"pair": null, "set": null, "free": {}}));
     assert_eq!(refused_null(schema().root(), &object).unwrap().to_string(), ".pair would be left null");
+}
+
+#[test]
+fn changes_go_by_keys_and_leave_out_what_is_excepted() {
+    let ports = |ports: &[(u8, &str)]| json!({"ports": Value::from_iter(ports.iter().map(|(port, name)| json!({"port": port, "name": name})))});
+    let name_of_one = json!({"f:ports": {r#"k:{"port":1,"protocol":"TCP"}"#: {"f:name": {}}}});
+    let one = r#".ports[port=1,protocol="TCP"]"#;
+    for (before, after, except, expected) in [
+        (ports(&[(2, "b")]), ports(&[(1, "a"), (2, "b")]), json!({}), &[one][..]),
+        (ports(&[(2, "b")]), ports(&[(1, "a"), (2, "b")]), name_of_one, &[]),
+        (ports(&[(1, "a"), (2, "b")]), ports(&[(2, "b"), (1, "a")]), json!({}), &[".ports"]),
+        (ports(&[(1, "a"), (1, "b")]), ports(&[(1, "a")]), json!({}), &[one]),
+        (ports(&[(1, "a"), (1, "b")]), ports(&[(1, "b"), (1, "a")]), json!({}), &[one]),
+        (json!({}), json!({"pair": {"a": "x", "b": "x"}}), json!({}), &[".pair"]),
+        (json!({}), json!({"pair": {"a": "x", "b": "x"}}), json!({"f:pair": {"f:a": {}}}), &[".pair.b"]),
+        (json!({"pair": null}), json!({}), json!({}), &[]),
+        (json!({"free": {"a": [1]}}), json!({"free": {"a": [1, 2]}}), json!({}), &[".free.a"]),
+    ] {
+        let found = changes_outside(&schema(), &before, &after, &set(except));
+        assert_eq!(texts(found.into_iter().map(|change| change.path).collect()), expected, "{before} to {after}");
+    }
 }

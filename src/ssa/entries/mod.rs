@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use self::wire::Flaw;
+use super::{FieldSet, KindModel, Origin, Schema};
+use crate::common::text::printable;
+
 pub use self::{
-    unowned::{NO_OWNER, as_stored},
+    unowned::NO_OWNER,
     wire::{FieldsType, RawJson, WireEntry, read_entries},
 };
-use super::{FieldSet, Schema};
-use crate::common::text::printable;
 
 /// The manager to which the first apply gives all the fields of an object that has no entries.
 pub const BEFORE_FIRST_APPLY: &str = "before-first-apply";
@@ -52,6 +53,12 @@ pub struct Unreadable {
 }
 
 impl Entry {
+    /// For the resource itself, with no time.
+    pub fn new(manager: &str, operation: Operation, api_version: &str, fields: FieldSet) -> Self {
+        let api_version = api_version.into();
+        Self { manager: manager.into(), operation, api_version, subresource: String::new(), time: None, fields }
+    }
+
     pub fn is_apply(&self) -> bool {
         self.operation == Operation::Apply
     }
@@ -76,6 +83,11 @@ impl Entry {
             time: self.time,
             fields,
         }
+    }
+
+    /// With only the fields that a write through its subresource can change.
+    pub fn within_reach(&self, kind: &KindModel) -> Self {
+        self.with_fields(kind.within_reach(&self.fields, &self.subresource))
     }
 
     pub fn parse(wire: &WireEntry) -> Result<Self, Unreadable> {
@@ -155,6 +167,12 @@ impl Entries {
 
     pub fn applied_by(&self, manager: &str, subresource: &str) -> Option<&Entry> {
         self.iter().find(|own| own.is_apply() && own.manager == manager && own.subresource == subresource)
+    }
+
+    /// An entry of a custom resource, at a version that its CRD has lost. With one, every apply fails, and any other
+    /// write erases all entries.
+    pub fn at_lost_version(&self, kind: &KindModel) -> Option<&Entry> {
+        self.iter().find(|entry| kind.origin == Origin::Crd && kind.is_stale(&entry.api_version))
     }
 
     /// Replaces the entry of that identity; with no fields, removes it.

@@ -11,6 +11,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::shape::{Scalar, Schema, Shape, ShapeId, UNTYPED};
 
+/// The server treats this type as one value, though its definition doesn't say so.
+const RAW_EXTENSION: &str = "io.k8s.apimachinery.pkg.runtime.RawExtension";
+
 pub struct OpenApi<'a> {
     /// Parsed, they take several times the document's size, so only those that others refer to are kept that way.
     definitions: HashMap<String, (&'a RawValue, OnceCell<Parsed>)>,
@@ -95,6 +98,7 @@ impl<'json> OpenApi<'json> {
                 known: HashMap::new(),
                 never_null: BTreeSet::new(),
                 defaulted: BTreeSet::new(),
+                preserves_unknown: false,
             };
             let root = reducer.reduce(&definition, None)?;
             let Reducer { mut shapes, never_null, defaulted, .. } = reducer;
@@ -133,6 +137,8 @@ struct Reducer<'a> {
     known: HashMap<(&'a str, Option<&'a str>), ShapeId>,
     never_null: BTreeSet<ShapeId>,
     defaulted: BTreeSet<ShapeId>,
+    /// Whether a definition around this one preserves unknown fields. That holds for all that is written inside it.
+    preserves_unknown: bool,
 }
 
 impl<'a> Reducer<'a> {
@@ -145,7 +151,10 @@ impl<'a> Reducer<'a> {
         }
         let id = self.shapes.len();
         self.shapes.push(Shape::Untyped);
+        let around = self.preserves_unknown;
+        self.preserves_unknown = referent.is_none() && (around || definition.preserves_unknown);
         self.shapes[id] = match referent {
+            Some(RAW_EXTENSION) => Shape::AtomicMap(Shape::Guessed.into()),
             Some(name) => {
                 self.known.insert((name, map_type), id);
                 let referred = self.document.definition(name)?;
@@ -167,6 +176,7 @@ impl<'a> Reducer<'a> {
                 self.shape(definition, map_type)?
             }
         };
+        self.preserves_unknown = around;
         Some(id)
     }
 
@@ -192,7 +202,7 @@ impl<'a> Reducer<'a> {
         let others = match &definition.additional_properties {
             Some(Additional::Shaped(values)) => Some(self.reduce(values, None)?),
             Some(Additional::Allowed(allowed)) => allowed.then_some(UNTYPED),
-            None => definition.preserves_unknown.then_some(UNTYPED),
+            None => (self.preserves_unknown || definition.preserves_unknown).then_some(UNTYPED),
         };
         if definition.properties.is_empty() {
             return Some(others.filter(|values| *values != UNTYPED).map_or(Shape::Untyped, Shape::Map));

@@ -1,6 +1,9 @@
 //! A kind's schema, reduced to how the server splits an object into ownable parts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use serde_json::Value;
 
@@ -56,13 +59,14 @@ pub(super) const UNTYPED: ShapeId = 1;
 
 impl Schema {
     /// Good enough to spot a lost list item or a partial applier, but not to tell anyone what will happen.
-    pub fn guess() -> Self {
-        Self {
+    pub fn guess() -> &'static Self {
+        static GUESS: LazyLock<Schema> = LazyLock::new(|| Schema {
             shapes: vec![Shape::Scalar(Scalar::Any), Shape::Untyped, Shape::Guessed],
             root: 2,
             never_null: BTreeSet::new(),
             defaulted: BTreeSet::new(),
-        }
+        });
+        &GUESS
     }
 
     /// Adds the ancestors that are declared struct fields, as the server does before it prunes. List items,
@@ -144,8 +148,11 @@ impl Schema {
     }
 
     fn fold_at(&self, set: &FieldSet, at: ShapeId) -> FieldSet {
-        if self.shapes[at].is_atomic() {
-            return FieldSet::node(true, []);
+        match &self.shapes[at] {
+            // The server doesn't look into a map with no schema, even one that is atomic.
+            Shape::AtomicMap(inside) if **inside == Shape::Untyped => return set.clone(),
+            shape if shape.is_atomic() => return FieldSet::node(true, []),
+            _ => {}
         }
         set.map(set.is_member(), |element, child| self.fold_at(child, self.step(at, element).unwrap_or(UNTYPED)))
     }

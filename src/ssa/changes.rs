@@ -1,29 +1,61 @@
-//! Where two states of an object differ, with list items named by their keys.
+//! Where two states of an object differ, as a person would name it: list items by their keys, and null as absent.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::ssa::{Element, FieldSet, Node, Path, Schema};
+use super::{Element, FieldSet, Node, Path, Schema};
 
-/// The paths outside `except` at which the two differ. A list whose items change their order is named itself.
-pub fn differences(schema: &Schema, before: &Value, after: &Value, except: &FieldSet) -> Vec<Path> {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub path: Path,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChangeKind {
+    Added,
+    Changed,
+    Removed,
+}
+
+/// A struct or a list item that comes or goes is one change. A list whose items change their order is named itself.
+pub fn changes(schema: &Schema, before: &Value, after: &Value) -> Vec<Change> {
+    changes_outside(schema, before, after, FieldSet::empty())
+}
+
+/// Leaves out what is at or under the paths in `except`, and the parents that come or go only with those.
+pub fn changes_outside(schema: &Schema, before: &Value, after: &Value, except: &FieldSet) -> Vec<Change> {
     let mut walk = Walk { schema, except, found: Vec::new() };
     walk.compare(&Path::default(), schema.root(), before, after);
     walk.found
 }
 
+/// What one step leads to in each state. That is several values where a list has duplicate keys.
+#[derive(Default)]
+pub(super) struct Sides<'v> {
+    pub before: Vec<&'v Value>,
+    pub after: Vec<&'v Value>,
+}
+
+pub(super) fn pair_parts<'p, 'v>(
+    before: &'p [(Element, &'v Value)],
+    after: &'p [(Element, &'v Value)],
+) -> BTreeMap<&'p Element, Sides<'v>> {
+    let mut by_step = BTreeMap::<_, Sides<'_>>::new();
+    for (element, part) in before {
+        by_step.entry(element).or_default().before.push(part);
+    }
+    for (element, part) in after {
+        by_step.entry(element).or_default().after.push(part);
+    }
+    by_step
+}
+
 struct Walk<'a> {
     schema: &'a Schema,
     except: &'a FieldSet,
-    found: Vec<Path>,
-}
-
-/// One step leads to several values where a list has duplicate keys.
-#[derive(Default)]
-struct Sides<'v> {
-    before: Vec<&'v Value>,
-    after: Vec<&'v Value>,
+    found: Vec<Change>,
 }
 
 impl Walk<'_> {
@@ -32,26 +64,19 @@ impl Walk<'_> {
             return;
         }
         let (Some(old), Some(new)) = (parts(node, before), parts(node, after)) else {
-            return self.found.push(path.clone());
+            return self.note(path, !before.is_null(), !after.is_null());
         };
-        // A struct or an item that comes or goes is one difference, unless an excepted path leads into it.
         let is_collection = before.is_array() || after.is_array() || self.schema.is_map(path);
         let comes_or_goes = before.is_null() || after.is_null();
         if comes_or_goes && !is_collection && self.except.at(path).is_empty() {
-            return self.found.push(path.clone());
+            return self.note(path, !before.is_null(), !after.is_null());
         }
-        let mut by_step = BTreeMap::<&Element, Sides<'_>>::new();
-        for (element, part) in &old {
-            by_step.entry(element).or_default().before.push(part);
-        }
-        for (element, part) in &new {
-            by_step.entry(element).or_default().after.push(part);
-        }
+        let by_step = pair_parts(&old, &new);
         let stays = |element: &&Element| by_step[element].before.len() == by_step[element].after.len();
         let old_order = old.iter().map(|(element, _)| element).filter(stays);
         let new_order = new.iter().map(|(element, _)| element).filter(stays);
         if !old_order.eq(new_order) {
-            self.found.push(path.clone());
+            self.note(path, true, true);
         }
         // An item that is made to hold an excepted path must have its key.
         let key = path.elements().last().map(Element::key_fields).unwrap_or_default();
@@ -67,8 +92,17 @@ impl Walk<'_> {
             let [before, after] = [before, after].map(|side| side.first().copied().unwrap_or(&Value::Null));
             self.compare(path, node, before, after);
         } else if before != after && !self.except.covers(path) {
-            self.found.push(path.clone());
+            self.note(path, !before.is_empty(), !after.is_empty());
         }
+    }
+
+    fn note(&mut self, path: &Path, was_there: bool, is_there: bool) {
+        let kind = match (was_there, is_there) {
+            (false, _) => ChangeKind::Added,
+            (true, true) => ChangeKind::Changed,
+            (true, false) => ChangeKind::Removed,
+        };
+        self.found.push(Change { path: path.clone(), kind });
     }
 }
 

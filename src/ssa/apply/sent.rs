@@ -1,0 +1,160 @@
+//! A manifest as the server takes it, and why it may refuse one before anything is merged.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::fields::{field_set, strip};
+use crate::{
+    common::text,
+    ssa::{Element, Entry, FieldSet, KindModel, Node, Parts, Path},
+};
+
+/// A manifest that the schema accepts.
+#[derive(Debug)]
+pub struct Sent {
+    pub api_version: String,
+    /// Without what no one can own.
+    pub value: Value,
+    /// What the applier will own.
+    pub fields: FieldSet,
+    /// An export from a cluster has these, and then applies only to that object in that state.
+    uid: Option<String>,
+    resource_version: Option<String>,
+}
+
+/// It names a path or an entry, and never a value.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0} {1}")]
+    Field(Path, String),
+    /// The server then fails every apply.
+    #[error("the entry of {entry} is at {api_version}, which the CRD no longer has")]
+    LostVersion { entry: String, api_version: String },
+    /// Likewise.
+    #[error("the live object has {path} twice, so the server can't convert it to the version of {entry}")]
+    CantConvert { entry: String, path: Path },
+}
+
+impl Sent {
+    pub fn new(kind: &KindModel, api_version: &str, mut manifest: Value) -> Result<Self, Refusal> {
+        let metadata = &manifest["metadata"];
+        if metadata["managedFields"].is_array() {
+            return Err(Refusal::in_metadata("managedFields", "may not be in an apply; remove those lines"));
+        }
+        let text = |name: &str| metadata[name].as_str().filter(|text| !text.is_empty()).map(String::from);
+        let uid = text("uid");
+        let resource_version = text("resourceVersion").filter(|version| version != "0");
+
+        let root = kind.schema_or_guess(api_version).root();
+        check(root, &manifest)?;
+        strip(kind, &mut manifest);
+        let fields = field_set(root, &manifest);
+        Ok(Self { api_version: api_version.into(), value: manifest, fields, uid, resource_version })
+    }
+
+    /// Also sends these fields, with values that are not known. They are taken to stay as they are.
+    pub fn also_owning(self, fields: &FieldSet) -> Self {
+        Self { fields: self.fields.union(fields), ..self }
+    }
+
+    /// Whether it may be applied to the object that has this UID and resourceVersion.
+    pub fn check_preconditions(&self, uid: &str, resource_version: &str) -> Result<(), Refusal> {
+        if self.uid.as_ref().is_some_and(|own| own != uid) {
+            return Err(Refusal::in_metadata("uid", "is that of another object; remove that line"));
+        }
+        if self.resource_version.as_ref().is_some_and(|own| own != resource_version) {
+            return Err(Refusal::in_metadata("resourceVersion", "is stale; remove that line"));
+        }
+        Ok(())
+    }
+
+    /// Whether it may still be applied once anything has written the object.
+    pub fn check_after_a_write(&self) -> Result<(), Refusal> {
+        match self.resource_version {
+            Some(_) => Err(Refusal::in_metadata("resourceVersion", "is stale after any write; remove that line")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Refusal {
+    pub fn lost_version(entry: &Entry) -> Self {
+        Self::LostVersion { entry: entry.to_string(), api_version: text::printable(&entry.api_version).into_owned() }
+    }
+
+    fn here(problem: impl Into<String>) -> Self {
+        Self::Field(Path::default(), problem.into())
+    }
+
+    fn in_metadata(name: &str, problem: &str) -> Self {
+        Self::Field(Path::of_fields(&["metadata", name]), problem.into())
+    }
+
+    fn under(self, element: Element) -> Self {
+        match self {
+            Self::Field(path, problem) => Self::Field(Path::from_iter([element]).followed_by(&path), problem),
+            other => other,
+        }
+    }
+}
+
+pub fn check(node: Node<'_>, value: &Value) -> Result<(), Refusal> {
+    if let Some(expected) = node.expected_instead_of(value) {
+        return Err(Refusal::here(format!("must be {expected}")));
+    }
+    for (name, field) in value.as_object().into_iter().flatten() {
+        let checked = node.field(name).ok_or_else(|| unknown_field(node, name)).and_then(|node| check(node, field));
+        checked.map_err(|refusal| refusal.under(Element::field(name)))?;
+    }
+    let mut keys = HashSet::new();
+    for (position, item) in value.as_array().into_iter().flatten().enumerate() {
+        let refuse = |refusal: Refusal| refusal.under(Element::Index(position));
+        check(node.item(), item).map_err(refuse)?;
+        if node.parts(value) == Parts::Items {
+            let key =
+                node.element_of(item).ok_or_else(|| refuse(Refusal::here("lacks the fields that identify it")))?;
+            if !keys.insert(key) {
+                return Err(refuse(Refusal::here("has the same key as an earlier item, which an apply refuses")));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn unknown_field(node: Node<'_>, name: &str) -> Refusal {
+    match text::near_miss(name, node.declared_fields()) {
+        Some(meant) => Refusal::here(format!("is not in the schema; did you mean {meant:?}?")),
+        None => Refusal::here("is not in the schema"),
+    }
+}
+
+/// A null that a custom kind's validation refuses after an apply. A probe can't show it, since the server drops such
+/// nulls from a patch. They come from the manifest, or from a list or map that the apply empties.
+pub fn refused_null(node: Node<'_>, value: &Value) -> Option<Refusal> {
+    let in_field =
+        |(name, field): (&String, &Value)| Some(refused_null(node.field(name)?, field)?.under(Element::field(name)));
+    let in_item =
+        |(position, item): (usize, &Value)| Some(refused_null(node.item(), item)?.under(Element::Index(position)));
+    match value {
+        Value::Null => node.refuses_null().then(|| Refusal::here("would be left null")),
+        Value::Object(fields) => fields.iter().find_map(in_field),
+        Value::Array(items) => items.iter().enumerate().find_map(in_item),
+        _ => None,
+    }
+}
+
+/// The first key that several items of a list have.
+pub fn duplicate_key(node: Node<'_>, value: &Value) -> Option<Path> {
+    let mut seen = HashSet::new();
+    for (element, part) in node.parts_of(value)? {
+        let here = Path::from_iter([element.clone()]);
+        if let Some(inside) = duplicate_key(node.child(&element), part) {
+            return Some(here.followed_by(&inside));
+        }
+        if !seen.insert(element) {
+            return Some(here);
+        }
+    }
+    None
+}
