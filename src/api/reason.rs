@@ -63,6 +63,11 @@ impl ObjectReason {
         Self::LaterMigration,
         Self::TooManyEntries,
     ];
+
+    /// Whether `spec.accept` can lift such a hold.
+    pub fn can_be_accepted(self) -> bool {
+        matches!(self, Self::Contested | Self::DeletesForeignFields | Self::DeletesMostFields | Self::ChangesObject)
+    }
 }
 
 /// The reason of the conditions. Those that stall come first, the most pressing at the top.

@@ -4,24 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{
-    leftovers::{is_kept, leftovers, part_around},
-    notes::{self, Remark},
-    shadow::{Shadow, as_applied, shadows},
-};
-use crate::{
-    api::Pattern,
-    migration::follow::Inherited,
-    probe::{Checked, Evidence, Nature, Need, Search, Trial, checked, guessed_nature, is_map, looks_defaulted},
-    ssa::{Entries, FieldSet, KindModel, Path, ownable_fields},
-};
+use crate::{api::Pattern, migration::follow::Inherited, probe::{Checked, Evidence, Nature, Need, Search, Trial, checked, guessed_nature, is_map, looks_defaulted}, ssa::{Entries, FieldSet, KindModel, Path, ownable_fields}};
+use super::{leftovers::{is_kept, leftovers, part_around}, notes::{Note, Notes, Remark, Remarked, self}, shadow::{Shadow, as_applied, shadows}};
+
+
 
 /// As JSON it is a public format.
 #[derive(Default, Serialize)]
 pub struct Explanation {
     pub fields: Vec<Field>,
-    pub findings: Vec<Finding>,
-    pub notes: Vec<Note>,
+    pub findings: Vec<Obstacle>,
+    pub notes: Vec<ObjectNote>,
     pub unchecked: Vec<String>,
     /// What `fix` could hand over, each with the applier to give it to, where that is clear.
     #[serde(skip)]
@@ -40,20 +33,17 @@ pub struct Field {
     pub inherited_through: Option<String>,
 }
 
+/// What is in an apply's way, in words.
 #[derive(Serialize)]
-pub struct Finding {
+pub struct Obstacle {
     pub message: String,
     pub paths: Vec<Path>,
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Note {
-    #[serde(rename = "type")]
-    pub remark: Remark,
-    pub managers: BTreeSet<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub apply_manager: Option<String>,
+pub struct ObjectNote {
+    #[serde(flatten)]
+    pub note: Note,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub paths: BTreeSet<Path>,
 }
@@ -102,7 +92,7 @@ pub fn explain(
     explanation.add_notes(kind, &applied, evidence, &shadows);
     if entries.is_empty() && !evidence.object().is_empty(kind) {
         let message = "No one owns anything. A first apply gives all fields to before-first-apply.".into();
-        explanation.findings.push(Finding { message, paths: Vec::new() });
+        explanation.findings.push(Obstacle { message, paths: Vec::new() });
     }
     explanation.add_findings(kind, entries, shadows, is_default);
 
@@ -110,7 +100,7 @@ pub fn explain(
     parts.retain(|path, _| has_applier && removable.at(path).is_member() && !is_kept(path));
     let paths: Vec<_> = unowned_parts.into_iter().filter(|path| parts.contains_key(path)).collect();
     if !paths.is_empty() {
-        explanation.findings.push(Finding { message: "No one owns these, so no apply removes them:".into(), paths });
+        explanation.findings.push(Obstacle { message: "No one owns these, so no apply removes them:".into(), paths });
     }
     explanation.fixable.extend(parts);
     explanation.fixable.retain(|_, _| !evidence.object().metadata.is_skipped());
@@ -138,7 +128,7 @@ impl Explanation {
         let is_wanted = |path: &Path| paths.is_empty() || paths.iter().any(|pattern| pattern.overlaps(path));
         self.fields.retain(|field| is_wanted(&field.path));
         self.fixable.retain(|path, _| is_wanted(path));
-        self.findings.retain_mut(|Finding { paths, .. }| {
+        self.findings.retain_mut(|Obstacle { paths, .. }| {
             let is_about_the_object = paths.is_empty();
             paths.retain(is_wanted);
             is_about_the_object || !paths.is_empty()
@@ -182,16 +172,12 @@ impl Explanation {
 
     fn add_notes(&mut self, kind: &KindModel, entries: &Entries, evidence: &Evidence, shadows: &[Shadow<'_>]) {
         let by_names = notes::by_names(kind, &evidence.object().metadata.managed_fields);
-        let mut notes: BTreeMap<_, (BTreeSet<_>, BTreeSet<_>)> = BTreeMap::new();
-        for remarked in by_names.into_iter().chain(notes::by_fields(kind, entries, shadows)) {
-            let applier = remarked.applier.map(String::from);
-            self.fixable.extend(remarked.paths.iter().map(|path| (path.clone(), applier.clone())));
-            let (managers, paths) = notes.entry((remarked.remark, applier)).or_default();
-            managers.insert(remarked.manager.into());
-            paths.extend(remarked.paths);
+        let mut gathered = Notes::<BTreeSet<Path>>::default();
+        for Remarked { remark, manager, applier, paths } in by_names.into_iter().chain(notes::by_fields(kind, entries, shadows)) {
+            self.fixable.extend(paths.iter().map(|path| (path.clone(), applier.map(String::from))));
+            gathered.add(remark, manager, applier).extend(paths);
         }
-        let note = |((remark, apply_manager), (managers, paths))| Note { remark, managers, apply_manager, paths };
-        self.notes = notes.into_iter().map(note).collect();
+        self.notes = gathered.finish().map(|(note, paths)| ObjectNote { note, paths }).collect();
     }
 
     fn add_findings(
@@ -201,7 +187,7 @@ impl Explanation {
         shadows: Vec<Shadow<'_>>,
         is_default: impl Fn(&Path) -> bool,
     ) {
-        let mut find = |message: String, paths| self.findings.push(Finding { message, paths });
+        let mut find = |message: String, paths| self.findings.push(Obstacle { message, paths });
         for entry in entries.iter().filter(|entry| kind.has_lost(&entry.api_version)) {
             find(
                 format!("{entry} is at the removed version {}; staleVersions: Relabel cures that.", entry.api_version),

@@ -5,13 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::notes::Remark;
-use crate::{
-    api::MAIN,
-    object::{GroupKind, ObjectKey},
-    ssa::{Operation, Path},
-    tools::Takeover,
-};
+use crate::{api::MAIN, object::{GroupKind, ObjectKey}, ssa::{Operation, Path}, tools::Takeover};
+use super::notes::{Note, Remark};
+
+
 
 #[derive(Serialize)]
 pub struct KindSurvey {
@@ -20,7 +17,7 @@ pub struct KindSurvey {
     pub objects: u64,
     pub managers: Vec<ManagerUse>,
     pub findings: Vec<Finding>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<KindNote>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -100,12 +97,9 @@ pub struct PathCount {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Note {
-    #[serde(rename = "type")]
-    pub remark: Remark,
-    pub managers: BTreeSet<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub apply_manager: Option<String>,
+pub struct KindNote {
+    #[serde(flatten)]
+    pub note: Note,
     pub objects: u64,
     pub examples: Vec<String>,
     /// The commonest of what the managers own beyond the applier, and how many more there are.
@@ -117,15 +111,6 @@ pub struct Note {
     pub first: Option<ObjectKey>,
 }
 
-impl Note {
-    pub fn subject(&self) -> String {
-        self.remark.subject(&self.managers, self.apply_manager.as_deref())
-    }
-
-    pub fn advice(&self) -> String {
-        self.remark.advice(self.apply_manager.as_deref())
-    }
-}
 
 impl EntryName {
     pub fn new(manager: &str, operation: Operation, subresource: &str) -> Self {

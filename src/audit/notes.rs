@@ -1,23 +1,13 @@
 //! What may be in the way, where ownership alone can't tell. Each note has the next step that does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{
-    leftovers::{is_kept, part_around},
-    shadow::Shadow,
-};
-use crate::{
-    common::text::{quoted, some_of},
-    migration::forecast::is_only_metadata,
-    probe::looks_defaulted,
-    ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry},
-    tools::{
-        self, helm, is_system_name,
-        kubectl::{self, CLIENT_SIDE_APPLY},
-    },
-};
+use crate::{common::text::{quoted, some_of}, migration::forecast::is_only_metadata, probe::looks_defaulted, ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry}, tools::{helm, is_system_name, kubectl::{CLIENT_SIDE_APPLY, self}, self}};
+use super::{leftovers::{is_kept, part_around}, shadow::Shadow};
+
+
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Remark {
@@ -40,46 +30,77 @@ pub struct Remarked<'a> {
     pub paths: BTreeSet<Path>,
 }
 
-impl Remark {
-    pub fn subject(self, managers: &BTreeSet<String>, applier: Option<&str>) -> String {
-        let (managers, applier) = (some_of(managers, 6), applier.unwrap_or_default());
-        match self {
-            Self::SecondApplier => format!("{managers} has also applied most of what {applier} sends"),
-            Self::OtherWriter => format!("{managers} wrote fields that {applier} does not own"),
-            Self::KeptReplicas => format!("the replicas belong to an old entry of {managers}"),
-            Self::EditedHelm3Release => format!("edited by hand ({managers}), and Helm has not applied yet"),
-            Self::HelmNeverApplied => "Helm has only ever updated it".into(),
-            Self::UnrelatedApplier => format!("made by client-side apply, which shares no field with {managers}"),
-            Self::UncheckedVersion => format!("entries of {managers} are at a version that is not served"),
+/// One remark on all the managers that it holds for. As JSON it is a public format.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Note {
+    #[serde(rename = "type")]
+    pub remark: Remark,
+    pub managers: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apply_manager: Option<String>,
+}
+
+/// Gathers remarks into notes, each with something of the caller's beside it.
+#[derive(Default)]
+pub struct Notes<T>(BTreeMap<(Remark, Option<String>), (BTreeSet<String>, T)>);
+
+impl<T: Default> Notes<T> {
+    pub fn add(&mut self, remark: Remark, manager: &str, applier: Option<&str>) -> &mut T {
+        let (managers, beside) = self.0.entry((remark, applier.map(String::from))).or_default();
+        managers.insert(manager.into());
+        beside
+    }
+
+    pub fn finish(self) -> impl Iterator<Item = (Note, T)> {
+        let note = |((remark, apply_manager), (managers, beside))| (Note { remark, managers, apply_manager }, beside);
+        self.0.into_iter().map(note)
+    }
+}
+
+impl Note {
+    pub fn subject(&self) -> String {
+        let managers = some_of(&self.managers, 6);
+        let applier = self.apply_manager.as_deref().unwrap_or_default();
+        match self.remark {
+            Remark::SecondApplier => format!("{managers} has also applied most of what {applier} sends"),
+            Remark::OtherWriter => format!("{managers} wrote fields that {applier} does not own"),
+            Remark::KeptReplicas => format!("the replicas belong to an old entry of {managers}"),
+            Remark::EditedHelm3Release => format!("edited by hand ({managers}), and Helm has not applied yet"),
+            Remark::HelmNeverApplied => "Helm has only ever updated it".into(),
+            Remark::UnrelatedApplier => format!("made by client-side apply, which shares no field with {managers}"),
+            Remark::UncheckedVersion => format!("entries of {managers} are at a version that is not served"),
         }
     }
 
-    pub fn advice(self, applier: Option<&str>) -> String {
-        let applier = quoted(applier.unwrap_or(helm::MANAGER));
+    pub fn advice(&self) -> String {
+        let applier = quoted(self.apply_manager.as_deref().unwrap_or(helm::MANAGER));
         let with_manifests = format!("`ssa-migrator audit --manifests FILE --to {applier} --suggest`");
-        match self {
-            Self::SecondApplier => format!(
+        match self.remark {
+            Remark::SecondApplier => format!(
                 "If {applier} has taken over, it can neither remove nor change those fields. With its manifests, \
                  {with_manifests} writes the cure."
             ),
-            Self::OtherWriter => format!(
+            Remark::OtherWriter => format!(
                 "That is as it should be for a controller. But no apply removes them, and one of another value \
                  conflicts. With the manifests, {with_manifests} cures what is in the way."
             ),
-            Self::KeptReplicas => "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the \
+            Remark::KeptReplicas => "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the \
                  present number once, and migrate."
                 .into(),
-            Self::EditedHelm3Release => helm::advice_on_edits(&with_manifests),
-            Self::HelmNeverApplied => helm::advice_on_updates(&with_manifests),
-            Self::UnrelatedApplier => "That applier seems to add a part of its own, so no migration is suggested. If it \
+            Remark::EditedHelm3Release => helm::advice_on_edits(&with_manifests),
+            Remark::HelmNeverApplied => helm::advice_on_updates(&with_manifests),
+            Remark::UnrelatedApplier => "That applier seems to add a part of its own, so no migration is suggested. If it \
                  did take over, write one and plan it: its next apply removes every inherited field that it does not send."
                 .into(),
-            Self::UncheckedVersion => {
+            Remark::UncheckedVersion => {
                 "Not checked: whether that version is removed, since we may not `get` the kind's CRD, or it has none.".into()
             }
         }
     }
+}
 
+impl Remark {
     fn on(self, manager: &str) -> Remarked<'_> {
         Remarked { remark: self, manager, applier: None, paths: BTreeSet::new() }
     }

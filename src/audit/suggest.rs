@@ -128,20 +128,16 @@ fn hand_over(
     lines.extend(tool.map(|tool| format!("{} is known to have written under both names.", tool.name)));
     let only_annotates = evidence.iter().all(|(_, finding)| finding.only_annotated >= finding.objects);
     let action = if is_shared_name(legacy) || only_annotates { Action::Release } else { Action::Adopt };
-    let advice = match () {
-        () if only_annotates => {
-            "The target applies only metadata, so just those fields are released. With Adopt it would remove the rest."
-        }
-        () if is_shared_name(legacy) => {
-            "Unrelated writers share that name, so only the fields that the target applies are released."
-        }
-        () if tools::is_by_hand(legacy) => {
-            "These are edits by hand. Once adopted, the next apply reverts any that the manifests lack."
-        }
-        () if legacy == target => {
-            "One manager writes both ways. This also converts its entries on objects that it has not applied yet."
-        }
-        () => "Make sure that the legacy writer has stopped.",
+    let advice = if only_annotates {
+        "The target applies only metadata, so just those fields are released. With Adopt it would remove the rest."
+    } else if is_shared_name(legacy) {
+        "Unrelated writers share that name, so only the fields that the target applies are released."
+    } else if tools::is_by_hand(legacy) {
+        "These are edits by hand. Once adopted, the next apply reverts any that the manifests lack."
+    } else if legacy == target {
+        "One manager writes both ways. This also converts its entries on objects that it has not applied yet."
+    } else {
+        "Make sure that the legacy writer has stopped."
     };
     lines.push(advice.into());
     if action == Action::Adopt {

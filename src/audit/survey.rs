@@ -1,25 +1,13 @@
 //! Sums up one kind's objects as they stream past.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, HashMap},
-};
+use std::{cmp::Reverse, collections::{BTreeMap, BTreeSet, HashMap}};
 
 use jiff::Timestamp;
 
-use super::{
-    findings::{Concern, EntryName, Finding, KindSurvey, ManagerUse, Note, PathCount},
-    leftovers::part_around,
-    notes::{self, Remark, Remarked},
-    shadow::{as_applied, shadows},
-};
-use crate::{
-    migration::follow::Inherited,
-    object::{GroupKind, Metadata, ObjectKey},
-    probe::looks_defaulted,
-    ssa::{Entries, KindModel, Operation, Path, WireEntry},
-    tools::{self, Takeover, is_shared_name},
-};
+use crate::{migration::follow::Inherited, object::{GroupKind, Metadata, ObjectKey}, probe::looks_defaulted, ssa::{Entries, KindModel, Operation, Path, WireEntry}, tools::{Takeover, is_shared_name, self}};
+use super::{findings::{Concern, EntryName, Finding, KindNote, KindSurvey, ManagerUse, PathCount}, leftovers::part_around, notes::{Notes, Remark, Remarked, self}, shadow::{as_applied, shadows}};
+
+
 
 /// Past ten Update entries the server starts merging the oldest.
 const MANY_ENTRIES: usize = 10;
@@ -36,8 +24,7 @@ pub struct Surveyor {
     objects: u64,
     managers: BTreeMap<EntryName, Occurrences>,
     findings: BTreeMap<Concern, Occurrences>,
-    /// By remark and applier, with the managers that they are about.
-    notes: BTreeMap<(Remark, Option<String>), (Occurrences, BTreeSet<String>)>,
+    notes: Notes<Occurrences>,
     maybe_empty: MaybeEmpty,
 }
 
@@ -86,7 +73,7 @@ impl Surveyor {
             objects: 0,
             managers: BTreeMap::new(),
             findings: BTreeMap::new(),
-            notes: BTreeMap::new(),
+            notes: Notes::default(),
             maybe_empty: MaybeEmpty::default(),
         }
     }
@@ -96,8 +83,8 @@ impl Surveyor {
         let entries = &object.managed_fields;
         for entry in entries {
             let writer = EntryName::new(&entry.manager, entry.operation, &entry.subresource);
-            let tally = self.managers.entry(writer).or_default().count(self.objects, object);
-            tally.last_write = tally.last_write.max(entry.time);
+            let seen = self.managers.entry(writer).or_default().count(self.objects, object);
+            seen.last_write = seen.last_write.max(entry.time);
             if is_shared_name(&entry.manager) {
                 self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
             }
@@ -123,12 +110,12 @@ impl Surveyor {
     }
 
     pub fn add_untracked(&mut self, object: &Metadata) {
-        let tally = self.findings.entry(Concern::Untracked).or_default();
-        tally.count(tally.latest + 1, object);
+        let seen = self.findings.entry(Concern::Untracked).or_default();
+        seen.count(seen.latest + 1, object);
     }
 
     pub fn has_stuck_paths(&self) -> bool {
-        self.findings.values().any(|tally| !tally.stuck.is_empty())
+        self.findings.values().any(|seen| !seen.stuck.is_empty())
     }
 
     /// `kind` may have the schema that tells a custom kind's defaults.
@@ -139,31 +126,29 @@ impl Surveyor {
             objects,
             last_write,
         });
-        let findings = self.findings.into_iter().map(|(concern, mut tally)| {
-            let usual_defaults = tally.stuck.extract_if(|path, _| looks_defaulted(kind, path)).count();
+        let findings = self.findings.into_iter().map(|(concern, mut seen)| {
+            let usual_defaults = seen.stuck.extract_if(|path, _| looks_defaulted(kind, path)).count();
             Finding {
                 concern,
-                objects: tally.objects,
-                examples: tally.examples(),
-                only_annotated: tally.only_annotated,
-                takeover: tally.takeover,
+                objects: seen.objects,
+                examples: seen.examples(),
+                only_annotated: seen.only_annotated,
+                takeover: seen.takeover,
                 usual_defaults,
-                sample: tally.sample.filter(|(_, path)| !looks_defaulted(kind, path)),
-                more_stuck_paths: tally.stuck.len().saturating_sub(COMMONEST_PATHS),
-                more_shared_paths: tally.shared.len().saturating_sub(COMMONEST_PATHS),
-                stuck_paths: commonest(tally.stuck),
-                shared_paths: commonest(tally.shared),
+                sample: seen.sample.filter(|(_, path)| !looks_defaulted(kind, path)),
+                more_stuck_paths: seen.stuck.len().saturating_sub(COMMONEST_PATHS),
+                more_shared_paths: seen.shared.len().saturating_sub(COMMONEST_PATHS),
+                stuck_paths: commonest(seen.stuck),
+                shared_paths: commonest(seen.shared),
             }
         });
-        let notes = self.notes.into_iter().map(|((remark, apply_manager), (tally, managers))| Note {
-            remark,
-            managers,
-            apply_manager,
-            objects: tally.objects,
-            examples: tally.examples(),
-            first: tally.examples.first().cloned(),
-            more_paths: tally.stuck.len().saturating_sub(COMMONEST_PATHS),
-            paths: commonest(tally.stuck),
+        let notes = self.notes.finish().map(|(note, seen)| KindNote {
+            note,
+            objects: seen.objects,
+            examples: seen.examples(),
+            first: seen.examples.first().cloned(),
+            more_paths: seen.stuck.len().saturating_sub(COMMONEST_PATHS),
+            paths: commonest(seen.stuck),
         });
         let id = GroupKind { group: self.model.group, kind: self.model.kind };
         KindSurvey {
@@ -190,10 +175,8 @@ impl Surveyor {
     }
 
     fn note(&mut self, Remarked { remark, manager, applier, paths }: Remarked<'_>, object: &Metadata) {
-        let (tally, managers) =
-            self.notes.entry((remark, applier.map(|name| tools::applier_name(name).into()))).or_default();
-        count_paths(&mut tally.count(self.objects, object).stuck, paths);
-        managers.insert(manager.into());
+        let seen = self.notes.add(remark, manager, applier.map(tools::applier_name));
+        count_paths(&mut seen.count(self.objects, object).stuck, paths);
     }
 
     fn find_shadows(&mut self, object: &Metadata, inherited: &[Inherited]) {
@@ -208,15 +191,15 @@ impl Surveyor {
             let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
             let stuck = shadow.stuck.iter().find(|path| !looks_defaulted(&self.model, path));
             let writer = EntryName::new(&legacy.manager, legacy.operation, &legacy.subresource);
-            let tally = self
+            let seen = self
                 .find(Concern::Shadow { legacy: writer, apply_manager: tools::applier_name(applier).into() }, object);
-            tally.only_annotated += u64::from(shadow.is_beside_an_annotator());
-            tally.takeover = tally.takeover.or_else(|| Takeover::known(applier, legacy));
-            if tally.sample.is_none() {
-                tally.sample = stuck.map(|leaf| (object.key(), part_around(leaf, legacy, &entries)));
+            seen.only_annotated += u64::from(shadow.is_beside_an_annotator());
+            seen.takeover = seen.takeover.or_else(|| Takeover::known(applier, legacy));
+            if seen.sample.is_none() {
+                seen.sample = stuck.map(|leaf| (object.key(), part_around(leaf, legacy, &entries)));
             }
-            count_paths(&mut tally.stuck, shadow.stuck);
-            count_paths(&mut tally.shared, shadow.shared);
+            count_paths(&mut seen.stuck, shadow.stuck);
+            count_paths(&mut seen.shared, shadow.shared);
         }
     }
 }

@@ -2,28 +2,13 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{
-    Error, Exit,
-    args::FixArgs,
-    logging, one_object,
-    pass::Pass,
-    report::{self, PassResult, Undo},
-    signals,
-};
-use crate::{
-    api::{BackupLevel, SKIP_ANNOTATION, Spec},
-    audit::Fix,
-    cluster::{Cluster, Connection},
-    engine::{JournalUse, report::Activity},
-    migration::{
-        ownership::Retention,
-        plan::{Migration, Preview, State},
-    },
-    sources,
-};
+use crate::{api::{BackupLevel, SKIP_ANNOTATION, Spec}, audit::Fix, cluster::{Cluster, Connection}, engine::{JournalUse, report::Activity}, migration::{ownership::Retention, plan::{Consequence, Migration, Preview, State}}, sources};
+use super::{Error, Exit, args::FixArgs, one_object, output, pass::Pass, report::{PassResult, Undo, self}, signals};
+
+
 
 pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
-    logging::start(&args.writing, LevelFilter::WARN);
+    output::start_logging(&args.writing, LevelFilter::WARN);
     let cluster = Cluster::connect(connection).await?;
     let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
     let next = args.writing.access.state.next_step(connection);
@@ -41,12 +26,12 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     {
         (planned.hint, planned.rows) = (Some(format!("Nothing to move: {if_nothing_moves}.")), Vec::new());
     }
-    if planned.rows.iter().filter_map(|row| row.preview.as_deref()).any(Preview::breaks_an_apply) {
+    if planned.rows.iter().filter_map(|row| row.preview.as_deref()).any(|preview| preview.has(Consequence::BreaksManifest)) {
         planned.hint =
             Some("Not fixed, since the apply would then be rejected. Add what depends on it as another --path.".into());
         return report::show(&[planned], &args.results, false).map(|exit| exit.max(Exit::NeedsAttention));
     }
-    if planned.rows.iter().any(|row| matches!(&row.state, State::Held(hold) if hold.message.contains("spec.accept"))) {
+    if planned.rows.iter().any(|row| matches!(&row.state, State::Held(hold) if hold.reason.can_be_accepted())) {
         planned.hint = Some("With `fix`, --accept REASON stands for spec.accept.".into());
     }
     if args.dry_run || planned.error.is_some() || !planned.rows.iter().any(|row| row.state == State::Previewed) {
@@ -74,8 +59,9 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
     let manifests = (!args.manifests.is_empty())
         .then(|| sources::read_manifests(args.folders.files(&args.manifests), namespace))
         .transpose()?;
-    let (resource, key) = one_object::locate(cluster, (&args.object.0, &args.object.1), Some(namespace)).await?;
-    let object = one_object::read(cluster, &resource, &key).await?;
+    let reader = one_object::reader(cluster).await?;
+    let (resource, key) = one_object::locate(&reader, (&args.object.0, &args.object.1), Some(namespace)).await?;
+    let object = reader.read(&resource, &key).await.map_err(|error| one_object::read_error(&resource, &key, error))?;
     let refuse = |why: String| Error::Fix(resource.group_kind(), key.clone(), why);
 
     let fix =

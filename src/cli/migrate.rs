@@ -2,22 +2,12 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{
-    Error, Exit,
-    args::MigrateArgs,
-    given::{add_manifests, read_files, require_one_reader_of_stdin},
-    logging, output,
-    pass::Pass,
-    report, revert, signals, turn,
-};
-use crate::{
-    api::{BackupLevel, Mode},
-    cluster::{Cluster, Connection},
-    engine::report::Activity,
-};
+use crate::{api::{BackupLevel, Mode}, cluster::{Cluster, Connection}, engine::report::Activity};
+use super::{Error, Exit, args::MigrateArgs, given::{add_manifests, read_files, require_one_reader_of_stdin}, output, pass::Pass, report, revert, signals, turn};
+
 
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {
-    logging::start(&args.writing, LevelFilter::WARN);
+    output::start_logging(&args.writing, LevelFilter::WARN);
     require_one_reader_of_stdin(&[&args.filename, &args.manifests.manifests])?;
     let mut migrations = read_files(args.manifests.folders.files(&args.filename))?;
     let cluster = Cluster::connect(connection).await?;

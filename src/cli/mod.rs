@@ -7,7 +7,6 @@ mod fix;
 mod gate;
 mod given;
 mod in_cluster;
-mod logging;
 mod migrate;
 mod offline;
 mod one_object;

@@ -1,23 +1,13 @@
 //! `plan --objects`: the plan for a dump, in which every question to the server goes unanswered.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::{BTreeMap, BTreeSet}, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::report::{self, PassResult, ReadFrom, Tense};
-use crate::{
-    api::{Counts, Mode, StaleVersions},
-    common::text::some_of,
-    engine::report::{Matched, Row},
-    migration::plan::{Detail, Migration, MigrationPlan, PeerRole, Peers, Plan, Planner},
-    probe::Evidence,
-    sources::DumpedObject,
-    ssa::KindModel,
-    store,
-};
+use crate::{api::{Counts, Mode, StaleVersions}, common::text::some_of, engine::report::{Matched, Row, Tally}, migration::plan::{Detail, Migration, MigrationPlan, PeerRole, Peers, Plan, Planner}, probe::Evidence, sources::DumpedObject, ssa::KindModel, store};
+use super::report::{PassResult, ReadFrom, Tense, self};
+
+
 
 pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<PassResult> {
     let namespaces = objects.iter().filter(|object| object.kind.group.is_empty() && object.kind.kind == "Namespace");
@@ -35,14 +25,14 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
             detail: Detail::Entries,
             fits_journal: store::fits,
         });
-        let (mut summary, mut rows, mut managers) = (Counts::default(), Vec::new(), BTreeSet::new());
+        let (mut scanned, mut rows, mut managers) = (0, Vec::new(), BTreeSet::new());
         let mut matched = Matched::default();
         let error = blocker(migration, objects, |name| namespaces.contains_key(name));
         for DumpedObject { api_version, kind, metadata } in objects.iter().filter(|_| error.is_none()) {
             let (id, kind) = (kind, KindModel::by_name(&kind.group, &kind.kind, api_version));
             if migration.selects(&kind, metadata) {
                 matched.note(id.clone(), metadata);
-                summary.scanned += 1;
+                scanned += 1;
                 managers.extend(metadata.managed_fields.iter().map(|entry| entry.manager.as_str()));
                 let plan = MigrationPlan::new(&planner, &kind, &metadata.into(), Timestamp::now());
                 let previewed =
@@ -52,31 +42,22 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
                 );
             }
         }
-        rows.iter().for_each(|row| row.state.count_in(&mut summary, 1));
+        let summary = Counts { scanned, ..Tally::of_rows(&rows).summary };
         everyone.note_planned(&migration.name, rows.iter().filter_map(Row::unwritten));
-        let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
-        let hint = match () {
-            () if error.is_some() => None,
-            () if migration.spec.stale_versions != StaleVersions::Hold => {
-                Some("spec.staleVersions is left out of this plan: only a cluster knows which versions it has.".into())
+        let hint = left_out(migration).or_else(|| {
+            if scanned == 0 {
+                let kinds: BTreeSet<_> = objects.iter().map(|object| &object.kind).collect();
+                return Some(format!("No object in the dump is in scope. Its kinds: {}.", some_of(kinds, 20)));
             }
-            () if migration.adopts_unowned() => Some(
-                "spec.adoptUnowned is left out of this plan: only a cluster has the schemas to find those fields."
-                    .into(),
-            ),
-            () if summary.scanned == 0 => {
-                Some(format!("No object in the dump is in scope. Its kinds: {}.", some_of(kinds, 20)))
-            }
-            () if rows.is_empty() => Some(format!("No entry matches. Managers seen: {}.", some_of(managers, 30))),
-            () => None,
-        };
+            rows.is_empty().then(|| format!("No entry matches. Managers seen: {}.", some_of(managers, 30)))
+        });
         PassResult {
             migration: migration.clone(),
             tense: Tense::Planned,
             summary,
             written: 0,
             rows,
-            hint,
+            hint: hint.filter(|_| error.is_none()),
             warnings: Vec::new(),
             notes: matched.notes(migration, |_| true),
             source: ReadFrom::Dump,
@@ -87,6 +68,14 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
     let mut outcomes: Vec<_> = migrations.iter().map(plan_one).collect();
     report::reconcile(&mut outcomes);
     outcomes
+}
+
+fn left_out(migration: &Migration) -> Option<String> {
+    if migration.spec.stale_versions != StaleVersions::Hold {
+        return Some("spec.staleVersions is left out of this plan: only a cluster knows which versions it has.".into());
+    }
+    let hint = "spec.adoptUnowned is left out of this plan: only a cluster has the schemas to find those fields.";
+    migration.adopts_unowned().then(|| hint.into())
 }
 
 fn blocker(migration: &Migration, objects: &[DumpedObject], has_namespace: impl Fn(&str) -> bool) -> Option<String> {

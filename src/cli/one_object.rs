@@ -2,15 +2,10 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use crate::{cluster::{ApiError, Catalog, Cluster, Discovery, Reader, Resource, with_retries}, common::text::some_of, object::{Chosen, GroupKind, Object, ObjectKey}, sources::DumpedObject};
 use super::{Error, args::ChosenArgs};
-use crate::{
-    cluster::{ApiError, Catalog, Cluster, Discovery, Resource, with_retries},
-    common::text::some_of,
-    object::{Chosen, GroupKind, Object, ObjectKey},
-    sources::DumpedObject,
-};
 
-pub const RETRIES: usize = 2;
+
 
 /// With no cluster there is no discovery to ask for these.
 const SHORT_NAMES: [(&str, &str); 14] = [
@@ -31,13 +26,12 @@ const SHORT_NAMES: [(&str, &str); 14] = [
 ];
 
 pub async fn locate(
-    cluster: &Cluster,
+    reader: &Reader,
     (kind, name): (&str, &str),
     namespace: Option<&str>,
 ) -> Result<(Arc<Resource>, ObjectKey), Error> {
-    let discovery = discover(cluster).await?;
-    let resource = Catalog::new(cluster.clone()).readable(discovery.by_name(kind)?).await;
-    let namespace = if resource.namespaced { namespace.unwrap_or(cluster.default_namespace()) } else { "" };
+    let resource = reader.resource(reader.discovery.by_name(kind)?).await;
+    let namespace = if resource.namespaced { namespace.unwrap_or(reader.cluster.default_namespace()) } else { "" };
     let key = ObjectKey::new(namespace, name);
     Ok((resource, key))
 }
@@ -46,7 +40,7 @@ pub async fn locate(
 pub async fn chosen(cluster: &Cluster, args: &ChosenArgs) -> Result<Chosen, Error> {
     let mut chosen = Chosen { namespace: args.namespace.clone(), objects: Vec::new() };
     if !args.objects.is_empty() {
-        let discovery = discover(cluster).await?;
+        let discovery = reader(cluster).await?.discovery;
         let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
         for (kind, name) in &args.objects {
             let kind = discovery.by_name(kind)?;
@@ -73,10 +67,6 @@ pub fn require_known(chosen: &Chosen, known: &BTreeSet<(GroupKind, ObjectKey)>, 
     }
 }
 
-pub async fn read(cluster: &Cluster, resource: &Resource, key: &ObjectKey) -> Result<Object, Error> {
-    let object = with_retries(RETRIES, ApiError::is_transient, || cluster.read(resource, key, true)).await;
-    object.map_err(|error| read_error(resource, key, error))
-}
 
 pub fn read_error(resource: &Resource, key: &ObjectKey, error: ApiError) -> Error {
     match error {
@@ -114,6 +104,6 @@ fn answers_to(id: &GroupKind, typed: &str) -> bool {
         && (typed == kind || plurals.iter().any(|plural| plural == typed) || SHORT_NAMES.contains(&(typed, &kind)))
 }
 
-pub async fn discover(cluster: &Cluster) -> Result<Discovery, Error> {
-    with_retries(RETRIES, ApiError::is_transient, || cluster.discover()).await.map_err(Error::Discover)
+pub async fn reader(cluster: &Cluster) -> Result<Reader, Error> {
+    Reader::new(cluster).await.map_err(Error::Discover)
 }

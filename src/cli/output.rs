@@ -1,16 +1,17 @@
-//! Results on standard output, and notes and progress on standard error.
+//! Results on standard output, and notes, logs and progress on standard error.
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::{io::{IsTerminal, Write, self}, time::Duration};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{Error, args::Format};
 use crate::common::text;
+use super::{Error, args::{Format, LogFormat, WritingArgs}};
+
+
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -84,6 +85,15 @@ pub fn yaml(data: &impl Serialize) -> io::Result<String> {
     if yaml.contains(|c| c != '\n' && text::is_unsafe(c)) { json(data) } else { Ok(yaml) }
 }
 
+/// A progress bar that is told how many of how many are done, and goes when it is dropped.
+pub fn headway(title: &str) -> impl Fn(usize, usize) + Sync + use<> {
+    let bar = progress_bar(title);
+    move |done, all| {
+        bar.set_length(all as u64);
+        bar.set_position(done as u64);
+    }
+}
+
 /// Draws nothing unless standard error is a terminal.
 pub fn progress_bar(title: &str) -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix} [{bar:30}] {pos}/{len}, {eta} left  {wide_msg}");
@@ -94,4 +104,21 @@ pub fn progress_bar(title: &str) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(250));
     }
     bar
+}
+
+
+
+
+
+/// Structured logs, on standard error.
+pub fn start_logging(args: &WritingArgs, default_level: LevelFilter) {
+    // Only our own lines, at any level: the client logs whole responses that it can't parse, Secrets included.
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), args.log_level.unwrap_or(default_level));
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let layer = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    let layer = match args.log_format {
+        LogFormat::Text => layer.with_ansi(colour).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(layer).with(ours).init();
 }

@@ -2,17 +2,12 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{Error, Exit, args::RevertArgs, given::validate, logging, one_object, output, pass::Pass, report, signals};
-use crate::{
-    api::{Mode, Spec},
-    cluster::{ApiError, Cluster, Connection},
-    engine::{JournalUse, report::Activity},
-    operator::controller::{is_in_force, spec_of},
-    store::Store,
-};
+use crate::{api::{Mode, Spec}, cluster::{ApiError, Cluster, Connection}, engine::{JournalUse, report::Activity}, operator::controller::{is_in_force, spec_of}, store::Store};
+use super::{Error, Exit, args::RevertArgs, given::validate, one_object, output, pass::Pass, report, signals};
+
 
 pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, Error> {
-    logging::start(&args.writing, LevelFilter::WARN);
+    output::start_logging(&args.writing, LevelFilter::WARN);
     let (name, cluster) = (&args.name, Cluster::connect(connection).await?);
     let settings = args.writing.settings(&cluster, JournalUse::Keep);
     if !args.dry_run {

@@ -5,17 +5,12 @@ use std::sync::Arc;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use super::{Error, Exit, args::RunArgs, logging, signals};
-use crate::{
-    cluster::{ApiError, Cluster, Connection},
-    engine::{JournalUse, Settings},
-    operator::{
-        admin::{self, Health},
-        controller::Process,
-        lease::Election,
-    },
-    tools::OWN_MANAGER,
-};
+use crate::{cluster::{ApiError, Cluster, Connection}, engine::{JournalUse, Settings}, operator::{admin::{Health, self}, controller::Process, lease::Election}, tools::OWN_MANAGER};
+use super::{Error, Exit, args::RunArgs, output, signals};
+
+
+
+
 
 /// Over HTTP/2. This many watches fit the chart's memory limit, with room left for the tracked objects.
 const MAX_SHARED_WATCHES: usize = 5000;
@@ -23,7 +18,7 @@ const MAX_SHARED_WATCHES: usize = 5000;
 const MAX_SINGLE_WATCHES: usize = 640;
 
 pub async fn run(args: RunArgs, connection: &Connection) -> Result<Exit, Error> {
-    logging::start(&args.writing, LevelFilter::INFO);
+    output::start_logging(&args.writing, LevelFilter::INFO);
     let interrupted = signals::interruption()?;
     let Some((cluster, max_watches)) = interrupted.run_until_cancelled(connect(connection)).await.transpose()? else {
         return Ok(Exit::Done);

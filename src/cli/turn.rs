@@ -2,17 +2,9 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, one_object::RETRIES, output};
-use crate::{
-    api::Mode,
-    cluster::{ApiError, Cluster, with_retries},
-    engine::{JournalUse, Settings},
-    migration::plan::Migration,
-    operator::{
-        controller::{is_in_force, spec_of},
-        lease::Election,
-    },
-};
+use crate::{api::Mode, cluster::{ApiError, Cluster, retried, with_retries}, engine::{JournalUse, Settings}, migration::plan::Migration, operator::{controller::{is_in_force, spec_of}, lease::Election}};
+use super::{Error, output};
+
 
 const LEASE: &str = "ssa-migrator-migrate";
 
@@ -69,7 +61,7 @@ pub async fn hold<T>(mut turn: Election, interrupted: &CancellationToken, work: 
 
 /// The operator takes no turns. That the migrations can't be read is said by the run.
 async fn refuse_if_the_operator_has_it(cluster: &Cluster, name: &str) -> Result<(), Error> {
-    match with_retries(RETRIES, ApiError::is_transient, || cluster.migration(name)).await {
+    match retried(|| cluster.migration(name)).await {
         Ok(object) if is_in_force(&object) && spec_of(&object).is_ok_and(|spec| spec.mode == Mode::Migrate) => {
             Err(Error::ShareLimit(name.into()))
         }

@@ -10,7 +10,6 @@ use super::{
     ApiError, Cluster, Resource, ServedKind,
     crds::{Crd, CrdVersion, Crds},
     discovery::api_version,
-    is_built_in,
     schemas::Schemas,
 };
 use crate::{
@@ -22,6 +21,33 @@ use crate::{
 
 /// A lookup is repeated for this long while a schema is missing, so that a command on a new CRD gets its forecast.
 const SCHEMA_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Kubernetes' own, which have no CRD. One that is missing here is taken for an aggregated server's, which is safe.
+const BUILT_IN_GROUPS: [&str; 23] = [
+    "",
+    "apps",
+    "autoscaling",
+    "batch",
+    "policy",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "authentication.k8s.io",
+    "authorization.k8s.io",
+    "certificates.k8s.io",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "flowcontrol.apiserver.k8s.io",
+    "internal.apiserver.k8s.io",
+    "networking.k8s.io",
+    "node.k8s.io",
+    "rbac.authorization.k8s.io",
+    "resource.k8s.io",
+    "scheduling.k8s.io",
+    "storage.k8s.io",
+    "storagemigration.k8s.io",
+];
 
 pub struct Catalog {
     cluster: Cluster,
@@ -126,22 +152,20 @@ impl Catalog {
         false
     }
 
-    /// For reading only: the kind at its preferred version, with no schemas. If its CRD can't be read, its origin says so.
-    pub async fn versions(&self, kind: &ServedKind) -> KindModel {
+    /// For reading only: the kind at its preferred version. If its CRD can't be read, its origin says so.
+    pub(super) async fn without_schemas(&self, kind: &ServedKind) -> Resource {
         let (origin, crd) = self.origin(kind).await.unwrap_or((Origin::Unknown, None));
-        KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_deref()) }
+        let model = KindModel { api_version: kind.collection().api_version, ..model(kind, origin, crd.as_deref()) };
+        Resource { model, plural: kind.plural.clone(), namespaced: kind.namespaced }
     }
 
-    /// For reading only: the kind with its schemas, or else as `versions` gives it.
-    pub async fn readable(&self, kind: &ServedKind) -> Arc<Resource> {
+    /// For reading only: the kind with its schemas, if those can be had.
+    pub(super) async fn readable(&self, kind: &ServedKind) -> Arc<Resource> {
         let mut resolution = Resolution::default();
         self.add(kind, (self.origin(kind).await, Instant::now()), false, &mut resolution).await.ok();
         match resolution.resources.remove(&kind.id) {
             Some(resource) => resource,
-            None => {
-                Resource { model: self.versions(kind).await, plural: kind.plural.clone(), namespaced: kind.namespaced }
-                    .into()
-            }
+            None => self.without_schemas(kind).await.into(),
         }
     }
 
@@ -193,6 +217,10 @@ impl Catalog {
             Err(error) => Err(error),
         }
     }
+}
+
+pub fn is_built_in(group: &str) -> bool {
+    BUILT_IN_GROUPS.contains(&group)
 }
 
 fn model(kind: &ServedKind, origin: Origin, crd: Option<&Crd>) -> KindModel {

@@ -12,6 +12,7 @@
 //! `supervisor` turns a migration's mode into an `Activity`, and `assembly` picks the source and the workers for it.
 
 mod assembly;
+pub mod audit;
 mod context;
 mod feed;
 mod journalling;

@@ -2,13 +2,11 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::{DuplicateKeyPolicy, Error};
 
-use super::{
-    InputError,
-    source::{Source, lines_in},
-};
 use crate::common::text;
+use super::{InputError, source::{Source, lines_in}};
+
 
 /// Well beyond any real object.
 pub const DEEPEST: usize = 500;
@@ -85,7 +83,7 @@ fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, Inp
             emit_comments: false,
             duplicate_keys: DuplicateKeyPolicy::Error,
         };
-        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error: serde_saphyr::Error| {
+        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error: Error| {
             let (problem, words) = describe(&error);
             InputError {
                 parser_says: Some(words),
@@ -101,12 +99,14 @@ fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, Inp
 }
 
 /// Our words for it, and the parser's.
-fn describe(error: &serde_saphyr::Error) -> (String, String) {
+fn describe(error: &Error) -> (String, String) {
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message = text::clip(message.lines().next().unwrap_or_default(), 1000);
-    let problem = match ["budget", "limit", "too large", "too complex"].iter().any(|word| message.contains(word)) {
-        true => format!("past the limits on nesting ({DEEPEST} levels) or alias expansion ({ALIAS_NODES} nodes)"),
-        false => "can't be read as YAML or JSON".into(),
+    let problem = match error {
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasExpansionLimitExceeded { .. } => {
+            format!("past the limits on nesting ({DEEPEST} levels) or alias expansion ({ALIAS_NODES} nodes)")
+        }
+        _ => "can't be read as YAML or JSON".into(),
     };
     (problem, message)
 }

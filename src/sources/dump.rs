@@ -2,21 +2,15 @@
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{
-        self, MapAccess, SeqAccess, Visitor,
-        value::{MapAccessDeserializer, SeqAccessDeserializer},
-    },
-};
+use serde::{Deserialize, Deserializer, de::{MapAccess, SeqAccess, Visitor, self, value::{MapAccessDeserializer, SeqAccessDeserializer}}};
 use serde_json::{Value, value::RawValue};
 
-use super::{Files, InputError, documents::parts, source::Source};
-use crate::{
-    common::text,
-    object::{GroupKind, Metadata, OwnAnnotations},
-    ssa::WireEntry,
-};
+use crate::{common::text, object::{GroupKind, Metadata, OwnAnnotations}, ssa::WireEntry};
+use super::{Files, InputError, documents::parts, lists::{Contents, MaybeList, TypeMeta, flatten}, source::Source};
+
+
+
+
 
 const LIMIT_MIB: u64 = 2048;
 
@@ -106,10 +100,10 @@ fn read_dump(source: &Source, objects: &mut Vec<DumpedObject>) -> Result<(), Inp
     for part in parts(source) {
         // If JSON is not what we expect, the YAML reader gives the better message.
         let collected = match part.json::<Document<Box<RawValue>>>() {
-            Some(document) => collect(document.0, (None, None), objects),
+            Some(document) => collect(document.0, objects),
             None => {
                 let documents = part.documents::<Document<Value>>()?;
-                collect(documents.into_iter().flat_map(|document| document.0), (None, None), objects)
+                collect(documents.into_iter().flat_map(|document| document.0).collect(), objects)
             }
         };
         collected.map_err(|problem| part.error(None, problem))?;
@@ -117,26 +111,24 @@ fn read_dump(source: &Source, objects: &mut Vec<DumpedObject>) -> Result<(), Inp
     Ok(())
 }
 
-/// The items of the API's own lists leave their apiVersion and kind to the list.
-fn collect<Json>(
-    items: impl IntoIterator<Item = Item<Json>>,
-    inherited: (Option<&str>, Option<&str>),
-    objects: &mut Vec<DumpedObject>,
-) -> Result<(), String> {
-    for item in items {
-        let (api_version, kind) = (item.api_version.as_deref().or(inherited.0), item.kind.as_deref().or(inherited.1));
-        let Some((name, metadata)) = item.metadata.and_then(|mut metadata| Some((metadata.name.take()?, metadata)))
-        else {
-            if item.items.is_none() && kind.is_none_or(|kind| !kind.ends_with("List")) {
-                return Err(
-                    "an object has no metadata.name; dump objects with `kubectl get -o yaml --show-managed-fields`"
-                        .into(),
-                );
-            }
-            let item_kind = kind.and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
-            collect(item.items.unwrap_or_default(), (api_version, item_kind), objects)?;
-            continue;
+impl<Json> MaybeList for Item<Json> {
+    fn type_meta(&self) -> TypeMeta {
+        TypeMeta { api_version: self.api_version.clone(), kind: self.kind.clone() }
+    }
+
+    fn contents(self) -> Contents<Self> {
+        let is_named = self.metadata.as_ref().is_some_and(|metadata| metadata.name.is_some());
+        let is_list = self.items.is_some() || self.kind.as_ref().is_some_and(|kind| kind.ends_with("List"));
+        if is_list && !is_named { Contents::List(self.items.unwrap_or_default()) } else { Contents::Object(self) }
+    }
+}
+
+fn collect<Json>(items: Vec<Item<Json>>, objects: &mut Vec<DumpedObject>) -> Result<(), String> {
+    for (TypeMeta { api_version, kind }, item) in flatten(items) {
+        let Some(mut metadata) = item.metadata.filter(|metadata| metadata.name.is_some()) else {
+            return Err("an object has no metadata.name; dump objects with `kubectl get -o yaml --show-managed-fields`".into());
         };
+        let name = metadata.name.take().unwrap_or_default();
         let (Some(api_version), Some(kind)) = (api_version, kind) else {
             return Err(format!("neither the object {name:?} nor its list has an apiVersion and a kind"));
         };
@@ -153,8 +145,8 @@ fn collect<Json>(
             managed_fields: metadata.managed_fields.into_iter().flatten().map(|entry| entry.0).collect(),
             ..Default::default()
         };
-        let kind = GroupKind { group: GroupKind::group_of(api_version).into(), kind: kind.into() };
-        objects.push(DumpedObject { api_version: api_version.into(), kind, metadata });
+        let kind = GroupKind { group: GroupKind::group_of(&api_version).into(), kind };
+        objects.push(DumpedObject { api_version, kind, metadata });
     }
     Ok(())
 }

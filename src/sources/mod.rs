@@ -5,6 +5,7 @@ mod config_maps;
 mod documents;
 mod dump;
 mod folders;
+mod lists;
 mod manifests;
 mod migrations;
 mod node;

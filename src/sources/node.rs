@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use serde_json::Value;
 
-use super::scalar::Scalar;
+use super::{lists::{Contents, MaybeList, TypeMeta, flatten}, scalar::Scalar};
+
+
+
+
 
 #[derive(Clone)]
 pub struct Node {
@@ -34,26 +38,38 @@ pub fn line_of(object: &Node, field: &str) -> u64 {
     line
 }
 
-/// The objects in a document, each also as JSON. The items of the API's own lists get their apiVersion and kind from the
-/// list.
-pub fn objects(node: &Node) -> Vec<(&Node, Value)> {
-    let text = |name| node.field(name).and_then(|(_, field)| field.to_json().as_str().map(String::from));
-    let is_named = node.field("metadata").is_some_and(|(_, metadata)| metadata.field("name").is_some());
-    match (&*node.content, node.field("items")) {
-        (Content::List(items), _) => items.iter().flat_map(objects).collect(),
-        (_, Some((_, items))) if !is_named && node.field("spec").is_none() => {
-            let kind = text("kind")
-                .and_then(|kind| Some(kind.strip_suffix("List")?.to_owned()))
-                .filter(|kind| !kind.is_empty());
-            let mut items = objects(items);
-            for (item, kind) in items.iter_mut().filter_map(|(_, item)| item.as_object_mut().zip(kind.as_deref())) {
-                item.entry("apiVersion").or_insert_with(|| text("apiVersion").into());
-                item.entry("kind").or_insert_with(|| kind.into());
+/// The objects in a document, each also as JSON.
+pub fn objects(document: &Node) -> Vec<(&Node, Value)> {
+    let mut objects = Vec::new();
+    for (TypeMeta { api_version, kind }, node) in flatten(vec![document]) {
+        let mut object = node.to_json();
+        for (name, value) in [("apiVersion", api_version), ("kind", kind)] {
+            if let (Some(fields), Some(value)) = (object.as_object_mut(), value) {
+                fields.entry(name).or_insert(value.into());
             }
-            items
         }
-        (Content::Scalar(Scalar::Null), _) => Vec::new(),
-        _ => vec![(node, node.to_json())],
+        objects.push((node, object));
+    }
+    objects
+}
+
+impl MaybeList for &Node {
+    fn type_meta(&self) -> TypeMeta {
+        let text = |name| self.field(name).and_then(|(_, field)| field.to_json().as_str().map(String::from));
+        TypeMeta { api_version: text("apiVersion"), kind: text("kind") }
+    }
+
+    fn contents(self) -> Contents<Self> {
+        let is_named = self.field("metadata").is_some_and(|(_, metadata)| metadata.field("name").is_some());
+        match (&*self.content, self.field("items")) {
+            (Content::List(items), _) => Contents::List(items.iter().collect()),
+            (Content::Scalar(Scalar::Null), _) => Contents::List(Vec::new()),
+            (_, Some((_, items))) if !is_named && self.field("spec").is_none() => match items.contents() {
+                Contents::Object(only) => Contents::List(vec![only]),
+                list => list,
+            },
+            _ => Contents::Object(self),
+        }
     }
 }
 

@@ -2,14 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use crate::{audit::NextStep, cluster::{Cluster, Connection}, engine::{JournalUse, Settings}, migration::plan::Detail, store::Store, tools::OWN_MANAGER};
 use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, StateArgs, WritingArgs};
-use crate::{
-    audit::NextStep,
-    cluster::{Cluster, Connection},
-    engine::{JournalUse, Settings},
-    migration::plan::Detail,
-    tools::OWN_MANAGER,
-};
+
 
 impl ClusterArgs {
     pub fn connection(self) -> Connection {
@@ -28,6 +23,10 @@ impl ClusterArgs {
 }
 
 impl StateArgs {
+    pub fn store(&self, cluster: &Cluster) -> Store {
+        Store::new(cluster.clone(), self.namespace(cluster))
+    }
+
     pub fn next_step(&self, connection: &Connection) -> NextStep {
         let path = |file: &Option<PathBuf>| file.as_ref().map(|file| file.to_string_lossy().into());
         let flags = [

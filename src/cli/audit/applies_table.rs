@@ -2,16 +2,9 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use super::applies::{Diagnosed, ManifestAudit};
-use crate::{
-    audit::{Diagnosis, Fate, LeftBehind},
-    cli::{
-        output::{BOLD, DIM, Page, RED, YELLOW},
-        report::failures,
-    },
-    common::text::{count, some_of},
-    ssa::NO_OWNER,
-};
+use crate::{audit::{Diagnosis, Fate, LeftBehind}, cli::{output::{BOLD, DIM, Page, RED, YELLOW}, report::failures}, common::text::{count, some_of}, engine::audit::{Diagnosed, ManifestAudit}, ssa::NO_OWNER};
+
+
 
 const OBJECTS_SHOWN: usize = 50;
 const PATHS_SHOWN: usize = 20;

@@ -1,14 +1,8 @@
 //! An audit of kinds, for a person.
 
-use super::kinds::Audit;
-use crate::{
-    api::MAIN,
-    audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount},
-    cli::output::{BOLD, DIM, Page, YELLOW},
-    common::text::{count, some_of},
-};
+use crate::{api::MAIN, audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount}, cli::output::{BOLD, DIM, Page, YELLOW}, common::text::{count, some_of}, engine::audit::KindsAudit};
 
-pub fn render(audit: &Audit, next: &NextStep) -> Page {
+pub fn render(audit: &KindsAudit, next: &NextStep) -> Page {
     let mut page = Page::default();
     let mut rows = vec![["KIND", "MANAGER", "OPERATION", "SUBRESOURCE", "OBJECTS", "LAST WRITE"].map(String::from)];
     for (kind, used) in audit.kinds.iter().flat_map(|kind| kind.managers.iter().map(move |used| (kind, used))) {
@@ -45,10 +39,10 @@ pub fn render(audit: &Audit, next: &NextStep) -> Page {
     }
     for (kind, note) in audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))) {
         page.gap();
-        page.line(BOLD, format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.subject()));
+        page.line(BOLD, format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.note.subject()));
         page.plain(examples(&note.examples, note.objects));
         list(&mut page, "theirs:", &note.paths, note.more_paths);
-        page.plain(format!("    {}", note.advice()));
+        page.plain(format!("    {}", note.note.advice()));
         if let Some(first) = note.first.as_ref().filter(|_| !note.paths.is_empty()) {
             page.plain(format!("    For one field at a time: {}", next.audit(&kind.id, first)));
         }

@@ -9,27 +9,10 @@ mod object;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    Error, Exit,
-    args::{AuditArgs, Format},
-    output,
-};
-use crate::{
-    audit::Suggestion,
-    cluster::{Cluster, Connection},
-    common::{
-        check::Check,
-        text::{printable, some_of},
-    },
-    store::{Histories, Journals, Store},
-};
+use crate::{audit::Suggestion, cluster::{Cluster, Connection}, common::{check::Check, text::{printable, some_of}}, engine::audit::Skipped, store::{Histories, Journals, Store}};
+use super::{Error, Exit, args::{AuditArgs, Format}, output};
 
-#[derive(Serialize)]
-pub struct Skipped {
-    /// A kind, an API group or an object.
-    pub name: String,
-    pub reason: String,
-}
+
 
 pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Error> {
     let object = args.kinds.iter().find_map(|kind| kind.split_once('/'));
@@ -57,18 +40,6 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
     }
 }
 
-/// Reads every journal. If any can't be read, also returns what the audit therefore can't check.
-async fn read_journals(cluster: &Cluster, args: &AuditArgs) -> (Histories, Option<String>) {
-    let what = "what migrations have written, and so what an applier has only inherited";
-    match Journals::new(Store::new(cluster.clone(), args.state.namespace(cluster))).all().await {
-        Ok(journals) if journals.damaged().is_empty() => (journals, None),
-        Ok(journals) => {
-            let damaged = some_of(journals.damaged(), 5);
-            (journals, Some(format!("some of {what}, since the journals of {damaged} have records that can't be read")))
-        }
-        Err(error) => (Histories::default(), Some(format!("{what}, since the journals can't be read: {error}"))),
-    }
-}
 
 fn note_skipped(skipped: &[Skipped]) {
     skipped.iter().for_each(|Skipped { name, reason }| output::note(&format!("not audited: {name}: {reason}")));

@@ -4,25 +4,10 @@ use std::{collections::BTreeSet, slice};
 
 use serde::Serialize;
 
-use super::{kinds, print_suggestions, read_journals};
-use crate::{
-    api::misfit,
-    audit::{Audited, Explanation, Fix, NextStep, Surveyor, explain},
-    cli::{
-        Error,
-        args::AuditArgs,
-        one_object::{self, RETRIES},
-        output::{self, BOLD, DIM, Page, YELLOW},
-    },
-    cluster::{ApiError, Cluster, Connection, with_retries},
-    common::{check::Check, text::some_of},
-    migration::{follow::Inherited, ownership::holds},
-    object::{GroupKind, Object},
-    probe::{Evidence, Need},
-    sources,
-    ssa::{Entries, KindModel, NO_OWNER, Path},
-    store::Store,
-};
+use crate::{api::misfit, audit::{Audited, Explanation, Fix, NextStep, ObjectNote, Surveyor, explain}, cli::{Error, args::AuditArgs, one_object, output::{BOLD, DIM, Page, YELLOW, self}}, cluster::{ApiError, Cluster, Connection, with_retries}, common::{check::Check, text::some_of}, engine::audit::{ObjectAudit, Pruned}, migration::{follow::Inherited, ownership::holds}, object::{GroupKind, Object}, probe::{Evidence, Need}, sources, ssa::{Entries, KindModel, NO_OWNER, Path}, store::Store};
+use super::{kinds, print_suggestions};
+
+
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -34,27 +19,19 @@ struct Report<'a> {
     /// Those whose writes to it have not been reverted.
     migrations: &'a [String],
     #[serde(rename = "taken")]
-    pruned: Vec<Pruned>,
+    pruned: Vec<PrunedRow>,
     fixes: Vec<String>,
 }
 
 /// What an apply has removed after one migration.
 #[derive(Serialize)]
-struct Pruned {
+struct PrunedRow {
     migration: String,
     paths: BTreeSet<Path>,
     /// The command, unless that migration is known to have no backup.
     restore: Option<String>,
 }
 
-struct Explained {
-    kind: KindModel,
-    object: Object,
-    explanation: Explanation,
-    migrations: Vec<String>,
-    inherited: Vec<Inherited>,
-    pruned: Vec<Pruned>,
-}
 
 pub async fn audit(
     args: &AuditArgs,
@@ -62,16 +39,18 @@ pub async fn audit(
     connection: &Connection,
     next: &NextStep,
 ) -> Result<Check, Error> {
-    let Explained { kind, object, mut explanation, migrations, inherited, mut pruned } = match args.objects.is_empty() {
-        true => from_cluster(args, named, &Cluster::connect(connection).await?, next).await?,
-        false => from_dump(args, named)?,
-    };
+    let ObjectAudit { kind, object, explanation, migrations, inherited, pruned } = read(args, named, connection).await?;
+    let mut explanation = explanation.map_err(Error::ReadEntries)?;
     explanation.narrow(&args.path);
-    pruned.retain_mut(|Pruned { paths, .. }| {
-        paths.retain(|path| args.path.is_empty() || args.path.iter().any(|pattern| pattern.overlaps(path)));
-        !paths.is_empty()
-    });
     let (id, key, format) = (GroupKind::of(&kind), object.metadata.key(), args.results.output);
+    let mut pruned_rows = Vec::new();
+    for Pruned { migration, mut paths, may_have_backup } in pruned {
+        paths.retain(|path| args.path.is_empty() || args.path.iter().any(|pattern| pattern.overlaps(path)));
+        if !paths.is_empty() {
+            let restore = may_have_backup.then(|| next.restore(&migration, &id, &key));
+            pruned_rows.push(PrunedRow { migration, paths, restore });
+        }
+    }
     let fixes = explanation
         .fixable
         .iter()
@@ -83,7 +62,7 @@ pub async fn audit(
         name: key.name(),
         explanation: &explanation,
         migrations: &migrations,
-        pruned,
+        pruned: pruned_rows,
         fixes,
     };
     match (args.suggest, args.path.is_empty()) {
@@ -115,60 +94,19 @@ pub async fn audit(
     Ok(Check::of(explanation.findings.first().map(|finding| finding.message.clone())).unless(gap))
 }
 
-fn explain_object(
-    kind: &KindModel,
-    inherited: &[Inherited],
-    evidence: &Evidence,
-) -> Result<Result<Explanation, Error>, Need> {
-    match Entries::parse(&evidence.object().metadata.managed_fields) {
-        Ok(entries) => explain(kind, &entries, inherited, evidence).map(Ok),
-        Err(entry) => Ok(Err(Error::ReadEntries(holds::unreadable(&entry)))),
-    }
-}
 
-async fn from_cluster(
-    args: &AuditArgs,
-    named: (&str, &str),
-    cluster: &Cluster,
-    next: &NextStep,
-) -> Result<Explained, Error> {
-    let (resource, key) = one_object::locate(cluster, named, args.namespace.as_deref()).await?;
-    let (journals, unchecked) = read_journals(cluster, args).await;
-    let attempt = async || {
-        let (kind, object) = (&resource.model, cluster.read(&resource, &key, true).await?);
-        let inherited = journals.inherited(&object.metadata, kind);
-        let explanation = cluster
-            .answer_all(&resource, object.clone(), |evidence| explain_object(kind, &inherited, evidence))
-            .await?;
-        Ok((explanation, object, inherited))
-    };
-    let examined = with_retries(RETRIES, ApiError::is_transient, &attempt).await;
-    let (explanation, object, inherited) = examined.map_err(|error| one_object::read_error(&resource, &key, error))?;
-    let (mut explanation, entries) =
-        (explanation?, Entries::parse(&object.metadata.managed_fields).unwrap_or_default());
-    explanation.unchecked.extend(unchecked);
-    let written = journals.open_intents(&object.metadata).into_iter().filter(|(_, open)| open.was_written(&entries));
-    let mut migrations: Vec<_> = written.map(|(name, _)| name).collect();
-    migrations.dedup();
-    let (backups, mut pruned) = (Store::new(cluster.clone(), args.state.namespace(cluster)).backups(), Vec::new());
-    for (migration, paths) in journals.pruned(&object.metadata, &resource.model) {
-        // Whoever may not look for backups can still pass the command on.
-        let restore = (backups.exist(&migration).await != Ok(false))
-            .then(|| next.restore(&migration, &resource.group_kind(), &key));
-        pruned.push(Pruned { migration, paths, restore });
-    }
-    Ok(Explained { kind: resource.model.clone(), object, explanation, migrations, inherited, pruned })
-}
 
-fn from_dump(args: &AuditArgs, named: (&str, &str)) -> Result<Explained, Error> {
-    let dumped =
-        one_object::find_in(sources::read_dumps(args.folders.files(&args.objects))?, named, args.namespace.as_deref())?;
-    let kind = KindModel::by_name(&dumped.kind.group, &dumped.kind.kind, &dumped.api_version);
-    let object = Object::from(dumped.metadata);
-    let mut explanation =
-        Evidence::new(object.clone()).without_server(|evidence| explain_object(&kind, &[], evidence))?;
-    explanation.unchecked.push("which migrations have written it, since that needs a cluster".into());
-    Ok(Explained { kind, object, explanation, migrations: Vec::new(), inherited: Vec::new(), pruned: Vec::new() })
+
+async fn read(args: &AuditArgs, named: (&str, &str), connection: &Connection) -> Result<ObjectAudit, Error> {
+    let namespace = args.namespace.as_deref();
+    if !args.objects.is_empty() {
+        let dump = sources::read_dumps(args.folders.files(&args.objects))?;
+        return Ok(ObjectAudit::of_dumped(one_object::find_in(dump, named, namespace)?));
+    }
+    let reader = one_object::reader(&Cluster::connect(connection).await?).await?;
+    let (resource, key) = one_object::locate(&reader, named, namespace).await?;
+    let audit = ObjectAudit::run(&reader, &args.state.store(&reader.cluster), &resource, &key).await;
+    audit.map_err(|error| one_object::read_error(&resource, &key, error))
 }
 
 fn render(Report { explanation, migrations, pruned, fixes, .. }: &Report<'_>) -> Page {
@@ -187,13 +125,12 @@ fn render(Report { explanation, migrations, pruned, fixes, .. }: &Report<'_>) ->
         page.line(YELLOW.bold(), &finding.message);
         finding.paths.iter().for_each(|path| page.plain(format!("    {path}")));
     }
-    for note in &explanation.notes {
-        let applier = note.apply_manager.as_deref();
+    for ObjectNote { note, paths } in &explanation.notes {
         page.gap();
-        page.plain(format!("Note: {}. {}", note.remark.subject(&note.managers, applier), note.remark.advice(applier)));
-        note.paths.iter().for_each(|path| page.plain(format!("    {path}")));
+        page.plain(format!("Note: {}. {}", note.subject(), note.advice()));
+        paths.iter().for_each(|path| page.plain(format!("    {path}")));
     }
-    for Pruned { migration, paths, restore } in pruned {
+    for PrunedRow { migration, paths, restore } in pruned {
         page.gap();
         page.line(YELLOW.bold(), format!("After migration {migration}, an apply has taken these:"));
         paths.iter().for_each(|path| page.plain(format!("    {path}")));

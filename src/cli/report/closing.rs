@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use crate::{api::{BackupLevel, Counts, Mode}, cli::output::{BOLD, Page}, common::{check::Check, text::count}, migration::{forecast::WarningKind, plan::{Consequence, Preview, State}}};
 use super::{PassResult, Tense};
-use crate::{
-    api::{BackupLevel, Counts, Mode},
-    cli::output::{BOLD, Page},
-    common::{check::Check, text::count},
-    migration::{
-        forecast::WarningKind,
-        plan::{Preview, State},
-    },
-};
+
+
+/// Each is followed by a count of objects.
+const CONSEQUENCES: [(Consequence, &str); 8] = [
+    (Consequence::CuresManifest, "It cures a failing apply for"),
+    (Consequence::ManifestFails, "The apply would still fail for"),
+    (Consequence::ManifestUnchecked, "The apply is not fully checked for"),
+    (Consequence::RemovesFields, "The next apply takes fields from"),
+    (Consequence::Exposes, "Unowned fields may go from"),
+    (Consequence::Warns(WarningKind::Overwritable), "It can overwrite values in"),
+    (Consequence::Warns(WarningKind::KeepIgnored), "The target takes kept fields by itself from"),
+    (Consequence::NoForecast, "No forecast for"),
+];
 
 fn no_backup(outcomes: &[PassResult], objects: &str) -> String {
     let lacks_any = outcomes.iter().any(|outcome| outcome.migration.spec.backup == BackupLevel::None);
@@ -36,36 +41,22 @@ pub fn summarise(page: &mut Page, outcomes: &[PassResult]) {
         }
     };
     // An object can be in the rows of several migrations.
-    let objects = |test: fn(&Preview) -> bool| {
+    let objects = |consequence| {
         let previewed = outcomes
             .iter()
             .flat_map(|outcome| &outcome.rows)
             .filter(|row| row.state == State::Previewed || row.judgement().is_some());
-        let rows = previewed.filter(|row| row.preview.as_deref().is_some_and(test));
+        let rows = previewed.filter(|row| row.preview.as_deref().is_some_and(|preview| preview.has(consequence)));
         let objects: BTreeSet<_> = rows.map(|row| (&row.api_version, &row.kind, &row.key)).collect();
         (!objects.is_empty()).then(|| count(objects.len(), "object"))
     };
-    line.extend(objects(Preview::cures_an_apply).map(|objects| format!(" It cures a failing apply for {objects}.")));
-    line.extend(objects(Preview::manifest_fails).map(|objects| format!(" The apply would still fail for {objects}.")));
-    let is_unchecked = |preview: &Preview| matches!(preview.manifest_check(), Some(Check::NotMade(_)));
-    line.extend(objects(is_unchecked).map(|objects| format!(" The apply is not fully checked for {objects}.")));
-    line.extend(
-        objects(Preview::removes_fields).map(|objects| format!(" The next apply takes fields from {objects}.")),
-    );
-    line.extend(
-        objects(|preview| !preview.exposed.is_empty()).map(|objects| format!(" Unowned fields may go from {objects}.")),
-    );
-    line.extend(
-        objects(|preview| preview.warns_of(WarningKind::Overwritable))
-            .map(|objects| format!(" It can overwrite values in {objects}.")),
-    );
-    line.extend(
-        objects(|preview| preview.warns_of(WarningKind::KeepIgnored))
-            .map(|objects| format!(" The target takes kept fields by itself from {objects}.")),
-    );
-    line.extend(objects(|preview| preview.gap.is_some()).map(|objects| format!(" No forecast for {objects}.")));
+    for (consequence, words) in CONSEQUENCES {
+        if let Some(objects) = objects(consequence) {
+            line += &format!(" {words} {objects}.");
+        }
+    }
     page.line(BOLD, line);
-    if let Some(objects) = objects(|preview| preview.lacks_backup) {
+    if let Some(objects) = objects(Consequence::LacksBackup) {
         page.plain(no_backup(outcomes, &objects));
     }
     for PassResult { migration, summary, written, .. } in outcomes.iter().filter(|outcome| outcome.tense == Tense::Done)

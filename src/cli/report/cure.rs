@@ -2,12 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{
-    cli::output::{GREEN, Page, RED, YELLOW},
-    common::{check::Check, text::some_of},
-    migration::plan::Preview,
-    ssa::Conflict,
-};
+use crate::{cli::output::{GREEN, Page, RED, YELLOW}, common::{check::Check, text::some_of}, migration::plan::{Consequence, Preview}, ssa::Conflict};
+
 
 /// The previews are those of one group, which have the same effects, rejections and conflicting managers. The last
 /// line leads into the list of what the apply removes.
@@ -16,7 +12,7 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
     else {
         return;
     };
-    let removes = preview.removes_fields();
+    let removes = preview.has(Consequence::RemovesFields);
     let succeeds = match (&preview.rejection, &preview.conflict) {
         (Check::NotMade(_), Check::NotMade(_)) => "is not known to fail",
         (Check::NotMade(_), _) => "has no conflict",

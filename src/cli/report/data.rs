@@ -3,18 +3,9 @@
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::Value;
 
+use crate::{api::{Counts, ObjectReason}, cli::args::Format, engine::report::Row, migration::{forecast::{Effect, Exposure, Warning}, ownership::Transfer, plan::{Consequence, ReportedState, Unmigrated}}, ssa::{Conflict, Path, WireEntry}};
 use super::{PassResult, Tense, Undo};
-use crate::{
-    api::{Counts, ObjectReason},
-    cli::args::Format,
-    engine::report::Row,
-    migration::{
-        forecast::{Effect, Exposure, Warning},
-        ownership::Transfer,
-        plan::{ReportedState, Unmigrated},
-    },
-    ssa::{Conflict, Path, WireEntry},
-};
+
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -134,7 +125,7 @@ fn object<'a>(outcome: &'a PassResult, row: &'a Row) -> Object<'a> {
         next_apply: preview.and_then(|preview| preview.effects.as_deref()),
         no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
         next_apply_rejected: preview.and_then(|preview| preview.rejected()),
-        next_apply_rolls_out: preview.is_some_and(|preview| preview.starts_rollout()),
+        next_apply_rolls_out: preview.is_some_and(|preview| preview.has(Consequence::RollsOut)),
         next_apply_lacks_backup: preview.is_some_and(|preview| preview.lacks_backup),
         next_apply_spares: preview.map_or(&[], |preview| &preview.spared),
         together_with: preview.iter().flat_map(|preview| &preview.together_with).collect(),

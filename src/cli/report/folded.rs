@@ -3,19 +3,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{
-    cli::output::{BOLD, Page, RED, YELLOW},
-    common::text::{count, some_of},
-    engine::report::Row,
-    migration::{
-        forecast::{EffectKind, WarningKind},
-        plan::Preview,
-    },
-    ssa::Path,
-};
+use crate::{cli::output::{BOLD, Page, RED, YELLOW}, common::text::{count, some_of}, engine::report::Row, migration::{forecast::{EffectKind, WarningKind}, plan::{Consequence, Preview}}, ssa::Path};
+
 
 const MOST_PATHS: usize = 500;
 const NAMES_PER_PATH: usize = 3;
+
+/// Each follows a number of objects.
+const CONSEQUENCES: [(Consequence, &str); 6] = [
+    (Consequence::Rejected, "whose apply would be rejected"),
+    (Consequence::Conflicts, "whose apply would conflict"),
+    (Consequence::CuresManifest, "whose failing apply is cured"),
+    (Consequence::RollsOut, "whose pods would be replaced"),
+    (Consequence::Warns(WarningKind::RemovesMoreThanItApplies), "losing more than the target applies"),
+    (Consequence::OtherWarning, "with other warnings"),
+];
 
 #[derive(Default)]
 pub struct UnshownRemovals<'a>(BTreeMap<(&'a str, &'a Path, EffectKind), Removal<'a>>);
@@ -70,20 +72,12 @@ pub fn sum_up(page: &mut Page, rows: &[&Row]) {
     let Some(first) = rows.first() else { return };
     let reasons: BTreeSet<_> = rows.iter().filter_map(|row| row.notice()).map(|notice| notice.reason).collect();
     let mut remarks: Vec<_> = reasons.iter().map(ToString::to_string).collect();
-    let mut remark = |words: &str, test: fn(&Preview) -> bool| {
-        let objects = rows.iter().filter(|row| row.preview.as_deref().is_some_and(test)).count();
-        remarks.extend((objects > 0).then(|| format!("{objects} {words}")));
-    };
-    remark("whose apply would be rejected", |preview| preview.rejected().is_some());
-    remark("whose apply would conflict", |preview| !preview.conflicts.is_empty());
-    remark("whose failing apply is cured", Preview::cures_an_apply);
-    remark("whose pods would be replaced", Preview::starts_rollout);
-    remark("losing more than the target applies", |preview| preview.warns_of(WarningKind::RemovesMoreThanItApplies));
-    remark("with other warnings", |preview| {
-        !preview.exposed.is_empty()
-            || !preview.spared.is_empty()
-            || preview.warnings.iter().any(|warning| warning.kind != WarningKind::RemovesMoreThanItApplies)
-    });
+    for (consequence, words) in CONSEQUENCES {
+        let objects = rows.iter().flat_map(|row| &row.preview).filter(|preview| preview.has(consequence)).count();
+        if objects > 0 {
+            remarks.push(format!("{objects} {words}"));
+        }
+    }
     let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
     let (objects, state) = (count(rows.len(), "more object"), first.state.reported());
     page.gap();

@@ -2,15 +2,9 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use crate::{api::ObjectReason, engine::report::Row, migration::{forecast::Warning, plan::{Consequence, Preview, State}}};
 use super::cure;
-use crate::{
-    api::ObjectReason,
-    engine::report::Row,
-    migration::{
-        forecast::Warning,
-        plan::{Preview, State},
-    },
-};
+
 
 pub struct Group<'a> {
     pub first: &'a Row,
@@ -39,7 +33,7 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             );
             let unmigrated =
                 preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
-            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.starts_rollout());
+            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.has(Consequence::RollsOut));
             (transfers.collect::<Vec<_>>(), effects, remarks, manifest)
         });
         groups
@@ -55,15 +49,11 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     groups
 }
 
+/// Which of the dangers it has, from the worst.
 fn danger(preview: &Preview) -> [bool; 6] {
-    [
-        preview.rejected().is_some() || !preview.conflicts.is_empty(),
-        preview.starts_rollout(),
-        preview.removes_fields(),
-        preview.warnings.iter().any(Warning::risks_a_value),
-        !preview.exposed.is_empty(),
-        preview.gap.is_some(),
-    ]
+    use Consequence::*;
+    let dangers: [&[_]; 6] = [&[Rejected, Conflicts], &[RollsOut], &[RemovesFields], &[RisksValue], &[Exposes], &[NoForecast]];
+    dangers.map(|alike| alike.iter().any(|consequence| preview.has(*consequence)))
 }
 
 impl Group<'_> {

@@ -11,18 +11,11 @@ use std::{collections::HashSet, slice, sync::Arc};
 
 use serde::Serialize;
 
+use crate::{api::Counts, common::check::Check, engine::report::{Row, Tally}, migration::plan::Migration};
+use super::{Error, Exit, args::{Format, ResultArgs}, output::{BOLD, self}};
+
+
 pub use self::cure::failures;
-use super::{
-    Error, Exit,
-    args::{Format, ResultArgs},
-    output::{self, BOLD},
-};
-use crate::{
-    api::Counts,
-    common::check::Check,
-    engine::report::{ManifestChecks, Row},
-    migration::plan::Migration,
-};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tense {
@@ -64,9 +57,7 @@ pub enum ReadFrom {
 impl PassResult {
     /// How the applies of its manifests go.
     pub fn applies(&self) -> Check {
-        let mut applies = ManifestChecks::default();
-        self.rows.iter().filter_map(|row| row.preview.as_deref()).for_each(|preview| applies.add(preview, 1));
-        applies.check().unless(self.nothing_checked.clone())
+        Tally::of_rows(&self.rows).applies.check().unless(self.nothing_checked.clone())
     }
 }
 

@@ -2,23 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    PassResult, cure,
-    folded::{self, UnshownRemovals},
-    groups::{Group, groups},
-};
-use crate::{
-    api::{Mode, ObjectReason},
-    cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
-    common::text::{count, some_of},
-    engine::report::Row,
-    migration::{
-        forecast::{Effect, EffectKind, Exposure, Warning, WarningKind},
-        ownership::{Transfer, TransferAction},
-        plan::{Preview, State},
-    },
-    ssa::NO_OWNER,
-};
+use crate::{api::{Mode, ObjectReason}, cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW}, common::text::{count, some_of}, engine::report::Row, migration::{forecast::{Effect, EffectKind, Exposure, Warning, WarningKind}, ownership::{Transfer, TransferAction}, plan::{Consequence, Preview, State}}, ssa::NO_OWNER};
+use super::{PassResult, cure, folded::{UnshownRemovals, self}, groups::{Group, groups}};
+
 
 /// These keep a plan to about a screen. `--verbose` lifts them.
 const GROUPS_PER_STATE: usize = 8;
@@ -151,7 +137,7 @@ impl Group<'_> {
         let kept: BTreeSet<_> = all().flat_map(|other| &other.kept).collect();
         if !kept.is_empty() {
             let kept = some_of(kept, if verbose { usize::MAX } else { PATHS_PER_LINE });
-            page.plain(match self.previews().any(|preview| preview.warns_of(WarningKind::KeepIgnored)) {
+            page.plain(match self.previews().any(|preview| preview.has(Consequence::Warns(WarningKind::KeepIgnored))) {
                 true => format!("    It is left with {kept} (spec.keep), but see the warning."),
                 false => format!("    It keeps {kept} (spec.keep), so applying another value there still conflicts."),
             });
@@ -182,7 +168,7 @@ impl Group<'_> {
                 &self.previews().collect::<Vec<_>>(),
                 if verbose { usize::MAX } else { PATHS_PER_LINE },
             ),
-            (true, None) if preview.exposed.is_empty() && !preview.warnings.iter().any(Warning::risks_a_value) => {
+            (true, None) if preview.exposed.is_empty() && !preview.has(Consequence::RisksValue) => {
                 page.plain("    The next apply then removes nothing.")
             }
             (true, _) => {}
@@ -218,7 +204,7 @@ impl Group<'_> {
                 format!("    It would also take {spared}, if their other owner is migrated too before that apply."),
             );
         }
-        if preview.starts_rollout() {
+        if preview.has(Consequence::RollsOut) {
             let what = if preview.unmigrated.is_some() { "the apply" } else { "that" };
             page.line(YELLOW, format!("    Warning: {what} changes the pod template, so pods will be replaced."));
         }

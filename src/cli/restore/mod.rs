@@ -6,23 +6,10 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 
-use super::{
-    Error, Exit,
-    args::RestoreArgs,
-    one_object::{self, RETRIES, discover},
-    output, signals,
-};
-use crate::{
-    api::SKIP_ANNOTATION,
-    cluster::{ApiError, Catalog, Cluster, Connection, Resource, with_retries},
-    migration::{
-        backup::Backup,
-        restore::{self, NotRestoredReason, Restoration},
-    },
-    object::{GroupKind, ObjectKey},
-    probe::Evidence,
-    store::{History, Store},
-};
+use crate::{api::SKIP_ANNOTATION, cluster::{ApiError, Catalog, Cluster, Connection, Resource, retried, with_retries}, migration::{backup::Backup, restore::{NotRestoredReason, Restoration, self}}, object::{GroupKind, ObjectKey}, probe::Evidence, store::{History, Store}};
+use super::{Error, Exit, args::RestoreArgs, one_object, output, signals};
+
+
 
 /// Others may write the object between our read and our write.
 const CONFLICT_RETRIES: usize = 4;
@@ -64,22 +51,15 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
     let (cluster, mut report) =
         (Cluster::connect(connection).await?, Report { dry_run: args.dry_run, ..Default::default() });
     let (backups, history) = read_backups(&cluster, &args, &mut report.unreadable).await?;
-    let discovery = discover(&cluster).await?;
-    let (catalog, mut resources, interrupted) =
-        (Catalog::new(cluster.clone()), BTreeMap::<_, Arc<Resource>>::new(), signals::interruption()?);
+    let reader = one_object::reader(&cluster).await?;
+    let interrupted = signals::interruption()?;
     let bar = output::progress_bar(&args.name);
     bar.set_length(backups.len() as u64);
     for ((id, key), backups) in backups.iter().take_while(|_| !interrupted.is_cancelled()) {
-        if let Some(kind) = discovery.get(id).filter(|_| !resources.contains_key(id)) {
-            resources.insert(id, catalog.readable(kind).await);
-        }
         let impossible = |reason, message: &str| Restoration::impossible(backups, &args.path, reason, message);
-        let restoration = match resources.get(id) {
-            None if discovery.unavailable.contains(&id.group) => {
-                impossible(NotRestoredReason::Failed, "its API group is unavailable; see `kubectl get apiservices`")
-            }
-            None => impossible(NotRestoredReason::Failed, "the server does not serve its kind"),
-            Some(resource) => {
+        let restoration = match &reader.find(id).await {
+            Err(why) => impossible(NotRestoredReason::Failed, &why.to_string()),
+            Ok(resource) => {
                 let attempt = || restore_one(&cluster, resource, key, backups, &history, &args);
                 match with_retries(CONFLICT_RETRIES, ApiError::is_transient, attempt).await {
                     Ok(restoration) => restoration,
@@ -107,10 +87,10 @@ async fn read_backups(
     args: &RestoreArgs,
     unreadable: &mut Vec<String>,
 ) -> Result<(ByObject, History), Error> {
-    let (name, store) = (&args.name, Store::new(cluster.clone(), args.state.namespace(cluster)));
+    let (name, store) = (&args.name, args.state.store(cluster));
     let (chosen, backups) = (one_object::chosen(cluster, &args.chosen).await?, store.backups());
     let read = || backups.read(name, |backup| chosen.includes(&backup.kind, &backup.key()));
-    let found = with_retries(RETRIES, ApiError::is_transient, read)
+    let found = retried(read)
         .await
         .map_err(|error| Error::ReadBackups(store.namespace().into(), error))?;
     if found.secrets == 0 {

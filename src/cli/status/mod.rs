@@ -7,23 +7,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::{api::{Counts, Mode, Removal, SettledReason}, cluster::{ApiError, Cluster, Connection, retried, with_retries}, common::{check::Check, text::count}, engine::report::{Activity, Alike, Settlement, Tally}, migration::{follow::Stage, forecast::Effect, plan::{Detail, Migration}}, object::GroupKind, operator::controller::{is_in_force, spec_of, totals_of}, ssa::Path, store::{Store, Totals}};
 use self::objects::{Migrated, follow};
-use super::{Error, Exit, args::StatusArgs, given::validate, one_object::RETRIES, output, pass::Pass, revert, signals};
-use crate::{
-    api::{Counts, Mode, Removal, SettledReason},
-    cluster::{ApiError, Cluster, Connection, with_retries},
-    common::{check::Check, text::count},
-    engine::report::{Activity, Alike, Removals, Settlement},
-    migration::{
-        follow::Stage,
-        forecast::Effect,
-        plan::{Detail, Migration},
-    },
-    object::GroupKind,
-    operator::controller::{is_in_force, spec_of, totals_of},
-    ssa::Path,
-    store::{Store, Totals},
-};
+use super::{Error, Exit, args::StatusArgs, given::validate, output, pass::Pass, revert, signals};
+
+
 
 /// A public format.
 #[derive(Serialize)]
@@ -63,7 +51,7 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
     if !is_declared {
         revert::require_journal(&store, name).await?;
     }
-    let history = with_retries(RETRIES, ApiError::is_transient, || store.history(name)).await;
+    let history = retried(|| store.history(name)).await;
     let history = history.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
     let migrated = follow(&cluster, &history, &mut errors).await?;
 
@@ -85,27 +73,24 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
             work_left(Pass::new(cluster, settings, signals::interruption()?), migration, written, &mut errors).await?;
     }
     summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
-    migrated.iter().for_each(|one| one.aftermath.count_in(&mut summary, 1));
+    let mut tally = Tally::default();
+    for one in &migrated {
+        let alone = Alike::group(&one.id.kind, [(&one.key, &one.aftermath)].into_iter(), 1);
+        summary = [summary, tally.add_followed(alone)].into_iter().sum();
+    }
 
-    let groups: Vec<_> = migrated
-        .iter()
-        .flat_map(|one| Alike::group(&one.id.kind, [(&one.key, &one.aftermath)].into_iter(), 1))
-        .collect();
-    let settlement = Settlement::new(summary, errors.is_empty(), &groups, unfollowed, &applies);
+    let settlement = Settlement::new(summary, errors.is_empty(), &tally.followed, unfollowed, &applies);
     let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
-    let mut removals = Removals::default();
-    groups.iter().for_each(|group| removals.add(group, &group.what.to_go));
     let (settled, reason, message) = (settlement.holds(), settlement.reason, &settlement.message);
     let objects = migrated.iter().map(Migrated::row).collect();
     let report =
-        Report { summary, settled, reason, message, next_apply: removals.all().collect(), objects, errors: &errors };
+        Report { summary, settled, reason, message, next_apply: tally.removals.all().collect(), objects, errors: &errors };
     output::show(args.results.output, &report, || table::render(name, &report))?;
     errors.iter().for_each(|error| output::note(&format!("error: {error}")));
-    Ok(match () {
-        () if !errors.is_empty() => Exit::Error,
-        () if args.results.exit_code && !settled => Exit::NeedsAttention,
-        () => Exit::Done,
-    })
+    if !errors.is_empty() {
+        return Ok(Exit::Error);
+    }
+    Ok(if args.results.exit_code && !settled { Exit::NeedsAttention } else { Exit::Done })
 }
 
 /// `None` if the cluster has no such migration, as after `migrate` and `fix`.
@@ -114,7 +99,7 @@ async fn declared(
     name: &str,
     errors: &mut Vec<String>,
 ) -> Result<Option<(Migration, Totals)>, Error> {
-    match with_retries(RETRIES, ApiError::is_transient, || cluster.migration(name)).await {
+    match retried(|| cluster.migration(name)).await {
         Ok(object) if is_in_force(&object) => Ok(Some((validate(name, spec_of(&object))?, totals_of(&object)))),
         Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(None),
         Err(error) => {

@@ -1,15 +1,9 @@
 //! Finds the journal's objects in the cluster.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::{
-    cli::{Error, one_object::discover},
-    cluster::{Catalog, Cluster},
-    migration::follow::Aftermath,
-    object::{GroupKind, ObjectKey, Uid},
-    ssa::Entries,
-    store::History,
-};
+use crate::{cli::{Error, one_object}, cluster::{Catalog, Cluster, Unserved}, migration::follow::Aftermath, object::{GroupKind, Metadata, ObjectKey, Uid}, ssa::{Entries, KindModel}, store::History};
+
 
 pub struct Migrated {
     pub id: GroupKind,
@@ -20,54 +14,61 @@ pub struct Migrated {
 
 /// Lists each kind and namespace that the journal has objects of.
 pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<String>) -> Result<Vec<Migrated>, Error> {
-    let discovery = discover(cluster).await?;
-    let (catalog, mut migrated) = (Catalog::new(cluster.clone()), Vec::new());
+    let reader = one_object::reader(cluster).await?;
+    let mut migrated = Vec::new();
     for id in history.open_kinds() {
+        let resource = match reader.find(&id).await {
+            Ok(resource) => Some(resource),
+            // Its objects have gone with it.
+            Err(Unserved::NoSuchKind) => None,
+            Err(why) => {
+                errors.push(format!("can't list {id}: {why}"));
+                continue;
+            }
+        };
         let objects = history.open_objects(&id, |_| true);
-        let mut live = HashMap::new();
-        let mut unlisted = BTreeSet::new();
-        if let Some(kind) = discovery.get(&id) {
-            let resource = catalog.readable(kind).await;
-            for namespace in objects.iter().map(|(key, _)| key.namespace()).collect::<BTreeSet<_>>() {
-                let (collection, mut found) = (resource.collection(namespace), Vec::new());
-                let listed = cluster
-                    .scan_quickly(&collection, |object| {
-                        found.extend(history.has_intents_on(&object.uid).then_some(object))
-                    })
-                    .await;
-                if let Err(error) = listed {
-                    errors.push(format!("can't list {collection}: {error}"));
-                    unlisted.insert(namespace);
-                }
-                for object in found {
-                    let Ok(entries) = Entries::parse(&object.managed_fields) else {
-                        live.insert(Uid::of(&object.uid), Some(Aftermath::unreadable()));
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for (key, uid) in &objects {
+            by_namespace.entry(key.namespace()).or_default().push((key, uid));
+        }
+        for (namespace, objects) in by_namespace {
+            let mut live = HashMap::new();
+            if let Some(resource) = &resource {
+                let collection = resource.collection(namespace);
+                let add = |live: &mut HashMap<_, _>, object: Metadata| {
+                    if history.has_intents_on(&object.uid) {
+                        live.insert(Uid::of(&object.uid), aftermath(history, &resource.model, &object));
+                    }
+                };
+                match reader.scan(&collection, HashMap::new, add).await {
+                    Ok(found) => live = found,
+                    Err(error) => {
+                        errors.push(format!("can't list {collection}: {error}"));
                         continue;
-                    };
-                    let was_written = history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries));
-                    let aftermath = history
-                        .inheritance(&object.uid, &entries)
-                        .map(|(all, last)| all.aftermath(last, &entries, &resource.model));
-                    live.insert(Uid::of(&object.uid), was_written.then(|| aftermath.unwrap_or_default()));
+                    }
                 }
             }
-        } else if discovery.unavailable.contains(&id.group) {
-            errors.push(format!("can't list {id}: its API group is unavailable"));
-            continue;
-        }
-        for (key, uid) in objects.iter().filter(|(key, _)| !unlisted.contains(&key.namespace())) {
-            let (is_deleted, aftermath) = match live.remove(uid) {
-                Some(aftermath) => (false, aftermath),
-                None => (true, history.has_written(*uid).then(Aftermath::default)),
-            };
-            migrated.extend(aftermath.map(|aftermath| Migrated {
-                id: id.clone(),
-                key: key.clone(),
-                is_deleted,
-                aftermath,
-            }));
+            for (key, uid) in objects {
+                let is_deleted = !live.contains_key(uid);
+                let aftermath = live.remove(uid).unwrap_or_else(|| history.has_written(*uid).then(Aftermath::default));
+                if let Some(aftermath) = aftermath {
+                    migrated.push(Migrated { id: id.clone(), key: key.clone(), is_deleted, aftermath });
+                }
+            }
         }
     }
     migrated.sort_by(|a, b| (&a.id, &a.key).cmp(&(&b.id, &b.key)));
     Ok(migrated)
+}
+
+/// `None` if the write that was intended never came.
+fn aftermath(history: &History, kind: &KindModel, object: &Metadata) -> Option<Aftermath> {
+    let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(Aftermath::unreadable()) };
+    if !history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries)) {
+        return None;
+    }
+    match history.inheritance(&object.uid, &entries) {
+        Some((inheritance, last)) => Some(inheritance.aftermath(last, &entries, kind)),
+        None => Some(Aftermath::default()),
+    }
 }

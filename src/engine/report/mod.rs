@@ -1,11 +1,11 @@
 //! From a snapshot of a migration to what people see of it: the status, the metrics and a command's rows. Pure.
 
 mod alike;
-mod applies;
 mod caveats;
 mod followed;
 mod managers;
 mod preview;
+mod problems;
 mod progress;
 mod row;
 mod settled;
@@ -14,12 +14,12 @@ mod summary;
 mod tally;
 mod unmatched;
 
-pub use alike::{Alike, Removals};
-pub use applies::ManifestChecks;
+pub use alike::Alike;
 pub use followed::Followed;
 pub use managers::ManagersSeen;
 pub use progress::Progress;
 pub use row::Row;
 pub use settled::Settlement;
 pub use snapshot::{Activity, Blockers, JournalContents, JournalCounts, Snapshot};
+pub use tally::Tally;
 pub use unmatched::Matched;

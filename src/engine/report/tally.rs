@@ -1,25 +1,16 @@
-//! Adds up the tracker's counts over its targets, and picks the samples that a status has room for.
+//! Adds objects up: those of a run's tracker, a command's rows, or a journal's.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Alike, ManifestChecks, Removals, Snapshot};
-use crate::{
-    api::{Counts, Notice, ObjectReason, Problem, TargetStatus},
-    common::text,
-    engine::tracker::Target,
-    migration::{
-        follow::Aftermath,
-        plan::{Outcome, Preview, State, still_conflicts},
-    },
-    object::{GroupKind, ObjectKey},
-    ssa::KindModel,
-    tools::Takeover,
-};
+use crate::{api::{Counts, Notice, ObjectReason, Problem, TargetStatus}, common::{check::Check, text::{count, self}}, engine::tracker::Target, migration::{follow::Aftermath, plan::{Consequence, Outcome, Preview, State, still_conflicts}}, object::{GroupKind, ObjectKey}, ssa::KindModel, tools::Takeover};
+use super::{Alike, Row, Snapshot, alike::Removals, problems::{PROBLEM_SAMPLES, problems}};
 
-const PROBLEM_SAMPLES: usize = 20;
+
+
+
 
 #[derive(Default)]
-pub(super) struct Tally<'a> {
+pub struct Tally<'a> {
     pub kinds: BTreeMap<GroupKind, TargetStatus>,
     pub summary: Counts,
     /// Objects that have no outcome yet.
@@ -27,7 +18,7 @@ pub(super) struct Tally<'a> {
     pub reasons: BTreeMap<ObjectReason, i64>,
     pub problems: Vec<Problem>,
     /// Of the objects that would be written, each with how many objects share it.
-    pub previews: Vec<(&'a KindModel, &'a Preview, i64)>,
+    pub previews: Vec<(&'a Preview, i64)>,
     pub followed: Vec<Alike<'a, Aftermath>>,
     /// What the next apply removes from the objects that are migrated, would be, or wait for approval.
     pub removals: Removals<'a>,
@@ -35,10 +26,34 @@ pub(super) struct Tally<'a> {
     /// How many objects have a manifest whose apply still fails or is unchecked.
     pub still_failing: i64,
     /// Some of those, by reason and then by kind and name.
-    still_failing_samples: BTreeMap<ObjectReason, BTreeMap<(&'a str, &'a ObjectKey), Notice>>,
+    pub(super) still_failing_samples: BTreeMap<ObjectReason, BTreeMap<(&'a str, &'a ObjectKey), Notice>>,
     pub waiting_for_target: i64,
     pub waiting_for_limit: i64,
     pub takeovers: BTreeSet<Takeover>,
+}
+
+/// How the applies of a migration's manifests go, as counts of objects.
+#[derive(Clone, Copy, Default)]
+pub struct ManifestChecks {
+    pub failing: i64,
+    pub unchecked: i64,
+}
+
+impl ManifestChecks {
+    fn add(&mut self, preview: &Preview, objects: i64) {
+        match preview.manifest_check() {
+            None | Some(Check::Passed) => {}
+            Some(Check::NotMade(_)) => self.unchecked += objects,
+            Some(Check::Failed(_)) => self.failing += objects,
+        }
+    }
+
+    pub fn check(self) -> Check {
+        let fails =
+            format!("the manifest's apply is still rejected or conflicts for {}", count(self.failing, "object"));
+        let doubt = format!("the manifest's apply could not be checked for {}", count(self.unchecked, "object"));
+        Check::of((self.failing > 0).then_some(fails)).unless((self.unchecked > 0).then_some(doubt))
+    }
 }
 
 impl<'a> Tally<'a> {
@@ -62,6 +77,36 @@ impl<'a> Tally<'a> {
         tally
     }
 
+    pub fn of_rows(rows: &[Row]) -> Self {
+        let mut tally = Self::default();
+        for row in rows {
+            row.state.count_in(&mut tally.summary, 1);
+            if let Some(preview) = &row.preview {
+                tally.applies.add(preview, 1);
+            }
+        }
+        tally
+    }
+
+    /// Adds objects that have been migrated, and returns their counts.
+    pub fn add_followed(&mut self, groups: Vec<Alike<'a, Aftermath>>) -> Counts {
+        let mut counts = Counts::default();
+        for group in &groups {
+            group.what.count_in(&mut counts, group.objects);
+            self.removals.add(group, &group.what.to_go);
+        }
+        self.followed.extend(groups);
+        counts
+    }
+
+    /// Of those that would be written. A manifest that fails counts for any object.
+    pub(super) fn objects_with(&self, consequence: Consequence) -> i64 {
+        if consequence == Consequence::ManifestFails {
+            return self.applies.failing;
+        }
+        self.previews.iter().filter(|(preview, _)| preview.has(consequence)).map(|(_, objects)| objects).sum()
+    }
+
     /// The message of the first sample that has one of these reasons.
     pub fn first_problem(&self, reasons: &[ObjectReason]) -> Option<&str> {
         let is_wanted = |problem: &&Problem| reasons.iter().any(|reason| reason.to_string() == problem.reason);
@@ -78,21 +123,17 @@ impl<'a> Tally<'a> {
             match (&outcome.state, &outcome.preview) {
                 (State::WaitingForTarget(_), _) => self.waiting_for_target += objects,
                 (State::WaitingForLimit, _) => self.waiting_for_limit += objects,
-                (State::Previewed, Some(preview)) => self.previews.push((target.kind(), preview, objects)),
+                (State::Previewed, Some(preview)) => self.previews.push((preview, objects)),
                 _ => {}
             }
         }
         self.add_previews(target);
-        for group in &followed {
-            group.what.count_in(&mut counts, group.objects);
-            self.removals.add(group, &group.what.to_go);
-        }
-        self.followed.extend(followed);
+        let followed = self.add_followed(followed);
         for (reason, objects) in target.problems() {
             *self.reasons.entry(*reason).or_default() += objects.len() as i64;
         }
         let total = self.counts_of(GroupKind::of(target.kind()), target.kind().version());
-        *total = [*total, counts].into_iter().sum();
+        *total = [*total, counts, followed].into_iter().sum();
     }
 
     fn add_previews(&mut self, target: &'a Target) {
@@ -132,61 +173,4 @@ impl<'a> Tally<'a> {
     }
 }
 
-/// Takes from each reason in turn, so that a rare one is not crowded out. Within a reason it takes the first by name,
-/// so that a status doesn't change while the objects don't.
-fn problems(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Vec<Problem> {
-    let mut by_reason: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for target in snapshot.tracker.targets() {
-        let kind = target.kind();
-        for (reason, objects) in target.problems() {
-            let sample = |key| Some((&kind.kind, key, &kind.group, &target.outcome_of(key)?.state));
-            by_reason.entry(*reason).or_default().extend(objects.iter().take(PROBLEM_SAMPLES).filter_map(sample));
-        }
-    }
-    let of_state = |kind: &str, key, state: &State| {
-        let verb = match state {
-            State::Held(_) => " is held",
-            State::Failed(_) => " failed",
-            _ => "",
-        };
-        state.notice().map(|notice| problem(kind, key, verb, notice))
-    };
-    let mut samples: Vec<Vec<_>> = (by_reason.into_values())
-        .map(|samples| {
-            samples
-                .into_iter()
-                .take(PROBLEM_SAMPLES)
-                .filter_map(|(kind, key, _, state)| of_state(kind, key, state))
-                .collect()
-        })
-        .collect();
-    samples.push(
-        snapshot
-            .journal
-            .unreadable_records
-            .iter()
-            .filter_map(|row| of_state(&row.kind, &row.key, &row.state))
-            .collect(),
-    );
-    let unexpected = tally.followed.iter().filter(|group| !group.what.unexpected.is_empty());
-    let unexpected: BTreeMap<_, _> =
-        unexpected.flat_map(|group| group.examples.iter().map(|key| ((group.kind, *key), group.what))).collect();
-    let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.notice()?));
-    samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_aftermath).collect());
-    for of_one_reason in tally.still_failing_samples.values() {
-        let first = of_one_reason.iter().take(PROBLEM_SAMPLES);
-        samples.push(first.map(|((kind, key), notice)| problem(kind, key, "", notice)).collect());
-    }
-    let in_turn = (0..PROBLEM_SAMPLES).flat_map(|round| samples.iter().filter_map(move |samples| samples.get(round)));
-    in_turn.take(PROBLEM_SAMPLES).cloned().collect()
-}
 
-fn problem(kind: &str, key: &ObjectKey, verb: &str, notice: &Notice) -> Problem {
-    Problem {
-        kind: kind.into(),
-        namespace: key.namespace().unwrap_or_default().into(),
-        name: text::clip(&text::printable(key.name()), 253),
-        reason: notice.reason.to_string(),
-        message: text::clip(&format!("{kind} {}{verb}: {}", text::clip(&key.to_string(), 320), notice.message), 2000),
-    }
-}

@@ -47,12 +47,16 @@ impl Aftermath {
     }
 
     pub fn stage(&self) -> Stage {
-        match () {
-            () if self.is_unreadable => Stage::Unchecked,
-            () if !self.unexpected.is_empty() => Stage::Unexpected,
-            () if !self.awaited.is_empty() => Stage::AwaitingApply,
-            () if !self.pruned.is_empty() => Stage::Pruned,
-            () => Stage::Settled,
+        if self.is_unreadable {
+            Stage::Unchecked
+        } else if !self.unexpected.is_empty() {
+            Stage::Unexpected
+        } else if !self.awaited.is_empty() {
+            Stage::AwaitingApply
+        } else if !self.pruned.is_empty() {
+            Stage::Pruned
+        } else {
+            Stage::Settled
         }
     }
 

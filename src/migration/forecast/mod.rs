@@ -1,14 +1,12 @@
 //! What the target's next apply removes after a change of ownership, and what else a plan warns of. Pure.
 
 mod effect;
-mod exposure;
 mod joint;
 mod next_apply;
 mod prediction;
 mod warning;
 
 pub use effect::{Effect, EffectKind};
-pub use exposure::Exposure;
 pub use joint::{Joint, handed_over};
 pub use next_apply::{Forecast, NoForecast, Sender, is_only_metadata};
-pub use warning::{Warning, WarningKind};
+pub use warning::{Exposure, Warning, WarningKind};

@@ -99,23 +99,26 @@ impl Rules {
         entry.operation == Operation::Apply && self.names_target(&entry.manager) && !self.is_legacy(entry)
     }
 
+    /// Whether an item of `legacyManagers` matches it.
     pub fn is_legacy(&self, entry: &WireEntry) -> bool {
-        self.items_for(&entry.manager, entry.operation, &entry.subresource).next().is_some()
+        !self.items_for(&entry.manager, entry.operation, &entry.subresource).is_empty()
     }
 
     pub(super) fn is_legacy_entry(&self, entry: &Entry) -> bool {
-        self.items_for(&entry.manager, entry.operation, &entry.subresource).next().is_some()
+        !self.items_for(&entry.manager, entry.operation, &entry.subresource).is_empty()
     }
 
     /// A measure of what this migration takes of the entry. It grows when the legacy manager writes more of that.
     pub fn legacy_size(&self, entry: &WireEntry) -> usize {
-        let items = || self.items_for(&entry.manager, entry.operation, &entry.subresource);
-        match items().next() {
-            None => 0,
-            Some(_) if items().any(|item| item.paths.is_empty()) => entry.size(),
-            Some(_) => Entry::parse(entry)
-                .map_or(entry.size(), |entry| entry.fields.under(items().flat_map(|item| &item.paths)).paths().len()),
+        let items = self.items_for(&entry.manager, entry.operation, &entry.subresource);
+        if items.is_empty() {
+            return 0;
         }
+        if items.iter().any(|item| item.paths.is_empty()) {
+            return entry.size();
+        }
+        let named = items.iter().flat_map(|item| &item.paths);
+        Entry::parse(entry).map_or(entry.size(), |entry| entry.fields.under(named).paths().len())
     }
 
     /// Every path that the spec names, but for the default of `keep`, with the field that it is in.
@@ -252,26 +255,39 @@ impl Rules {
     }
 
     /// The items that match an entry, up to the first that is about all of it. Beside an exact name no wildcard counts.
-    fn items_for(&self, manager: &str, operation: Operation, subresource: &str) -> impl Iterator<Item = &Legacy> {
+    fn items_for(&self, manager: &str, operation: Operation, subresource: &str) -> Vec<&Legacy> {
         let subresource = if subresource.is_empty() { MAIN } else { subresource };
-        let matching = self.legacy.iter().filter(move |Legacy { manager: legacy, .. }| {
-            ManagerPattern(&legacy.name).matches(manager)
-                && legacy.operations.contains(&operation)
-                && legacy.subresources.iter().any(|listed| listed == subresource)
-        });
-        let is_target = move |legacy: &LegacyManager| match &self.target {
+        let mut items = Vec::new();
+        let mut has_exact_name = false;
+        for item in &self.legacy {
+            let legacy = &item.manager;
+            let name = ManagerPattern(&legacy.name);
+            let is_listed = legacy.operations.contains(&operation) && legacy.subresources.iter().any(|own| own == subresource);
+            if !is_listed || !name.matches(manager) {
+                continue;
+            }
+            if name.is_wildcard() && has_exact_name {
+                break;
+            }
+            has_exact_name |= !name.is_wildcard();
+            if operation == Operation::Update || !self.is_own_target(legacy, manager) {
+                items.push(item);
+            }
+            if item.paths.is_empty() {
+                break;
+            }
+        }
+        items
+    }
+
+    /// Whether this item would hand `manager`'s Apply entry to that same manager.
+    fn is_own_target(&self, legacy: &LegacyManager, manager: &str) -> bool {
+        match &self.target {
             None => legacy.action != Some(Action::Drop),
             // A manager that is listed as legacy by its exact name is never the target, even if the wildcard matches it.
             Some(target) if ManagerPattern(target).is_wildcard() && legacy.name == manager => false,
             Some(_) => self.names_target(manager),
-        };
-        let (mut is_over, mut first_is_wildcard) = (false, None);
-        let counts = move |item: &&Legacy| {
-            let is_wildcard = ManagerPattern(&item.manager.name).is_wildcard();
-            *first_is_wildcard.get_or_insert(is_wildcard) == is_wildcard
-                && !mem::replace(&mut is_over, item.paths.is_empty())
-        };
-        matching.take_while(counts).filter(move |item| operation == Operation::Update || !is_target(&item.manager))
+        }
     }
 }
 

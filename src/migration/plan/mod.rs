@@ -9,6 +9,7 @@
 //! A write, a preview and a plan of a dump all get their decision from the same `Plan::decide`.
 
 mod approval;
+mod consequence;
 mod decision;
 mod forecasts;
 mod judgement;
@@ -25,6 +26,7 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
+pub use consequence::Consequence;
 pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
 pub use judgement::Judgement;
 pub use migrate::MigrationPlan;

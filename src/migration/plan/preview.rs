@@ -78,34 +78,15 @@ impl Preview {
         self.rejection.failure()
     }
 
-    pub fn starts_rollout(&self) -> bool {
-        self.rollout.failure().is_some()
-    }
 
     /// Whether the manifest can be applied without force after the migration. `None` if there is no manifest.
     pub fn manifest_check(&self) -> Option<Check> {
         self.unmigrated.as_ref().map(|_| self.conflict.clone().and(self.rejection.clone()))
     }
 
-    pub fn removes_fields(&self) -> bool {
-        self.effects.iter().flatten().any(|effect| !effect.is_harmless())
-    }
 
-    /// Whether the manifest can be applied without force after the migration, and not before.
-    pub fn cures_an_apply(&self) -> bool {
-        let fails = |unmigrated: &Unmigrated| unmigrated.rejected.is_some() || !unmigrated.conflicts.is_empty();
-        self.unmigrated.as_ref().is_some_and(fails) && !self.manifest_fails()
-    }
 
-    /// Whether the manifest is rejected after the migration, and not before.
-    pub fn breaks_an_apply(&self) -> bool {
-        self.rejected().is_some() && self.unmigrated.as_ref().is_some_and(|unmigrated| unmigrated.rejected.is_none())
-    }
 
-    /// Whether the manifest would be rejected or conflict after the migration.
-    pub fn manifest_fails(&self) -> bool {
-        matches!(self.manifest_check(), Some(Check::Failed(_)))
-    }
 
     /// What the next apply removes or may remove, and `allowRemovals` does not name.
     pub fn unapproved<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
@@ -114,9 +95,6 @@ impl Preview {
         real.map(|effect| &effect.path).chain(exposed)
     }
 
-    pub fn warns_of(&self, kind: WarningKind) -> bool {
-        self.warnings.iter().any(|warning| warning.kind == kind)
-    }
 }
 
 impl Previewed {

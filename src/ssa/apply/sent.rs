@@ -144,16 +144,23 @@ pub fn refused_null(node: Node<'_>, value: &Value) -> Option<Refusal> {
     }
 }
 
-/// The first key that several items of a list have.
+/// The first key that several items of a list have, also inside a value that is owned as a whole.
 pub fn duplicate_key(node: Node<'_>, value: &Value) -> Option<Path> {
-    let mut seen = HashSet::new();
-    for (element, part) in node.parts_of(value)? {
-        let here = Path::from_iter([element.clone()]);
-        if let Some(inside) = duplicate_key(node.child(&element), part) {
-            return Some(here.followed_by(&inside));
+    let under = |element, inside: Path| Path::from_iter([element]).followed_by(&inside);
+    for (name, field) in value.as_object().into_iter().flatten() {
+        if let Some(inside) = node.field(name).and_then(|node| duplicate_key(node, field)) {
+            return Some(under(Element::field(name), inside));
         }
-        if !seen.insert(element) {
-            return Some(here);
+    }
+    let mut keys = HashSet::new();
+    for (position, item) in value.as_array().into_iter().flatten().enumerate() {
+        let key = if node.parts(value) == Parts::Items { node.element_of(item) } else { None };
+        let element = key.unwrap_or(Element::Index(position));
+        if !keys.insert(element.clone()) {
+            return Some(Path::from_iter([element]));
+        }
+        if let Some(inside) = duplicate_key(node.item(), item) {
+            return Some(under(element, inside));
         }
     }
     None

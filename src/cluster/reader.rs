@@ -1,0 +1,98 @@
+//! One look at a cluster, for an audit, a status or a restore: its kinds are discovered once, and reads are retried.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{ApiError, Catalog, Cluster, Collection, Discovery, Resource, ServedKind, with_retries};
+use crate::{
+    common::sync::Lock,
+    object::{GroupKind, Metadata, Object, ObjectKey},
+    probe::{Evidence, Need},
+};
+
+/// Few, since someone is waiting.
+const RETRIES: usize = 2;
+
+pub struct Reader {
+    pub cluster: Cluster,
+    pub discovery: Discovery,
+    catalog: Catalog,
+    resources: Lock<HashMap<GroupKind, Arc<Resource>>>,
+}
+
+/// Why a kind can't be read.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Unserved {
+    /// So its objects may well exist.
+    #[error("its API group is unavailable; see `kubectl get apiservices`")]
+    GroupUnavailable,
+    #[error("the server does not serve its kind")]
+    NoSuchKind,
+}
+
+/// For a request that does no harm if it is made twice.
+pub async fn retried<T, F: Future<Output = Result<T, ApiError>>>(attempt: impl FnMut() -> F) -> Result<T, ApiError> {
+    with_retries(RETRIES, ApiError::is_transient, attempt).await
+}
+
+impl Reader {
+    pub async fn new(cluster: &Cluster) -> Result<Self, ApiError> {
+        let discovery = retried(|| cluster.discover()).await?;
+        Ok(Self { cluster: cluster.clone(), discovery, catalog: Catalog::new(cluster.clone()), resources: Lock::default() })
+    }
+
+    pub async fn find(&self, id: &GroupKind) -> Result<Arc<Resource>, Unserved> {
+        match self.discovery.get(id) {
+            Some(kind) => Ok(self.resource(kind).await),
+            None if self.discovery.unavailable.contains(&id.group) => Err(Unserved::GroupUnavailable),
+            None => Err(Unserved::NoSuchKind),
+        }
+    }
+
+    /// With its schemas, where those can be had.
+    pub async fn resource(&self, kind: &ServedKind) -> Arc<Resource> {
+        if let Some(known) = self.resources.lock().get(&kind.id) {
+            return known.clone();
+        }
+        let resource = self.catalog.readable(kind).await;
+        self.resources.lock().insert(kind.id.clone(), resource.clone());
+        resource
+    }
+
+    /// Much cheaper than `resource`, and enough for a scan of metadata.
+    pub async fn resource_without_schemas(&self, kind: &ServedKind) -> Resource {
+        self.catalog.without_schemas(kind).await
+    }
+
+    /// Adds the metadata of each object to what `start` makes. After a failure it starts again.
+    pub async fn scan<T>(
+        &self,
+        collection: &Collection,
+        start: impl Fn() -> T,
+        add: impl Fn(&mut T, Metadata),
+    ) -> Result<T, ApiError> {
+        retried(|| async {
+            let mut result = start();
+            self.cluster.scan_quickly(collection, |object| add(&mut result, object)).await?;
+            Ok(result)
+        })
+        .await
+    }
+
+    pub async fn read(&self, resource: &Resource, key: &ObjectKey) -> Result<Object, ApiError> {
+        retried(|| self.cluster.read(resource, key, true)).await
+    }
+
+    /// Reads the object, and fetches what `question` needs. If others write it meanwhile, it starts again.
+    pub async fn examine<T>(
+        &self,
+        resource: &Resource,
+        key: &ObjectKey,
+        question: impl Fn(&Evidence) -> Result<T, Need>,
+    ) -> Result<T, ApiError> {
+        retried(|| async {
+            let object = self.cluster.read(resource, key, true).await?;
+            self.cluster.answer_all(resource, object, &question).await
+        })
+        .await
+    }
+}
