@@ -51,7 +51,8 @@ pub(super) fn legacy_manager_rules() -> Value {
 fn columns() -> Vec<CustomResourceColumnDefinition> {
     let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
     let count = |state| format!(".status.summary.{state}");
-    let (always, wide) = (None, Some(1));
+    let always = None;
+    let wide = Some(1);
     let columns = [
         ("Mode", "string", ".spec.mode".into(), always),
         ("Ready", "string", ready("status"), always),
@@ -82,7 +83,9 @@ fn normalise(schema: &mut JSONSchemaProps) {
     use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaPropsOrArray::Schema;
     schema.description = schema.description.take().map(|text| text.replace('\n', " "));
     schema.nullable = None;
-    schema.enum_.iter_mut().for_each(|values| values.retain(|value| !value.0.is_null()));
+    for values in schema.enum_.iter_mut() {
+        values.retain(|value| !value.0.is_null());
+    }
     if let Some(properties) = &mut schema.properties {
         // The server prunes or refuses unknown fields itself, and forbids saying so.
         schema.additional_properties = None;

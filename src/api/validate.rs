@@ -44,8 +44,8 @@ fn require(holds: bool, field: &str, problem: &str) -> Result<(), InvalidSpec> {
 impl Spec {
     pub(super) fn validate(&self) -> Result<(), InvalidSpec> {
         for (index, target) in self.targets.iter().enumerate() {
-            let (field, problem) =
-                (format!("targets[{index}].group"), "give the group alone, and the version as `version`");
+            let field = format!("targets[{index}].group");
+            let problem = "give the group alone, and the version as `version`";
             require(!target.group.contains('/'), &field, problem)?;
             validate_selector(target.label_selector.as_ref(), &format!("targets[{index}].labelSelector"))?;
             for (at, name) in target.names.iter().flatten().enumerate() {
@@ -138,9 +138,10 @@ impl Spec {
 
 pub fn parse_pattern(text: &str) -> Result<Pattern, String> {
     let pattern = text.parse::<Pattern>().map_err(|error| error.to_string())?;
-    match pattern.splits_a_metadata_key() {
-        true => Err(r#"quote a key that has dots, like .metadata.annotations["example.io/key"]"#.into()),
-        false => Ok(pattern),
+    if pattern.splits_a_metadata_key() {
+        Err(r#"quote a key that has dots, like .metadata.annotations["example.io/key"]"#.into())
+    } else {
+        Ok(pattern)
     }
 }
 

@@ -34,7 +34,9 @@ pub(super) fn comment(objects: &[&CurableObject], to: &str) -> Vec<String> {
 /// Says each sentence once. Those that hold for all objects come first, and the others stand under their objects' names.
 fn by_object(sentences: impl Iterator<Item = (String, String)>, all_objects: usize) -> Vec<String> {
     let mut objects_of = BTreeMap::<_, BTreeSet<_>>::new();
-    sentences.for_each(|(object, sentence)| _ = objects_of.entry(sentence).or_default().insert(object));
+    for (object, sentence) in sentences {
+        objects_of.entry(sentence).or_default().insert(object);
+    }
     let mut sentences: Vec<_> = objects_of
         .into_iter()
         .map(|(sentence, objects)| ((objects.len() < all_objects).then_some(objects), sentence))

@@ -4,10 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::{api::Pattern, migration::follow::Inherited, probe::{Checked, Evidence, Nature, Need, Search, Trial, checked, guessed_nature, is_map, looks_defaulted}, ssa::{Entries, FieldSet, KindModel, Path, ownable_fields}};
-use super::{leftovers::{is_kept, leftovers, part_around}, notes::{Note, Notes, Remark, Remarked, self}, shadow::{Shadow, as_applied, shadows}};
-
-
+use super::{
+    leftovers::{is_kept, leftovers, part_around},
+    notes::{self, Note, Notes, Remarked},
+    shadow::{Shadow, as_applied, shadows},
+};
+use crate::{
+    api::Pattern,
+    migration::follow::Inherited,
+    probe::{Checked, Evidence, Nature, Need, Search, Trial, checked, guessed_nature, is_map, looks_defaulted},
+    ssa::{Entries, FieldSet, KindModel, Path, ownable_fields},
+};
 
 /// As JSON it is a public format.
 #[derive(Default, Serialize)]
@@ -70,10 +77,12 @@ pub fn explain(
     let with_nature = |wanted| -> FieldSet {
         natures.iter().filter(|(_, nature)| **nature == wanted).map(|(path, _)| path.clone()).collect()
     };
-    let (defaults, removable) = (with_nature(Nature::Default), with_nature(Nature::Removable));
+    let defaults = with_nature(Nature::Default);
+    let removable = with_nature(Nature::Removable);
     // A dry run removes a part whole, so the defaults inside it are guessed by name. Don't guess where every field
     // looks like a default: one of them is not, or the server would have put the part back.
-    let (owned, mut to_guess_in) = (entries.all_fields(), removable.roots());
+    let owned = entries.all_fields();
+    let mut to_guess_in = removable.roots();
     to_guess_in
         .retain(|part| owned.at(part).leaves().iter().any(|leaf| !looks_defaulted(kind, &part.followed_by(leaf))));
     let to_guess_in: FieldSet = to_guess_in.into_iter().collect();
@@ -82,7 +91,9 @@ pub fn explain(
 
     let mut owners: BTreeMap<Path, Vec<String>> = unowned.leaves().into_iter().map(|path| (path, Vec::new())).collect();
     for entry in entries.iter() {
-        entry.fields.leaves().into_iter().for_each(|path| owners.entry(path).or_default().push(entry.to_string()));
+        for path in entry.fields.leaves() {
+            owners.entry(path).or_default().push(entry.to_string());
+        }
     }
     let field = |(path, owners)| {
         let through = inherited.iter().find(|one| one.fields.at(&path).is_member()).map(|one| one.migration.clone());
@@ -133,7 +144,9 @@ impl Explanation {
             paths.retain(is_wanted);
             is_about_the_object || !paths.is_empty()
         });
-        self.notes.iter_mut().for_each(|note| note.paths.retain(is_wanted));
+        for note in self.notes.iter_mut() {
+            note.paths.retain(is_wanted);
+        }
     }
 
     /// A key that someone wrote into a map is no default, so an object with only such needs no dry run.
@@ -173,7 +186,9 @@ impl Explanation {
     fn add_notes(&mut self, kind: &KindModel, entries: &Entries, evidence: &Evidence, shadows: &[Shadow<'_>]) {
         let by_names = notes::by_names(kind, &evidence.object().metadata.managed_fields);
         let mut gathered = Notes::<BTreeSet<Path>>::default();
-        for Remarked { remark, manager, applier, paths } in by_names.into_iter().chain(notes::by_fields(kind, entries, shadows)) {
+        for Remarked { remark, manager, applier, paths } in
+            by_names.into_iter().chain(notes::by_fields(kind, entries, shadows))
+        {
             self.fixable.extend(paths.iter().map(|path| (path.clone(), applier.map(String::from))));
             gathered.add(remark, manager, applier).extend(paths);
         }

@@ -1,14 +1,15 @@
 //! What an audit reports about one kind. As JSON it is a public format: fields may be added, never changed.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{api::MAIN, object::{GroupKind, ObjectKey}, ssa::{Operation, Path}, tools::Takeover};
-use super::notes::{Note, Remark};
-
-
+use super::notes::Note;
+use crate::{
+    api::MAIN,
+    object::{GroupKind, ObjectKey},
+    ssa::{Operation, Path},
+    tools::Takeover,
+};
 
 #[derive(Serialize)]
 pub struct KindSurvey {
@@ -110,7 +111,6 @@ pub struct KindNote {
     #[serde(skip)]
     pub first: Option<ObjectKey>,
 }
-
 
 impl EntryName {
     pub fn new(manager: &str, operation: Operation, subresource: &str) -> Self {

@@ -89,7 +89,8 @@ impl Fix {
             }
             _ => format!("all that is there is kept unless --path names it: {}", default_keep().join(", ")),
         };
-        let (id, paths) = (GroupKind::of(kind), some_of(paths, usize::MAX));
+        let id = GroupKind::of(kind);
+        let paths = some_of(paths, usize::MAX);
         // A name of its own for each state of the object keeps the journals of several fixes apart.
         let mut checksum = flate2::Crc::new();
         checksum.update(

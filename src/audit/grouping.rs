@@ -95,7 +95,8 @@ impl Grouping<'_> {
 
 impl Group<'_> {
     fn scope(&self) -> (BTreeSet<ShortTarget>, BTreeSet<String>) {
-        let (mut names, mut namespaces) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+        let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut namespaces = BTreeSet::new();
         for CurableObject { kind, object, .. } in &self.objects {
             names.entry(GroupKind::of(kind)).or_default().insert(object.metadata.name.clone());
             namespaces.extend(Some(object.metadata.namespace.clone()).filter(|name| !name.is_empty()));

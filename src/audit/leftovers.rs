@@ -8,7 +8,8 @@ use crate::{
 
 /// `present` are the object's fields. A struct is one part, unless its fields have different owners.
 pub fn leftovers(schema: &Schema, present: &FieldSet, sent: &FieldSet, entries: &Entries) -> Vec<Path> {
-    let (mut found, mut to_visit) = (Vec::new(), vec![Path::default()]);
+    let mut found = Vec::new();
+    let mut to_visit = vec![Path::default()];
     while let Some(parent) = to_visit.pop() {
         for (element, part) in present.at(&parent).children() {
             let path = parent.join(element.clone());

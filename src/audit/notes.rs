@@ -4,10 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::{common::text::{quoted, some_of}, migration::forecast::is_only_metadata, probe::looks_defaulted, ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry}, tools::{helm, is_system_name, kubectl::{CLIENT_SIDE_APPLY, self}, self}};
-use super::{leftovers::{is_kept, part_around}, shadow::Shadow};
-
-
+use super::{
+    leftovers::{is_kept, part_around},
+    shadow::Shadow,
+};
+use crate::{
+    common::text::{quoted, some_of},
+    migration::forecast::is_only_metadata,
+    probe::looks_defaulted,
+    ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry},
+    tools::{
+        self, helm, is_system_name,
+        kubectl::{self, CLIENT_SIDE_APPLY},
+    },
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Remark {
@@ -130,9 +140,10 @@ pub fn by_fields<'a>(kind: &KindModel, entries: &'a Entries, shadows: &[Shadow<'
     let is_shadow = |entry: &Entry| shadows.iter().any(|shadow| shadow.legacy.same_identity(entry));
     let deployer = appliers().max_by_key(|applier| applier.fields.leaves().len());
     for other in main_entries(entries).filter(|other| !is_shadow(other) && other.manager != CLIENT_SIDE_APPLY) {
-        let (remark, applier) = match other.is_apply() {
-            true => (Remark::SecondApplier, appliers().find(|applier| may_have_replaced(applier, other))),
-            false => (Remark::OtherWriter, deployer),
+        let (remark, applier) = if other.is_apply() {
+            (Remark::SecondApplier, appliers().find(|applier| may_have_replaced(applier, other)))
+        } else {
+            (Remark::OtherWriter, deployer)
         };
         let Some(applier) = applier else { continue };
         // Controllers label and annotate all the time.

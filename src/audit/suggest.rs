@@ -37,7 +37,8 @@ pub fn suggest(
     next: &NextStep,
     passed_over: impl Fn(&str),
 ) -> Vec<Suggestion> {
-    let (mut stale, mut scaled) = (Grounds::new(), Grounds::new());
+    let mut stale = Grounds::new();
+    let mut scaled = Grounds::new();
     let mut pairs: BTreeMap<_, Grounds<'_>> = BTreeMap::new();
     for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
         match &finding.concern {
@@ -76,7 +77,8 @@ pub fn suggest(
         if let Some(name) = name {
             draft.name = format!("{}-{}", slug(name), draft.name);
         }
-        let (names, selector) = (Vec::from_iter(name.map(String::from)), selector.cloned());
+        let names = Vec::from_iter(name.map(String::from));
+        let selector = selector.cloned();
         let narrowed = |target| ShortTarget { names: names.clone(), selector: selector.clone(), ..target };
         draft.spec.targets = draft.spec.targets.into_iter().map(narrowed).collect();
         draft
@@ -177,7 +179,8 @@ fn left_stuck(target: &str, evidence: &Grounds<'_>, next: &NextStep) -> Vec<Stri
     else {
         return Vec::new();
     };
-    let (fix, target) = (next.fix(kind, object, Some(target), slice::from_ref(path), &[]), quoted(target));
+    let fix = next.fix(kind, object, Some(target), slice::from_ref(path), &[]);
+    let target = quoted(target);
     vec![
         format!(
             "That leaves the stuck fields in place. `audit --manifests FILE --to {target}` lists them. To have one go:"

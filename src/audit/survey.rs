@@ -1,13 +1,25 @@
 //! Sums up one kind's objects as they stream past.
 
-use std::{cmp::Reverse, collections::{BTreeMap, BTreeSet, HashMap}};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
 
 use jiff::Timestamp;
 
-use crate::{migration::follow::Inherited, object::{GroupKind, Metadata, ObjectKey}, probe::looks_defaulted, ssa::{Entries, KindModel, Operation, Path, WireEntry}, tools::{Takeover, is_shared_name, self}};
-use super::{findings::{Concern, EntryName, Finding, KindNote, KindSurvey, ManagerUse, PathCount}, leftovers::part_around, notes::{Notes, Remark, Remarked, self}, shadow::{as_applied, shadows}};
-
-
+use super::{
+    findings::{Concern, EntryName, Finding, KindNote, KindSurvey, ManagerUse, PathCount},
+    leftovers::part_around,
+    notes::{self, Notes, Remarked},
+    shadow::{as_applied, shadows},
+};
+use crate::{
+    migration::follow::Inherited,
+    object::{GroupKind, Metadata, ObjectKey},
+    probe::looks_defaulted,
+    ssa::{Entries, KindModel, Operation, Path, WireEntry},
+    tools::{self, Takeover, is_shared_name},
+};
 
 /// Past ten Update entries the server starts merging the oldest.
 const MANY_ENTRIES: usize = 10;
@@ -98,7 +110,9 @@ impl Surveyor {
         if entries.len() >= MANY_ENTRIES || entries.iter().map(WireEntry::size).sum::<usize>() >= MANY_BYTES {
             self.find(Concern::Bloat, object);
         }
-        notes::by_names(&self.model, entries).into_iter().for_each(|remarked| self.note(remarked, object));
+        for remarked in notes::by_names(&self.model, entries) {
+            self.note(remarked, object);
+        }
         if entries.len() > 1 && entries.iter().any(|entry| entry.operation == Operation::Apply) {
             self.find_shadows(object, inherited);
         }
@@ -186,9 +200,12 @@ impl Surveyor {
         };
         let entries = as_applied(&entries, inherited);
         let shadows = shadows(&self.model, object, &entries);
-        notes::by_fields(&self.model, &entries, &shadows).into_iter().for_each(|remarked| self.note(remarked, object));
+        for remarked in notes::by_fields(&self.model, &entries, &shadows) {
+            self.note(remarked, object);
+        }
         for shadow in shadows {
-            let (legacy, applier) = (shadow.legacy, &shadow.applier.manager);
+            let legacy = shadow.legacy;
+            let applier = &shadow.applier.manager;
             let stuck = shadow.stuck.iter().find(|path| !looks_defaulted(&self.model, path));
             let writer = EntryName::new(&legacy.manager, legacy.operation, &legacy.subresource);
             let seen = self

@@ -2,17 +2,33 @@
 
 use tracing::level_filters::LevelFilter;
 
-use crate::{api::{BackupLevel, SKIP_ANNOTATION, Spec}, audit::Fix, cluster::{Cluster, Connection}, engine::{JournalUse, report::Activity}, migration::{ownership::Retention, plan::{Consequence, Migration, Preview, State}}, sources};
-use super::{Error, Exit, args::FixArgs, one_object, output, pass::Pass, report::{PassResult, Undo, self}, signals};
-
-
+use super::{
+    Error, Exit,
+    args::FixArgs,
+    one_object, output,
+    pass::Pass,
+    report::{self, PassResult, Undo},
+    signals,
+};
+use crate::{
+    api::{BackupLevel, SKIP_ANNOTATION, Spec},
+    audit::Fix,
+    cluster::{Cluster, Connection},
+    engine::{JournalUse, report::Activity},
+    migration::{
+        ownership::Retention,
+        plan::{Consequence, Migration, State},
+    },
+    sources,
+};
 
 pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
     output::start_logging(&args.writing, LevelFilter::WARN);
     let cluster = Cluster::connect(connection).await?;
     let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
     let next = args.writing.access.state.next_step(connection);
-    let (settings, interrupted) = (args.writing.settings(&cluster, JournalUse::Keep), signals::interruption()?);
+    let settings = args.writing.settings(&cluster, JournalUse::Keep);
+    let interrupted = signals::interruption()?;
     let pass = Pass::new(cluster, settings, interrupted);
     let run = async |activity| {
         let outcome = pass.run(vec![migration.clone()], |_| activity).await?.pop().ok_or(Error::Interrupted);
@@ -26,7 +42,12 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     {
         (planned.hint, planned.rows) = (Some(format!("Nothing to move: {if_nothing_moves}.")), Vec::new());
     }
-    if planned.rows.iter().filter_map(|row| row.preview.as_deref()).any(|preview| preview.has(Consequence::BreaksManifest)) {
+    if planned
+        .rows
+        .iter()
+        .filter_map(|row| row.preview.as_deref())
+        .any(|preview| preview.has(Consequence::BreaksManifest))
+    {
         planned.hint =
             Some("Not fixed, since the apply would then be rejected. Add what depends on it as another --path.".into());
         return report::show(&[planned], &args.results, false).map(|exit| exit.max(Exit::NeedsAttention));

@@ -34,7 +34,9 @@ pub fn check(outcomes: &[PassResult], dangers: &[Danger]) -> Exit {
     if !dangers.is_empty() && complaints.is_empty() && is_empty {
         complaints.push("--fail-on fails: nothing was checked, since no object is in scope".into());
     }
-    complaints.iter().for_each(|complaint| output::note(complaint));
+    for complaint in complaints.iter() {
+        output::note(complaint);
+    }
     if complaints.is_empty() { Exit::Done } else { Exit::NeedsAttention }
 }
 

@@ -96,7 +96,9 @@ impl InCluster {
         };
         match with_retries(RETRIES, ApiError::is_transient, &list).await {
             Ok(namespaces) => {
-                ours.iter_mut().chain(&mut self.writers).for_each(|one| one.select_namespaces(&namespaces))
+                for one in ours.iter_mut().chain(&mut self.writers) {
+                    one.select_namespaces(&namespaces);
+                }
             }
             Err(error @ ApiError::Forbidden(_)) => self
                 .warnings

@@ -2,9 +2,19 @@
 
 use tracing::level_filters::LevelFilter;
 
-use crate::{api::{BackupLevel, Mode}, cluster::{Cluster, Connection}, engine::report::Activity};
-use super::{Error, Exit, args::MigrateArgs, given::{add_manifests, read_files, require_one_reader_of_stdin}, output, pass::Pass, report, revert, signals, turn};
-
+use super::{
+    Error, Exit,
+    args::MigrateArgs,
+    given::{add_manifests, read_files, require_one_reader_of_stdin},
+    output,
+    pass::Pass,
+    report, revert, signals, turn,
+};
+use crate::{
+    api::{BackupLevel, Mode},
+    cluster::{Cluster, Connection},
+    engine::report::Activity,
+};
 
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {
     output::start_logging(&args.writing, LevelFilter::WARN);

@@ -1,19 +1,31 @@
 //! `plan --objects`: the plan for a dump, in which every question to the server goes unanswered.
 
-use std::{collections::{BTreeMap, BTreeSet}, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 
-use crate::{api::{Counts, Mode, StaleVersions}, common::text::some_of, engine::report::{Matched, Row, Tally}, migration::plan::{Detail, Migration, MigrationPlan, PeerRole, Peers, Plan, Planner}, probe::Evidence, sources::DumpedObject, ssa::KindModel, store};
-use super::report::{PassResult, ReadFrom, Tense, self};
-
-
+use super::report::{self, PassResult, ReadFrom, Tense};
+use crate::{
+    api::{Counts, Mode, StaleVersions},
+    common::text::some_of,
+    engine::report::{Matched, Row, Tally},
+    migration::plan::{Detail, Migration, MigrationPlan, PeerRole, Peers, Plan, Planner},
+    probe::Evidence,
+    sources::DumpedObject,
+    ssa::KindModel,
+    store,
+};
 
 pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<PassResult> {
     let namespaces = objects.iter().filter(|object| object.kind.group.is_empty() && object.kind.kind == "Namespace");
     let namespaces: BTreeMap<_, _> =
         namespaces.map(|namespace| (namespace.metadata.name.as_str(), &namespace.metadata)).collect();
-    migrations.iter_mut().for_each(|migration| migration.select_namespaces(namespaces.values().copied()));
+    for migration in migrations.iter_mut() {
+        migration.select_namespaces(namespaces.values().copied());
+    }
     let migrations: Vec<_> = migrations.into_iter().map(Arc::new).collect();
     let planned = migrations.iter().filter(|migration| migration.spec.mode != Mode::Revert);
     let mut everyone: Peers = planned.map(|migration| (migration.clone(), PeerRole::Later)).collect();
@@ -25,11 +37,14 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
             detail: Detail::Entries,
             fits_journal: store::fits,
         });
-        let (mut scanned, mut rows, mut managers) = (0, Vec::new(), BTreeSet::new());
+        let mut scanned = 0;
+        let mut rows = Vec::new();
+        let mut managers = BTreeSet::new();
         let mut matched = Matched::default();
         let error = blocker(migration, objects, |name| namespaces.contains_key(name));
         for DumpedObject { api_version, kind, metadata } in objects.iter().filter(|_| error.is_none()) {
-            let (id, kind) = (kind, KindModel::by_name(&kind.group, &kind.kind, api_version));
+            let id = kind;
+            let kind = KindModel::by_name(&kind.group, &kind.kind, api_version);
             if migration.selects(&kind, metadata) {
                 matched.note(id.clone(), metadata);
                 scanned += 1;

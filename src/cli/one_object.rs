@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use crate::{cluster::{ApiError, Catalog, Cluster, Discovery, Reader, Resource, with_retries}, common::text::some_of, object::{Chosen, GroupKind, Object, ObjectKey}, sources::DumpedObject};
 use super::{Error, args::ChosenArgs};
-
-
+use crate::{
+    cluster::{ApiError, Cluster, Reader, Resource},
+    common::text::some_of,
+    object::{Chosen, GroupKind, ObjectKey},
+    sources::DumpedObject,
+};
 
 /// With no cluster there is no discovery to ask for these.
 const SHORT_NAMES: [(&str, &str); 14] = [
@@ -66,7 +69,6 @@ pub fn require_known(chosen: &Chosen, known: &BTreeSet<(GroupKind, ObjectKey)>, 
         _ => Ok(()),
     }
 }
-
 
 pub fn read_error(resource: &Resource, key: &ObjectKey, error: ApiError) -> Error {
     match error {

@@ -1,6 +1,9 @@
 //! Results on standard output, and notes, logs and progress on standard error.
 
-use std::{io::{IsTerminal, Write, self}, time::Duration};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -8,10 +11,11 @@ use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 
+use super::{
+    Error,
+    args::{Format, LogFormat, WritingArgs},
+};
 use crate::common::text;
-use super::{Error, args::{Format, LogFormat, WritingArgs}};
-
-
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -105,10 +109,6 @@ pub fn progress_bar(title: &str) -> ProgressBar {
     }
     bar
 }
-
-
-
-
 
 /// Structured logs, on standard error.
 pub fn start_logging(args: &WritingArgs, default_level: LevelFilter) {

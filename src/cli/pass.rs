@@ -62,8 +62,8 @@ impl Pass {
         let mut outcomes = Vec::new();
         for migration in migrations.into_iter().take_while(|_| !self.interrupted.is_cancelled()) {
             self.engine.set_peers(peers.clone());
-            let (activity, totals) =
-                (activity(migration.spec.mode), totals.remove(&migration.name).unwrap_or_default());
+            let activity = activity(migration.spec.mode);
+            let totals = totals.remove(&migration.name).unwrap_or_default();
             let mut outcome = self.run_one(migration, activity, totals, unread.clone()).await;
             outcome.warnings.append(&mut warnings);
             peers.note_planned(&outcome.migration.name, outcome.rows.iter().filter_map(Row::unwritten));
@@ -100,7 +100,8 @@ impl Pass {
         let (Progress { summary, written, .. }, rows) = ended.report();
         let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
         let source = ReadFrom::Cluster { unread_journals, unread_migrations };
-        let (warnings, nothing_checked) = (caveats, migration.nothing_checked(summary).filter(|_| error.is_none()));
+        let warnings = caveats;
+        let nothing_checked = migration.nothing_checked(summary).filter(|_| error.is_none());
         PassResult { migration, tense, summary, written, rows, hint, warnings, notes, source, nothing_checked, error }
     }
 }

@@ -25,8 +25,8 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
             migrations.push(fetch(&cluster, name).await?);
         }
         add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
-        let (settings, activity) =
-            (args.access.settings(&cluster), |mode| Activity::preview_of(mode, args.results.detail()));
+        let settings = args.access.settings(&cluster);
+        let activity = |mode| Activity::preview_of(mode, args.results.detail());
         Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {
         add_manifests(&mut migrations, &args.manifests, "default")?;

@@ -2,13 +2,19 @@
 
 use tracing::level_filters::LevelFilter;
 
-use crate::{api::{Mode, Spec}, cluster::{ApiError, Cluster, Connection}, engine::{JournalUse, report::Activity}, operator::controller::{is_in_force, spec_of}, store::Store};
 use super::{Error, Exit, args::RevertArgs, given::validate, one_object, output, pass::Pass, report, signals};
-
+use crate::{
+    api::{Mode, Spec},
+    cluster::{ApiError, Cluster, Connection},
+    engine::{JournalUse, report::Activity},
+    operator::controller::{is_in_force, spec_of},
+    store::Store,
+};
 
 pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, Error> {
     output::start_logging(&args.writing, LevelFilter::WARN);
-    let (name, cluster) = (&args.name, Cluster::connect(connection).await?);
+    let name = &args.name;
+    let cluster = Cluster::connect(connection).await?;
     let settings = args.writing.settings(&cluster, JournalUse::Keep);
     if !args.dry_run {
         refuse_if_it_would_migrate_again(&cluster, name).await?;
@@ -29,9 +35,10 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
 pub async fn require_journal(store: &Store, name: &str) -> Result<(), Error> {
     let namespace = store.namespace().to_owned();
     let journals = store.journals().await.map_err(|error| Error::ReadJournal(namespace.clone(), error))?;
-    match journals.contains_key(name) {
-        true => Ok(()),
-        false => Err(Error::FindJournal { namespace, name: name.into(), others: journals.into_keys().collect() }),
+    if journals.contains_key(name) {
+        Ok(())
+    } else {
+        Err(Error::FindJournal { namespace, name: name.into(), others: journals.into_keys().collect() })
     }
 }
 

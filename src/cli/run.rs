@@ -5,12 +5,17 @@ use std::sync::Arc;
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use crate::{cluster::{ApiError, Cluster, Connection}, engine::{JournalUse, Settings}, operator::{admin::{Health, self}, controller::Process, lease::Election}, tools::OWN_MANAGER};
 use super::{Error, Exit, args::RunArgs, output, signals};
-
-
-
-
+use crate::{
+    cluster::{ApiError, Cluster, Connection},
+    engine::{JournalUse, Settings},
+    operator::{
+        admin::{self, Health},
+        controller::Process,
+        lease::Election,
+    },
+    tools::OWN_MANAGER,
+};
 
 /// Over HTTP/2. This many watches fit the chart's memory limit, with room left for the tracked objects.
 const MAX_SHARED_WATCHES: usize = 5000;

@@ -8,7 +8,8 @@ use super::Error;
 /// Cancelled by the first signal. Ctrl-C after that ends the process at once, which the journal makes safe too.
 pub fn interruption() -> Result<CancellationToken, Error> {
     let listen = |kind| signal(kind).map_err(Error::ListenForSignals);
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
     let token = CancellationToken::new();
     let interrupted = token.clone();
     tokio::spawn(async move {

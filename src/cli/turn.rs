@@ -2,9 +2,17 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{api::Mode, cluster::{ApiError, Cluster, retried, with_retries}, engine::{JournalUse, Settings}, migration::plan::Migration, operator::{controller::{is_in_force, spec_of}, lease::Election}};
 use super::{Error, output};
-
+use crate::{
+    api::Mode,
+    cluster::{ApiError, Cluster, retried},
+    engine::{JournalUse, Settings},
+    migration::plan::Migration,
+    operator::{
+        controller::{is_in_force, spec_of},
+        lease::Election,
+    },
+};
 
 const LEASE: &str = "ssa-migrator-migrate";
 

@@ -14,7 +14,8 @@ impl Cluster {
             Need::StoredSize => Answer::StoredSize(self.protobuf_size(resource, key).await?),
             Need::Probe(version, values) => Answer::Probe(self.probe(resource, object, version, values).await?),
             Need::DryRun(entries) => {
-                let (resource_version, has_entries) = (&object.resource_version, !object.managed_fields.is_empty());
+                let resource_version = &object.resource_version;
+                let has_entries = !object.managed_fields.is_empty();
                 let stored = self.dry_run(Write { resource, key, resource_version, entries, has_entries }).await?;
                 stored.map_or(Answer::Unavailable, Answer::Object)
             }

@@ -93,7 +93,8 @@ impl Catalog {
     /// One target's trouble never keeps another from being resolved. With `needs_crds`, a custom kind whose CRD we may
     /// not read is a blocker, where otherwise its one served version would be taken for its only one.
     pub async fn resolve(&self, targets: &[Target], needs_crds: bool) -> Resolution {
-        let (started, mut tries) = (Instant::now(), 0);
+        let started = Instant::now();
+        let mut tries = 0;
         loop {
             let resolution = self.resolve_once(targets, needs_crds).await;
             if resolution.schema_pending.is_empty() || started.elapsed() > SCHEMA_PATIENCE {

@@ -101,8 +101,10 @@ impl Cluster {
         choose: impl Fn(&Link) -> Arc<kube::Client>,
         call: Call<'_>,
     ) -> Result<(Response<Body>, Arc<kube::Client>), ApiError> {
-        let (needs, request) = (call.needs, call.into_request()?);
-        let (mut retries, mut may_renew) = (self.retries_after_429, true);
+        let needs = call.needs;
+        let request = call.into_request()?;
+        let mut retries = self.retries_after_429;
+        let mut may_renew = true;
         loop {
             let link = self.links.current();
             let client = choose(&link);
@@ -163,8 +165,9 @@ pub(super) fn chunks(body: Body, silence: Duration) -> impl Stream<Item = io::Re
 
 /// serde's message would quote the value that it stumbled on.
 pub(super) fn unreadable_answer(error: serde_json::Error) -> ApiError {
-    match error.is_io() || error.is_eof() {
-        true => ApiError::Network("the answer broke off".into()),
-        false => ApiError::Server("the API server's answer can't be read".into()),
+    if error.is_io() || error.is_eof() {
+        ApiError::Network("the answer broke off".into())
+    } else {
+        ApiError::Server("the API server's answer can't be read".into())
     }
 }

@@ -139,7 +139,8 @@ impl Discovery {
         let Some(version) = target.version.as_deref().filter(|version| !version.is_empty()) else { return Ok(kinds) };
         kinds.retain(|kind| kind.api_versions.contains(&api_version(group, version)));
         if kinds.is_empty() {
-            let (id, served) = (&first.id, first.api_versions.join(", "));
+            let id = &first.id;
+            let served = first.api_versions.join(", ");
             let message = format!(
                 "{id} is not served at version {version}, but at {served}. Use one of those, or omit `version`."
             );

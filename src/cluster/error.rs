@@ -54,9 +54,10 @@ impl ApiError {
         };
         // A webhook may deny with any code, even one that means something else.
         if let Some(webhook) = named("admission webhook", '"') {
-            return match status.message.ends_with("\" does not support dry run") {
-                true => Self::NoDryRun(webhook),
-                false => Self::Denied(format!("admission webhook {webhook} denied the request (HTTP {code})")),
+            return if status.message.ends_with("\" does not support dry run") {
+                Self::NoDryRun(webhook)
+            } else {
+                Self::Denied(format!("admission webhook {webhook} denied the request (HTTP {code})"))
             };
         }
         if let Some(policy) = named("ValidatingAdmissionPolicy", '\'') {

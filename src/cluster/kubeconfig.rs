@@ -109,9 +109,10 @@ impl Access {
             }
         }
         // kube panics on a token with a control character, which an HTTP header can't hold.
-        match user.token.as_ref().is_some_and(|token| token.expose_secret().contains(char::is_control)) {
-            true => Err(ConfigError::SendToken),
-            false => Ok(config),
+        if user.token.as_ref().is_some_and(|token| token.expose_secret().contains(char::is_control)) {
+            Err(ConfigError::SendToken)
+        } else {
+            Ok(config)
         }
     }
 }

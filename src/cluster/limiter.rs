@@ -35,7 +35,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_request_waits_for_the_one_before_unless_that_hangs() {
         for (first_takes, second_starts) in [(1, 1), (60, 2)] {
-            let (limiter, start) = (RequestLimiter::new(1), Instant::now());
+            let limiter = RequestLimiter::new(1);
+            let start = Instant::now();
             let first = limiter.take(sleep(Duration::from_secs(first_takes)));
             let second = limiter.take(async { start.elapsed().as_secs() });
             assert_eq!(tokio::join!(biased; first, second).1, second_starts);

@@ -42,7 +42,8 @@ impl Cluster {
 
     /// Sends the status and the identity alone. The UID keeps it off a later migration of the same name.
     pub async fn apply_status(&self, name: &str, uid: &str, status: &Status) -> Result<(), ApiError> {
-        let (api_version, kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
+        let api_version = ManagedFieldsMigration::api_version(&());
+        let kind = ManagedFieldsMigration::kind(&());
         let body =
             json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "uid": uid}, "status": status});
         self.send(Call::apply_status(&Collection::migrations(), name, &body)).await.map(drop)

@@ -53,7 +53,8 @@ impl Multiplexer {
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(config.connect_timeout);
         let layers = (config.base_uri_layer(), config.auth_layer().ok()?, config.extra_headers_layer().ok()?);
-        let (limit, address) = (MOST_WATCHES_PER_CONNECTION as usize, config.cluster_url.clone());
+        let limit = MOST_WATCHES_PER_CONNECTION as usize;
+        let address = config.cluster_url.clone();
         Some(Self {
             limit,
             address,

@@ -37,7 +37,12 @@ pub async fn retried<T, F: Future<Output = Result<T, ApiError>>>(attempt: impl F
 impl Reader {
     pub async fn new(cluster: &Cluster) -> Result<Self, ApiError> {
         let discovery = retried(|| cluster.discover()).await?;
-        Ok(Self { cluster: cluster.clone(), discovery, catalog: Catalog::new(cluster.clone()), resources: Lock::default() })
+        Ok(Self {
+            cluster: cluster.clone(),
+            discovery,
+            catalog: Catalog::new(cluster.clone()),
+            resources: Lock::default(),
+        })
     }
 
     pub async fn find(&self, id: &GroupKind) -> Result<Arc<Resource>, Unserved> {

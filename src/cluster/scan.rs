@@ -76,7 +76,8 @@ impl Cluster {
         namespace: Option<&str>,
         params: &ListParams,
     ) -> Result<(Vec<Object>, String), ApiError> {
-        let (collection, kind) = (resource.collection(namespace), &resource.model);
+        let collection = resource.collection(namespace);
+        let kind = &resource.model;
         let page: Page<Box<RawValue>> = self.page(Call::list(&collection, params), LONGEST_WHOLE_PAGE).await?;
         let objects = page.items.iter().flatten().map(|item| Object::from_list(item, &kind.api_version, &kind.kind));
         Ok((objects.collect::<Result<_, _>>().map_err(unreadable_answer)?, page.metadata.r#continue))

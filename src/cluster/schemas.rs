@@ -76,13 +76,14 @@ impl Schemas {
     ) -> Result<Published, ApiError> {
         let document = self.documents.lock().entry(api_version.into()).or_default().clone();
         let mut document = document.lock().await;
-        let (name, is_crd) = (&kind.kind, crd.is_some());
+        let name = &kind.kind;
+        let is_crd = crd.is_some();
         if let Some(crd) = crd {
             document.notice(name, crd);
         }
         let seen = document.crds.get(name);
-        let (may_change, is_accepted) =
-            (seen.is_some_and(SeenCrd::may_change), seen.map(|seen| seen.accepted.is_some()));
+        let may_change = seen.is_some_and(SeenCrd::may_change);
+        let is_accepted = seen.map(|seen| seen.accepted.is_some());
         // Nothing tells of an upgrade of Kubernetes or of an aggregated server, so their documents are always asked for.
         let is_known = document.schemas.contains_key(name) && is_accepted != Some(false);
         if may_change || !is_known || !is_crd {
@@ -133,7 +134,8 @@ impl Document {
         if let Some((_, result)) = self.asked.as_ref().filter(|(time, _)| *time >= since) {
             return result.clone();
         }
-        let (time, result) = (Instant::now(), self.download(cluster, group, api_version).await);
+        let time = Instant::now();
+        let result = self.download(cluster, group, api_version).await;
         if result.as_ref().is_err_and(|error| !error.is_transient()) {
             self.etag = None;
         }
@@ -143,7 +145,9 @@ impl Document {
     async fn download(&mut self, cluster: &Cluster, group: &str, api_version: &str) -> Result<(), ApiError> {
         let path = format!("/openapi/v3{}", api_root(api_version));
         if let Some((etag, json)) = cluster.send_if_changed(Call::path(&path), self.etag.as_ref()).await? {
-            let (group, version, old) = (group.to_owned(), version_of(api_version).to_owned(), self.schemas.clone());
+            let group = group.to_owned();
+            let version = version_of(api_version).to_owned();
+            let old = self.schemas.clone();
             // A large document takes long enough to delay the Lease.
             let parts = tokio::task::spawn_blocking(move || parts(&json, &group, &version, &old)).await;
             (self.etag, self.schemas) = (etag, parts.map_err(|_| ApiError::Network("interrupted".into()))?);
@@ -189,7 +193,8 @@ mod tests {
             (&[(1, 1), (2, 1), (2, 2)], true),
             (&[(1, 1), (2, 1), (1, 1)], true),
         ] {
-            let (mut document, mut schema) = (Document::default(), None);
+            let mut document = Document::default();
+            let mut schema = None;
             for (generation, &(schema_hash, published)) in (1..).zip(steps) {
                 document.schemas.insert("Thing".into(), (published, crate::ssa::apply::tests::schema().into()));
                 document.notice("Thing", Edition { uid: "one".into(), generation, schema_hash });

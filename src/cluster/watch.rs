@@ -64,7 +64,8 @@ impl Cluster {
         if !multiplexer.learn_limit().await && !multiplexer.learn_limit().await {
             return false;
         }
-        let (client, config) = (link.client.clone(), link.config.clone());
+        let client = link.client.clone();
+        let config = link.config.clone();
         self.links.replace(Link { multiplexer: Some(multiplexer), client, config });
         true
     }

@@ -91,8 +91,8 @@ impl Cluster {
         object: &Metadata,
         api_version: &str,
     ) -> Result<(), ApiError> {
-        let (collection, patch) =
-            (resource.collection_of(&object.key()).at(api_version), [guard(&object.resource_version)?]);
+        let collection = resource.collection_of(&object.key()).at(api_version);
+        let patch = [guard(&object.resource_version)?];
         let call = Call::json_patch(&collection, &object.name, &patch_params().dry_run(), &patch);
         self.send(call.metadata_only()).await.map(drop)
     }
@@ -139,7 +139,8 @@ impl Cluster {
     }
 
     async fn patch_entries(&self, write: Write<'_>, params: PatchParams, whole: bool) -> Result<Object, ApiError> {
-        let (path, value) = (ENTRIES, Operand::Entries(write.entries));
+        let path = ENTRIES;
+        let value = Operand::Entries(write.entries);
         let set = if write.has_entries { Operation::Replace { path, value } } else { Operation::Add { path, value } };
         let collection = write.resource.collection_of(write.key);
         let call = Call::json_patch(&collection, write.key.name(), &params, &[set, guard(write.resource_version)?]);

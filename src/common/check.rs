@@ -51,7 +51,8 @@ mod tests {
 
     #[test]
     fn only_two_passes_make_a_pass() {
-        let (unmade, failed) = (|why: &str| NotMade(why.into()), |what: &str| Failed(what.into()));
+        let unmade = |why: &str| NotMade(why.into());
+        let failed = |what: &str| Failed(what.into());
         for (first, second, expected) in [
             (Passed, Passed, Passed),
             (Passed, unmade("b"), unmade("b")),

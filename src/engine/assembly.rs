@@ -57,7 +57,8 @@ pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> 
 
 /// Ends after a stop, when the writes in flight are done.
 pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs: Jobs) -> Option<()> {
-    let (stop, keeps_journal) = (&context.stop, context.engine.settings.journal == JournalUse::Keep);
+    let stop = &context.stop;
+    let keeps_journal = context.engine.settings.journal == JournalUse::Keep;
     let read_journal = |unreadable_as| stop.run_until_cancelled(journalling::open(context, unreadable_as));
     match activity {
         Activity::Migrate => {
@@ -81,7 +82,8 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
         Activity::Revert => {
             let history = read_journal(State::Failed).await?;
             // The journal already holds what a revert writes, so its own intents are kept in memory only.
-            let (reverting, intents) = (Reverting::new(context, &history), Recorder::new(None, "", Totals::default()));
+            let reverting = Reverting::new(context, &history);
+            let intents = Recorder::new(None, "", Totals::default());
             let write = worker::write_all(context, &reverting, &intents, jobs);
             tokio::join!(feed::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds), write);
         }

@@ -73,7 +73,8 @@ where
 }
 
 fn load(context: &Context, history: &History, unreadable_as: UnreadableAs) {
-    let (namespace, kind) = (context.engine.store.namespace(), KindModel::by_name("", "ConfigMap", "v1"));
+    let namespace = context.engine.store.namespace();
+    let kind = KindModel::by_name("", "ConfigMap", "v1");
     let unreadable = history.unreadable.iter().map(|(name, error)| {
         let notice = Notice::new(ObjectReason::UnreadableRecord, format!("this journal record {error}."));
         tracing::warn!(record = name, "{}", notice.message);

@@ -68,7 +68,8 @@ pub async fn compact(context: &Context, census: &Census) {
 
 /// An object that the run does not see may exist and no longer be selected, so its namespace is listed to make sure.
 async fn find_gone(context: &Context, census: &Census, history: &History) -> Result<HashSet<Uid>, ApiError> {
-    let (mut gone, unmarked) = (HashSet::new(), context.journal.unmarked_in(history));
+    let mut gone = HashSet::new();
+    let unmarked = context.journal.unmarked_in(history);
     let is_unseen = |uid| census.seen.binary_search(&uid).is_err() && !unmarked.contains(&uid);
     for resource in &census.resources {
         let unseen = history.open_objects(&resource.group_kind(), is_unseen);

@@ -74,7 +74,8 @@ impl Run {
         });
         let state = RunState::new(context.clone(), activity, setup.counts_peer, setup.reads);
         let (to_observers, progress) = watch::channel(state.snapshot().progress());
-        let ((jobs, jobs_to_do), (maintenance, maintenance_to_do)) = (mpsc::channel(1), mpsc::channel(1));
+        let (jobs, jobs_to_do) = mpsc::channel(1);
+        let (maintenance, maintenance_to_do) = mpsc::channel(1);
         let mut event_loop = EventLoop {
             context: context.clone(),
             state,

@@ -121,7 +121,8 @@ impl RunState {
         let old = self.context.planner();
         let peers = all.iter().filter(|(peer, role)| peer.name != old.migration.name && (self.counts_peer)(role));
         let peers: Peers = peers.cloned().collect();
-        let (came, went) = (peers.not_in(&old.peers), old.peers.not_in(&peers));
+        let came = peers.not_in(&old.peers);
+        let went = old.peers.not_in(&peers);
         // A wait can end in a preview only through the assumed write of a peer that is itself only previewed.
         let has_drafts = peers.iter().chain(went.iter()).any(|(_, role)| *role != PeerRole::Writer);
         *self.context.planner.lock() = Planner { peers, ..Planner::clone(&old) }.into();
@@ -159,7 +160,8 @@ impl RunState {
 
     pub fn snapshot(&self) -> Snapshot<'_> {
         let Self { activity, tracker, managers, matched, blockers, journal, .. } = self;
-        let (recorder, size) = (&self.context.journal, self.context.journal.size());
+        let recorder = &self.context.journal;
+        let size = self.context.journal.size();
         let counts = JournalCounts {
             migrated: recorder.totals().migrated,
             written: recorder.confirmed(),
@@ -237,8 +239,10 @@ impl RunState {
     fn on_apply(&mut self, target: TargetId, kind: &Kind, object: &Metadata, now: Instant) {
         self.context.journal.observe(object);
         self.follow(target, object);
-        let (context, planner) = (&self.context, self.context.planner());
-        let (key, uid) = (Key { target, object: object.key() }, Uid::of(&object.uid));
+        let context = &self.context;
+        let planner = self.context.planner();
+        let key = Key { target, object: object.key() };
+        let uid = Uid::of(&object.uid);
         if !planner.migration.selects(&kind.resource.model, object) {
             context.journal.release_predecessors(uid);
             return self.tracker.on(Event::Deleted(key, uid), now);

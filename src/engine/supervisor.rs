@@ -77,7 +77,9 @@ impl Supervisor {
             .peers
             .send_modify(|known| *known = self.peers(known, |name| fresh.iter().any(|(new, _)| *new == name)));
         self.tasks.retain(|_, task| !task.is_finished());
-        fresh.into_iter().filter_map(|(_, started)| started).for_each(|(run, work)| self.start(run, work));
+        for (run, work) in fresh.into_iter().filter_map(|(_, started)| started) {
+            self.start(run, work);
+        }
         true
     }
 
@@ -116,7 +118,8 @@ impl Supervisor {
 
     fn start(&mut self, mut run: Run, work: impl Future<Output: Send> + Send + 'static) {
         let name = run.migration.name.clone();
-        let (predecessor, reports) = (self.tasks.remove(&name), self.reports.clone());
+        let predecessor = self.tasks.remove(&name);
+        let reports = self.reports.clone();
         let task = tokio::spawn(async move {
             // The run reads the journal first, which must have the last writes of the generation before.
             if let Some(predecessor) = predecessor {

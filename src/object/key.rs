@@ -83,9 +83,10 @@ pub struct Chosen {
 
 impl Chosen {
     pub fn includes(&self, kind: &GroupKind, key: &ObjectKey) -> bool {
-        match self.objects.is_empty() {
-            true => self.namespace.is_none() || self.namespace.as_deref() == key.namespace(),
-            false => self.objects.iter().any(|own| (&own.0, &own.1) == (kind, key)),
+        if self.objects.is_empty() {
+            self.namespace.is_none() || self.namespace.as_deref() == key.namespace()
+        } else {
+            self.objects.iter().any(|own| (&own.0, &own.1) == (kind, key))
         }
     }
 }

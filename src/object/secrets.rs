@@ -6,7 +6,8 @@ use crate::ssa::{Element, FieldSet, LAST_APPLIED, Path, Schema};
 
 /// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
 pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
-    let (mut found, mut to_visit) = (Vec::new(), vec![(Path::default(), schema.root(), object)]);
+    let mut found = Vec::new();
+    let mut to_visit = vec![(Path::default(), schema.root(), object)];
     while let Some((path, node, value)) = to_visit.pop() {
         match node.parts_of(value) {
             _ if !has_secret(value) => {}

@@ -40,8 +40,9 @@ impl Object {
 
     /// A list leaves the apiVersion and kind out of a built-in object. Where it has them, they are now there twice.
     pub fn from_list(item: &RawValue, api_version: &str, kind: &str) -> serde_json::Result<Self> {
-        let (api_version, kind, fields) =
-            (Value::from(api_version), Value::from(kind), item.get().get(1..).unwrap_or_default());
+        let api_version = Value::from(api_version);
+        let kind = Value::from(kind);
+        let fields = item.get().get(1..).unwrap_or_default();
         Self::parse(format!(r#"{{"apiVersion":{api_version},"kind":{kind},{fields}"#).into(), true)
     }
 

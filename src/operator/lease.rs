@@ -201,7 +201,8 @@ mod tests {
 
     #[test]
     fn a_claim_keeps_the_version_that_guards_it_and_counts_only_a_change_of_holder() {
-        let (then, now) = (Timestamp::UNIX_EPOCH, Timestamp::from_second(60).unwrap());
+        let then = Timestamp::UNIX_EPOCH;
+        let now = Timestamp::from_second(60).unwrap();
         let held_by = |holder| json!({"holderIdentity": holder, "leaseTransitions": 3, "acquireTime": MicroTime(then)});
         for (spec, transitions, acquired) in
             [(json!(null), 0, now), (held_by("us"), 3, then), (held_by("other"), 4, now)]

@@ -179,7 +179,8 @@ mod tests {
         let all: Vec<_> = (0..60).map(|number| Path::of_fields(&[&format!("f{number:02}")])).collect();
         let mut rng = fastrand::Rng::with_seed(1);
         for count in (1..4).cycle().take(300) {
-            let (mut culprits, tries) = (rng.choose_multiple(&all, count), Cell::new(0));
+            let mut culprits = rng.choose_multiple(&all, count);
+            let tries = Cell::new(0);
             culprits.sort();
             let passes = |gone: &[&Path]| {
                 tries.set(tries.get() + 1);

@@ -150,7 +150,8 @@ impl<'a> Composer<'a> {
     }
 
     fn list(&mut self, depth: usize) -> Result<(Content, Size), InputError> {
-        let (mut items, mut size) = (Vec::new(), Size { nodes: 1, ..Size::default() });
+        let mut items = Vec::new();
+        let mut size = Size { nodes: 1, ..Size::default() };
         loop {
             match self.next_event()? {
                 (Event::SequenceEnd, _) => return Ok((Content::List(items), size)),
@@ -160,7 +161,8 @@ impl<'a> Composer<'a> {
     }
 
     fn fields(&mut self, depth: usize) -> Result<(Content, Size), InputError> {
-        let (mut fields, mut size) = (BTreeMap::new(), Size { nodes: 1, ..Size::default() });
+        let mut fields = BTreeMap::new();
+        let mut size = Size { nodes: 1, ..Size::default() };
         let mut written_here = BTreeMap::new();
         loop {
             let (event, line) = self.next_event()?;

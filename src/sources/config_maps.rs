@@ -19,7 +19,8 @@ impl Cluster {
     pub async fn manifests(&self, sources: &[ManifestSource]) -> Result<StoredManifests, Blocker> {
         let mut files = Vec::new();
         for ManifestSource { config_map, default_namespace } in sources {
-            let (collection, name) = (Collection::config_maps(&config_map.namespace), &config_map.name);
+            let collection = Collection::config_maps(&config_map.namespace);
+            let name = &config_map.name;
             let shown = format!("ConfigMap {}/{name}", config_map.namespace);
             let stored: ConfigMap = self.fetch(Call::get(&collection, name)).await.map_err(|error| match error {
                 ApiError::NotFound => unavailable(&format!("{shown} does not exist; create it")),

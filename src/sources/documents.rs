@@ -4,9 +4,11 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_saphyr::{DuplicateKeyPolicy, Error};
 
+use super::{
+    InputError,
+    source::{Source, lines_in},
+};
 use crate::common::text;
-use super::{InputError, source::{Source, lines_in}};
-
 
 /// Well beyond any real object.
 pub const DEEPEST: usize = 500;
@@ -25,9 +27,12 @@ pub struct Part<'a> {
 
 /// JSON documents can follow each other with no separator, which YAML doesn't allow, so they are split here.
 pub fn parts(source: &Source) -> Vec<Part<'_>> {
-    let (file, text) = (source.name.as_str(), source.text.as_str());
+    let file = source.name.as_str();
+    let text = source.text.as_str();
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let (mut parts, mut lines_before, mut counted) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut lines_before = 0;
+    let mut counted = 0;
     while let Some(Ok(value)) = values.next() {
         let start = values.byte_offset() - value.get().len();
         lines_before += lines_in(&text[counted..start]);
@@ -62,7 +67,8 @@ impl Part<'_> {
 fn parse_yaml<T: DeserializeOwned + Send>(part: &Part<'_>) -> Result<Vec<T>, InputError> {
     let text = part.text;
     let parse = || {
-        let (aliased, unlimited) = (ALIAS_NODES + text.len() / 4, usize::MAX);
+        let aliased = ALIAS_NODES + text.len() / 4;
+        let unlimited = usize::MAX;
         let options = serde_saphyr::options! {
             with_snippet: false,
             alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: aliased },

@@ -2,15 +2,26 @@
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
-use serde::{Deserialize, Deserializer, de::{MapAccess, SeqAccess, Visitor, self, value::{MapAccessDeserializer, SeqAccessDeserializer}}};
+use serde::{
+    Deserialize, Deserializer,
+    de::{
+        self, MapAccess, SeqAccess, Visitor,
+        value::{MapAccessDeserializer, SeqAccessDeserializer},
+    },
+};
 use serde_json::{Value, value::RawValue};
 
-use crate::{common::text, object::{GroupKind, Metadata, OwnAnnotations}, ssa::WireEntry};
-use super::{Files, InputError, documents::parts, lists::{Contents, MaybeList, TypeMeta, flatten}, source::Source};
-
-
-
-
+use super::{
+    Files, InputError,
+    documents::parts,
+    lists::{Contents, MaybeList, TypeMeta, flatten},
+    source::Source,
+};
+use crate::{
+    common::text,
+    object::{GroupKind, Metadata, OwnAnnotations},
+    ssa::WireEntry,
+};
 
 const LIMIT_MIB: u64 = 2048;
 
@@ -126,7 +137,9 @@ impl<Json> MaybeList for Item<Json> {
 fn collect<Json>(items: Vec<Item<Json>>, objects: &mut Vec<DumpedObject>) -> Result<(), String> {
     for (TypeMeta { api_version, kind }, item) in flatten(items) {
         let Some(mut metadata) = item.metadata.filter(|metadata| metadata.name.is_some()) else {
-            return Err("an object has no metadata.name; dump objects with `kubectl get -o yaml --show-managed-fields`".into());
+            return Err(
+                "an object has no metadata.name; dump objects with `kubectl get -o yaml --show-managed-fields`".into(),
+            );
         };
         let name = metadata.name.take().unwrap_or_default();
         let (Some(api_version), Some(kind)) = (api_version, kind) else {

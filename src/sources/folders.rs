@@ -41,7 +41,8 @@ impl Files<'_> {
     }
 
     fn in_folder(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        let (mut files, mut subfolders) = (Vec::new(), vec![folder.to_owned()]);
+        let mut files = Vec::new();
+        let mut subfolders = vec![folder.to_owned()];
         while let Some(next) = subfolders.pop() {
             for entry in fs::read_dir(next)? {
                 // Links to folders are not followed, so this ends.

@@ -37,7 +37,8 @@ pub fn read_manifests(files: Files<'_>, default_namespace: &str) -> Result<Manif
     for folder in found_in_folders.filter_map(|file| file.parent()).collect::<BTreeSet<_>>() {
         refuse_kustomization(folder)?;
     }
-    let (mut manifests, mut budget) = (Manifests::default(), AliasBudget::new(LIMIT_MIB as usize));
+    let mut manifests = Manifests::default();
+    let mut budget = AliasBudget::new(LIMIT_MIB as usize);
     for file in listed {
         add_all(&mut manifests, &Source::read(&file, LIMIT_MIB)?, default_namespace, &mut budget)?;
     }
@@ -45,7 +46,8 @@ pub fn read_manifests(files: Files<'_>, default_namespace: &str) -> Result<Manif
 }
 
 pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError> {
-    let (mut manifests, mut budget) = (Manifests::default(), AliasBudget::new(STORED_ALIASES_MIB));
+    let mut manifests = Manifests::default();
+    let mut budget = AliasBudget::new(STORED_ALIASES_MIB);
     for ManifestFile { name, bytes, default_namespace } in &files {
         let source = Source { text: decode(name, bytes)?, name: name.clone() };
         add_all(&mut manifests, &source, default_namespace, &mut budget)?;
@@ -56,7 +58,8 @@ pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError
 /// Such a folder's files are not what is applied. A file of that name can also be a manifest, of Flux's Kustomization.
 fn refuse_kustomization(folder: &Path) -> Result<(), InputError> {
     for file in KUSTOMIZATIONS.iter().map(|name| folder.join(name)).filter(|file| file.is_file()) {
-        let (source, mut manifests) = (Source::read(&file, LIMIT_MIB)?, Manifests::default());
+        let source = Source::read(&file, LIMIT_MIB)?;
+        let mut manifests = Manifests::default();
         let added = add_all(&mut manifests, &source, "", &mut AliasBudget::new(LIMIT_MIB as usize));
         if added.is_err() || manifests.is_empty() {
             let pipe = format!("kustomize build {} | ssa-migrator ... --manifests -", text::quoted(&name_of(folder)));
@@ -71,13 +74,10 @@ fn refuse_kustomization(folder: &Path) -> Result<(), InputError> {
 }
 
 fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Result<Manifests, InputError> {
-    match manifests.is_empty() {
-        true => Err(InputError::new(
-            &text::some_of(names, 5),
-            None,
-            "no manifest found; did the command that made it fail?",
-        )),
-        false => Ok(manifests),
+    if manifests.is_empty() {
+        Err(InputError::new(&text::some_of(names, 5), None, "no manifest found; did the command that made it fail?"))
+    } else {
+        Ok(manifests)
     }
 }
 
@@ -107,7 +107,8 @@ fn add(manifests: &mut Manifests, object: Value, place: String, default_namespac
     if !object.is_object() {
         return Err(InvalidSpec::new("document", "must be a Kubernetes object, with apiVersion and kind"));
     }
-    let (api_version, kind) = (text("apiVersion", &object["apiVersion"])?, text("kind", &object["kind"])?);
+    let api_version = text("apiVersion", &object["apiVersion"])?;
+    let kind = text("kind", &object["kind"])?;
     if GroupKind::group_of(&api_version) == "kustomize.config.k8s.io" {
         return Err(InvalidSpec::new("kind", "this is input for kustomize; give the output of `kustomize build`"));
     }

@@ -50,7 +50,8 @@ enum Document {
 /// In the order given. Objects of other kinds are passed over, and so are a folder's dot files, since hiding a migration
 /// must not run it.
 pub fn read_migrations(files: Files<'_>) -> Result<Vec<NamedSpec>, InputError> {
-    let (mut migrations, mut budget) = (Vec::<NamedSpec>::new(), AliasBudget::new(LIMIT_MIB as usize));
+    let mut migrations = Vec::<NamedSpec>::new();
+    let mut budget = AliasBudget::new(LIMIT_MIB as usize);
     let passed_over = files.note;
     for file in files.list()? {
         if name_starts_with(&file, ".") && !files.paths.contains(&file) {
@@ -87,7 +88,8 @@ pub fn read_migrations(files: Files<'_>) -> Result<Vec<NamedSpec>, InputError> {
 }
 
 fn read_document(mut object: Value) -> Result<Document, InvalidSpec> {
-    let (own_version, own_kind) = (ManagedFieldsMigration::api_version(&()), ManagedFieldsMigration::kind(&()));
+    let own_version = ManagedFieldsMigration::api_version(&());
+    let own_kind = ManagedFieldsMigration::kind(&());
     if !object.is_object() {
         return Err(InvalidSpec::new("document", "must be a Kubernetes object, with apiVersion and kind"));
     }

@@ -4,11 +4,10 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use serde_json::Value;
 
-use super::{lists::{Contents, MaybeList, TypeMeta, flatten}, scalar::Scalar};
-
-
-
-
+use super::{
+    lists::{Contents, MaybeList, TypeMeta, flatten},
+    scalar::Scalar,
+};
 
 #[derive(Clone)]
 pub struct Node {
@@ -26,7 +25,8 @@ pub enum Content {
 
 /// The line of a field such as `spec.keep[2]`, or of as much of it as there is.
 pub fn line_of(object: &Node, field: &str) -> u64 {
-    let (mut node, mut line) = (object, object.line);
+    let mut node = object;
+    let mut line = object.line;
     for step in field.split(['.', '[']) {
         let next = match (&*node.content, step.strip_suffix(']').and_then(|index| index.parse::<usize>().ok())) {
             (Content::List(items), Some(index)) => items.get(index).map(|item| (item.line, item)),

@@ -49,9 +49,10 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String, InputError> {
         // Files that were joined with `cat` or `>>` have a mark at the start of each part.
         return Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"));
     };
-    let problem = match text[at..].starts_with('\0') {
-        true => "has a NUL byte, as binary files and UTF-16 with no byte order mark do; save it as UTF-8".into(),
-        false => format!("is not valid {}; save it as UTF-8", encoding.name()),
+    let problem = if text[at..].starts_with('\0') {
+        "has a NUL byte, as binary files and UTF-16 with no byte order mark do; save it as UTF-8".into()
+    } else {
+        format!("is not valid {}; save it as UTF-8", encoding.name())
     };
     Err(InputError::new(name, Some(lines_in(&text[..at]) + 1), problem))
 }

@@ -54,8 +54,11 @@ impl Origin {
 impl KindModel {
     /// With no cluster to ask for its versions and schemas.
     pub fn by_name(group: &str, kind: &str, api_version: &str) -> Self {
-        let (group, kind, api_version) = (group.into(), kind.into(), api_version.into());
-        let (origin, schemas) = (Origin::Unknown, BTreeMap::new());
+        let group = group.into();
+        let kind = kind.into();
+        let api_version = api_version.into();
+        let origin = Origin::Unknown;
+        let schemas = BTreeMap::new();
         Self { group, kind, origin, has_status: false, api_version, versions: None, schemas }
     }
 
@@ -79,9 +82,10 @@ impl KindModel {
 
     /// The current version if it has all these paths, since writes through it are the safest, and otherwise theirs.
     pub fn version_with<'a>(&'a self, paths: &FieldSet, own_version: &'a str) -> &'a str {
-        match self.current_schema().is_some_and(|schema| !schema.unknown(&schema.fold(paths)).is_empty()) {
-            true => self.readable_version(own_version),
-            false => &self.api_version,
+        if self.current_schema().is_some_and(|schema| !schema.unknown(&schema.fold(paths)).is_empty()) {
+            self.readable_version(own_version)
+        } else {
+            &self.api_version
         }
     }
 

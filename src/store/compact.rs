@@ -39,7 +39,9 @@ impl Store {
 
         let mut size = history.size();
         let mut copies: HashMap<IntentId, (usize, Marker)> = HashMap::new();
-        history.intents.iter().for_each(|intent| copies.entry(intent.id).or_insert((0, intent.marker)).0 += 1);
+        for intent in history.intents.iter() {
+            copies.entry(intent.id).or_insert((0, intent.marker)).0 += 1;
+        }
         for group in groups(&history) {
             let added = self.merge(migration, &history, &group, &mut copies).await?;
             let freed: usize = group.iter().map(|index| history.records[*index].packed.len()).sum();
@@ -57,7 +59,9 @@ impl Store {
         group: &[usize],
         copies: &mut HashMap<IntentId, (usize, Marker)>,
     ) -> Result<Size, ApiError> {
-        let (mut intents, mut markers, mut retired) = (Vec::new(), Markers::default(), BTreeMap::new());
+        let mut intents = Vec::new();
+        let mut markers = Markers::default();
+        let mut retired = BTreeMap::new();
         for (index, record) in group.iter().filter_map(|index| Some((*index, history.record(*index)?))) {
             for intent in &record.intents {
                 match copies.get_mut(&intent.id) {
@@ -84,7 +88,8 @@ impl Store {
             ids.sort_unstable();
         }
         markers.retire(retired);
-        let (mut added, intents) = (Size::default(), intents.iter().collect::<Vec<_>>());
+        let mut added = Size::default();
+        let intents = intents.iter().collect::<Vec<_>>();
         self.append(migration, &intents, markers.clone(), |_, bytes| added.add_record(bytes)).await?;
         for name in &markers.replaces {
             self.delete(name).await?;
@@ -111,9 +116,9 @@ fn retirement(objects: &[&[IntentRef]], gone: &HashSet<Uid>) -> Markers {
     markers.closed.sort_unstable();
     let written = objects.iter().filter_map(|intents| intents.iter().find(|intent| intent.marker == Marker::Written));
     let mut retired = BTreeMap::new();
-    written
-        .filter(|intent| gone.contains(&intent.uid))
-        .for_each(|intent| *retired.entry((*intent.kind).clone()).or_default() += 1);
+    for intent in written.filter(|intent| gone.contains(&intent.uid)) {
+        *retired.entry((*intent.kind).clone()).or_default() += 1;
+    }
     markers.retire(retired);
     markers
 }

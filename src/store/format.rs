@@ -127,7 +127,8 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
     // For the object's name, UID and kind, which are left out here.
     const MARGIN: usize = 2048;
     let packed = || {
-        let (kind, key) = (GroupKind { group: String::new(), kind: String::new() }, ObjectKey::new("", ""));
+        let kind = GroupKind { group: String::new(), kind: String::new() };
+        let key = ObjectKey::new("", "");
         let (uid, resource_version, forecast, same_second) = Default::default();
         let intent = Intent {
             id: IntentId(0),
@@ -158,8 +159,10 @@ impl Markers {
 
 impl Record {
     pub fn new<'a>(intents: impl IntoIterator<Item = &'a Intent>, markers: Markers) -> Self {
-        let (mut kinds, mut field_sets, mut entries, mut forecasts) =
-            (Table::new(), Table::new(), Table::new(), Table::new());
+        let mut kinds = Table::new();
+        let mut field_sets = Table::new();
+        let mut entries = Table::new();
+        let mut forecasts = Table::new();
         let mut pack = |entry: &WireEntry| {
             let WireEntry { manager, operation, api_version, time, fields_v1, subresource, .. } = entry.clone();
             let field_set = field_sets.position(fields_v1.unwrap_or_else(|| RawJson::of(&())));
@@ -206,7 +209,8 @@ impl Record {
         let entry = |position: &usize| {
             let PackedEntry { manager, operation, api_version, subresource, time, field_set } =
                 self.entries[*position].clone();
-            let (fields_type, fields_v1) = (FieldsType::FieldsV1, Some(self.field_sets[field_set].clone()));
+            let fields_type = FieldsType::FieldsV1;
+            let fields_v1 = Some(self.field_sets[field_set].clone());
             WireEntry { manager, operation, api_version, time, fields_type, fields_v1, subresource, flaw: None }
         };
         Intent {
@@ -280,7 +284,8 @@ mod tests {
         let sample = include_str!("../../tests/data/journal-v1-forecasts.json");
         let record = Record::decode(&packed(sample.as_bytes())).unwrap();
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
-        let (intent, kind) = (record.unpack(&record.intents[0]), KindModel::by_name("", "ConfigMap", "v1"));
+        let intent = record.unpack(&record.intents[0]);
+        let kind = KindModel::by_name("", "ConfigMap", "v1");
         let aftermath = intent.inheritance(|| None).unwrap().aftermath(
             intent.last_apply(),
             &intent.rewrite().unwrap().after,

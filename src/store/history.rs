@@ -91,7 +91,8 @@ impl History {
         let readable = stored.iter().filter_map(|record| record.decode().ok());
         let replaced: HashSet<String> = readable.flat_map(|record| record.markers.replaces).collect();
         let mut history = Self::default();
-        let (mut written, mut closed) = (HashSet::new(), HashSet::new());
+        let mut written = HashSet::new();
+        let mut closed = HashSet::new();
         for stored in stored {
             match stored.decode() {
                 _ if replaced.contains(&stored.name) => history.replaced.push(stored.name),

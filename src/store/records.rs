@@ -111,7 +111,8 @@ impl Store {
         selector: &str,
         adjust: impl Fn(Call<'_>) -> Call<'_>,
     ) -> Result<ObjectList<T>, ApiError> {
-        let (mut items, mut token) = (Vec::new(), String::new());
+        let mut items = Vec::new();
+        let mut token = String::new();
         loop {
             let params = ListParams::default().labels(selector).limit(100).continue_token(&token);
             let page: ObjectList<T> = self.cluster.fetch(adjust(Call::list(&self.collection, &params))).await?;
@@ -142,7 +143,8 @@ impl Store {
 pub(super) fn metadata(prefix: &str, marker: &str, migration: &str, format: u32) -> ObjectMeta {
     let pairs =
         |pairs: &[(&str, &str)]| Some(pairs.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect());
-    let (label, format) = (label(migration), format.to_string());
+    let label = label(migration);
+    let format = format.to_string();
     ObjectMeta {
         name: Some(format!("{prefix}-{label}-{:016x}", fastrand::u64(..))),
         labels: pairs(&[

@@ -42,7 +42,8 @@ impl Store {
 
     /// Returns how long it is until the next journal is due.
     pub async fn expire(&self, declared: &HashSet<String>, retention: Duration) -> Result<Option<Duration>, ApiError> {
-        let (mut next, started) = (None, Timestamp::now());
+        let mut next = None;
+        let started = Timestamp::now();
         for (migration, records) in self.journals().await? {
             if declared.contains(&migration) {
                 for record in records.iter().filter(|record| orphaned_at(record).is_some()) {

@@ -18,7 +18,8 @@ pub fn plan() {
     for (size, objects) in (0..*ROUNDS).flat_map(|_| SIZES.into_iter().enumerate()) {
         cluster.namespace = format!("n{objects}");
         let line = format!("plan --concurrency 16 --manifests n{objects}.yaml -n n{objects}");
-        let (spec, before) = (from_client_side(&next(0), json!({})), requests(&cluster));
+        let spec = from_client_side(&next(0), json!({}));
+        let before = requests(&cluster);
         let plan = || assert_mentions(cluster.cli_with(&line, &spec).ok(), &[&format!("{objects} to migrate")]);
         times[size].push(seconds(plan) * 1e6 / objects as f64);
         costs[size].push((requests(&cluster) - before) / objects as f64);

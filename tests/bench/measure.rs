@@ -50,8 +50,8 @@ pub fn from_client_side(like: &Value, extra: Value) -> Value {
 
 /// Waits for the log line that follows the status write, since polling the server would add to its load.
 pub fn until_logged(operator: &Operator, migration: &str, reason: &str) {
-    let (line, deadline) =
-        (format!(r#""migration":"{migration}","reason":"{reason}""#), Instant::now() + Duration::from_secs(1800));
+    let line = format!(r#""migration":"{migration}","reason":"{reason}""#);
+    let deadline = Instant::now() + Duration::from_secs(1800);
     while !operator.process.log().contains(&line) {
         assert!(Instant::now() < deadline, "never {reason}");
         std::thread::sleep(Duration::from_millis(5));

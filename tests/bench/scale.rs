@@ -51,7 +51,8 @@ fn report_growth(verb: &str, times: [Vec<f64>; 2]) {
 }
 
 pub fn audit() {
-    let (cluster, mut times) = (crowded_cluster(), SIZES.map(|_| Vec::new()));
+    let cluster = crowded_cluster();
+    let mut times = SIZES.map(|_| Vec::new());
     for (_, size, objects) in turns() {
         times[size].push(seconds(|| drop(cluster.cli(&format!("audit configmaps -n n{objects}")).ok())));
     }
@@ -77,7 +78,8 @@ fn clear_away(cluster: &Cluster, migration: &str) {
 }
 
 pub fn many_objects() {
-    let (mut cluster, any) = (crowded_cluster(), config_map("any", &[]));
+    let mut cluster = crowded_cluster();
+    let any = config_map("any", &[]);
     // Each round renames the manager once more, so that every object needs a write again.
     let rename = |round: usize, preflight: bool| {
         let legacy = json!([{"name": "m*", "operations": ["Update", "Apply"]}]);
@@ -100,7 +102,8 @@ pub fn many_objects() {
     let mut peaks = Vec::new();
     for (round, size, objects) in turns() {
         cluster.namespace = format!("n{objects}");
-        let (name, spec) = (format!("round{round}"), rename(round, false));
+        let name = format!("round{round}");
+        let spec = rename(round, false);
         let plan = seconds(|| drop(cluster.cli_with("plan --concurrency 16", &spec).ok()));
         let operator = leader(&cluster, UNLIMITED);
         let run = seconds(|| {
@@ -125,7 +128,8 @@ pub fn many_objects() {
 
 /// What following costs. Both migrations write and journal every object, but only the second hands anything over.
 pub fn following() {
-    let (cluster, objects) = (Cluster::fresh(&[]), SIZES[1]);
+    let cluster = Cluster::fresh(&[]);
+    let objects = SIZES[1];
     cluster.install_our_crd();
     in_parallel(objects, |number| {
         let name = format!("o{number}");

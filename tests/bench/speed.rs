@@ -98,7 +98,8 @@ pub fn features() {
         if ["with backup", "with both"].contains(&case) {
             spec["backup"] = json!("Values");
         }
-        let (operator, before) = (leader(&cluster, UNLIMITED), requests(&cluster));
+        let operator = leader(&cluster, UNLIMITED);
+        let before = requests(&cluster);
         times[index].push(seconds(|| {
             cluster.declare(&spec);
             until_logged(&operator, "m", "Migrated");
@@ -117,7 +118,8 @@ pub fn features() {
 
 /// Lists metadata and patches, 16 at once, with no check, journal or set algebra.
 fn bare_loop(cluster: &Cluster, like: &Value) {
-    let (client, url) = (&cluster.plane().client, cluster.collection_url(like));
+    let client = &cluster.plane().client;
+    let url = cluster.collection_url(like);
     let only_metadata = |kind: &str| format!("application/json;as={kind};g=meta.k8s.io;v=v1");
     let list =
         http::Request::get(&url).header("accept", only_metadata("PartialObjectMetadataList")).body(Vec::new()).unwrap();

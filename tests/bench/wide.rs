@@ -46,7 +46,8 @@ fn small_migration(cluster: &Cluster, operator: &Operator, name: &str) -> f64 {
 pub fn namespaces() {
     const WITH_ROLES: usize = 330;
     let cluster = durable_cluster();
-    let (namespaces, account) = (cluster.namespaces(1000), cluster.operator_account("wide"));
+    let namespaces = cluster.namespaces(1000);
+    let account = cluster.operator_account("wide");
     cluster.grant("wide", Some(&cluster.namespace), wide_rules());
     in_parallel(WITH_ROLES, |number| cluster.grant("wide", Some(&namespaces[number]), wide_rules()));
     for (name, rights, listed) in
@@ -90,11 +91,14 @@ fn large_schema(extra: &str) -> Value {
 pub fn crds() {
     const CRDS: usize = 100;
     const UPGRADED: usize = 30;
-    let (cluster, group) = (durable_cluster(), "wide.example.com");
+    let cluster = durable_cluster();
+    let group = "wide.example.com";
     let put = |number, extra| {
         drop(cluster.try_apply_as("test", &numbered_crd(group, number, large_schema(extra)), "").unwrap())
     };
-    (0..CRDS).for_each(|number| put(number, "first"));
+    for number in 0..CRDS {
+        put(number, "first");
+    }
     let document = || cluster.request_text("GET", &format!("/openapi/v3/apis/{group}/v1"), None).unwrap_or_default();
     wait_until("all are published", || document().matches(r#""first""#).count() == CRDS);
     let stuck = |number, name: &str| {
@@ -103,7 +107,9 @@ pub fn crds() {
         });
         cluster.apply_as("app", &numbered_object(group, number, name, json!({"keep": "x"})))
     };
-    (0..CRDS).for_each(|number| drop(stuck(number, "first")));
+    for number in 0..CRDS {
+        stuck(number, "first");
+    }
     let proxy = cluster.proxy();
     let operator = limited_leader(&cluster, &proxy.flag);
     let downloads = || {
@@ -120,10 +126,13 @@ pub fn crds() {
         println!("  to Ready: {time:.1} s; downloads: {}; {:.1} MiB", downloads(), peak_mebibytes(&operator));
 
         // The test's own patch shows how much of a wait is the busy server's.
-        let (mut waits, mut own) = (vec![0.0], vec![0.0]);
+        let mut waits = vec![0.0];
+        let mut own = vec![0.0];
         scope(|scope| {
             let upgrade = scope.spawn(|| {
-                (0..UPGRADED).for_each(|number| put(number, "second"));
+                for number in 0..UPGRADED {
+                    put(number, "second");
+                }
                 let last = stuck(UPGRADED - 1, "second");
                 wait_until("the last upgraded kind is written", || managers(&cluster.get(&last)) == ["app/Apply"]);
             });
@@ -160,7 +169,9 @@ pub fn migrations() {
     let operator = limited_leader(&cluster, "");
     println!("{MIGRATIONS} migrations of one kind, and {OBJECTS} objects created, two a second:");
     watching_health(&operator, || {
-        all.iter().for_each(|migration| drop(migration.until("NothingToMigrate")));
+        for migration in all.iter() {
+            migration.until("NothingToMigrate");
+        }
         let is_patch = |line: &str| line.contains("managedfieldsmigrations") && line.contains("\"status\"");
         let patches = || server_count(&cluster, "apiserver_request_total", is_patch);
         let before = patches();
@@ -168,7 +179,9 @@ pub fn migrations() {
             cluster.apply_as("app", &config_map(&format!("o{number}"), &["a"]));
             sleep(Duration::from_millis(500));
         }
-        all.iter().for_each(|migration| drop(migration.until_count("scanned", OBJECTS)));
+        for migration in all.iter() {
+            migration.until_count("scanned", OBJECTS);
+        }
         println!("  status patches: {}", patches() - before);
     });
     println!("  {:.1} MiB", stop(operator));

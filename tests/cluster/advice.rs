@@ -9,7 +9,8 @@ fn suggestions(cluster: &Cluster, kinds: &str) -> String {
 }
 
 fn annotation(like: &Value) -> Value {
-    let (api_version, kind) = (like["apiVersion"].as_str().unwrap(), like["kind"].as_str().unwrap());
+    let api_version = like["apiVersion"].as_str().unwrap();
+    let kind = like["kind"].as_str().unwrap();
     object(api_version, kind, name(like), json!({"metadata": {"annotations": {"note": "x"}}}))
 }
 
@@ -21,7 +22,8 @@ fn sample(cluster: &Cluster, file: &str) {
 #[test]
 fn an_applier_that_only_adds_a_part_is_offered_nothing() {
     let cluster = Cluster::shared();
-    let (settings, web) = (config_map("settings", &["a", "b"]), service("web", 80));
+    let settings = config_map("settings", &["a", "b"]);
+    let web = service("web", 80);
     cluster.kubectl("apply -f -", &settings).ok();
     cluster.kubectl("apply -f -", &web).ok();
     let port = object("v1", "Service", "web", json!({"spec": {"ports": [{"name": "extra", "port": 81}]}}));
@@ -183,7 +185,9 @@ fn the_table_shows_every_real_removal_and_counts_no_bookkeeping() {
 
     let table = cluster.cli_with("plan", &spec).ok();
 
-    (0..23).for_each(|number| assert_mentions(&table, &[&format!("- .data.stale-{number:02}")]));
+    for number in 0..23 {
+        assert_mentions(&table, &[&format!("- .data.stale-{number:02}")]);
+    }
     assert_mentions(&table, &["The next apply takes fields from 23 objects."]);
     assert!(!table.contains("last-applied-configuration"), "{table}");
     let objects = cluster.plan(&spec)["objects"].as_array().unwrap().clone();
@@ -191,7 +195,9 @@ fn the_table_shows_every_real_removal_and_counts_no_bookkeeping() {
 
     made_client_side(&cluster, "huge", &(0..600).map(|number| format!("many-{number}")).collect::<Vec<_>>());
     let table = cluster.cli_with("plan", &spec).ok();
-    (0..23).for_each(|number| assert_mentions(&table, &[&format!("- .data.stale-{number:02}")]));
+    for number in 0..23 {
+        assert_mentions(&table, &[&format!("- .data.stale-{number:02}")]);
+    }
     let listed = table.lines().filter(|line| line.trim_start().starts_with("- .data.")).count();
     assert_mentions(&table, &[&format!("and {} more paths, past the limit of 500", 623 - listed)]);
 }

@@ -50,7 +50,8 @@ fn with_no_forecast_nothing_is_approved() {
 fn an_edit_between_the_plan_and_the_write_is_held() {
     for preflight in [true, false] {
         let cluster = Cluster::shared();
-        let (web, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+        let web = cluster.stuck_config_map("web");
+        let proxy = cluster.proxy();
         let (arrived, release) = proxy.catch_write();
         let _operator = cluster.operator(&proxy.flag);
         let migration =
@@ -92,7 +93,8 @@ fn the_limit_is_exact_under_concurrency_across_runs_and_when_writes_are_refused(
 fn the_limit_is_exact_across_kills_and_a_failover() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(40);
-    let (proxy, writes) = (cluster.proxy(), Arc::new(AtomicUsize::new(0)));
+    let proxy = cluster.proxy();
+    let writes = Arc::new(AtomicUsize::new(0));
     let counted = writes.clone();
     // Some writes are stored with no answer, and some never arrive.
     proxy.inject(move |seen| match seen.is_write().then(|| counted.fetch_add(1, SeqCst) % 3) {
@@ -184,7 +186,8 @@ fn approving_each_item_approves_the_list_that_goes_with_them() {
 fn two_commands_at_once_write_no_more_than_the_limit_together() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(30);
-    let (spec, proxy) = (config_maps(json!({"maxObjects": 10})), cluster.proxy());
+    let spec = config_maps(json!({"maxObjects": 10}));
+    let proxy = cluster.proxy();
     cluster.write_file("m.json", cluster.scoped(manifest("m", &spec)).to_string());
     let (arrived, release) = proxy.catch(|seen| seen.method == "POST" && seen.url.contains("configmaps"));
     let start = || Process::start(&mut cluster.binary(&format!("migrate -f m.json {}", proxy.flag)));

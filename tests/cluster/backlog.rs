@@ -18,7 +18,8 @@ fn assert_all_cured(cluster: &Cluster, objects: usize) {
 
 #[test]
 fn a_backlog_needs_no_read_for_each_object() {
-    let (cluster, spec) = (Cluster::shared(), config_maps(json!({})));
+    let cluster = Cluster::shared();
+    let spec = config_maps(json!({}));
     cluster.stuck_config_maps(120);
     let proxy = cluster.proxy();
 
@@ -30,7 +31,8 @@ fn a_backlog_needs_no_read_for_each_object() {
 
 #[test]
 fn a_page_that_fails_is_not_tried_again() {
-    let (cluster, spec) = (Cluster::shared(), config_maps(json!({})));
+    let cluster = Cluster::shared();
+    let spec = config_maps(json!({}));
     cluster.stuck_config_maps(60);
     let proxy = cluster.proxy();
     proxy.inject(|seen| if is_first_whole_page(seen) { Fault::Status(500) } else { Fault::None });
@@ -43,9 +45,11 @@ fn a_page_that_fails_is_not_tried_again() {
 
 #[test]
 fn an_object_that_changes_after_its_page_was_read_is_planned_again() {
-    let (cluster, spec) = (Cluster::shared(), config_maps(json!({})));
+    let cluster = Cluster::shared();
+    let spec = config_maps(json!({}));
     cluster.stuck_config_maps(60);
-    let (proxy, last) = (cluster.proxy(), cluster.list(&config_map("any", &[])).pop().unwrap());
+    let proxy = cluster.proxy();
+    let last = cluster.list(&config_map("any", &[])).pop().unwrap();
     let (arrived, release) = proxy.catch_write();
 
     std::thread::scope(|scope| {
@@ -61,7 +65,8 @@ fn an_object_that_changes_after_its_page_was_read_is_planned_again() {
 
 #[test]
 fn a_sparse_backlog_is_read_singly() {
-    let (cluster, spec) = (Cluster::shared(), config_maps(json!({})));
+    let cluster = Cluster::shared();
+    let spec = config_maps(json!({}));
     in_parallel(700, |number| drop(cluster.create_as("other", &config_map(&format!("a{number}"), &["a"]))));
     cluster.stuck_config_maps(60);
     let proxy = cluster.proxy();

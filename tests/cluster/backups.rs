@@ -34,7 +34,9 @@ fn values_leaves_out_whatever_could_hold_a_secrets_data() {
         );
         cluster.cli_with("migrate", &spec).ok();
         assert_eq!((cluster.backed_up().contains(ENCODED), cluster.backed_up().contains("visible")), (is_whole, true));
-        manifests.iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+        for manifest in manifests.iter() {
+            cluster.apply_as("app", manifest);
+        }
         let restored = cluster.cli("restore m").exits(if is_whole { 0 } else { 3 }).stdout;
 
         assert_eq!(restored.contains(".data.stale is not restored: it could hold a Secret's data"), !is_whole);
@@ -52,13 +54,15 @@ fn backups_are_batched_and_a_kill_leaves_no_migrated_object_without_one() {
     for preflight in [true, false] {
         let cluster = Cluster::shared();
         cluster.stuck_config_maps(250);
-        let (proxy, migration) = (cluster.proxy(), cluster.declare(&with_backup(json!({"preflight": preflight}))));
+        let proxy = cluster.proxy();
+        let migration = cluster.declare(&with_backup(json!({"preflight": preflight})));
         for writes in [20, 120] {
             let operator = cluster.operator(&format!("--writes-per-second 50 {}", proxy.flag));
             wait_until("it is under way", || proxy.writes() >= writes);
             operator.process.signal("KILL");
             drop(operator);
-            let (backed_up, all) = (cluster.backed_up(), cluster.config_maps());
+            let backed_up = cluster.backed_up();
+            let all = cluster.config_maps();
             let migrated: Vec<_> = all.iter().filter(|object| managers(object) == ["app/Apply"]).collect();
             assert!(
                 !migrated.is_empty()
@@ -97,7 +101,8 @@ fn an_object_whose_values_fit_no_secret_is_held_and_the_rest_go_on() {
 #[test]
 fn a_write_that_keeps_failing_is_backed_up_once_and_never_restored() {
     let cluster = Cluster::shared();
-    let (web, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let web = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     proxy.inject(|seen| if seen.is_write() { Fault::Status(422) } else { Fault::None });
     let mut operator = cluster.operator(&proxy.flag);
     cluster.declare(&with_backup(json!({})));

@@ -246,7 +246,9 @@ fn with_the_resource_alone_a_migration_is_approved_tried_on_a_canary_and_seen_th
 
     operator.process.signal("KILL");
     drop(operator);
-    canaries.iter().for_each(|name| drop(cluster.apply_as("app", &app(name, &["KEEP"]))));
+    for name in canaries.iter() {
+        cluster.apply_as("app", &app(name, &["KEEP"]));
+    }
     let operator = run_pod(&cluster);
     migration.until_counts(
         json!({"migrated": 3, "pruned": 3, "awaitingApply": 0, "unexpected": 0, "held": 1, "waiting": 4}),
@@ -257,7 +259,9 @@ fn with_the_resource_alone_a_migration_is_approved_tried_on_a_canary_and_seen_th
     migration.edit(json!({"maxObjects": null})).until_counts(json!({"migrated": 8, "awaitingApply": 5}));
     cluster.apply_as("app", &edited);
     cluster.apply_as("app", &app(rest[1], &[]));
-    rest[2..].iter().for_each(|name| drop(cluster.apply_as("app", &app(name, &["KEEP"]))));
+    for name in rest[2..].iter() {
+        cluster.apply_as("app", &app(name, &["KEEP"]));
+    }
 
     let settled = migration.until_settled();
     assert_eq!(["pruned", "unexpected"].map(|count| &settled["summary"][count]), [8, 1]);

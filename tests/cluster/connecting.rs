@@ -16,12 +16,15 @@ use crate::harness::*;
 /// An HTTP proxy that takes every CONNECT to this test's server, and counts them.
 fn tunnel(cluster: &Cluster) -> (String, Arc<AtomicUsize>, AbortOnDropHandle<()>) {
     let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-    let (address, used) = (listener.local_addr().unwrap().to_string(), Arc::new(AtomicUsize::new(0)));
-    let (server, count) = (cluster.plane().url().replace("https://", ""), used.clone());
+    let address = listener.local_addr().unwrap().to_string();
+    let used = Arc::new(AtomicUsize::new(0));
+    let server = cluster.plane().url().replace("https://", "");
+    let count = used.clone();
     let task = RUNTIME.spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             count.fetch_add(1, SeqCst);
-            let (mut client, mut head) = (BufReader::new(client), String::new());
+            let mut client = BufReader::new(client);
+            let mut head = String::new();
             while client.read_line(&mut head).await.unwrap() > 2 {}
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
             let mut server = TcpStream::connect(&server).await.unwrap();
@@ -35,7 +38,8 @@ fn tunnel(cluster: &Cluster) -> (String, Arc<AtomicUsize>, AbortOnDropHandle<()>
 fn a_proxy_is_used_where_kubectl_would_use_it() {
     let cluster = Cluster::shared();
     let (proxy, used, _tunnel) = tunnel(&cluster);
-    let (local, with_scheme) = (cluster.plane().url(), format!("http://{proxy}"));
+    let local = cluster.plane().url();
+    let with_scheme = format!("http://{proxy}");
     // Reserved never to resolve, so only the proxy can reach it.
     let remote = "https://cluster.invalid";
     let audit = |server: &str, in_kubeconfig: Option<&str>, in_environment: &str| {
@@ -88,7 +92,8 @@ fn readers_token(cluster: &Cluster) -> String {
 
 /// A credential plugin that gives the token in the file `plugin.token`, with no expiry.
 fn plugin(cluster: &Cluster, token: &str) -> Value {
-    let (version, file) = ("client.authentication.k8s.io/v1", cluster.write_file("plugin.token", token));
+    let version = "client.authentication.k8s.io/v1";
+    let file = cluster.write_file("plugin.token", token);
     let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "%s"}});
     let script = format!("printf '{answer}' \"$(cat {})\"", file.display());
     json!({"apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "Never"})
@@ -97,8 +102,11 @@ fn plugin(cluster: &Cluster, token: &str) -> Value {
 #[test]
 fn kubeconfigs_and_flags_that_work_with_kubectl_work_with_us() {
     let cluster = Cluster::shared();
-    let (token, url, authority) = (readers_token(&cluster), cluster.plane().url(), cluster.plane().certificate());
-    let (file, trusted) = (cluster.write_file("token", format!("{token}\n")), trusted_server(&cluster));
+    let token = readers_token(&cluster);
+    let url = cluster.plane().url();
+    let authority = cluster.plane().certificate();
+    let file = cluster.write_file("token", format!("{token}\n"));
+    let trusted = trusted_server(&cluster);
     let wrong = json!({"server": "https://127.0.0.1:1", "certificate-authority": authority});
     for (server, user, flags) in [
         (&trusted, json!({"tokenFile": file}), String::new()),
@@ -176,7 +184,8 @@ fn a_plugins_token_with_no_expiry_is_fetched_again_once_it_is_refused() {
 #[test]
 fn no_command_fails_for_one_429() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let manifest = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     cluster.declare(&config_maps(json!({"mode": "DryRun"})));
     cluster.cli_with("migrate", &config_maps(json!({}))).ok();
     for (line, refused) in
@@ -184,9 +193,10 @@ fn no_command_fails_for_one_429() {
     {
         let seen_before = std::sync::Mutex::new(std::collections::HashSet::new());
         proxy.inject(move |seen| {
-            match seen.url.contains(refused) && seen_before.lock().unwrap().insert(seen.url.clone()) {
-                true => Fault::Status(429),
-                false => Fault::None,
+            if seen.url.contains(refused) && seen_before.lock().unwrap().insert(seen.url.clone()) {
+                Fault::Status(429)
+            } else {
+                Fault::None
             }
         });
         cluster.cli(&format!("{line} {}", proxy.flag)).ok();

@@ -48,7 +48,8 @@ fn a_batch_that_takes_several_records_stores_none_twice_when_one_fails() {
         cluster.create_as("old", &with(config_map(name, &[]), json!({"data": data})));
         cluster.apply_as("app", &config_map(name, &["keep"]));
     }
-    let (proxy, records) = (cluster.proxy(), Mutex::new(0..));
+    let proxy = cluster.proxy();
+    let records = Mutex::new(0..);
     proxy.inject(move |seen| {
         let is_record = seen.method == "POST" && seen.url.contains("/configmaps");
         if is_record && records.lock().unwrap().next().is_some_and(|number| number % 2 == 1) {
@@ -80,7 +81,8 @@ fn a_webhook_that_hangs_in_one_namespace_is_named_and_holds_up_nothing_else() {
         stuck_in(&apart);
         cluster.stuck_config_maps(200);
         let is_hanging = Arc::new(AtomicBool::new(true));
-        let (hangs, requests) = (is_hanging.clone(), AtomicUsize::new(0));
+        let hangs = is_hanging.clone();
+        let requests = AtomicUsize::new(0);
         let _webhook = cluster.admission("Validating", move |_| {
             if requests.fetch_add(1, SeqCst) >= 20 && hangs.load(SeqCst) { Verdict::Hang } else { Verdict::Allow }
         });
@@ -97,7 +99,8 @@ fn a_webhook_that_hangs_in_one_namespace_is_named_and_holds_up_nothing_else() {
         assert_eq!(operator.process.log().matches(&cause).count(), 1);
 
         let timeouts = || operator.metric("ssa_migrator_api_requests_total", &["code=\"500\""]);
-        let (so_far, migrated) = (timeouts(), status["summary"]["migrated"].as_u64().unwrap());
+        let so_far = timeouts();
+        let migrated = status["summary"]["migrated"].as_u64().unwrap();
         let other = cluster.declare_as("other", &config_maps(json!({"namespaces": [apart]})));
         stuck_in(&beside);
         other.until_migrated(100);
@@ -113,12 +116,14 @@ fn a_webhook_that_hangs_in_one_namespace_is_named_and_holds_up_nothing_else() {
 #[test]
 fn an_object_that_keeps_changing_costs_a_preview_few_dry_runs() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let manifest = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     let _operator = cluster.operator(&proxy.flag);
     let migration = cluster.declare(&config_maps(json!({"mode": "DryRun"})));
     migration.until("DryRunComplete");
     let dry_runs = || proxy.count(|seen| seen.url.contains("dryRun"));
-    let (so_far, started) = (dry_runs(), Instant::now());
+    let so_far = dry_runs();
+    let started = Instant::now();
 
     for value in 0..40 {
         cluster.patch_as("other", &manifest, json!({"data": {"unrelated": value.to_string()}}));
@@ -183,12 +188,14 @@ fn a_schema_that_is_published_late_is_waited_for() {
 #[test]
 fn a_hold_lifts_if_the_rival_is_deleted_while_the_object_is_being_planned() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let manifest = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     // The rival holds the object too, or it would write first.
     cluster.patch_as("test", &manifest, json!({"metadata": {"annotations": {"ssa-migrator.io/skip": "true"}}}));
     let rival =
         cluster.declare_as("rival", &config_maps(json!({"legacyManagers": [{"name": "old", "action": "Drop"}]})));
-    let (migration, operator) = (cluster.declare(&config_maps(json!({}))), cluster.operator(&proxy.flag));
+    let migration = cluster.declare(&config_maps(json!({})));
+    let operator = cluster.operator(&proxy.flag);
     migration.until("NothingToMigrate");
     cluster.patch_as("test", &manifest, json!({"metadata": {"annotations": null}}));
     assert_eq!(migration.until("ObjectsHeld")["problems"][0]["reason"], "AmbiguousTarget");

@@ -211,7 +211,8 @@ fn c9_objects_restored_after_ready_are_migrated_once_the_target_applies() {
 
 #[test]
 fn c10_an_entry_at_an_older_version_is_merged_and_not_discarded() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["keep", "stale"]));
+    let cluster = Cluster::shared();
+    let fields = strings(&["keep", "stale"]);
     cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields)]));
     cluster.create_as("old", &widget(&cluster.group(), "v1alpha1", "w", json!({"keep": "x", "stale": "x"})));
     let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
@@ -224,7 +225,8 @@ fn c10_an_entry_at_an_older_version_is_merged_and_not_discarded() {
 
 #[test]
 fn c11_relabel_cures_entries_at_a_removed_version_and_unites_those_that_collide() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["a", "b", "c"]));
+    let cluster = Cluster::shared();
+    let fields = strings(&["a", "b", "c"]);
     cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
     let [relabelled, dropped] = ["relabelled", "dropped"].map(|name| {
         cluster.create_as("tool", &widget(&cluster.group(), "v1alpha1", name, json!({"a": "x"})));
@@ -314,11 +316,9 @@ fn a_migration_and_an_apply_leave_what_kubectls_own_migration_leaves() {
     let reference = format!("{}-kubectl", cluster.namespace);
     cluster.create_as("test", &namespace(&reference));
     let comparable = |mut object: Value| {
-        object["metadata"]["managedFields"]
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|entry| entry["time"] = Value::Null);
+        for entry in object["metadata"]["managedFields"].as_array_mut().unwrap().iter_mut() {
+            entry["time"] = Value::Null;
+        }
         let metadata = json!({"namespace": null, "uid": null, "resourceVersion": null, "creationTimestamp": null, "generation": null});
         with(object, json!({"metadata": metadata, "spec": {"clusterIP": null, "clusterIPs": null}}))
     };

@@ -151,7 +151,9 @@ fn what_a_release_leaves_stuck_is_said_and_still_reported() {
     cluster.apply_as("app", &manifests[0]);
     assert_mentions(cure(&cluster, "app", &manifests[1..]).0, &["Unrelated writers share that name"]);
 
-    manifests.iter().for_each(|manifest| assert_as_fresh(&cluster, manifest));
+    for manifest in manifests.iter() {
+        assert_as_fresh(&cluster, manifest);
+    }
 }
 
 #[test]
@@ -165,13 +167,13 @@ fn a_container_under_ancient_changes_is_found() {
         json!([{"op": "add", "path": "/spec/template/spec/containers/-", "value": container("debug")}]),
     );
     backdate(&cluster, &web);
-    (0..10).for_each(|number| {
+    for number in 0..10 {
         drop(cluster.patch_as(
             &format!("w{number}"),
             &web,
             json!({"metadata": {"labels": {format!("l{number}"): "x"}}}),
         ))
-    });
+    }
     assert!(managers(&cluster.get(&web)).contains(&"ancient-changes/Update".into()));
 
     let one = cluster.follow(&audit(&cluster, "deploy"), &["audit deployment.apps/web"]).ok();
@@ -293,8 +295,8 @@ fn an_edited_cluster_role_of_a_client_side_release_is_cured() {
 #[test]
 fn a_new_applier_name_for_each_object_takes_one_wildcard() {
     let cluster = Cluster::shared();
-    let (applier, manifest) =
-        (|number| format!("pulumi-kubernetes-{number:08x}"), |number| config_map(&format!("c{number}"), &["keep"]));
+    let applier = |number| format!("pulumi-kubernetes-{number:08x}");
+    let manifest = |number| config_map(&format!("c{number}"), &["keep"]);
     in_parallel(100, |number| {
         cluster.create_as("velero-server", &config_map(&format!("c{number}"), &["keep", "stale"]));
         cluster.apply_as(&applier(number), &manifest(number));
@@ -482,8 +484,8 @@ fn the_search_for_a_clash_is_bounded_and_persists_nothing() {
 fn a_controller_is_not_taken_for_a_predecessor_and_string_data_hides_none() {
     let cluster = Cluster::shared();
     let secret = |name, body| object("v1", "Secret", name, with(json!({"type": "Opaque"}), body));
-    let (placeholder, as_strings) =
-        (secret("placeholder", json!({})), secret("strings", json!({"stringData": {"a": "x"}})));
+    let placeholder = secret("placeholder", json!({}));
+    let as_strings = secret("strings", json!({"stringData": {"a": "x"}}));
     cluster.create_as("issuer", &secret("placeholder", json!({"stringData": {"key": "x"}})));
     cluster.create_as("old", &secret("strings", json!({"stringData": {"a": "x", "b": "x"}})));
     let settings = config_map("settings", &["a", "b", "c"]);

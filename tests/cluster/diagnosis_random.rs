@@ -80,10 +80,9 @@ fn release(rng: &mut Rng, name: &str, is_next: bool) -> Value {
         ("ports", json!([{"name": "http", "containerPort": rng.u16(80..82)}])),
         ("startupProbe", json!(is_next.then(|| json!({"grpc": {"port": 80}})))),
     ];
-    optional
-        .into_iter()
-        .filter(|_| rng.bool())
-        .for_each(|(name, field)| fields = with(fields.take(), json!({name: field})));
+    for (name, field) in optional.into_iter().filter(|_| rng.bool()) {
+        fields = with(fields.take(), json!({name: field}));
+    }
     let strategy = json!((is_next && rng.bool()).then(|| json!({"type": "Recreate"})));
     let spec = part(
         rng,
@@ -126,7 +125,8 @@ fn entries_of(object: &Value, manager: &str) -> Vec<Value> {
 
 #[test]
 fn the_suggestion_cures_the_apply_and_spares_the_controllers() {
-    let (cluster, histories) = (Cluster::shared(), Mutex::new(Vec::new()));
+    let cluster = Cluster::shared();
+    let histories = Mutex::new(Vec::new());
     let seed = std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1000);
     in_parallel(OBJECTS, |number| {
         let history = history(&cluster, &mut Rng::with_seed(seed + number as u64), &format!("o{number}"));

@@ -41,9 +41,9 @@ impl Kind<'_> {
         if object["kind"] == "Secret" {
             let values =
                 object.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut());
-            values
-                .filter(|value| value.is_string())
-                .for_each(|value| *value = json!(format!("{:A<8}", value.as_str().unwrap().replace('-', ""))));
+            for value in values.filter(|value| value.is_string()) {
+                *value = json!(format!("{:A<8}", value.as_str().unwrap().replace('-', "")));
+            }
         }
         object
     }
@@ -69,12 +69,9 @@ impl Kind<'_> {
 /// A dry run allocates no real node ports.
 fn comparable(object: &Value) -> Value {
     let mut object = values(object);
-    object
-        .pointer_mut("/spec/ports")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .for_each(|port| port["nodePort"] = json!(0));
+    for port in object.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten() {
+        port["nodePort"] = json!(0);
+    }
     object
 }
 
@@ -116,12 +113,13 @@ impl Applied {
 /// Returns how many triples were compared.
 fn compare(cluster: &Cluster, kind: &Kind<'_>, objects_per_migration: usize, seed: u64) -> usize {
     let seed = seed + std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1_000_000);
-    let (mut compared, mut disagreements) = (Vec::new(), Vec::new());
+    let mut compared = Vec::new();
+    let mut disagreements = Vec::new();
     for (number, migration) in migrations().into_iter().enumerate() {
         let manifests = Mutex::new(Vec::new());
         in_parallel(objects_per_migration, |object| {
-            let (mut rng, name) =
-                (Rng::with_seed(seed + (number * 1000 + object) as u64), format!("m{number}-o{object}"));
+            let mut rng = Rng::with_seed(seed + (number * 1000 + object) as u64);
+            let name = format!("m{number}-o{object}");
             kind.make_history(cluster, &mut rng, &name);
             let manifest = kind.random(&mut rng, &name, &kind.next, "next");
             manifests.lock().unwrap().push(manifest);
@@ -130,7 +128,8 @@ fn compare(cluster: &Cluster, kind: &Kind<'_>, objects_per_migration: usize, see
         cluster.write_file("next.json", json!(manifests).to_string());
         let spec =
             with(spec(&manifests[0], migration), json!({"accept": ["DeletesForeignFields", "DeletesMostFields"]}));
-        let (proxy, flags) = (cluster.proxy(), format!("--manifests next.json -n {}", cluster.namespace));
+        let proxy = cluster.proxy();
+        let flags = format!("--manifests next.json -n {}", cluster.namespace);
         let plan = cluster.cli_with(&format!("plan -o json {flags} {}", proxy.flag), &spec).json();
         assert_eq!((&plan["summary"]["held"], &plan["summary"]["failed"]), (&json!(0), &json!(0)), "{plan}");
 
@@ -219,9 +218,12 @@ fn on_the_awkward_crd() {
 
 #[test]
 fn on_deployments() {
-    let (mut past, mut next) = (deployment_parts(), deployment_parts());
-    let (past_pod, next_pod) = (&mut past["spec"]["template"]["spec"], &mut next["spec"]["template"]["spec"]);
-    let (old, new) = (&mut past_pod["initContainers"][1], &mut next_pod["initContainers"][1]);
+    let mut past = deployment_parts();
+    let mut next = deployment_parts();
+    let past_pod = &mut past["spec"]["template"]["spec"];
+    let next_pod = &mut next["spec"]["template"]["spec"];
+    let old = &mut past_pod["initContainers"][1];
+    let new = &mut next_pod["initContainers"][1];
     old["ports"] = json!([{"containerPort": 80}, {"containerPort": 53, "protocol": "UDP"}]);
     new["ports"] = json!([{"containerPort": 81}, {"containerPort": 80, "protocol": "TCP"}]);
     new["resources"]["limits"]["cpu"] = json!("1000m");

@@ -24,7 +24,8 @@ fn lease(cluster: &Cluster) -> Value {
 fn a_standby_writes_nothing_and_takes_over_in_mid_run() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(200);
-    let (before, proxy) = (cluster.config_maps(), cluster.proxy());
+    let before = cluster.config_maps();
+    let proxy = cluster.proxy();
     let first = cluster.candidate("--writes-per-second 3");
     wait_until("the first leads", || leads(&first));
     let mut second = cluster.candidate(&format!("--writes-per-second 3 {}", proxy.flag));
@@ -50,12 +51,15 @@ fn a_standby_writes_nothing_and_takes_over_in_mid_run() {
 fn a_leader_that_cannot_renew_stops_before_another_starts_and_later_stands_by() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(200);
-    let (cut_off, healthy) = (cluster.proxy(), cluster.proxy());
+    let cut_off = cluster.proxy();
+    let healthy = cluster.proxy();
     let first = cluster.candidate(&format!("--writes-per-second 3 {}", cut_off.flag));
     let migration = cluster.declare(&config_maps(json!({})));
     migration.until_count("migrated", 1);
     let [succeeded, overlapped] = [(); 2].map(|()| Arc::new(AtomicBool::new(false)));
-    let (flag, seen_flag, overlap) = (succeeded.clone(), succeeded.clone(), overlapped.clone());
+    let flag = succeeded.clone();
+    let seen_flag = succeeded.clone();
+    let overlap = overlapped.clone();
     healthy.inject(move |seen| {
         flag.fetch_or(seen.method == "PUT", SeqCst);
         Fault::None

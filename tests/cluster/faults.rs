@@ -21,7 +21,8 @@ fn survive(cluster: &Cluster, flags: &str, story: impl FnOnce(&Migration<'_>, &O
     let is_over = AtomicBool::new(false);
     let written = std::thread::scope(|scope| {
         let second_client = scope.spawn(|| {
-            let (mut written, mut rng) = (BTreeMap::new(), fastrand::Rng::with_seed(7));
+            let mut written = BTreeMap::new();
+            let mut rng = fastrand::Rng::with_seed(7);
             for value in (0..20_000).map(|round| round.to_string()).take_while(|_| !is_over.load(SeqCst)) {
                 let name = format!("c{:05}", rng.usize(..OBJECTS));
                 eventually(|| {
@@ -65,7 +66,8 @@ fn the_api_server_is_killed() {
 fn requests_hang_fail_or_are_cut_after_the_commit() {
     let cluster = Cluster::shared();
     let proxy = cluster.proxy();
-    let (requests, writes) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let requests = AtomicUsize::new(0);
+    let writes = AtomicUsize::new(0);
     proxy.inject(move |seen| {
         match (seen.is_write().then(|| writes.fetch_add(1, SeqCst) % 12), requests.fetch_add(1, SeqCst) % 23) {
             _ if !seen.url.contains("/configmaps") => Fault::None,
@@ -114,7 +116,8 @@ fn a_compaction_expires_the_continue_token_and_the_watch() {
     cluster.install_our_crd();
     in_parallel(510, |number| drop(cluster.apply_as("app", &config_map(&format!("b{number}"), &["keep"]))));
     let proxy = cluster.proxy();
-    let (shared, [pages, watches]) = (cluster.clone(), [(); 2].map(|()| AtomicUsize::new(0)));
+    let shared = cluster.clone();
+    let [pages, watches] = [(); 2].map(|()| AtomicUsize::new(0));
     proxy.inject(move |seen| {
         let is_first = |count: &AtomicUsize, part| seen.url.contains(part) && count.fetch_add(1, SeqCst) == 0;
         // Both sort before the page that has already been read.
@@ -139,7 +142,8 @@ fn a_compaction_expires_the_continue_token_and_the_watch() {
 fn a_validating_webhook_denies_or_is_down() {
     let cluster = Cluster::shared();
     let [code, asked] = [(); 2].map(|()| Arc::new(AtomicUsize::new(409)));
-    let (answer, count) = (code.clone(), asked.clone());
+    let answer = code.clone();
+    let count = asked.clone();
     let webhook = cluster.admission("Validating", move |request| match answer.load(SeqCst) as u16 {
         code @ 400.. if request["name"] == "c00030" => {
             count.fetch_add(1, SeqCst);
@@ -211,7 +215,8 @@ fn the_token_is_rotated() {
 #[test]
 fn the_storage_version_changes_and_then_the_crd_is_deleted() {
     let cluster = Cluster::shared();
-    let (narrow, wide) = (strings(&["keep", "stale"]), strings(&["keep", "stale", "wide"]));
+    let narrow = strings(&["keep", "stale"]);
+    let wide = strings(&["keep", "stale", "wide"]);
     let at = |version, number: usize, spec| widget(&cluster.group(), version, &format!("w{number:02}"), spec);
     cluster.install(&widget_crd(&cluster.group(), &[("v1", narrow.clone())]));
     in_parallel(OBJECTS, |number| {

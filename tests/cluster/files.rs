@@ -94,7 +94,9 @@ fn a_folder_is_read_and_what_else_is_in_it_is_passed_over() {
         ("notes.txt", "{".into()),
         (".old.yaml", yaml(&dumped("c"))),
     ];
-    files.iter().for_each(|(name, text)| std::fs::write(home.path().join(name), text).unwrap());
+    for (name, text) in files.iter() {
+        std::fs::write(home.path().join(name), text).unwrap();
+    }
 
     let output = run(isolated(BINARY, home.path()).args(["plan", "-f", ".", "--objects", "."]), "").exits(0);
 

@@ -86,7 +86,8 @@ fn a_later_release_may_drop_what_it_likes_also_after_a_restart() {
 fn many_unexpected_removals_make_one_event() {
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(3);
-    let (_operator, name) = (cluster.operator(""), &cluster.namespace);
+    let _operator = cluster.operator("");
+    let name = &cluster.namespace;
     let migration = cluster.declare_as(name, &config_maps(json!({})));
     migration.until_migrated(3);
 
@@ -133,11 +134,9 @@ fn a_journal_with_no_forecasts_is_followed_as_far_as_it_allows() {
     cluster.cli_with("migrate", &config_maps(json!({}))).ok();
     for record in cluster.journal() {
         let mut json: Value = serde_json::from_str(&unpack(&record)).unwrap();
-        json["steps"]
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|step| *step = with(step.take(), json!({"forecast": null})));
+        for step in json["steps"].as_array_mut().unwrap().iter_mut() {
+            *step = with(step.take(), json!({"forecast": null}));
+        }
         cluster.patch_as(
             "test",
             &with(record, json!({"apiVersion": "v1", "kind": "ConfigMap"})),
@@ -243,7 +242,9 @@ fn with_no_resource_status_speaks_only_of_the_objects_that_were_written() {
     let cluster = Cluster::shared();
     let both = ["a", "b"].map(|name| cluster.stuck_config_map(name));
     cluster.cli_with("migrate", &config_maps(json!({"maxObjects": 1}))).ok();
-    both.iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+    for manifest in both.iter() {
+        cluster.apply_as("app", manifest);
+    }
 
     assert_mentions(cluster.cli("status m --exit-code").ok(), &["held and waiting ones are not counted"]);
     cluster.cli_with("plan --exit-code", &config_maps(json!({"maxObjects": 1}))).exits(3);

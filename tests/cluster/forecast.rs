@@ -16,7 +16,8 @@ fn compare_with_the_server(
 ) {
     let manifests = Mutex::new(BTreeMap::new());
     in_parallel(layouts, |number| {
-        let (mut rng, name) = (Rng::with_seed(seed + number as u64), format!("o{number}"));
+        let mut rng = Rng::with_seed(seed + number as u64);
+        let name = format!("o{number}");
         let random = |rng: &mut Rng, share, variant| with(base(&name), part(rng, optional, share, variant));
         loop {
             cluster.create_as("old", &random(&mut rng, 0.9, "x"));
@@ -49,7 +50,8 @@ fn compare_with_the_server(
     assert_eq!(plan["summary"]["pending"], layouts, "{}", plan["summary"]);
     cluster.cli_with("migrate --writes-per-second 0", &spec).ok();
 
-    let (mut with_losses, mut disagreements) = (0, Vec::new());
+    let mut with_losses = 0;
+    let mut disagreements = Vec::new();
     for planned in plan["objects"].as_array().unwrap() {
         let manifest = &manifests[planned["name"].as_str().unwrap()];
         let before = cluster.get(manifest);
@@ -63,7 +65,8 @@ fn compare_with_the_server(
             ));
         }
         let (Ok(after), Value::Null) = (applied, &planned["nextApplyRejected"]) else { continue };
-        let (before, after) = (leaves_of(&before), leaves_of(&after));
+        let before = leaves_of(&before);
+        let after = leaves_of(&after);
         with_losses += usize::from(before != after);
         for (leaf, value) in &before {
             let real = (!after.contains_key(leaf), after.get(leaf).is_some_and(|new| new != value));
@@ -216,7 +219,8 @@ fn a_dry_run_status_gives_the_commonest_paths_and_follows_the_schema() {
         cluster.create_as("old", &with(manifest.clone(), json!({"spec": extra})));
         cluster.apply_as("app", &manifest);
     }
-    let (any, proxy) = (widget(&cluster.group(), "v1", "any", json!({})), cluster.proxy());
+    let any = widget(&cluster.group(), "v1", "any", json!({}));
+    let proxy = cluster.proxy();
     let before = cluster.list(&any);
     let _operator = cluster.operator(&proxy.flag);
     let migration = cluster.declare(&spec(&any, json!({"mode": "DryRun"})));
@@ -241,7 +245,8 @@ fn a_wipe_or_a_no_op_is_repaired_and_soon_stops_the_kind() {
     for (fault, writes) in [(stripped as fn(&Value) -> Value, 6), (ignored, 3)] {
         let cluster = Cluster::shared();
         cluster.stuck_config_maps(20);
-        let (before, proxy) = (cluster.config_maps(), cluster.proxy());
+        let before = cluster.config_maps();
+        let proxy = cluster.proxy();
         let _webhook = cluster.admission("Mutating", move |request| match managers(&request["object"]).len() {
             1 => Verdict::Patch(fault(request)),
             _ => Verdict::Allow,

@@ -20,8 +20,8 @@ fn argo_cds_health_check_follows_a_migration() {
     cluster.create_as("old", &config_map("web", &["keep", "stale"]));
     let migration = cluster.declare(&config_maps(json!({})));
     let health = || {
-        let (object, check) =
-            (as_lua(&cluster.get(&migration.manifest)), repository().join("config/argocd/health.lua"));
+        let object = as_lua(&cluster.get(&migration.manifest));
+        let check = repository().join("config/argocd/health.lua");
         run(cluster.command(tool("lua", "lua")).arg("-"), format!("obj = {object}; io.write(dofile({check:?}).status)"))
             .ok()
     };

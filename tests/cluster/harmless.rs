@@ -56,7 +56,8 @@ fn h2_a_partial_applier_is_held_until_it_applies_the_whole() {
 
 #[test]
 fn h2_a_hold_that_rests_on_a_denied_probe_lifts_when_the_probe_is_let_through() {
-    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let manifest = deployment("web");
     cluster.create_as("old", &manifest);
     cluster.apply_as("app", &manifest);
     let _webhook = cluster.admission("Validating", |_| Verdict::Deny(403, "no".into()));
@@ -71,7 +72,8 @@ fn h2_a_hold_that_rests_on_a_denied_probe_lifts_when_the_probe_is_let_through() 
 
 #[test]
 fn h3_replicas_that_the_manifest_omits_stay() {
-    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let manifest = deployment("web");
     cluster.create_as("old", &with(manifest.clone(), json!({"spec": {"replicas": 4}})));
     cluster.apply_as("app", &manifest);
     let careless = spec(&manifest, json!({"keep": []}));
@@ -85,7 +87,8 @@ fn h3_replicas_that_the_manifest_omits_stay() {
 
 #[test]
 fn h4_an_earlier_rollout_restart_causes_no_second_one() {
-    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let manifest = deployment("web");
     cluster.kubectl("apply -f -", &manifest).ok();
     cluster.kubectl("rollout restart deployment/web", "").ok();
     let before = cluster.apply_as("app", &manifest);
@@ -124,7 +127,8 @@ fn h5_a_kept_path_survives_and_causes_no_further_write() {
 
 #[test]
 fn h6_an_unrelated_entry_at_a_removed_version_holds_the_object() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["keep", "stale", "other"]));
+    let cluster = Cluster::shared();
+    let fields = strings(&["keep", "stale", "other"]);
     cluster.install(&widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
     let manifest = widget(&cluster.group(), "v1", "w", json!({"keep": "x"}));
     cluster.create_as("old", &with(manifest.clone(), json!({"spec": {"stale": "x"}})));
@@ -142,7 +146,9 @@ fn h6_an_unrelated_entry_at_a_removed_version_holds_the_object() {
 
 #[test]
 fn h7_nothing_is_lost_while_the_conversion_webhook_is_down() {
-    let (cluster, fields, webhook) = (Cluster::shared(), strings(&["keep", "stale", "other"]), Webhook::conversion());
+    let cluster = Cluster::shared();
+    let fields = strings(&["keep", "stale", "other"]);
+    let webhook = Webhook::conversion();
     let conversion = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": webhook.client_config}});
     let crd = widget_crd(&cluster.group(), &[("v1alpha1", fields.clone()), ("v1", fields)]);
     cluster.install(&with(crd.clone(), json!({"spec": {"conversion": conversion}})));
@@ -172,11 +178,14 @@ fn h8_a_webhook_that_would_change_the_pod_template_holds_the_object() {
     });
     let injects = Arc::new(AtomicBool::new(true));
     let switch = injects.clone();
-    let _webhook = cluster.admission("Mutating", move |_| match switch.load(SeqCst) {
-        true => Verdict::Patch(
-            json!([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"stamp": "s3cret"}}]),
-        ),
-        false => Verdict::Allow,
+    let _webhook = cluster.admission("Mutating", move |_| {
+        if switch.load(SeqCst) {
+            Verdict::Patch(
+                json!([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"stamp": "s3cret"}}]),
+            )
+        } else {
+            Verdict::Allow
+        }
     });
 
     let message = cluster.assert_held(&first, &spec(&first, json!({})), "ChangesObject");
@@ -197,7 +206,8 @@ fn h8_a_webhook_that_would_change_the_pod_template_holds_the_object() {
 #[test]
 fn h9_a_legacy_writer_that_still_runs_is_not_fought() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let manifest = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     let operator = cluster.operator(&proxy.flag);
     let migration = cluster.declare(&spec(&manifest, json!({})));
     let come_back = |round: u32| {
@@ -207,7 +217,9 @@ fn h9_a_legacy_writer_that_still_runs_is_not_fought() {
 
     (1..=3).for_each(come_back);
     assert_eq!(migration.until("ObjectsHeld")["problems"][0]["reason"], "Contested");
-    (4..20).for_each(|round| drop(cluster.patch_as("old", &manifest, json!({"data": {"stale": round.to_string()}}))));
+    for round in 4..20 {
+        cluster.patch_as("old", &manifest, json!({"data": {"stale": round.to_string()}}));
+    }
     cluster.create_as("other", &config_map("last", &["a"]));
     assert_eq!(migration.until_count("scanned", 2)["summary"]["held"], 1);
     assert_eq!((proxy.writes(), operator.metric("ssa_migrator_comebacks_total", &[])), (3, 2.0));
@@ -237,7 +249,8 @@ fn h9_the_hold_lifts_after_the_cool_down() {
 #[test]
 fn h10_a_write_between_our_read_and_our_write_survives() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let manifest = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     let (arrived, release) = proxy.catch_write();
     let _operator = cluster.operator(&proxy.flag);
     let migration = cluster.declare(&spec(&manifest, json!({})));
@@ -259,7 +272,8 @@ fn h11_a_typo_writes_nothing_and_shows_the_names_that_exist() {
     let cluster = Cluster::shared();
     let manifest = cluster.stuck_config_map("web");
     let before = cluster.get(&manifest);
-    let (bad_legacy, bad_target) = (json!({"legacyManagers": [{"name": "odl"}]}), json!({"targetManager": "apq"}));
+    let bad_legacy = json!({"legacyManagers": [{"name": "odl"}]});
+    let bad_target = json!({"targetManager": "apq"});
 
     for (typo, reason, names) in [
         (bad_legacy, "NothingToMigrate", ["Update managers seen: old", "Apply managers seen: app"]),
@@ -276,7 +290,8 @@ fn h12_an_object_at_the_size_limit_does_not_grow() {
     let cluster = Cluster::shared();
     cluster.install(&widget_crd(&cluster.group(), &[("v1", schemaless())]));
     let sized = |size: usize| widget(&cluster.group(), "v1", "w", json!({"blob": "x".repeat(size)}));
-    let (mut fits, mut too_large) = ((3 << 19) - 4096, 3 << 19);
+    let mut fits = (3 << 19) - 4096;
+    let mut too_large = 3 << 19;
     while too_large - fits > 8 {
         let size = usize::midpoint(fits, too_large);
         match cluster.try_create_as("old", &sized(size)) {
@@ -323,7 +338,8 @@ fn h14_the_only_entry_is_not_dropped() {
 
 #[test]
 fn a_drop_warns_of_content_that_goes_with_its_empty_parent() {
-    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let manifest = deployment("web");
     cluster.create_as("app", &manifest);
     cluster.kubectl("set resources deploy/web --limits=memory=1Gi", "").ok();
     cluster.kubectl("label deploy/web by=hand", "").ok();

@@ -165,7 +165,8 @@ fn a_migrated_object_whose_entries_can_not_be_read_is_not_settled() {
 
 #[test]
 fn an_object_that_an_audit_can_not_read_is_unchecked() {
-    let (cluster, empty) = (Cluster::shared(), config_map("empty", &[]));
+    let cluster = Cluster::shared();
+    let empty = config_map("empty", &[]);
     cluster.create_as("test", &with(empty, json!({"data": null})));
     let proxy = cluster.proxy();
     let audit = || cluster.cli(&format!("audit cm --exit-code -o json -n {} {}", cluster.namespace, proxy.flag));
@@ -201,7 +202,9 @@ fn what_only_a_guess_makes_a_leftover_is_unchecked_for_a_viewer() {
         workload("StatefulSet", "web")
     ]);
     cluster.write_file("next.json", manifests.to_string());
-    manifests.as_array().unwrap().iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+    for manifest in manifests.as_array().unwrap().iter() {
+        cluster.apply_as("app", manifest);
+    }
     let audit = |flags: &str| cluster.cli_on_next(&format!("audit --to app --exit-code {flags}"));
     audit("").ok();
     audit(&as_viewer).exits(1);

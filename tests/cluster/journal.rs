@@ -9,12 +9,14 @@ fn after_kill_9_at_random_points_the_count_is_exact_and_a_revert_restores_every_
     const OBJECTS: usize = 700;
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(OBJECTS);
-    let (before, proxy) = (cluster.config_maps(), cluster.proxy());
+    let before = cluster.config_maps();
+    let proxy = cluster.proxy();
     let flags = format!("--writes-per-second 300 {}", proxy.flag);
     let mut rng = fastrand::Rng::with_seed(9);
     let mut kill_a_few_times = || {
         for _ in 0..4 {
-            let (goal, _operator) = (proxy.writes() + rng.usize(1..110), cluster.operator(&flags));
+            let goal = proxy.writes() + rng.usize(1..110);
+            let _operator = cluster.operator(&flags);
             wait_until("it has got that far", || proxy.writes() >= goal);
         }
     };
@@ -28,7 +30,8 @@ fn after_kill_9_at_random_points_the_count_is_exact_and_a_revert_restores_every_
     drop(operator);
 
     migration.edit(json!({"mode": "Revert"}));
-    let (goal, operator) = (proxy.writes() + written() / 2, cluster.operator(&flags));
+    let goal = proxy.writes() + written() / 2;
+    let operator = cluster.operator(&flags);
     wait_until("the revert is under way", || proxy.writes() >= goal);
     drop(operator);
     let operator = cluster.operator(&flags);

@@ -20,7 +20,8 @@ fn until_settled_reason(migration: &Migration<'_>, reason: &str) -> Value {
 #[test]
 fn a_conflict_on_an_object_with_no_matching_entry_fails_the_gate_and_is_shown() {
     let cluster = Cluster::shared();
-    let (manifest, spec) = (conflicting(&cluster, "a"), config_maps(json!({})));
+    let manifest = conflicting(&cluster, "a");
+    let spec = config_maps(json!({}));
     let fine = cluster.apply_as("app", &config_map("fine", &["k"]));
     let run = |line| on_manifests(&cluster, line, &json!([manifest, values(&fine)]), &spec);
 
@@ -82,7 +83,8 @@ fn a_manifest_that_is_still_rejected_after_the_write_is_named_in_migrate_mode() 
 #[test]
 fn objects_that_are_retained_or_untracked_or_have_a_bad_manifest_are_judged_too() {
     let cluster = Cluster::shared();
-    let (spec, kept) = (spec(&deployment("any"), json!({})), deployment("kept"));
+    let spec = spec(&deployment("any"), json!({}));
+    let kept = deployment("kept");
     cluster.apply_as("app", &deployment("kept"));
     cluster.patch_as("old", &kept, json!({"spec": {"replicas": 5}}));
     let by_hand = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "hot:1"}]);
@@ -130,7 +132,8 @@ fn an_apply_that_could_not_be_checked_is_not_settled() {
     store_manifests(&cluster, &manifest);
     let _webhook = cluster.admission("Validating", |_| Verdict::Allow);
     cluster.give_admission_side_effects();
-    let (_operator, spec) = (cluster.operator(""), from_config_map(&cluster, config_maps(json!({}))));
+    let _operator = cluster.operator("");
+    let spec = from_config_map(&cluster, config_maps(json!({})));
 
     let migration = cluster.declare(&spec);
 
@@ -145,7 +148,8 @@ fn an_apply_that_could_not_be_checked_is_not_settled() {
 #[test]
 fn manifests_with_no_live_object_pass_nothing() {
     let cluster = Cluster::shared();
-    let (manifest, spec) = (cluster.stuck_config_map("web"), config_maps(json!({})));
+    let manifest = cluster.stuck_config_map("web");
+    let spec = config_maps(json!({}));
     let manifest = with(manifest, json!({"metadata": {"namespace": null}}));
     cluster.write_file("next.json", manifest.to_string());
 
@@ -167,7 +171,8 @@ fn manifests_with_no_live_object_pass_nothing() {
 
 #[test]
 fn a_dry_run_that_keeps_failing_leaves_a_manifest_unchecked_and_fails_no_object() {
-    let (cluster, manifest) = (Cluster::shared(), config_map("a", &["k", "new"]));
+    let cluster = Cluster::shared();
+    let manifest = config_map("a", &["k", "new"]);
     cluster.apply_as("app", &config_map("a", &["k"]));
     let proxy = cluster.proxy();
     proxy.inject(|seen| if seen.is_probe() { Fault::Status(500) } else { Fault::None });
@@ -179,7 +184,8 @@ fn a_dry_run_that_keeps_failing_leaves_a_manifest_unchecked_and_fails_no_object(
 
 #[test]
 fn a_manifest_that_was_probed_on_the_way_to_its_write_is_not_judged_again() {
-    let (cluster, manifest) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let manifest = deployment("web");
     cluster.create_as("old", &app_with("web", json!({"args": ["old"]})));
     let proxy = cluster.proxy();
 

@@ -35,9 +35,9 @@ fn plan(cluster: &Cluster, spec: &Value, file: impl AsRef<[u8]>) -> Output {
 fn every_form_of_a_file_gives_the_same_plan() {
     let cluster = Cluster::shared();
     let manifests = ["a", "b"].map(|name| with(config_map(name, &[]), json!({"data": {"keep": "é"}})));
-    manifests
-        .iter()
-        .for_each(|manifest| drop(cluster.create_as("old", &with(manifest.clone(), json!({"data": {"stale": "x"}})))));
+    for manifest in manifests.iter() {
+        cluster.create_as("old", &with(manifest.clone(), json!({"data": {"stale": "x"}})));
+    }
     let spec = config_maps(json!({}));
     let expected = plan(&cluster, &spec, json!(manifests).to_string()).exits(0);
     assert_eq!(expected.json()["objects"][1]["withoutMigration"], json!({"rejected": null, "conflicts": []}));
@@ -135,7 +135,9 @@ fn a_manifest_that_the_schema_refuses_holds_its_own_object_and_the_server_refuse
     let broken =
         cases.iter().enumerate().map(|(number, (pod, _))| with_pod(deployment(&format!("d{number}")), pod.clone()));
     let manifests: Vec<_> = broken.chain([deployment("fine")]).collect();
-    manifests.iter().for_each(|manifest| drop(cluster.create_as("old", &deployment(name(manifest)))));
+    for manifest in manifests.iter() {
+        cluster.create_as("old", &deployment(name(manifest)));
+    }
     let lines: String = manifests.iter().map(|manifest| format!("{manifest}\n")).collect();
 
     let plan = plan(&cluster, &spec(&manifests[0], json!({})), lines).exits(3).json();
@@ -151,7 +153,9 @@ fn a_manifest_that_the_schema_refuses_holds_its_own_object_and_the_server_refuse
 #[test]
 fn a_dump_is_planned_with_manifests_too() {
     let cluster = Cluster::shared();
-    ["web", "other"].iter().for_each(|name| drop(cluster.create_as("old", &config_map(name, &["a"]))));
+    for name in ["web", "other"].iter() {
+        cluster.create_as("old", &config_map(name, &["a"]));
+    }
     cluster.write_file("dump.json", json!(cluster.config_maps()).to_string());
     cluster.write_file("next.json", config_map("web", &["a"]).to_string());
 

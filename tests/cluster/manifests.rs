@@ -18,7 +18,8 @@ fn a_first_apply_that_is_refused_is_explained_and_cured() {
     cluster.create_as("old", &probed_by(json!({"exec": {"command": ["true"]}})));
     let next = with(probed_by(json!({"grpc": {"port": 80}})), json!({"spec": {"revisionHistoryLimit": 3}}));
     assert_eq!(cluster.try_apply_as("app", &next, "?force=true").unwrap_err().code, 422);
-    let (spec, manifests) = (spec(&next, json!({})), [next.clone()]);
+    let spec = spec(&next, json!({}));
+    let manifests = [next.clone()];
     assert_eq!(cluster.plan(&spec)["summary"]["waiting"], 1);
 
     let table = with_manifests(&cluster, "plan", &spec, &manifests).ok();
@@ -122,7 +123,8 @@ fn helm_3_to_4_with_a_changed_chart_is_forecast_exactly() {
     run("migrate", "next.yaml");
     cluster.helm(4, "upgrade web ./chart --server-side=true").ok();
 
-    let (config_map, deployment) = (&plan["objects"][0], &plan["objects"][1]);
+    let config_map = &plan["objects"][0];
+    let deployment = &plan["objects"][1];
     assert_eq!(paths(config_map, "Removed"), [".data.stale", ".metadata.labels.tier"]);
     assert_eq!(deployment["withoutMigration"]["conflicts"][0]["manager"], "kubectl-set");
     assert_eq!((&deployment["nextApplyRollsOut"], paths(deployment, "Removed").len()), (&json!(true), 3));
@@ -179,7 +181,8 @@ fn an_edit_of_the_config_map_takes_effect_and_a_bad_one_stalls_without_quoting_i
     for name in ["web", "other"] {
         cluster.create_as("old", &config_map(name, &["a", "b", "c"]));
     }
-    let (before, operator) = (cluster.config_maps(), cluster.operator("--log-level debug"));
+    let before = cluster.config_maps();
+    let operator = cluster.operator("--log-level debug");
     let migration = cluster.declare(&from_config_map(&cluster, config_maps(json!({}))));
     let mut shown = String::new();
     let mut until_stalled = |by: &str| {
@@ -240,7 +243,9 @@ fn an_edit_of_the_config_map_takes_effect_and_a_bad_one_stalls_without_quoting_i
 fn a_write_that_was_planned_by_the_old_manifests_is_not_made() {
     let cluster = Cluster::shared();
     let names = ["c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7"];
-    names.iter().for_each(|name| drop(cluster.create_as("old", &config_map(name, &["a"]))));
+    for name in names.iter() {
+        cluster.create_as("old", &config_map(name, &["a"]));
+    }
     store_manifests(&cluster, json!(names.map(|name| config_map(name, &["a"]))));
     let proxy = cluster.proxy();
     let _operator = cluster.operator(&format!("--concurrency 1 {}", proxy.flag));
@@ -270,8 +275,8 @@ fn an_autoscaler_is_forecast_at_the_version_of_its_entry() {
     let annotations = json!({"autoscaling.alpha.kubernetes.io/metrics": memory.to_string()});
     cluster.create_as("old", &with(applied.clone(), json!({"metadata": {"annotations": annotations}})));
     cluster.apply_as("app", &applied);
-    let (spec, metric) =
-        (spec(&applied, json!({})), r#".metadata.annotations["autoscaling.alpha.kubernetes.io/metrics"]"#);
+    let spec = spec(&applied, json!({}));
+    let metric = r#".metadata.annotations["autoscaling.alpha.kubernetes.io/metrics"]"#;
 
     assert_eq!(paths(&cluster.plan(&spec)["objects"][0], "Removed"), [metric]);
     let plan = |manifest| with_manifests(&cluster, "plan -o json", &spec, &[manifest]).json()["objects"][0].take();

@@ -25,7 +25,8 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
 fn the_readme_shows_what_the_demo_prints() {
     let home = tempfile::tempdir().unwrap();
     let demo = run(isolated(repository().join("hack/demo.sh"), home.path()).arg(BINARY), "").ok();
-    let (outputs, migration) = (blocks(README, "console"), blocks(README, "yaml")[0]);
+    let outputs = blocks(README, "console");
+    let migration = blocks(README, "yaml")[0];
     assert!(outputs.len() >= 5);
     assert_mentions(&demo, &[&outputs[..], &[migration]].concat());
 
@@ -82,7 +83,8 @@ fn imports(source: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     for rest in source.split("crate::").skip(1) {
         // The path so far, and its length at each open brace.
-        let (mut path, mut braces) = (String::new(), Vec::new());
+        let mut path = String::new();
+        let mut braces = Vec::new();
         for character in rest.chars().chain([';']) {
             match character {
                 '{' if path.is_empty() || path.ends_with("::") => braces.push(path.len()),
@@ -129,7 +131,8 @@ fn a_module_imports_only_from_the_rows_above_it_and_the_pure_ones_know_no_client
         if ["lib", "main", "fuzzing", "migration/mod"].contains(&path) {
             continue;
         }
-        let (source, row) = (fs::read_to_string(&file).unwrap(), row_of(path));
+        let source = fs::read_to_string(&file).unwrap();
+        let row = row_of(path);
         let is_pure = modules[row].1;
         for import in imports(&source) {
             let imported = row_of(&import);
@@ -150,7 +153,9 @@ fn the_reference_names_every_field_and_choice_of_the_resource() {
         }
         let inner =
             fields.filter(|(name, _)| !name.ends_with("Selector") && *name != "conditions").map(|(_, field)| field);
-        inner.chain(schema.get("items")).for_each(|inner| check(inner, reference));
+        for inner in inner.chain(schema.get("items")) {
+            check(inner, reference);
+        }
     }
     let crd: Value = serde_saphyr::from_str(include_str!("../../config/crd/managedfieldsmigrations.yaml")).unwrap();
     check(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], include_str!("../../docs/resource.md"));

@@ -34,7 +34,9 @@ fn prometheus_scrapes_answers_every_dashboard_query_and_alerts_on_a_held_object(
         .flat_map(|panel| panel["targets"].as_array().into_iter().flatten());
     let queries: Vec<_> = targets.map(|target| target["expr"].as_str().unwrap().replace("$migration", ".*")).collect();
     assert!(queries.len() > 12);
-    queries.iter().for_each(|query| wait_until(query, || has_data(query)));
+    for query in queries.iter() {
+        wait_until(query, || has_data(query));
+    }
     assert_eq!(operator.metric("ssa_migrator_objects", &["migration=\"m\"", "state=\"migrated\""]), 3.0);
     assert_eq!(operator.metric("ssa_migrator_held_objects", &["DeletesForeignFields"]), 1.0);
     assert!(operator.metric("ssa_migrator_journal_bytes", &[]) > 0.0 && !operator.get("/metrics").1.contains("c00000"));

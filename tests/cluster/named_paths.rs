@@ -101,11 +101,14 @@ fn two_migrations_share_an_entry_unless_their_paths_overlap() {
 #[test]
 fn a_live_writer_of_other_paths_is_no_comeback() {
     let cluster = Cluster::shared();
-    let (manifest, operator) = (cluster.stuck_config_map("web"), cluster.operator(""));
+    let manifest = cluster.stuck_config_map("web");
+    let operator = cluster.operator("");
     let migration = cluster.declare(&of_old(json!([".data.stale"]), json!({})));
     migration.until_migrated(1);
 
-    (0..5).for_each(|number| drop(cluster.patch_as("old", &manifest, json!({"data": {format!("own{number}"): "x"}}))));
+    for number in 0..5 {
+        cluster.patch_as("old", &manifest, json!({"data": {format!("own{number}"): "x"}}));
+    }
     cluster.stuck_config_map("later");
 
     assert_eq!(migration.until_migrated(2)["summary"]["retained"], 2);
@@ -117,8 +120,8 @@ fn a_live_writer_of_other_paths_is_no_comeback() {
 fn unowned_fields_are_forecast_adopted_and_reverted() {
     for preflight in [true, false] {
         let cluster = Cluster::shared();
-        let (manifest, spec) =
-            (with_unowned_keys(&cluster, "web"), with(unowned(json!([".data.lost"])), json!({"preflight": preflight})));
+        let manifest = with_unowned_keys(&cluster, "web");
+        let spec = with(unowned(json!([".data.lost"])), json!({"preflight": preflight}));
         cluster.stuck_config_map("owned");
         let before = cluster.get(&manifest);
 
@@ -140,7 +143,8 @@ fn unowned_fields_are_forecast_adopted_and_reverted() {
 #[test]
 fn a_default_that_comes_back_is_adopted_only_once_even_after_a_restart() {
     let cluster = Cluster::shared();
-    let (web, proxy) = (deployment("web"), cluster.proxy());
+    let web = deployment("web");
+    let proxy = cluster.proxy();
     cluster.apply_as("app", &web);
     let spec = spec(&web, json!({"legacyManagers": null, "adoptUnowned": [".spec.strategy"]}));
     let operator = cluster.operator(&proxy.flag);
@@ -162,7 +166,8 @@ fn a_default_that_comes_back_is_adopted_only_once_even_after_a_restart() {
 #[test]
 fn an_adoption_whose_answer_is_lost_is_counted_and_reverted() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (with_unowned_keys(&cluster, "web"), cluster.proxy());
+    let manifest = with_unowned_keys(&cluster, "web");
+    let proxy = cluster.proxy();
     proxy.inject(|seen| if seen.is_write() { Fault::CutAfterCommit } else { Fault::None });
 
     assert_mentions(
@@ -207,7 +212,8 @@ fn what_may_be_owned_after_all_is_not_adopted() {
 #[test]
 fn a_path_or_namespace_that_fits_nothing_is_warned_of_with_its_near_miss() {
     let cluster = Cluster::shared();
-    let (web, pod) = (deployment("web"), ".spec.template.spec");
+    let web = deployment("web");
+    let pod = ".spec.template.spec";
     let slip = format!("{}x", cluster.namespace);
     let spec = spec(
         &web,

@@ -70,7 +70,8 @@ fn a_wildcard_kind_takes_every_kind_of_its_group() {
 fn a_namespace_comes_into_scope_with_its_label_and_leaves_with_it() {
     let cluster = Cluster::shared();
     let unlisted = cluster.create_as("test", &namespace(&format!("{}-unlisted", cluster.namespace)));
-    let (inside, outside) = (cluster.stuck_config_map("web"), cluster.stuck_config_map_in(name(&unlisted), "web"));
+    let inside = cluster.stuck_config_map("web");
+    let outside = cluster.stuck_config_map_in(name(&unlisted), "web");
     let label = |namespace: &Value, value| {
         cluster.patch_as("test", namespace, json!({"metadata": {"labels": {&cluster.namespace: value}}}))
     };
@@ -117,7 +118,8 @@ fn a_hold_for_an_entry_that_waits_for_min_age_lifts_with_no_event() {
 
 #[test]
 fn a_scale_entry_can_be_released_and_a_status_entry_waits_for_its_own_applier() {
-    let (cluster, manifest) = (Cluster::shared(), with(deployment("web"), json!({"spec": {"replicas": 3}})));
+    let cluster = Cluster::shared();
+    let manifest = with(deployment("web"), json!({"spec": {"replicas": 3}}));
     cluster.apply_as("app", &with(manifest.clone(), json!({"spec": {"replicas": 1}})));
     cluster.try_patch_as("old", &manifest, "/scale", json!({"spec": {"replicas": 3}})).unwrap();
     cluster.try_patch_as("old", &manifest, "/status", json!({"status": {"replicas": 3}})).unwrap();
@@ -135,8 +137,8 @@ fn a_scale_entry_can_be_released_and_a_status_entry_waits_for_its_own_applier() 
 #[test]
 fn a_kind_is_followed_as_its_crd_arrives_goes_and_returns() {
     let cluster = Cluster::shared();
-    let (crd, manifest) =
-        (widget_crd(&cluster.group(), &[("v1", schemaless())]), widget(&cluster.group(), "v1", "w", json!({"a": 1})));
+    let crd = widget_crd(&cluster.group(), &[("v1", schemaless())]);
+    let manifest = widget(&cluster.group(), "v1", "w", json!({"a": 1}));
     let other = cluster.stuck_config_map("web");
     let _operator = cluster.operator("");
     let migration = cluster.declare(&config_maps(
@@ -311,7 +313,8 @@ fn an_object_costs_few_requests_and_a_converged_migration_none() {
 #[test]
 fn sigterm_finishes_the_write_in_flight_and_exits_0() {
     let cluster = Cluster::shared();
-    let (manifest, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let manifest = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     let (arrived, release) = proxy.catch_write();
     let mut operator = cluster.operator(&proxy.flag);
     cluster.declare(&config_maps(json!({})));

@@ -6,7 +6,8 @@ use crate::harness::*;
 
 #[test]
 fn a_release_has_one_version_and_its_files_fit_together() {
-    let (home, version) = (tempfile::tempdir().unwrap(), env!("CARGO_PKG_VERSION"));
+    let home = tempfile::tempdir().unwrap();
+    let version = env!("CARGO_PKG_VERSION");
     let step = |line: &str| run(isolated(repository().join("hack/release.sh"), home.path()).args(line.split(' ')), "");
     let shell = |line: &str| run(isolated("sh", home.path()).args(["-c", line]), "").ok();
     let helm = tool("helm-4", "helm");

@@ -17,10 +17,11 @@ fn comparable(object: &Value) -> Value {
 
 /// `old` made each object, and `app` applies a part of it. Returns how many lost something.
 fn round_trip(cluster: &Cluster, objects: usize, base: &(dyn Fn(&str) -> Value + Sync), parts: &Value) -> usize {
-    let (seed, all) =
-        (std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1000), Mutex::new(Vec::new()));
+    let seed = std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1000);
+    let all = Mutex::new(Vec::new());
     in_parallel(objects, |number| {
-        let (mut rng, name) = (Rng::with_seed(seed + number as u64), format!("o{number}"));
+        let mut rng = Rng::with_seed(seed + number as u64);
+        let name = format!("o{number}");
         let made = loop {
             let made = part(&mut rng, parts, 0.85, "old");
             if cluster.try_create_as("old", &with(base(&name), made.clone())).is_ok() {
@@ -135,7 +136,8 @@ fn what_can_not_be_restored_is_listed_and_the_rest_goes_on() {
 #[test]
 fn a_value_that_is_set_between_the_read_and_the_write_is_not_overwritten() {
     let cluster = Cluster::shared();
-    let (web, proxy) = (cluster.stuck_config_map("web"), cluster.proxy());
+    let web = cluster.stuck_config_map("web");
+    let proxy = cluster.proxy();
     migrate(&cluster, &web, json!({}));
     cluster.apply_as("app", &web);
     let (arrived, release) = proxy.catch(|seen| seen.url.contains("ssa-migrator-restore"));
@@ -157,7 +159,8 @@ fn a_value_whose_owner_is_erased_or_at_another_version_is_not_taken_for_a_defaul
     let cluster = Cluster::shared();
     let cpu = |percent: u8| autoscaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": percent}));
     let metric = json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}});
-    let (web, scaler) = (cluster.stuck_config_map("web"), autoscaler("autoscaling/v2", json!({})));
+    let web = cluster.stuck_config_map("web");
+    let scaler = autoscaler("autoscaling/v2", json!({}));
     cluster.create_as("old", &autoscaler("autoscaling/v2", json!({"metrics": [metric]})));
     cluster.apply_as("app", &scaler);
     migrate(
@@ -165,7 +168,9 @@ fn a_value_whose_owner_is_erased_or_at_another_version_is_not_taken_for_a_defaul
         &web,
         json!({"targets": [{"kind": "ConfigMap"}, {"group": "autoscaling", "kind": "HorizontalPodAutoscaler"}]}),
     );
-    [&web, &scaler].into_iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+    for manifest in [&web, &scaler].into_iter() {
+        cluster.apply_as("app", manifest);
+    }
     cluster.apply_as("editor", &cpu(33));
     cluster.patch_as("editor", &web, json!({"data": {"stale": "theirs"}}));
     cluster.patch_as("editor", &web, json!({"metadata": {"managedFields": [{}]}}));
@@ -206,8 +211,10 @@ fn what_the_target_had_applied_and_then_dropped_is_listed_and_no_half_item_comes
 
 #[test]
 fn what_the_target_has_applied_is_backed_up_if_its_manifest_drops_it_or_a_fix_names_it() {
-    let (cluster, next) = (Cluster::shared(), deployment("web"));
-    let (before, both) = (shared_fields(&cluster), config_map("both", &["keep", "shared"]));
+    let cluster = Cluster::shared();
+    let next = deployment("web");
+    let before = shared_fields(&cluster);
+    let both = config_map("both", &["keep", "shared"]);
     cluster.create_as("old", &both);
     cluster.apply_as("app", &both);
     cluster.write_file("next.json", next.to_string());
@@ -298,7 +305,9 @@ fn a_restore_or_a_revert_can_be_for_chosen_objects() {
     assert_mentions(cluster.cli("restore none").exits(1).stderr, &["has no backup of a migration none"]);
 
     assert_mentions(run("revert m cm/reverted").ok(), &["1 reverted"]);
-    [&restored, &reverted, &other].into_iter().for_each(|manifest| drop(cluster.apply_as("app", manifest)));
+    for manifest in [&restored, &reverted, &other].into_iter() {
+        cluster.apply_as("app", manifest);
+    }
     run("restore m configmaps/restored").ok();
 
     assert_eq!([restored, reverted, other].map(|manifest| keys(&cluster.apply_as("app", &manifest)).len()), [2, 2, 1]);
@@ -316,7 +325,9 @@ fn fix_backs_up_unless_told_not_to_and_a_plan_says_when_there_is_none() {
 
     let done = fix("cm/saved");
     assert_mentions(fix("cm/unsaved --no-backup"), &["go with no backup"]);
-    [&saved, &unsaved].into_iter().for_each(|manifest| assert_eq!(keys(&cluster.apply_as("app", manifest)), ["keep"]));
+    for manifest in [&saved, &unsaved].into_iter() {
+        assert_eq!(keys(&cluster.apply_as("app", manifest)), ["keep"]);
+    }
     cluster.follow(&done, &["restore"]).ok();
 
     assert_eq!((keys(&cluster.apply_as("app", &saved)), cluster.backups().len()), (vec!["keep", "stale"], 1));

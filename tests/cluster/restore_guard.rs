@@ -28,7 +28,8 @@ fn missed(row: &Value) -> Vec<String> {
 
 #[test]
 fn values_with_no_owner_beside_a_restored_default_stay() {
-    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let web = deployment("web");
     let grace = json!({"terminationGracePeriodSeconds": 300});
     lose(&cluster, &with_pod(web.clone(), grace.clone()), &web);
     let later =
@@ -45,7 +46,8 @@ fn values_with_no_owner_beside_a_restored_default_stay() {
 
 #[test]
 fn a_service_account_that_was_set_since_is_not_taken_for_a_default() {
-    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let web = deployment("web");
     lose(&cluster, &with_pod(web.clone(), json!({"serviceAccountName": "first", "serviceAccount": "first"})), &web);
     cluster.patch_as("editor", &web, with_pod(json!({}), json!({"serviceAccountName": "later"})));
     remove_entry(&cluster, &web, "editor");
@@ -76,7 +78,8 @@ fn a_default_that_goes_or_comes_with_a_value_is_listed_and_a_set_value_is_not_gi
 
 #[test]
 fn what_the_server_allocates_for_a_restored_value_is_listed() {
-    let (cluster, web) = (Cluster::shared(), service("web", 80));
+    let cluster = Cluster::shared();
+    let web = service("web", 80);
     lose(&cluster, &with(web.clone(), json!({"spec": {"type": "NodePort"}})), &web);
 
     let row = only_row(&cluster, "--path .spec.type", 0);
@@ -87,9 +90,11 @@ fn what_the_server_allocates_for_a_restored_value_is_listed() {
 
 #[test]
 fn a_restore_to_which_a_webhook_adds_a_change_is_refused() {
-    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let web = deployment("web");
     lose(&cluster, &with(web.clone(), json!({"spec": {"minReadySeconds": 5}})), &web);
-    let (pruned, patch) = (cluster.get(&web), std::sync::Arc::new(Mutex::new(Value::Null)));
+    let pruned = cluster.get(&web);
+    let patch = std::sync::Arc::new(Mutex::new(Value::Null));
     let shared = patch.clone();
     let _webhook = cluster.admission("Mutating", move |_| Verdict::Patch(shared.lock().unwrap().clone()));
 
@@ -111,7 +116,8 @@ fn a_restore_to_which_a_webhook_adds_a_change_is_refused() {
 
 #[test]
 fn with_no_dry_run_nothing_is_written_unless_that_is_asked_for() {
-    let (cluster, web) = (Cluster::shared(), config_map("web", &["keep"]));
+    let cluster = Cluster::shared();
+    let web = config_map("web", &["keep"]);
     lose(&cluster, &config_map("web", &["keep", "a"]), &web);
     let _webhook = cluster.admission("Validating", |_| Verdict::Allow);
     cluster.give_admission_side_effects();
@@ -140,7 +146,8 @@ fn name_of_last_version(crd: &Value) -> &str {
 
 #[test]
 fn a_backup_at_an_old_version_is_written_through_the_storage_version() {
-    let (cluster, defaulted) = (Cluster::shared(), json!({"properties": {"d": {"type": "string", "default": "x"}}}));
+    let cluster = Cluster::shared();
+    let defaulted = json!({"properties": {"d": {"type": "string", "default": "x"}}});
     let group = cluster.group();
     let old = ("v1alpha1", with(strings(&["a", "b", "legacy"]), defaulted.clone()));
     cluster.install(&widget_crd(&group, std::slice::from_ref(&old)));
@@ -159,8 +166,10 @@ fn a_backup_at_an_old_version_is_written_through_the_storage_version() {
 
 #[test]
 fn a_renamed_field_is_written_through_its_old_version_only_if_that_shows_all_that_is_stored() {
-    let (cluster, webhook) = (Cluster::shared(), Webhook::renaming("legacy", "renamed"));
-    let (group, old) = (cluster.group(), ("v1alpha1", strings(&["a", "legacy"])));
+    let cluster = Cluster::shared();
+    let webhook = Webhook::renaming("legacy", "renamed");
+    let group = cluster.group();
+    let old = ("v1alpha1", strings(&["a", "legacy"]));
     cluster.install(&widget_crd(&group, std::slice::from_ref(&old)));
     let at = |version, name, spec| widget(&group, version, name, with(json!({"a": "x"}), spec));
     cluster.create_as("old", &at("v1alpha1", "grown", json!({"legacy": "x"})));
@@ -185,7 +194,8 @@ fn a_renamed_field_is_written_through_its_old_version_only_if_that_shows_all_tha
 
 #[test]
 fn a_restore_that_would_erase_the_entries_is_refused_with_its_cure() {
-    let (cluster, fields) = (Cluster::shared(), strings(&["a", "b", "new"]));
+    let cluster = Cluster::shared();
+    let fields = strings(&["a", "b", "new"]);
     let group = cluster.group();
     cluster.install(&widget_crd(&group, &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
     let manifest = widget(&group, "v1", "w", json!({"a": "x"}));
@@ -204,7 +214,8 @@ fn a_restore_that_would_erase_the_entries_is_refused_with_its_cure() {
 
 #[test]
 fn a_field_that_only_an_old_version_of_a_built_in_kind_has_comes_back() {
-    let (cluster, manifest) = (Cluster::shared(), autoscaler("autoscaling/v1", json!({})));
+    let cluster = Cluster::shared();
+    let manifest = autoscaler("autoscaling/v1", json!({}));
     let before =
         lose(&cluster, &autoscaler("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 33})), &manifest);
     assert_ne!(cluster.get(&manifest)["spec"], before["spec"]);
@@ -217,10 +228,8 @@ fn a_field_that_only_an_old_version_of_a_built_in_kind_has_comes_back() {
 #[test]
 fn items_that_share_a_key_all_come_back_in_their_order() {
     let cluster = Cluster::shared();
-    let (variable, port) = (
-        |name, value| json!({"name": name, "value": value}),
-        |name, port| json!({"name": name, "containerPort": port}),
-    );
+    let variable = |name, value| json!({"name": name, "value": value});
+    let port = |name, port| json!({"name": name, "containerPort": port});
     let env = json!([variable("DB", "default"), variable("B", "b"), variable("DB", "prod")]);
     let whole = app_with("web", json!({"env": env, "ports": [port("a", 80), port("b", 81), port("c", 80)]}));
     let manifest = app_with("web", json!({"env": [variable("B", "b")], "ports": [port("b", 81)]}));
@@ -246,7 +255,8 @@ fn a_value_on_which_the_server_fails_is_refused_alone() {
 
 #[test]
 fn while_the_server_fails_on_every_write_only_what_is_lost_is_listed() {
-    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let web = deployment("web");
     lose(&cluster, &with(web.clone(), json!({"spec": {"minReadySeconds": 5}})), &web);
     let proxy = cluster.proxy();
     proxy.inject(|seen| if seen.method == "PATCH" { Fault::Status(500) } else { Fault::None });
@@ -338,7 +348,8 @@ fn nothing_else_changes(cluster: &Cluster, objects: usize, story: &Story<'_>) ->
     let seed = std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1000);
     let all = Mutex::new(Vec::new());
     in_parallel(objects, |number| {
-        let (mut rng, name) = (Rng::with_seed(seed + number as u64), format!("o{number}"));
+        let mut rng = Rng::with_seed(seed + number as u64);
+        let name = format!("o{number}");
         let made = part(&mut rng, parts, 0.8, "old");
         if let Ok(first) = cluster.try_create_as("old", &with(base(&name), made.clone())) {
             all.lock().unwrap().push((with(base(&name), part(&mut rng, &made, 0.5, "x")), first, rng));
@@ -349,7 +360,8 @@ fn nothing_else_changes(cluster: &Cluster, objects: usize, story: &Story<'_>) ->
     in_parallel(all.len(), |number| drop(cluster.try_apply_as("app", &all[number].0, "?force=true")));
     (story.upgrade)();
     in_parallel(all.len(), |number| {
-        let (target, mut rng) = (later_base(name(&all[number].0)), all[number].2.clone());
+        let target = later_base(name(&all[number].0));
+        let mut rng = all[number].2.clone();
         cluster.try_patch_as("editor", &target, "", part(&mut rng, later_parts, 0.55, "later")).ok();
         if rng.bool() {
             remove_entry(cluster, &target, "editor");
@@ -362,11 +374,13 @@ fn nothing_else_changes(cluster: &Cluster, objects: usize, story: &Story<'_>) ->
 
     let after = by_name(cluster.list(&later_base("any")));
     for (manifest, first, _) in &all {
-        let (name, first) = (name(manifest), flat(first));
+        let name = name(manifest);
+        let first = flat(first);
         let row = report["objects"].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap_or(&Value::Null);
         assert!(!row.to_string().contains(r#""Failed""#), "{row}");
         for leaf in before[name].keys().chain(after[name].keys()).chain(first.keys()) {
-            let (was, is) = (before[name].get(leaf), after[name].get(leaf));
+            let was = before[name].get(leaf);
+            let is = after[name].get(leaf);
             if is_under(leaf, &row["restored"]) {
                 assert!(is == first.get(leaf) || !first.contains_key(leaf), "{leaf} is {is:?}: {row}");
             } else if !is_under(leaf, &row["dependentDefaults"]) {
@@ -395,7 +409,8 @@ fn of_random_deployments_with_duplicates_and_unowned_fields_nothing_else_changes
 #[test]
 fn of_random_custom_resources_with_a_new_version_and_odd_numbers_nothing_else_changes() {
     let cluster = Cluster::shared();
-    let (group, numbers) = (cluster.group(), serde_json::from_str::<Value>(ODD_NUMBERS).unwrap());
+    let group = cluster.group();
+    let numbers = serde_json::from_str::<Value>(ODD_NUMBERS).unwrap();
     let parts = with(install_awkward_crd(&cluster), json!({"spec": {"free": {"numbers": numbers}}}));
     let crd = cluster.get(&widget_crd(&group, &[]));
     let old = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];

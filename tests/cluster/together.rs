@@ -21,7 +21,8 @@ fn owned_twice(cluster: &Cluster, whole: &Value, part: &Value) -> [Value; 2] {
 
 #[test]
 fn a_field_that_goes_only_after_both_is_in_the_plan_of_each() {
-    let (cluster, manifest) = (Cluster::shared(), config_map("web", &["keep"]));
+    let cluster = Cluster::shared();
+    let manifest = config_map("web", &["keep"]);
     let both = owned_twice(&cluster, &config_map("web", &["keep", "precious"]), &manifest);
     let alone = cluster.plan(&both[0])["objects"][0].take();
     assert_eq!((paths(&alone, "Removed"), &alone["nextApplySpares"]), (vec![], &json!([".data.precious"])));
@@ -129,7 +130,8 @@ fn a_hold_lifts_when_the_other_migration_no_longer_selects_the_namespace() {
 
 #[test]
 fn a_partial_applier_is_held_for_the_sum_unless_the_first_accepts_it() {
-    let (cluster, manifest) = (Cluster::shared(), config_map("web", &["keep"]));
+    let cluster = Cluster::shared();
+    let manifest = config_map("web", &["keep"]);
     cluster.apply_as("app", &manifest);
     let both = ["a", "b"].map(|manager| {
         let data: Value = (0..8).map(|number| (format!("{manager}{number}"), "x")).collect();
@@ -254,12 +256,15 @@ fn migrations_share_one_watch_and_a_small_one_is_not_starved() {
     large.until_count("migrated", 1);
 
     let small = (0..19).map(|number| {
-        let (name, manifest) = (format!("small{number}"), config_map(&format!("z{number}"), &["keep"]));
+        let name = format!("small{number}");
+        let manifest = config_map(&format!("z{number}"), &["keep"]);
         cluster.create_as(&name, &manifest);
         cluster.apply_as("app", &manifest);
         cluster.declare_as(&name, &config_maps(json!({"legacyManagers": [{"name": name}]})))
     });
-    small.collect::<Vec<_>>().iter().for_each(|migration| drop(migration.until_migrated(1)));
+    for migration in small.collect::<Vec<_>>().iter() {
+        migration.until_migrated(1);
+    }
 
     // A write whose event comes before its answer counts as both done and pending for a moment.
     let progress = large.until_status(|status| status["ready"]["message"].to_string().contains("/400 objects done"));
@@ -272,7 +277,8 @@ fn over_random_histories_a_plan_agrees_with_migrate_and_announces_every_loss() {
     const KEYS: [&str; 6] = ["k0", "k1", "k2", "k3", "k4", "k5"];
     let mut losses = 0;
     for seed in 0..8 {
-        let (cluster, mut rng) = (Cluster::shared(), fastrand::Rng::with_seed(seed));
+        let cluster = Cluster::shared();
+        let mut rng = fastrand::Rng::with_seed(seed);
         let mut some_keys = |name: &str| {
             let chosen: Vec<_> = KEYS.into_iter().filter(|_| rng.bool()).chain(["always"]).collect();
             config_map(name, &chosen)
@@ -314,7 +320,8 @@ fn over_random_histories_a_plan_agrees_with_migrate_and_announces_every_loss() {
         // A later migration can give an earlier one more to do. The forecast includes that, as the operator would.
         wait_until("nothing is left to write", || migrate() == 0);
         for manifest in &manifests {
-            let (before, after) = (cluster.get(manifest), cluster.apply_as("app", manifest));
+            let before = cluster.get(manifest);
+            let after = cluster.apply_as("app", manifest);
             let lost = keys(&before).into_iter().filter(|key| !keys(&after).contains(key));
             let lost: BTreeSet<_> = lost.map(|key| format!(".data.{key}")).collect();
             let announced = rows_of(manifest).into_iter().flat_map(|row| paths(row, "Removed")).map(String::from);

@@ -203,7 +203,9 @@ fn with_all_records_deleted_a_revert_is_not_ready_also_after_a_restart() {
     let migration = cluster.declare(&config_maps(json!({})));
     migration.until_migrated(3);
     drop(operator);
-    cluster.journal().iter().for_each(|record| cluster.delete(record));
+    for record in cluster.journal().iter() {
+        cluster.delete(record);
+    }
 
     for preflight in [true, false] {
         migration.edit(json!({"mode": "Revert", "preflight": preflight}));

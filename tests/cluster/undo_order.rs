@@ -56,7 +56,9 @@ fn both_can_be_set_to_revert_at_once() {
         let revert = |name, spec: &Value| cluster.declare_as(name, &with(spec.clone(), json!({"mode": "Revert"})));
         let both = [revert("first", &specs[0]), revert("second", &specs[1])];
         let _operator = cluster.operator("");
-        both.iter().for_each(|migration| drop(migration.until("Reverted")));
+        for migration in both.iter() {
+            migration.until("Reverted");
+        }
     });
 }
 
@@ -76,19 +78,26 @@ impl Twins {
     fn new(cluster: &Cluster, rng: &mut Rng, name: &str) -> Self {
         let names = [name.into(), format!("{name}-twin")];
         let first = some_keys(rng);
-        names.iter().for_each(|name| drop(cluster.create_as("old", &config_map(name, &first))));
+        for name in names.iter() {
+            cluster.create_as("old", &config_map(name, &first));
+        }
         let mut twins = Self { names, applied: BTreeMap::new(), history: vec![format!("old creates {first:?}")] };
-        (0..rng.usize(3..7)).for_each(|_| twins.write(cluster, rng));
+        for _ in (0..rng.usize(3..7)) {
+            twins.write(cluster, rng);
+        }
         twins
     }
 
     fn write(&mut self, cluster: &Cluster, rng: &mut Rng) {
         if rng.u8(..3) == 0 {
-            let (updater, key) = (rng.choice(UPDATERS).unwrap(), rng.choice(KEYS).unwrap());
+            let updater = rng.choice(UPDATERS).unwrap();
+            let key = rng.choice(KEYS).unwrap();
             let value =
                 rng.choice([json!(format!("v{}", self.history.len())), json!(format!("value-of-{key}")), json!(null)]);
             let patch = json!({"data": {key: value}});
-            self.names.iter().for_each(|name| drop(cluster.patch_as(updater, &config_map(name, &[]), patch.clone())));
+            for name in self.names.iter() {
+                cluster.patch_as(updater, &config_map(name, &[]), patch.clone());
+            }
             self.history.push(format!("{updater} patches {patch}"));
         } else {
             let applier = rng.choice(APPLIERS).unwrap();
@@ -145,7 +154,8 @@ fn random_migration(rng: &mut Rng, names: &[&String]) -> Value {
 #[test]
 fn after_reverts_in_random_order_no_unchanged_apply_takes_more_than_with_no_migration() {
     let cluster = Cluster::shared();
-    let (mut written, mut held) = (0, 0);
+    let mut written = 0;
+    let mut held = 0;
     for round in 0..std::env::var("UNDO_ROUNDS").map_or(8, |rounds| rounds.parse().unwrap()) {
         let rng = &mut Rng::with_seed(round);
         let mut objects: Vec<_> =
@@ -154,7 +164,9 @@ fn after_reverts_in_random_order_no_unchanged_apply_takes_more_than_with_no_migr
         let write_at_random = |rng: &mut Rng, objects: &mut [Twins], event: String| {
             for twins in objects {
                 twins.history.push(event.clone());
-                (0..rng.usize(..3)).for_each(|_| twins.write(&cluster, rng));
+                for _ in (0..rng.usize(..3)) {
+                    twins.write(&cluster, rng);
+                }
             }
         };
         for name in (0..rng.usize(2..=3)).map(|number| format!("r{round}-{number}")) {
@@ -176,7 +188,9 @@ fn after_reverts_in_random_order_no_unchanged_apply_takes_more_than_with_no_migr
             held += usize::from(result.code == 3);
             write_at_random(rng, &mut objects, format!("revert {name} exits {}", result.code));
         }
-        objects.iter().for_each(|twins| twins.assert_no_apply_takes_more(&cluster));
+        for twins in objects.iter() {
+            twins.assert_no_apply_takes_more(&cluster);
+        }
     }
     assert!(written > 80 && held > 0, "only {written} writes and {held} holds");
 }

@@ -9,7 +9,8 @@ fn is_watch(seen: &Seen, url: &str) -> bool {
 #[test]
 fn many_listed_namespaces_share_one_watch_and_the_others_are_left_alone() {
     let cluster = Cluster::shared();
-    let (namespaces, proxy) = (cluster.namespaces(18), cluster.proxy());
+    let namespaces = cluster.namespaces(18);
+    let proxy = cluster.proxy();
     let stuck: Vec<_> = namespaces.iter().map(|namespace| cluster.stuck_config_map_in(namespace, "web")).collect();
     let _operator = cluster.operator(&proxy.flag);
 
@@ -26,7 +27,8 @@ fn many_listed_namespaces_share_one_watch_and_the_others_are_left_alone() {
 #[test]
 fn with_roles_alone_more_watches_than_open_files_work() {
     let cluster = Cluster::shared();
-    let (namespaces, account) = (cluster.namespaces(90), cluster.operator_account("wide"));
+    let namespaces = cluster.namespaces(90);
+    let account = cluster.operator_account("wide");
     in_parallel(namespaces.len(), |number| cluster.grant("wide", Some(&namespaces[number]), wide_rules()));
     let first = cluster.stuck_config_map_in(&namespaces[0], "web");
     let operator = cluster.candidate_with_1024_files(&account);
@@ -44,7 +46,8 @@ fn with_roles_alone_more_watches_than_open_files_work() {
 #[test]
 fn past_the_limit_one_migration_is_refused_until_its_rights_are_widened() {
     let cluster = Cluster::shared();
-    let (namespaces, account) = (cluster.namespaces(17), cluster.operator_account("wide"));
+    let namespaces = cluster.namespaces(17);
+    let account = cluster.operator_account("wide");
     in_parallel(namespaces.len(), |number| cluster.grant("wide", Some(&namespaces[number]), wide_rules()));
     let stuck = [0, 1].map(|number| cluster.stuck_config_map_in(&namespaces[number], "web"));
     let _operator = cluster.operator(&format!("{account} --max-watches 200"));
@@ -69,7 +72,8 @@ fn past_the_limit_one_migration_is_refused_until_its_rights_are_widened() {
 #[test]
 fn a_shared_watch_that_becomes_forbidden_gives_way_to_one_in_each_namespace() {
     let cluster = Cluster::shared();
-    let (namespaces, proxy) = (cluster.namespaces(17), cluster.proxy());
+    let namespaces = cluster.namespaces(17);
+    let proxy = cluster.proxy();
     let _operator = cluster.operator(&proxy.flag);
     let lists = std::sync::atomic::AtomicUsize::new(0);
     // The first watch only tries the rights. After it, the server is asked as someone who has none.
@@ -89,7 +93,8 @@ fn a_shared_watch_that_becomes_forbidden_gives_way_to_one_in_each_namespace() {
 #[test]
 fn a_command_lists_each_namespace_where_a_proxy_refuses_all_of_them() {
     let cluster = Cluster::shared();
-    let (namespaces, proxy) = (cluster.namespaces(17), cluster.proxy());
+    let namespaces = cluster.namespaces(17);
+    let proxy = cluster.proxy();
     let stuck = cluster.stuck_config_map_in(&namespaces[0], "web");
     let spec = config_maps(json!({"namespaces": namespaces}));
     assert_mentions(cluster.cli_with(&format!("plan {}", proxy.flag), &spec).ok(), &["1 to migrate"]);
@@ -103,8 +108,10 @@ fn a_command_lists_each_namespace_where_a_proxy_refuses_all_of_them() {
 
 #[test]
 fn a_group_is_downloaded_once_and_an_upgrade_pauses_only_its_own_kind() {
-    let (cluster, kinds) = (Cluster::shared(), 9);
-    let (group, proxy) = (cluster.group(), cluster.proxy());
+    let cluster = Cluster::shared();
+    let kinds = 9;
+    let group = cluster.group();
+    let proxy = cluster.proxy();
     in_parallel(kinds, |number| cluster.install(&numbered_crd(&group, number, strings(&["keep", "stale"]))));
     let stuck = |number, name| {
         cluster.create_as("old", &numbered_object(&group, number, name, json!({"keep": "x", "stale": "x"})));
@@ -122,7 +129,8 @@ fn a_group_is_downloaded_once_and_an_upgrade_pauses_only_its_own_kind() {
     let (arrived, release) = proxy.catch(|seen| seen.url.starts_with("/openapi"));
     cluster.install(&numbered_crd(&group, 0, strings(&["keep", "stale", "new"])));
     arrived();
-    let (upgraded, unchanged) = (stuck(0, "second"), stuck(1, "second"));
+    let upgraded = stuck(0, "second");
+    let unchanged = stuck(1, "second");
 
     wait_until("the unchanged kind is written", || managers(&cluster.get(&unchanged)) == ["app/Apply"]);
     assert_eq!((proxy.writes(), proxy.count(is_crd_read)), (2, kinds + 1));
@@ -136,12 +144,16 @@ fn a_group_is_downloaded_once_and_an_upgrade_pauses_only_its_own_kind() {
 
 #[test]
 fn unrelated_objects_cost_many_migrations_few_status_patches() {
-    let (cluster, migrations, objects) = (Cluster::shared(), 40, 10);
+    let cluster = Cluster::shared();
+    let migrations = 40;
+    let objects = 10;
     let proxy = cluster.proxy();
     let operator = cluster.operator(&proxy.flag);
     let declare = |number| cluster.declare_as(&format!("m{number}"), &config_maps(json!({})));
     let all: Vec<_> = (0..migrations).map(declare).collect();
-    all.iter().for_each(|migration| drop(migration.until("NothingToMigrate")));
+    for migration in all.iter() {
+        migration.until("NothingToMigrate");
+    }
     let patches = || proxy.count(|seen| seen.url.contains("/status"));
     let before = patches();
 
@@ -152,14 +164,17 @@ fn unrelated_objects_cost_many_migrations_few_status_patches() {
         });
     }
 
-    all.iter().for_each(|migration| drop(migration.until_count("scanned", objects as u64)));
+    for migration in all.iter() {
+        migration.until_count("scanned", objects as u64);
+    }
     assert!(patches() - before <= 4 * migrations, "{}", patches() - before);
 }
 
 #[test]
 fn one_dry_run_serves_where_only_defaults_go_and_a_webhook_is_still_found() {
     let cluster = Cluster::shared();
-    let (proxy, spec) = (cluster.proxy(), spec(&deployment("any"), json!({"keep": []})));
+    let proxy = cluster.proxy();
+    let spec = spec(&deployment("any"), json!({"keep": []}));
     let annotated = json!({"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}});
     for (name, extra) in [("defaults", json!({})), ("more", json!({"spec": {"minReadySeconds": 5}}))] {
         cluster.create_as("old", &with(with(deployment(name), annotated.clone()), extra));

@@ -46,10 +46,12 @@ impl ManifestApply<'_> {
         let is_item = |path: &Path| matches!(path.elements().last(), Some(Element::Key(_) | Element::Value(_)));
         let inner = self.present.at(whole).paths().into_iter().filter(is_item);
         let items: Vec<Path> = inner.map(|inner| whole.followed_by(&inner)).collect();
-        let (items, passes) = (Vec::from_iter(&items), |gone: &[&Path]| self.search.passes_without(gone));
-        Ok(match !items.is_empty() && passes(&[others, &items].concat())? {
-            true => smallest(others, &items, &passes)?.into_iter().cloned().collect(),
-            false => vec![whole.clone()],
+        let items = Vec::from_iter(&items);
+        let passes = |gone: &[&Path]| self.search.passes_without(gone);
+        Ok(if !items.is_empty() && passes(&[others, &items].concat())? {
+            smallest(others, &items, &passes)?.into_iter().cloned().collect()
+        } else {
+            vec![whole.clone()]
         })
     }
 }

@@ -97,7 +97,8 @@ impl ManifestApply<'_> {
         let gone = with_fate(Fate::is_removed);
         let staying = with_fate(|fate| fate == Fate::Stays);
         let left_behind = |(fate, path): &(Fate, &Path)| {
-            let (owners, is_fixable) = (self.owners(path), may_advise && *fate == Fate::Stays);
+            let owners = self.owners(path);
+            let is_fixable = may_advise && *fate == Fate::Stays;
             // If the dry runs are used up, the plan of the fix itself still tells.
             let together =
                 || Ok(checked(self.needs_to_go_with(path, &gone, &staying))?.or_else(|_| vec![(*path).clone()]));
@@ -116,8 +117,8 @@ impl ManifestApply<'_> {
 
     /// The path, and the others without which the server refuses to remove it or puts it back, as a volume's mounts.
     fn needs_to_go_with(&self, path: &Path, gone: &[&Path], staying: &[&Path]) -> Result<Vec<Path>, Stop> {
-        let (given, others) =
-            ([gone, &[path]].concat(), Vec::from_iter(staying.iter().copied().filter(|other| *other != path)));
+        let given = [gone, &[path]].concat();
+        let others = Vec::from_iter(staying.iter().copied().filter(|other| *other != path));
         let goes = |all: &[&Path]| {
             Ok(self.search.without(all)?.is_some_and(|result| path.value_in(result) != path.value_in(self.search.base)))
         };

@@ -101,7 +101,8 @@ pub fn diagnose(
     to: &str,
     evidence: &Evidence,
 ) -> Result<Diagnosis, Need> {
-    let (object, blank) = (&evidence.object().metadata, Diagnosis { apply_manager: to.into(), ..Default::default() });
+    let object = &evidence.object().metadata;
+    let blank = Diagnosis { apply_manager: to.into(), ..Default::default() };
     let unchecked =
         |why: String| Ok(Diagnosis { apply_manager: to.into(), unchecked: vec![why], ..Default::default() });
     let mut entries = match Entries::parse(&object.managed_fields) {
@@ -179,7 +180,8 @@ fn applier(to: &str, entries: &Entries) -> Result<String, String> {
 
 impl ManifestApply<'_> {
     fn diagnose(&self, mut diagnosis: Diagnosis, probe: &Probe<&Value>) -> Result<Diagnosis, Need> {
-        let (kind, evidence) = (self.trial.kind, self.trial.evidence);
+        let kind = self.trial.kind;
+        let evidence = self.trial.evidence;
         let predecessors = predecessors(self.entries, self.applier, &kind.as_stored(&self.sent.fields), kind);
         let mut found = Vec::new();
         match probe {

@@ -64,7 +64,8 @@ mod tests {
                 time,
                 fields: fields(owned),
             };
-            let (entries, kind) = ([entry].into_iter().collect(), KindModel::by_name("", "Thing", "v1"));
+            let entries = [entry].into_iter().collect();
+            let kind = KindModel::by_name("", "Thing", "v1");
             assert_eq!(
                 predecessors(&entries, applier, &fields(sent), &kind).len() == 1,
                 expected,

@@ -32,7 +32,9 @@ pub(super) struct CureSearch {
 
 impl ManifestApply<'_> {
     pub(super) fn find_cure(&self, predecessors: &[&Entry], clashes: &[&Path]) -> Result<CureSearch, Need> {
-        let (mut search, kind, evidence) = (CureSearch::default(), self.trial.kind, self.trial.evidence);
+        let mut search = CureSearch::default();
+        let kind = self.trial.kind;
+        let evidence = self.trial.evidence;
         let object = evidence.object();
         if object.metadata.managed_fields.is_empty() || object.metadata.is_skipped() {
             let untracked = "it has no entries to migrate. Apply its present values once, and audit it again";
@@ -87,11 +89,10 @@ impl ManifestApply<'_> {
     fn start(&self, search: &mut CureSearch, predecessors: &[&Entry], clashes: &[&Path]) {
         for predecessor in predecessors {
             search.cure.adopt_whole(predecessor);
-            let advice = match is_shared_name(&predecessor.manager) {
-                true => {
-                    "Unrelated writers share that name, so look in the plan for fields of theirs, and add those to keep."
-                }
-                false => "If it is a controller that still runs, give it `paths` here, or take it out.",
+            let advice = if is_shared_name(&predecessor.manager) {
+                "Unrelated writers share that name, so look in the plan for fields of theirs, and add those to keep."
+            } else {
+                "If it is a controller that still runs, give it `paths` here, or take it out."
             };
             search.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
         }
@@ -106,7 +107,9 @@ impl ManifestApply<'_> {
                 matches!(path.elements().last(), Some(Element::Field(_))) && !self.schema.is_map(&path.parent());
             let is_owned = owners.iter().any(|owner| is_struct || owner.fields.at(path).is_member());
             let givers = owners.iter().filter(|owner| !predecessors.contains(owner) || is_kept(path));
-            givers.for_each(|owner| _ = search.cure.hand_over(path, owner));
+            for owner in givers {
+                search.cure.hand_over(path, owner);
+            }
             if !is_owned || owners.iter().any(|owner| owner.subresource == SCALE) {
                 search.cure.adopt_unowned(path);
             }

@@ -2,9 +2,15 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use crate::{audit::NextStep, cluster::{Cluster, Connection}, engine::{JournalUse, Settings}, migration::plan::Detail, store::Store, tools::OWN_MANAGER};
 use super::{AccessArgs, ClusterArgs, Format, MigratingArgs, ResultArgs, StateArgs, WritingArgs};
-
+use crate::{
+    audit::NextStep,
+    cluster::{Cluster, Connection},
+    engine::{JournalUse, Settings},
+    migration::plan::Detail,
+    store::Store,
+    tools::OWN_MANAGER,
+};
 
 impl ClusterArgs {
     pub fn connection(self) -> Connection {
@@ -68,7 +74,8 @@ impl AccessArgs {
 
 impl WritingArgs {
     pub fn settings(&self, cluster: &Cluster, journal: JournalUse) -> Settings {
-        let (writes_per_second, bytes_per_second) = (self.writes_per_second, self.write_bytes_per_second);
+        let writes_per_second = self.writes_per_second;
+        let bytes_per_second = self.write_bytes_per_second;
         Settings { writes_per_second, bytes_per_second, journal, ..self.access.settings(cluster) }
     }
 }

@@ -1,29 +1,33 @@
 //! `audit --manifests`: what the apply of each manifest runs into.
 
-use std::{collections::{BTreeMap, BTreeSet}, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use futures::{StreamExt, stream};
-use serde::Serialize;
-
-use crate::{audit::{Diagnosis, LiveObjects, NextStep, diagnose, fewest_migrations}, cli::{Error, args::{AuditArgs, Format}, one_object, output}, cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, with_retries}, common::{check::Check, text::{count, some_of}}, engine::audit::{Diagnosed, ManifestAudit, Wanted}, object::{GroupKind, ObjectKey}, probe::Manifests, sources};
 use super::{applies_table, comment, note_skipped, print_suggestions};
-
-
-
-
-
-
-
+use crate::{
+    audit::{Diagnosis, NextStep, fewest_migrations},
+    cli::{
+        Error,
+        args::{AuditArgs, Format},
+        one_object, output,
+    },
+    cluster::{Cluster, Connection, Discovery},
+    common::check::Check,
+    engine::audit::{Diagnosed, ManifestAudit, Wanted},
+    probe::Manifests,
+    sources,
+};
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
-    let (cluster, to) = (Cluster::connect(connection).await?, args.to.as_deref().unwrap_or_default());
+    let cluster = Cluster::connect(connection).await?;
+    let to = args.to.as_deref().unwrap_or_default();
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
     let reader = one_object::reader(&cluster).await?;
     let wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
     let mut applies = ManifestAudit::run(&reader, &manifests, &wanted, to, &output::headway("objects")).await;
     for object in &mut applies.objects {
-        let (key, Diagnosis { apply_manager, leftovers, has_applied, .. }) = (object.key(), &mut object.diagnosis);
+        let key = object.key();
+        let Diagnosis { apply_manager, leftovers, has_applied, .. } = &mut object.diagnosis;
         // The manifests make its forecast exact. Those from standard input are worth asking for only if they are needed.
         let can_do_without = *has_applied && args.manifests.iter().any(|file| file == Path::new("-"));
         let files = if can_do_without { &[] } else { args.manifests.as_slice() };
@@ -33,9 +37,10 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
             left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
         }
     }
-    match args.suggest {
-        true => suggest(&applies, to, &manifests, args.results.output)?,
-        false => output::show(args.results.output, &applies, || applies_table::render(&applies, to))?,
+    if args.suggest {
+        suggest(&applies, to, &manifests, args.results.output)?
+    } else {
+        output::show(args.results.output, &applies, || applies_table::render(&applies, to))?
     }
     Ok(applies.check())
 }
@@ -64,35 +69,39 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
     }
 }
 
-
-
-
-
-    fn suggest(applies: &ManifestAudit, to: &str, manifests: &Arc<Manifests>, format: Format) -> Result<(), Error> {
-        note_skipped(&applies.skipped);
-        applies.absence().inspect(|note| output::note(&format!("note: {note}")));
-        let mut left = Vec::new();
-        for object @ Diagnosed { id, diagnosis, .. } in &applies.objects {
-            let name = format!("{id} {}", object.key());
-            diagnosis.unchecked.iter().for_each(|what| output::note(&format!("warning: {name}: not checked: {what}.")));
-            diagnosis.not_cured.iter().for_each(|why| output::note(&format!("warning: {name}: not cured: {why}.")));
-            for (leftover, fix) in diagnosis.leftovers.iter().filter_map(|left| Some((left, left.fix.as_ref()?))) {
-                left.extend([format!("{name}: {}", applies_table::describe(leftover)), format!("  {fix}")]);
-            }
-        }
-        let curable: Vec<_> = applies.objects.iter().filter_map(|object| object.diagnosis.curable.as_ref()).collect();
-        if curable.is_empty() {
-            output::note("Nothing to suggest: no predecessor is left, and no migration cures an apply.");
-        }
-        print_suggestions(&fewest_migrations(&curable, to, manifests, &applies.live), format)?;
-        if left.is_empty() {
-            return Ok(());
-        }
-        left.insert(0, "These stay, though the manifests lack them. Unless a controller needs one, its command lets the next apply remove it.".into());
-        match curable.is_empty() || format == Format::Json {
-            true => left.iter().for_each(|line| output::note(line)),
-            false => output::print(&comment(&left))?,
-        }
-        Ok(())
+fn suggest(applies: &ManifestAudit, to: &str, manifests: &Arc<Manifests>, format: Format) -> Result<(), Error> {
+    note_skipped(&applies.skipped);
+    if let Some(note) = applies.absence() {
+        output::note(&format!("note: {note}"));
     }
-
+    let mut left = Vec::new();
+    for object @ Diagnosed { id, diagnosis, .. } in &applies.objects {
+        let name = format!("{id} {}", object.key());
+        for what in diagnosis.unchecked.iter() {
+            output::note(&format!("warning: {name}: not checked: {what}."));
+        }
+        for why in diagnosis.not_cured.iter() {
+            output::note(&format!("warning: {name}: not cured: {why}."));
+        }
+        for (leftover, fix) in diagnosis.leftovers.iter().filter_map(|left| Some((left, left.fix.as_ref()?))) {
+            left.extend([format!("{name}: {}", applies_table::describe(leftover)), format!("  {fix}")]);
+        }
+    }
+    let curable: Vec<_> = applies.objects.iter().filter_map(|object| object.diagnosis.curable.as_ref()).collect();
+    if curable.is_empty() {
+        output::note("Nothing to suggest: no predecessor is left, and no migration cures an apply.");
+    }
+    print_suggestions(&fewest_migrations(&curable, to, manifests, &applies.live), format)?;
+    if left.is_empty() {
+        return Ok(());
+    }
+    left.insert(0, "These stay, though the manifests lack them. Unless a controller needs one, its command lets the next apply remove it.".into());
+    if curable.is_empty() || format == Format::Json {
+        for line in left.iter() {
+            output::note(line);
+        }
+    } else {
+        output::print(&comment(&left))?
+    }
+    Ok(())
+}

@@ -2,9 +2,16 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use crate::{audit::{Diagnosis, Fate, LeftBehind}, cli::{output::{BOLD, DIM, Page, RED, YELLOW}, report::failures}, common::text::{count, some_of}, engine::audit::{Diagnosed, ManifestAudit}, ssa::NO_OWNER};
-
-
+use crate::{
+    audit::{Diagnosis, Fate, LeftBehind},
+    cli::{
+        output::{BOLD, DIM, Page, RED, YELLOW},
+        report::failures,
+    },
+    common::text::{count, some_of},
+    engine::audit::{Diagnosed, ManifestAudit},
+    ssa::NO_OWNER,
+};
 
 const OBJECTS_SHOWN: usize = 50;
 const PATHS_SHOWN: usize = 20;
@@ -27,7 +34,9 @@ pub fn render(applies: &ManifestAudit, to: &str) -> Page {
             || !diagnosis.leftovers.is_empty()
             || !diagnosis.unchecked.is_empty()
     });
-    shown.iter().take(OBJECTS_SHOWN).for_each(|object| render_one(&mut page, object));
+    for object in shown.iter().take(OBJECTS_SHOWN) {
+        render_one(&mut page, object);
+    }
     page.gap();
     if shown.len() > OBJECTS_SHOWN {
         page.plain(format!("... and {}; -o json shows all.", count(shown.len() - OBJECTS_SHOWN, "more object")));
@@ -36,11 +45,12 @@ pub fn render(applies: &ManifestAudit, to: &str) -> Page {
         let names = some_of(only_migrated.iter().map(|object| format!("{} {}", object.id.kind, object.key())), 3);
         page.plain(format!("These apply now, but an old entry would be in the way of a later change: {names}."));
     }
-    applies.absence().inspect(|note| page.plain(note));
-    applies
-        .skipped
-        .iter()
-        .for_each(|skipped| page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason)));
+    if let Some(note) = applies.absence() {
+        page.plain(note);
+    }
+    for skipped in applies.skipped.iter() {
+        page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason));
+    }
 
     let objects =
         |test: fn(&Diagnosis) -> bool| applies.objects.iter().filter(|object| test(&object.diagnosis)).count();
@@ -85,14 +95,20 @@ fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagno
         });
         for leftover in leftovers.iter().take(PATHS_SHOWN) {
             page.plain(format!("      {}", describe(leftover)));
-            leftover.fix.iter().for_each(|fix| page.line(DIM, format!("        {fix}")));
+            for fix in leftover.fix.iter() {
+                page.line(DIM, format!("        {fix}"));
+            }
         }
         if leftovers.len() > PATHS_SHOWN {
             page.plain(format!("      ... and {} more; -o json shows all", leftovers.len() - PATHS_SHOWN));
         }
     }
-    diagnosis.not_cured.iter().for_each(|why| page.line(RED, format!("    No suggestion cures this: {why}.")));
-    diagnosis.unchecked.iter().for_each(|what| page.line(YELLOW, format!("    Not checked: {what}.")));
+    for why in diagnosis.not_cured.iter() {
+        page.line(RED, format!("    No suggestion cures this: {why}."));
+    }
+    for what in diagnosis.unchecked.iter() {
+        page.line(YELLOW, format!("    Not checked: {what}."));
+    }
 }
 
 pub fn describe(LeftBehind { path, owners, .. }: &LeftBehind) -> String {

@@ -1,15 +1,19 @@
 //! `audit [KIND...]`: shows the findings in whole kinds, or the migrations that they suggest.
 
-use futures::{StreamExt, stream};
-use kube::core::{Selector, SelectorExt};
-use serde::Serialize;
+use kube::core::Selector;
 
-use crate::{audit::{Audited, KindSurvey, MaybeEmpty, NextStep, Surveyor, self}, cli::{Error, args::{AuditArgs, Format}, one_object, output}, cluster::{ApiError, Catalog, Cluster, Connection, Discovery, Resource, ServedKind, with_retries}, common::{check::Check, text::{count, some_of}}, engine::audit::{KindsAudit, Past, Scope}, ssa::Origin, store::Histories};
 use super::{kinds_table, note_skipped, print_suggestions};
-
-
-
-
+use crate::{
+    audit::{self, Audited, KindSurvey, NextStep},
+    cli::{
+        Error,
+        args::{AuditArgs, Format},
+        one_object, output,
+    },
+    cluster::{Cluster, Connection},
+    common::{check::Check, text::count},
+    engine::audit::{KindsAudit, Past, Scope},
+};
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
@@ -60,5 +64,3 @@ pub fn suggest(kinds: &[KindSurvey], audited: Audited<'_>, format: Format, next:
     }
     print_suggestions(&suggestions, format)
 }
-
-

@@ -1,13 +1,20 @@
 //! An audit of kinds, for a person.
 
-use crate::{api::MAIN, audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount}, cli::output::{BOLD, DIM, Page, YELLOW}, common::text::{count, some_of}, engine::audit::KindsAudit};
+use crate::{
+    api::MAIN,
+    audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount},
+    cli::output::{BOLD, DIM, Page, YELLOW},
+    common::text::{count, some_of},
+    engine::audit::KindsAudit,
+};
 
 pub fn render(audit: &KindsAudit, next: &NextStep) -> Page {
     let mut page = Page::default();
     let mut rows = vec![["KIND", "MANAGER", "OPERATION", "SUBRESOURCE", "OBJECTS", "LAST WRITE"].map(String::from)];
     for (kind, used) in audit.kinds.iter().flat_map(|kind| kind.managers.iter().map(move |used| (kind, used))) {
         let last_write = used.last_write.map_or("-".into(), |time| time.to_string());
-        let (manager, subresource) = (used.writer.manager.clone(), used.writer.subresource.clone());
+        let manager = used.writer.manager.clone();
+        let subresource = used.writer.subresource.clone();
         rows.push([
             kind.id.to_string(),
             manager,
@@ -67,7 +74,9 @@ pub fn render(audit: &KindsAudit, next: &NextStep) -> Page {
 }
 
 fn list(page: &mut Page, label: &str, paths: &[PathCount], more: usize) {
-    paths.iter().for_each(|found| page.plain(format!("    {label} {} ({})", found.path, found.objects)));
+    for found in paths.iter() {
+        page.plain(format!("    {label} {} ({})", found.path, found.objects));
+    }
     if more > 0 {
         let at_least = if paths.len() + more >= PATHS_COUNTED / 2 { "at least " } else { "" };
         page.plain(format!("    {label} ... and {at_least}{}", count(more, "more path")));

@@ -6,13 +6,19 @@ mod kinds;
 mod kinds_table;
 mod object;
 
-use serde::Serialize;
 use serde_json::json;
 
-use crate::{audit::Suggestion, cluster::{Cluster, Connection}, common::{check::Check, text::{printable, some_of}}, engine::audit::Skipped, store::{Histories, Journals, Store}};
-use super::{Error, Exit, args::{AuditArgs, Format}, output};
-
-
+use super::{
+    Error, Exit,
+    args::{AuditArgs, Format},
+    output,
+};
+use crate::{
+    audit::Suggestion,
+    cluster::Connection,
+    common::{check::Check, text::printable},
+    engine::audit::Skipped,
+};
 
 pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Error> {
     let object = args.kinds.iter().find_map(|kind| kind.split_once('/'));
@@ -40,9 +46,10 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
     }
 }
 
-
 fn note_skipped(skipped: &[Skipped]) {
-    skipped.iter().for_each(|Skipped { name, reason }| output::note(&format!("not audited: {name}: {reason}")));
+    for Skipped { name, reason } in skipped.iter() {
+        output::note(&format!("not audited: {name}: {reason}"));
+    }
 }
 
 fn print_suggestions(suggestions: &[Suggestion], format: Format) -> Result<(), Error> {

@@ -4,10 +4,23 @@ use std::{collections::BTreeSet, slice};
 
 use serde::Serialize;
 
-use crate::{api::misfit, audit::{Audited, Explanation, Fix, NextStep, ObjectNote, Surveyor, explain}, cli::{Error, args::AuditArgs, one_object, output::{BOLD, DIM, Page, YELLOW, self}}, cluster::{ApiError, Cluster, Connection, with_retries}, common::{check::Check, text::some_of}, engine::audit::{ObjectAudit, Pruned}, migration::{follow::Inherited, ownership::holds}, object::{GroupKind, Object}, probe::{Evidence, Need}, sources, ssa::{Entries, KindModel, NO_OWNER, Path}, store::Store};
 use super::{kinds, print_suggestions};
-
-
+use crate::{
+    api::misfit,
+    audit::{Audited, Explanation, Fix, NextStep, ObjectNote, Surveyor},
+    cli::{
+        Error,
+        args::AuditArgs,
+        one_object,
+        output::{self, BOLD, DIM, Page, YELLOW},
+    },
+    cluster::{Cluster, Connection},
+    common::{check::Check, text::some_of},
+    engine::audit::{ObjectAudit, Pruned},
+    object::GroupKind,
+    sources,
+    ssa::{NO_OWNER, Path},
+};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -32,17 +45,19 @@ struct PrunedRow {
     restore: Option<String>,
 }
 
-
 pub async fn audit(
     args: &AuditArgs,
     named: (&str, &str),
     connection: &Connection,
     next: &NextStep,
 ) -> Result<Check, Error> {
-    let ObjectAudit { kind, object, explanation, migrations, inherited, pruned } = read(args, named, connection).await?;
+    let ObjectAudit { kind, object, explanation, migrations, inherited, pruned } =
+        read(args, named, connection).await?;
     let mut explanation = explanation.map_err(Error::ReadEntries)?;
     explanation.narrow(&args.path);
-    let (id, key, format) = (GroupKind::of(&kind), object.metadata.key(), args.results.output);
+    let id = GroupKind::of(&kind);
+    let key = object.metadata.key();
+    let format = args.results.output;
     let mut pruned_rows = Vec::new();
     for Pruned { migration, mut paths, may_have_backup } in pruned {
         paths.retain(|path| args.path.is_empty() || args.path.iter().any(|pattern| pattern.overlaps(path)));
@@ -82,7 +97,9 @@ pub async fn audit(
                 format,
                 next,
             )?;
-            report.fixes.iter().for_each(|fix| output::note(&format!("note: for one field alone: {fix}")));
+            for fix in report.fixes.iter() {
+                output::note(&format!("note: for one field alone: {fix}"));
+            }
         }
         (false, _) if explanation.fields.is_empty() && report.pruned.is_empty() && !args.path.is_empty() => {
             let advice = args.path.iter().find_map(|path| misfit(path, [&kind]));
@@ -93,9 +110,6 @@ pub async fn audit(
     let gap = explanation.unchecked.first().map(|what| format!("not checked: {what}"));
     Ok(Check::of(explanation.findings.first().map(|finding| finding.message.clone())).unless(gap))
 }
-
-
-
 
 async fn read(args: &AuditArgs, named: (&str, &str), connection: &Connection) -> Result<ObjectAudit, Error> {
     let namespace = args.namespace.as_deref();
@@ -123,17 +137,23 @@ fn render(Report { explanation, migrations, pruned, fixes, .. }: &Report<'_>) ->
     for finding in &explanation.findings {
         page.gap();
         page.line(YELLOW.bold(), &finding.message);
-        finding.paths.iter().for_each(|path| page.plain(format!("    {path}")));
+        for path in finding.paths.iter() {
+            page.plain(format!("    {path}"));
+        }
     }
     for ObjectNote { note, paths } in &explanation.notes {
         page.gap();
         page.plain(format!("Note: {}. {}", note.subject(), note.advice()));
-        paths.iter().for_each(|path| page.plain(format!("    {path}")));
+        for path in paths.iter() {
+            page.plain(format!("    {path}"));
+        }
     }
     for PrunedRow { migration, paths, restore } in pruned {
         page.gap();
         page.line(YELLOW.bold(), format!("After migration {migration}, an apply has taken these:"));
-        paths.iter().for_each(|path| page.plain(format!("    {path}")));
+        for path in paths.iter() {
+            page.plain(format!("    {path}"));
+        }
         page.plain(restore.as_ref().map_or("That migration has no backup.".into(), |restore| {
             format!("To put them back from its backup: {restore}")
         }));
@@ -142,12 +162,16 @@ fn render(Report { explanation, migrations, pruned, fixes, .. }: &Report<'_>) ->
     if !migrations.is_empty() {
         page.plain(format!("Migrations that have written it: {}.", some_of(*migrations, usize::MAX)));
     }
-    explanation.unchecked.iter().for_each(|what| page.line(DIM, format!("Not checked: {what}.")));
+    for what in explanation.unchecked.iter() {
+        page.line(DIM, format!("Not checked: {what}."));
+    }
     page.gap();
     page.line(BOLD, "An apply removes a field only if its manager owned it, and no other does.");
     if !fixes.is_empty() {
         page.plain("To have the next apply remove a field, unless a controller needs it:");
-        fixes.iter().for_each(|fix| page.plain(format!("    {fix}")));
+        for fix in fixes.iter() {
+            page.plain(format!("    {fix}"));
+        }
         page.plain("With --path and --suggest, audit writes that as a migration.");
     }
     page.plain("For an apply that fails, give its --manifests and --to.");

@@ -2,9 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::{api::{BackupLevel, Counts, Mode}, cli::output::{BOLD, Page}, common::{check::Check, text::count}, migration::{forecast::WarningKind, plan::{Consequence, Preview, State}}};
 use super::{PassResult, Tense};
-
+use crate::{
+    api::{BackupLevel, Counts, Mode},
+    cli::output::{BOLD, Page},
+    common::text::count,
+    migration::{
+        forecast::WarningKind,
+        plan::{Consequence, State},
+    },
+};
 
 /// Each is followed by a count of objects.
 const CONSEQUENCES: [(Consequence, &str); 8] = [
@@ -20,9 +27,10 @@ const CONSEQUENCES: [(Consequence, &str); 8] = [
 
 fn no_backup(outcomes: &[PassResult], objects: &str) -> String {
     let lacks_any = outcomes.iter().any(|outcome| outcome.migration.spec.backup == BackupLevel::None);
-    let cure = match lacks_any {
-        true => "spec.backup or `migrate --backup` keeps them for `restore`",
-        false => "only ValuesAndSecrets, or `fix --backup-secrets`, keeps what could be a Secret's data",
+    let cure = if lacks_any {
+        "spec.backup or `migrate --backup` keeps them for `restore`"
+    } else {
+        "only ValuesAndSecrets, or `fix --backup-secrets`, keeps what could be a Secret's data"
     };
     format!("Values would go from {objects} with no backup; {cure}.")
 }
@@ -34,11 +42,10 @@ pub fn summarise(page: &mut Page, outcomes: &[PassResult]) {
     let rest = format!("{held} held, {failed} failed, {waiting} waiting, {retained} retained.");
     let written: i64 = outcomes.iter().map(|outcome| outcome.written).sum();
     let (verb, past) = if reverts { ("revert", "reverted") } else { ("migrate", "migrated") };
-    let mut line = match outcomes.iter().all(|outcome| outcome.tense == Tense::Planned) {
-        true => format!("{}: {pending} to {verb}, {rest}", if incomplete { "Incomplete plan" } else { "Plan" }),
-        false => {
-            format!("{}: {written} {past}, {pending} pending, {rest}", if incomplete { "Incomplete" } else { "Done" })
-        }
+    let mut line = if outcomes.iter().all(|outcome| outcome.tense == Tense::Planned) {
+        format!("{}: {pending} to {verb}, {rest}", if incomplete { "Incomplete plan" } else { "Plan" })
+    } else {
+        format!("{}: {written} {past}, {pending} pending, {rest}", if incomplete { "Incomplete" } else { "Done" })
     };
     // An object can be in the rows of several migrations.
     let objects = |consequence| {

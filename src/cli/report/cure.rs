@@ -2,8 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{cli::output::{GREEN, Page, RED, YELLOW}, common::{check::Check, text::some_of}, migration::plan::{Consequence, Preview}, ssa::Conflict};
-
+use crate::{
+    cli::output::{GREEN, Page, RED, YELLOW},
+    common::{check::Check, text::some_of},
+    migration::plan::{Consequence, Preview},
+    ssa::Conflict,
+};
 
 /// The previews are those of one group, which have the same effects, rejections and conflicting managers. The last
 /// line leads into the list of what the apply removes.
@@ -34,7 +38,9 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
     }
 
     let after = failures(preview.rejected(), previews.iter().flat_map(|preview| &preview.conflicts), paths_per_line);
-    after.iter().for_each(|failure| page.line(RED, format!("    With it, the apply {failure}.")));
+    for failure in after.iter() {
+        page.line(RED, format!("    With it, the apply {failure}."));
+    }
     match (after.is_empty(), removes) {
         (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes:")),
         (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes nothing.")),
@@ -58,7 +64,9 @@ pub fn failures<'a>(
     paths_per_line: usize,
 ) -> Vec<String> {
     let mut by_manager: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    conflicts.for_each(|Conflict { path, manager }| _ = by_manager.entry(manager).or_default().insert(path));
+    for Conflict { path, manager } in conflicts {
+        by_manager.entry(manager).or_default().insert(path);
+    }
     let conflicts = by_manager
         .into_iter()
         .map(|(manager, paths)| format!("conflicts with {manager} on {}", some_of(paths, paths_per_line)));

@@ -3,9 +3,18 @@
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::Value;
 
-use crate::{api::{Counts, ObjectReason}, cli::args::Format, engine::report::Row, migration::{forecast::{Effect, Exposure, Warning}, ownership::Transfer, plan::{Consequence, ReportedState, Unmigrated}}, ssa::{Conflict, Path, WireEntry}};
 use super::{PassResult, Tense, Undo};
-
+use crate::{
+    api::{Counts, ObjectReason},
+    cli::args::Format,
+    engine::report::Row,
+    migration::{
+        forecast::{Effect, Exposure, Warning},
+        ownership::Transfer,
+        plan::{Consequence, ReportedState, Unmigrated},
+    },
+    ssa::{Conflict, Path, WireEntry},
+};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -87,8 +96,8 @@ impl<'a> Report<'a> {
         let Counts { scanned, migrated, pending, waiting, retained, held, failed, .. } =
             outcomes.iter().map(|outcome| outcome.summary).sum();
         let wrote = outcomes.iter().any(|outcome| outcome.tense == Tense::Done);
-        let (migrated, written) =
-            (wrote.then_some(migrated), wrote.then(|| outcomes.iter().map(|outcome| outcome.written).sum()));
+        let migrated = wrote.then_some(migrated);
+        let written = wrote.then(|| outcomes.iter().map(|outcome| outcome.written).sum());
         let listed = outcomes.iter().filter(|_| format != Format::Table);
         let shown = |outcome: &'a PassResult| {
             outcome.rows.iter().filter(|row| row.is_worth_showing()).map(move |row| object(outcome, row))
@@ -105,7 +114,9 @@ impl<'a> Report<'a> {
 
     /// A plan's objects, with the counts of the pass that then wrote them.
     pub fn carried_out(mut self, done: &'a [PassResult], undo: &'a Undo) -> Self {
-        self.objects.iter_mut().for_each(|object| object.state = ReportedState::Done);
+        for object in self.objects.iter_mut() {
+            object.state = ReportedState::Done;
+        }
         Self { objects: self.objects, undo: Some(undo), ..Self::new(done, Format::Table) }
     }
 }

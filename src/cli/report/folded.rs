@@ -3,8 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{cli::output::{BOLD, Page, RED, YELLOW}, common::text::{count, some_of}, engine::report::Row, migration::{forecast::{EffectKind, WarningKind}, plan::{Consequence, Preview}}, ssa::Path};
-
+use crate::{
+    cli::output::{BOLD, Page, RED, YELLOW},
+    common::text::{count, some_of},
+    engine::report::Row,
+    migration::{
+        forecast::{EffectKind, WarningKind},
+        plan::Consequence,
+    },
+    ssa::Path,
+};
 
 const MOST_PATHS: usize = 500;
 const NAMES_PER_PATH: usize = 3;
@@ -79,7 +87,8 @@ pub fn sum_up(page: &mut Page, rows: &[&Row]) {
         }
     }
     let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join(", ")) };
-    let (objects, state) = (count(rows.len(), "more object"), first.state.reported());
+    let objects = count(rows.len(), "more object");
+    let state = first.state.reported();
     page.gap();
     page.line(
         BOLD,

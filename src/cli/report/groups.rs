@@ -2,9 +2,12 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use crate::{api::ObjectReason, engine::report::Row, migration::{forecast::Warning, plan::{Consequence, Preview, State}}};
 use super::cure;
-
+use crate::{
+    api::ObjectReason,
+    engine::report::Row,
+    migration::plan::{Consequence, Preview, State},
+};
 
 pub struct Group<'a> {
     pub first: &'a Row,
@@ -52,7 +55,8 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
 /// Which of the dangers it has, from the worst.
 fn danger(preview: &Preview) -> [bool; 6] {
     use Consequence::*;
-    let dangers: [&[_]; 6] = [&[Rejected, Conflicts], &[RollsOut], &[RemovesFields], &[RisksValue], &[Exposes], &[NoForecast]];
+    let dangers: [&[_]; 6] =
+        [&[Rejected, Conflicts], &[RollsOut], &[RemovesFields], &[RisksValue], &[Exposes], &[NoForecast]];
     dangers.map(|alike| alike.iter().any(|consequence| preview.has(*consequence)))
 }
 

@@ -11,9 +11,17 @@ use std::{collections::HashSet, slice, sync::Arc};
 
 use serde::Serialize;
 
-use crate::{api::Counts, common::check::Check, engine::report::{Row, Tally}, migration::plan::Migration};
-use super::{Error, Exit, args::{Format, ResultArgs}, output::{BOLD, self}};
-
+use super::{
+    Error, Exit,
+    args::{Format, ResultArgs},
+    output::{self, BOLD},
+};
+use crate::{
+    api::Counts,
+    common::check::Check,
+    engine::report::{Row, Tally},
+    migration::plan::Migration,
+};
 
 pub use self::cure::failures;
 
@@ -67,12 +75,14 @@ pub fn reconcile(outcomes: &mut [PassResult]) {
     // Those of the command line are shared by all, and stand in for each `spec.manifests`.
     let sources: Vec<_> = outcomes.iter().map(|outcome| outcome.migration.spec.manifests.clone()).collect();
     let first_to_share = |number: usize| sources.iter().position(|other| *other == sources[number]);
-    let (mut spoken_for, mut with_objects) = (HashSet::new(), HashSet::new());
+    let mut spoken_for = HashSet::new();
+    let mut with_objects = HashSet::new();
     for (number, outcome) in outcomes.iter_mut().enumerate().rev() {
         if outcome.migration.manifests.is_none() {
             continue;
         }
-        let (manifests, target) = (first_to_share(number), &outcome.migration.spec.target_manager);
+        let manifests = first_to_share(number);
+        let target = &outcome.migration.spec.target_manager;
         for row in outcome.rows.iter_mut().filter(|row| row.preview.is_some()) {
             let is_last = spoken_for.insert((manifests, target.clone(), row.group_kind(), row.key.clone()));
             if !is_last && row.judgement().is_some() {
@@ -113,7 +123,8 @@ pub fn show(outcomes: &[PassResult], args: &ResultArgs, verbose: bool) -> Result
 /// The plan of a fix that has been carried out, and the command that takes it back.
 pub fn show_fix(mut planned: PassResult, done: &PassResult, undo: &Undo, args: &ResultArgs) -> Result<Exit, Error> {
     planned.hint = None;
-    let (planned, done) = (slice::from_ref(&planned), slice::from_ref(done));
+    let planned = slice::from_ref(&planned);
+    let done = slice::from_ref(done);
     let report = data::Report::new(planned, args.output).carried_out(done, undo);
     output::show(args.output, &report, || {
         let mut page = table::render(planned, false);
@@ -147,15 +158,21 @@ fn conclude(outcomes: &[PassResult], args: &ResultArgs) -> Exit {
         if let Some(hint) = hint.as_ref().filter(|_| args.output != Format::Table) {
             output::note(&format!("{}: {hint}", migration.name));
         }
-        notes.iter().for_each(|note| output::note(&format!("note: {}: {note}", migration.name)));
-        warnings.iter().for_each(|warning| output::note(&format!("warning: {}: {warning}", migration.name)));
+        for note in notes.iter() {
+            output::note(&format!("note: {}: {note}", migration.name));
+        }
+        for warning in warnings.iter() {
+            output::note(&format!("warning: {}: {warning}", migration.name));
+        }
         if let Some(error) = error {
             output::note(&format!("error: {}: {error}", migration.name));
             exit = Exit::Error;
         }
     }
     if exit == Exit::Done && !doubts.is_empty() {
-        doubts.iter().for_each(|doubt| output::note(doubt));
+        for doubt in doubts.iter() {
+            output::note(doubt);
+        }
         return Exit::Error;
     }
     exit

@@ -2,9 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{api::{Mode, ObjectReason}, cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW}, common::text::{count, some_of}, engine::report::Row, migration::{forecast::{Effect, EffectKind, Exposure, Warning, WarningKind}, ownership::{Transfer, TransferAction}, plan::{Consequence, Preview, State}}, ssa::NO_OWNER};
-use super::{PassResult, cure, folded::{UnshownRemovals, self}, groups::{Group, groups}};
-
+use super::{
+    PassResult, cure,
+    folded::{self, UnshownRemovals},
+    groups::{Group, groups},
+};
+use crate::{
+    api::{Mode, ObjectReason},
+    cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
+    common::text::{count, some_of},
+    engine::report::Row,
+    migration::{
+        forecast::{Effect, EffectKind, Exposure, WarningKind},
+        ownership::{Transfer, TransferAction},
+        plan::{Consequence, Preview, State},
+    },
+    ssa::NO_OWNER,
+};
 
 /// These keep a plan to about a screen. `--verbose` lifts them.
 const GROUPS_PER_STATE: usize = 8;
@@ -72,7 +86,9 @@ fn to_approve(page: &mut Page, PassResult { migration, rows, .. }: &PassResult) 
     if !paths.is_empty() {
         page.gap();
         page.line(BOLD, "To let these go, add them to spec.allowRemovals:");
-        paths.iter().for_each(|path| page.plain(format!("    - '{}'", path.to_string().replace('\'', "''"))));
+        for path in paths.iter() {
+            page.plain(format!("    - '{}'", path.to_string().replace('\'', "''")));
+        }
     }
 }
 
@@ -96,15 +112,21 @@ impl Group<'_> {
         let names = self.rows.iter().map(|row| &row.key);
         page.plain(format!("    {}", some_of(names, if verbose { usize::MAX } else { NAMES_PER_GROUP })));
         let notice = self.first.notice();
-        state.explanation().inspect(|explanation| page.plain(format!("    {explanation}")));
+        if let Some(explanation) = state.explanation() {
+            page.plain(format!("    {explanation}"));
+        }
         match (notice, self.first.judgement()) {
             (Some(notice), Some(_)) => page.line(RED, format!("    {}: {}", notice.reason, notice.message)),
             (Some(notice), None) => page.plain(format!("    {}", notice.message)),
             (None, _) => {}
         }
-        notice.iter().flat_map(|notice| &notice.paths).for_each(|path| page.line(RED, format!("      - {path}")));
+        for path in notice.iter().flat_map(|notice| &notice.paths) {
+            page.line(RED, format!("      - {path}"));
+        }
         if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
-            preview.transfers.iter().enumerate().for_each(|(at, transfer)| self.transfer(page, at, transfer, verbose));
+            for (at, transfer) in preview.transfers.iter().enumerate() {
+                self.transfer(page, at, transfer, verbose);
+            }
             self.forecast(page, preview, verbose);
             for warning in preview.warnings.iter().filter(|warning| warning.kind != WarningKind::RevertIgnored) {
                 page.line(YELLOW, format!("    Warning: {}", warning.message));
@@ -133,13 +155,16 @@ impl Group<'_> {
             }
             TransferAction::Relabel => format!("    {from} moves to {to}"),
         });
-        transfer.paths.iter().filter(|_| verbose).for_each(|path| page.line(DIM, format!("        {path}")));
+        for path in transfer.paths.iter().filter(|_| verbose) {
+            page.line(DIM, format!("        {path}"));
+        }
         let kept: BTreeSet<_> = all().flat_map(|other| &other.kept).collect();
         if !kept.is_empty() {
             let kept = some_of(kept, if verbose { usize::MAX } else { PATHS_PER_LINE });
-            page.plain(match self.previews().any(|preview| preview.has(Consequence::Warns(WarningKind::KeepIgnored))) {
-                true => format!("    It is left with {kept} (spec.keep), but see the warning."),
-                false => format!("    It keeps {kept} (spec.keep), so applying another value there still conflicts."),
+            page.plain(if self.previews().any(|preview| preview.has(Consequence::Warns(WarningKind::KeepIgnored))) {
+                format!("    It is left with {kept} (spec.keep), but see the warning.")
+            } else {
+                format!("    It keeps {kept} (spec.keep), so applying another value there still conflicts.")
             });
         }
     }

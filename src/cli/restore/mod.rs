@@ -2,14 +2,22 @@
 
 mod table;
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use serde::Serialize;
 
-use crate::{api::SKIP_ANNOTATION, cluster::{ApiError, Catalog, Cluster, Connection, Resource, retried, with_retries}, migration::{backup::Backup, restore::{NotRestoredReason, Restoration, self}}, object::{GroupKind, ObjectKey}, probe::Evidence, store::{History, Store}};
 use super::{Error, Exit, args::RestoreArgs, one_object, output, signals};
-
-
+use crate::{
+    api::SKIP_ANNOTATION,
+    cluster::{ApiError, Cluster, Connection, Resource, retried, with_retries},
+    migration::{
+        backup::Backup,
+        restore::{self, NotRestoredReason, Restoration},
+    },
+    object::{GroupKind, ObjectKey},
+    probe::Evidence,
+    store::History,
+};
 
 /// Others may write the object between our read and our write.
 const CONFLICT_RETRIES: usize = 4;
@@ -48,8 +56,8 @@ struct Row {
 type ByObject = BTreeMap<(GroupKind, ObjectKey), Vec<Backup>>;
 
 pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit, Error> {
-    let (cluster, mut report) =
-        (Cluster::connect(connection).await?, Report { dry_run: args.dry_run, ..Default::default() });
+    let cluster = Cluster::connect(connection).await?;
+    let mut report = Report { dry_run: args.dry_run, ..Default::default() };
     let (backups, history) = read_backups(&cluster, &args, &mut report.unreadable).await?;
     let reader = one_object::reader(&cluster).await?;
     let interrupted = signals::interruption()?;
@@ -73,7 +81,9 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
     }
     drop(bar);
     output::show(args.output, &report, || table::render(&report))?;
-    report.unreadable.iter().for_each(|line| output::note(&format!("warning: {line}")));
+    for line in report.unreadable.iter() {
+        output::note(&format!("warning: {line}"));
+    }
     if interrupted.is_cancelled() {
         output::note("error: interrupted. Nothing is half done; run it again to go on.");
         return Ok(Exit::Error);
@@ -87,12 +97,12 @@ async fn read_backups(
     args: &RestoreArgs,
     unreadable: &mut Vec<String>,
 ) -> Result<(ByObject, History), Error> {
-    let (name, store) = (&args.name, args.state.store(cluster));
-    let (chosen, backups) = (one_object::chosen(cluster, &args.chosen).await?, store.backups());
+    let name = &args.name;
+    let store = args.state.store(cluster);
+    let chosen = one_object::chosen(cluster, &args.chosen).await?;
+    let backups = store.backups();
     let read = || backups.read(name, |backup| chosen.includes(&backup.kind, &backup.key()));
-    let found = retried(read)
-        .await
-        .map_err(|error| Error::ReadBackups(store.namespace().into(), error))?;
+    let found = retried(read).await.map_err(|error| Error::ReadBackups(store.namespace().into(), error))?;
     if found.secrets == 0 {
         return Err(Error::FindBackups(store.namespace().into(), name.clone()));
     }
@@ -104,9 +114,9 @@ async fn read_backups(
     for backup in found.backups.into_iter().filter(|backup| !history.gave_up_on(&backup.uid)) {
         by_object.entry((backup.kind.clone(), backup.key())).or_default().push(backup);
     }
-    by_object
-        .values_mut()
-        .for_each(|all| all.sort_by_key(|backup| Reverse(backup.resource_version.parse::<u64>().ok())));
+    for all in by_object.values_mut() {
+        all.sort_by_key(|backup| Reverse(backup.resource_version.parse::<u64>().ok()));
+    }
     let place = format!("the backup of {name}");
     let known = one_object::require_known(&chosen, &by_object.keys().cloned().collect(), place.clone());
     let saved = || by_object.values().flatten().flat_map(|backup| backup.parts.roots());
@@ -166,7 +176,8 @@ async fn failed(
     args: &RestoreArgs,
     error: &ApiError,
 ) -> Restoration {
-    let (reason, message) = (NotRestoredReason::Failed, error.to_string());
+    let reason = NotRestoredReason::Failed;
+    let message = error.to_string();
     let Ok(object) = cluster.read(resource, key, true).await else {
         return Restoration::impossible(backups, &args.path, reason, &message);
     };
@@ -179,7 +190,8 @@ async fn failed(
 
 impl Report {
     fn add(&mut self, id: &GroupKind, key: &ObjectKey, restoration: Restoration) {
-        let (is_restored, is_incomplete) = (!restoration.restored.is_empty(), !restoration.not_restored.is_empty());
+        let is_restored = !restoration.restored.is_empty();
+        let is_incomplete = !restoration.not_restored.is_empty();
         self.summary.backed_up += 1;
         self.summary.restored += usize::from(is_restored);
         self.summary.incomplete += usize::from(is_incomplete);

@@ -15,7 +15,9 @@ pub fn render(report: &Report) -> Page {
     for Row { id, namespace, name, restoration } in &report.objects {
         page.gap();
         page.line(BOLD, format!("{id} {}", ObjectKey::new(namespace.as_deref().unwrap_or_default(), name)));
-        restoration.restored.iter().for_each(|path| page.line(GREEN, format!("    + {path}")));
+        for path in restoration.restored.iter() {
+            page.line(GREEN, format!("    + {path}"));
+        }
         for path in &restoration.dependent_defaults {
             page.line(YELLOW, format!("    ~ {path}, a default that changes with it"));
         }

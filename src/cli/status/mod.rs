@@ -7,11 +7,23 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{api::{Counts, Mode, Removal, SettledReason}, cluster::{ApiError, Cluster, Connection, retried, with_retries}, common::{check::Check, text::count}, engine::report::{Activity, Alike, Settlement, Tally}, migration::{follow::Stage, forecast::Effect, plan::{Detail, Migration}}, object::GroupKind, operator::controller::{is_in_force, spec_of, totals_of}, ssa::Path, store::{Store, Totals}};
 use self::objects::{Migrated, follow};
 use super::{Error, Exit, args::StatusArgs, given::validate, output, pass::Pass, revert, signals};
-
-
+use crate::{
+    api::{Counts, Mode, Removal, SettledReason},
+    cluster::{ApiError, Cluster, Connection, retried},
+    common::{check::Check, text::count},
+    engine::report::{Activity, Alike, Settlement, Tally},
+    migration::{
+        follow::Stage,
+        forecast::Effect,
+        plan::{Detail, Migration},
+    },
+    object::GroupKind,
+    operator::controller::{is_in_force, spec_of, totals_of},
+    ssa::Path,
+    store::{Store, Totals},
+};
 
 /// A public format.
 #[derive(Serialize)]
@@ -43,8 +55,10 @@ struct Row<'a> {
 }
 
 pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, Error> {
-    let (name, cluster) = (&args.name, Cluster::connect(connection).await?);
-    let (settings, mut errors) = (args.access.settings(&cluster), Vec::new());
+    let name = &args.name;
+    let cluster = Cluster::connect(connection).await?;
+    let settings = args.access.settings(&cluster);
+    let mut errors = Vec::new();
     let declared = declared(&cluster, name, &mut errors).await?;
     let store = Store::new(cluster.clone(), &settings.state_namespace);
     let is_declared = declared.is_some();
@@ -58,7 +72,8 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
     let (migration, totals) = declared.unzip();
     let missing = history.missing_intents(&totals.unwrap_or_default());
     let unfollowed = (missing > 0 || !history.unreadable.is_empty()).then(|| {
-        let (namespace, records) = (store.namespace(), count(history.unreadable.len(), "record"));
+        let namespace = store.namespace();
+        let records = count(history.unreadable.len(), "record");
         format!(
             "The journal in namespace {namespace} lacks {}, and has {records} that can't be read.",
             count(missing, "write")
@@ -81,12 +96,23 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
 
     let settlement = Settlement::new(summary, errors.is_empty(), &tally.followed, unfollowed, &applies);
     let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
-    let (settled, reason, message) = (settlement.holds(), settlement.reason, &settlement.message);
+    let settled = settlement.holds();
+    let reason = settlement.reason;
+    let message = &settlement.message;
     let objects = migrated.iter().map(Migrated::row).collect();
-    let report =
-        Report { summary, settled, reason, message, next_apply: tally.removals.all().collect(), objects, errors: &errors };
+    let report = Report {
+        summary,
+        settled,
+        reason,
+        message,
+        next_apply: tally.removals.all().collect(),
+        objects,
+        errors: &errors,
+    };
     output::show(args.results.output, &report, || table::render(name, &report))?;
-    errors.iter().for_each(|error| output::note(&format!("error: {error}")));
+    for error in errors.iter() {
+        output::note(&format!("error: {error}"));
+    }
     if !errors.is_empty() {
         return Ok(Exit::Error);
     }

@@ -1,9 +1,15 @@
 //! Finds the journal's objects in the cluster.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
-use crate::{cli::{Error, one_object}, cluster::{Catalog, Cluster, Unserved}, migration::follow::Aftermath, object::{GroupKind, Metadata, ObjectKey, Uid}, ssa::{Entries, KindModel}, store::History};
-
+use crate::{
+    cli::{Error, one_object},
+    cluster::{Cluster, Unserved},
+    migration::follow::Aftermath,
+    object::{GroupKind, Metadata, ObjectKey, Uid},
+    ssa::{Entries, KindModel},
+    store::History,
+};
 
 pub struct Migrated {
     pub id: GroupKind,

@@ -18,7 +18,8 @@ const MOST_PATHS: usize = 100;
 const NAMES_PER_PATH: usize = 3;
 
 pub fn render(name: &str, report: &Report<'_>) -> Page {
-    let (mut page, Counts { migrated, awaiting_apply, pruned, unexpected, .. }) = (Page::default(), report.summary);
+    let mut page = Page::default();
+    let Counts { migrated, awaiting_apply, pruned, unexpected, .. } = report.summary;
     let deleted = report.objects.iter().filter(|row| row.state == Stage::Deleted).count();
     let counts =
         format!("{awaiting_apply} awaiting an apply, {pruned} pruned, {unexpected} unexpected, {deleted} deleted");
@@ -49,9 +50,9 @@ fn section<'a>(
     let mut objects: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for row in rows {
         let key = ObjectKey::new(row.namespace.unwrap_or_default(), row.name);
-        paths(row)
-            .into_iter()
-            .for_each(|path| _ = objects.entry((&row.id.kind, path)).or_default().insert(key.clone()));
+        for path in paths(row).into_iter() {
+            objects.entry((&row.id.kind, path)).or_default().insert(key.clone());
+        }
     }
     if objects.is_empty() {
         return;

@@ -4,9 +4,17 @@ use futures::{StreamExt, stream};
 use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
 
-use crate::{audit::{KindSurvey, MaybeEmpty, Surveyor}, cluster::{ApiError, Reader, Resource, ServedKind}, common::{check::Check, text::{count, some_of}}, object::Metadata, ssa::Origin};
 use super::{Headway, Past, Skipped};
-
+use crate::{
+    audit::{KindSurvey, MaybeEmpty, Surveyor},
+    cluster::{ApiError, Reader, Resource, ServedKind},
+    common::{
+        check::Check,
+        text::{count, some_of},
+    },
+    object::Metadata,
+    ssa::Origin,
+};
 
 const KINDS_AT_ONCE: usize = 4;
 

@@ -1,14 +1,24 @@
 //! Finds the object of each manifest, and what its apply runs into.
 
-use std::{collections::{BTreeMap, BTreeSet}, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use crate::{audit::{Diagnosis, LiveObjects, diagnose}, cluster::{ApiError, Reader, Resource, Unserved}, common::{check::Check, text::{count, some_of}}, object::{GroupKind, ObjectKey}, probe::Manifests};
 use super::{Headway, Skipped};
-
-
+use crate::{
+    audit::{Diagnosis, LiveObjects, diagnose},
+    cluster::{ApiError, Reader, Resource, Unserved},
+    common::{
+        check::Check,
+        text::{count, some_of},
+    },
+    object::{GroupKind, ObjectKey},
+    probe::Manifests,
+};
 
 const OBJECTS_AT_ONCE: usize = 8;
 
@@ -85,7 +95,8 @@ impl ManifestAudit {
     }
 
     pub fn absence(&self) -> Option<String> {
-        let (manifests, names) = (count(self.absent.len(), "manifest"), some_of(&self.absent, 5));
+        let manifests = count(self.absent.len(), "manifest");
+        let names = some_of(&self.absent, 5);
         let hint = if self.objects.is_empty() { " Is -n right?" } else { "" };
         (!self.absent.is_empty()).then(|| format!("There is no live object for {manifests}: {names}.{hint}"))
     }
@@ -109,9 +120,11 @@ impl ManifestAudit {
                     continue;
                 }
             };
-            for namespace in everywhere.iter().copied().filter(|namespace| namespace.is_empty() != resource.namespaced) {
+            for namespace in everywhere.iter().copied().filter(|namespace| namespace.is_empty() != resource.namespaced)
+            {
                 let collection = resource.collection(resource.namespaced.then_some(namespace));
-                let live = match reader.scan(&collection, BTreeSet::new, |names, one| _ = names.insert(one.name)).await {
+                let live = match reader.scan(&collection, BTreeSet::new, |names, one| _ = names.insert(one.name)).await
+                {
                     Ok(live) => live,
                     Err(error) => {
                         self.skipped.push(Skipped { name: id.to_string(), reason: error.to_string() });

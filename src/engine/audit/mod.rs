@@ -12,7 +12,10 @@ pub use self::{
     manifests::{Diagnosed, ManifestAudit, Wanted},
     object::{ObjectAudit, Pruned},
 };
-use crate::{common::text::some_of, store::{Histories, Journals, Store}};
+use crate::{
+    common::text::some_of,
+    store::{Histories, Journals, Store},
+};
 
 /// Is told how many of how many are done.
 pub type Headway<'a> = &'a (dyn Fn(usize, usize) + Sync);

@@ -2,9 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use crate::{api::Notice, audit::{Explanation, explain}, cluster::{ApiError, Reader, Resource}, migration::{follow::Inherited, ownership::holds}, object::{Object, ObjectKey}, probe::{Evidence, Need}, sources::DumpedObject, ssa::{Entries, KindModel, Path}, store::Store};
 use super::Past;
-
+use crate::{
+    api::Notice,
+    audit::{Explanation, explain},
+    cluster::{ApiError, Reader, Resource},
+    migration::{follow::Inherited, ownership::holds},
+    object::{Object, ObjectKey},
+    probe::{Evidence, Need},
+    sources::DumpedObject,
+    ssa::{Entries, KindModel, Path},
+    store::Store,
+};
 
 pub struct ObjectAudit {
     pub kind: KindModel,

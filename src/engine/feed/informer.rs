@@ -157,7 +157,9 @@ impl Informer {
             self.close_watch();
             if matches!(error, ApiError::Expired | ApiError::NoSuchResource) {
                 self.position = None;
-                self.subscribers.iter_mut().for_each(|subscriber| subscriber.is_listed = false);
+                for subscriber in self.subscribers.iter_mut() {
+                    subscriber.is_listed = false;
+                }
             }
             if error != ApiError::Expired {
                 self.tell(|_| true, &InformerEvent::Failing(error.clone()));
@@ -216,7 +218,9 @@ impl Informer {
             self.tell(|_| true, &InformerEvent::Healthy);
         }
         self.position.get_or_insert(listed);
-        self.subscribers.iter_mut().for_each(|subscriber| subscriber.is_listed = true);
+        for subscriber in self.subscribers.iter_mut() {
+            subscriber.is_listed = true;
+        }
         Ok(())
     }
 
@@ -262,6 +266,8 @@ impl Informer {
 
     fn tell(&mut self, is_for: impl Fn(&Subscriber) -> bool, event: &InformerEvent) {
         let subscribers = self.subscribers.iter_mut().filter(|one| one.token.strong_count() > 0 && is_for(one));
-        subscribers.for_each(|subscriber| (subscriber.on_event)(event.clone()));
+        for subscriber in subscribers {
+            (subscriber.on_event)(event.clone());
+        }
     }
 }

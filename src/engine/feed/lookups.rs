@@ -129,15 +129,20 @@ impl Triggers {
         is_ours: impl Fn(&str) -> bool + Send + 'static,
         request: fn(&Lookups, &str),
     ) {
-        let (works, position) = (self.works.clone(), self.subscriptions.len());
+        let works = self.works.clone();
+        let position = self.subscriptions.len();
         works.send_modify(|works| works.push(None));
-        let (informers, context, mut is_listed) = (&context.engine.informers, context.clone(), false);
+        let informers = &context.engine.informers;
+        let context = context.clone();
+        let mut is_listed = false;
         self.subscriptions.push(informers.subscribe(collection, move |event| {
             let say = |now| _ = works.send_if_modified(|works| works[position].replace(now) != Some(now));
             match event {
                 InformerEvent::Applied(page) | InformerEvent::Deleted(page) => {
                     let changed = page.iter().filter(|object| is_listed && is_ours(&object.name));
-                    changed.for_each(|object| request(&context.lookups, &object.name));
+                    for object in changed {
+                        request(&context.lookups, &object.name);
+                    }
                 }
                 InformerEvent::ListStarted => {}
                 // A later list shows a deletion only by what it lacks.

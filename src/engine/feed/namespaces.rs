@@ -18,9 +18,11 @@ pub(super) fn follow(
     selector: Selector,
     rescan: mpsc::UnboundedSender<Vec<String>>,
 ) -> Subscription {
-    let (informers, context) = (&context.engine.informers, context.clone());
+    let informers = &context.engine.informers;
+    let context = context.clone();
     // What we have found so far, and what the run was last told.
-    let (mut selected, mut told) = (HashSet::new(), None::<HashSet<String>>);
+    let mut selected = HashSet::new();
+    let mut told = None::<HashSet<String>>;
     let mut is_listing = true;
     informers.subscribe(Collection::namespaces(), move |event| {
         let mut is_changed = false;
@@ -28,13 +30,16 @@ pub(super) fn follow(
             InformerEvent::ListStarted => (selected, is_listing) = (HashSet::new(), true),
             InformerEvent::Listed => (is_changed, is_listing) = (true, false),
             InformerEvent::Applied(page) => page.iter().for_each(|namespace| {
-                is_changed |= match selector.matches(&namespace.labels) {
-                    true => selected.insert(namespace.name.clone()),
-                    false => selected.remove(&namespace.name),
+                is_changed |= if selector.matches(&namespace.labels) {
+                    selected.insert(namespace.name.clone())
+                } else {
+                    selected.remove(&namespace.name)
                 }
             }),
             InformerEvent::Deleted(page) => {
-                page.iter().for_each(|namespace| is_changed |= selected.remove(&namespace.name))
+                for namespace in page.iter() {
+                    is_changed |= selected.remove(&namespace.name);
+                }
             }
             InformerEvent::Healthy => context.send(Message::NamespacesBlocked(None)),
             InformerEvent::Failing(error) => {

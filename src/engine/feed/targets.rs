@@ -73,7 +73,8 @@ pub async fn follow(context: &Arc<Context>, objects: Objects<'_>, adjust: fn(&mu
 
 impl Attachments<'_> {
     async fn follow(&mut self, adjust: fn(&mut Resolution)) {
-        let (context, migration) = (self.context, self.context.planner().migration.clone());
+        let context = self.context;
+        let migration = self.context.planner().migration.clone();
         let (targets, selector, manifests) = match self.objects {
             Objects::Listed => (
                 migration.spec.targets.clone(),
@@ -240,11 +241,14 @@ impl Attachments<'_> {
     fn start(&self, Attachment { kind, targets, subscriptions }: &mut Attachment, informers: Vec<Arc<Handle>>) {
         match self.objects {
             Objects::Listed => subscriptions.extend(targets.iter().zip(informers).map(|((id, _), informer)| {
-                let (id, context) = (*id, self.context.clone());
+                let id = *id;
+                let context = self.context.clone();
                 informer.subscribe(move |event| context.send(Message::Informer(id, event)))
             })),
             Objects::Journalled(history) => {
-                targets.iter().for_each(|(id, _)| list_journalled(self.context, *id, &kind.id, history));
+                for (id, _) in targets.iter() {
+                    list_journalled(self.context, *id, &kind.id, history);
+                }
             }
         }
     }
@@ -253,7 +257,9 @@ impl Attachments<'_> {
         for attachment in self.kinds.values().filter(|attachment| attachment.kind.resource.namespaced) {
             let targets = attachment.targets.iter().zip(&attachment.subscriptions);
             let covering = targets.filter(|((_, own), _)| own.as_deref().is_none_or(|own| own == namespace));
-            covering.for_each(|(_, subscription)| subscription.rescan(namespace));
+            for (_, subscription) in covering {
+                subscription.rescan(namespace);
+            }
         }
     }
 }

@@ -19,9 +19,10 @@ impl Snapshot<'_> {
             self.tracker.targets().map(Target::kind).map(|kind| ((&kind.group, &kind.kind), kind)).collect();
         let no_schema = kinds.values().filter(|kind| kind.current_schema().is_none());
         let no_schema: BTreeSet<_> = no_schema.map(|kind| GroupKind::of(kind)).collect();
-        let (nor_adoption, may_repeat) = match self.migration.adopts_unowned() {
-            true => (", and spec.adoptUnowned finds nothing", ", and may be shown to adopt unowned fields again"),
-            false => ("", ""),
+        let (nor_adoption, may_repeat) = if self.migration.adopts_unowned() {
+            (", and spec.adoptUnowned finds nothing", ", and may be shown to adopt unowned fields again")
+        } else {
+            ("", "")
         };
         let no_schema = (!no_schema.is_empty()).then(|| {
             format!(
@@ -46,7 +47,8 @@ impl Snapshot<'_> {
 
     /// Why migrated objects may await an apply unseen, if any may.
     pub(super) fn unfollowed(&self) -> Option<String> {
-        let (spec, journal) = (&self.migration.spec, self.journal);
+        let spec = &self.migration.spec;
+        let journal = self.journal;
         let is_watched = |(kind, namespace): &&(GroupKind, String)| {
             spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
                 && (namespace.is_empty() || spec.namespaces.as_ref().is_none_or(|listed| listed.contains(namespace)))
@@ -78,7 +80,8 @@ impl Snapshot<'_> {
         let are_all_found = self.blockers.targets.as_ref().is_some_and(Vec::is_empty);
         let mut misfits = self.migration.rules.patterns().filter(|_| are_all_found).filter_map(|(field, pattern)| {
             let advice = misfit(pattern, kinds.iter().copied())?;
-            let (pattern, stop) = (clip(&pattern.to_string(), 200), if advice.ends_with('?') { "" } else { "." });
+            let pattern = clip(&pattern.to_string(), 200);
+            let stop = if advice.ends_with('?') { "" } else { "." };
             Some(format!("In spec.{field}, {pattern} fits no target's schema, and so does nothing: {advice}{stop}"))
         });
         let mut shown: Vec<_> = misfits.by_ref().take(MISFITS_SHOWN).collect();

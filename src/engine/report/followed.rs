@@ -53,14 +53,18 @@ impl Followed {
 
     pub fn start_list(&mut self, target: TargetId) {
         let objects = self.0.get_mut(&target).into_iter().flat_map(|objects| objects.by_key.values_mut());
-        objects.for_each(|(_, is_seen)| *is_seen = false);
+        for (_, is_seen) in objects {
+            *is_seen = false;
+        }
     }
 
     /// What the list did not show has been deleted.
     pub fn end_list(&mut self, target: TargetId) {
         let objects = self.0.get(&target).into_iter().flat_map(|objects| &objects.by_key);
         let gone: Vec<_> = objects.filter(|(_, (_, is_seen))| !is_seen).map(|(key, _)| key.clone()).collect();
-        gone.iter().for_each(|key| self.forget(target, key));
+        for key in gone.iter() {
+            self.forget(target, key);
+        }
     }
 
     pub fn detach(&mut self, target: TargetId) {

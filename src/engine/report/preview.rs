@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::{common::text::{count, self, some_of}, migration::{forecast::WarningKind::{*, self}, plan::{Consequence::*, Preview}}};
 use super::tally::Tally;
-
+use crate::{
+    common::text::{self, count, some_of},
+    migration::{
+        forecast::WarningKind::{self, *},
+        plan::Consequence::*,
+    },
+};
 
 /// One sentence for each kind of effect or warning that any object has.
 pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
@@ -41,7 +46,10 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         ),
         (Warns(Overwritable), &overwritable),
         (Warns(KeepIgnored), &keep_ignored),
-        (Warns(RevertIgnored), "In {} the target takes legacy entries by itself, so a revert won't protect their fields."),
+        (
+            Warns(RevertIgnored),
+            "In {} the target takes legacy entries by itself, so a revert won't protect their fields.",
+        ),
         (Warns(Unchecked), "For {} defaults, rejections and rollouts could not be checked; see `ssa-migrator plan`."),
         (AssumesOthers, "For {} it assumes that other migrations go ahead too."),
         (Spares, "More would go from {} if another owner is migrated too before that apply; see `ssa-migrator plan`."),

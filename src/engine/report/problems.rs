@@ -2,9 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{api::{Notice, Problem}, common::text, migration::{follow::Aftermath, plan::State}, object::ObjectKey};
 use super::{Snapshot, Tally};
-
+use crate::{
+    api::{Notice, Problem},
+    common::text,
+    migration::{follow::Aftermath, plan::State},
+    object::ObjectKey,
+};
 
 pub(super) const PROBLEM_SAMPLES: usize = 20;
 

@@ -49,7 +49,8 @@ impl Summary {
         }
         let warning = (migrated > 0 && snapshot.migration.rules.drops())
             .then(|| "The next apply can now overwrite the fields of dropped entries, with no conflict.".into());
-        let (caveats, written) = (snapshot.migration_caveats(), snapshot.counts.written);
+        let caveats = snapshot.migration_caveats();
+        let written = snapshot.counts.written;
         Self { reason, sentences, warning, hint, caveats, done: migrated, written }
     }
 
@@ -68,13 +69,15 @@ impl Summary {
             limit.map(|room| format!("spec.maxObjects lets only {room} of them be written; the rest would wait."));
         sentences.extend(limit.clone());
         sentences.push("To go ahead, set spec.mode to Migrate.".into());
-        let (reason, done) = (Reason::DryRunComplete, pending - tally.backlog);
+        let reason = Reason::DryRunComplete;
+        let done = pending - tally.backlog;
         let migrating = Self::migrated(snapshot, tally);
         Self { reason, sentences, warning: None, done, hint: limit.or(migrating.hint), ..migrating }
     }
 
     fn reverted(snapshot: &Snapshot<'_>, tally: &Tally<'_>, is_blocked: bool) -> Self {
-        let (Counts { scanned, held, failed, .. }, done) = (tally.summary, snapshot.counts.reverted);
+        let Counts { scanned, held, failed, .. } = tally.summary;
+        let done = snapshot.counts.reverted;
         let skipped = Some(scanned - done - held - failed).filter(|skipped| *skipped > 0);
         let hint = skipped
             .map(|skipped| format!("{} skipped: deleted, recreated or annotated since.", count(skipped, "object")));
@@ -82,7 +85,8 @@ impl Summary {
             format!("{pruned} had already lost fields, which a revert can't restore; see status.problems.")
         });
         let sentences = [Some(format!("{} reverted.", count(done, "object"))), hint.clone(), pruned];
-        let (sentences, caveats) = (sentences.into_iter().flatten().collect(), snapshot.revert_caveats(is_blocked));
+        let sentences = sentences.into_iter().flatten().collect();
+        let caveats = snapshot.revert_caveats(is_blocked);
         Self { reason: Reason::Reverted, sentences, warning: None, hint, caveats, done, written: done }
     }
 
@@ -97,7 +101,8 @@ impl Summary {
         if tally.summary.held == 0 {
             return self;
         }
-        let (held, first) = (count(tally.summary.held, "object"), tally.first_problem(&ObjectReason::HOLDS));
+        let held = count(tally.summary.held, "object");
+        let first = tally.first_problem(&ObjectReason::HOLDS);
         let sentence = format!("{held} held; see status.problems. {}", first.unwrap_or_default());
         Self { reason: Reason::ObjectsHeld, sentences: vec![sentence], ..self }
     }
@@ -105,7 +110,8 @@ impl Summary {
 
 /// What a migration leaves unwritten by design and why, with the reason that this gives it.
 fn leftovers(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> (Reason, Vec<String>) {
-    let (seen, Counts { scanned, migrated, waiting, retained, .. }) = (snapshot.managers, tally.summary);
+    let seen = snapshot.managers;
+    let Counts { scanned, migrated, waiting, retained, .. } = tally.summary;
     let target = text::printable(snapshot.migration.rules.target_name().unwrap_or("the target"));
     if !seen.has_legacy && migrated == 0 {
         let legacy = snapshot.migration.spec.legacy_managers.iter();

@@ -2,12 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{api::{Counts, Notice, ObjectReason, Problem, TargetStatus}, common::{check::Check, text::{count, self}}, engine::tracker::Target, migration::{follow::Aftermath, plan::{Consequence, Outcome, Preview, State, still_conflicts}}, object::{GroupKind, ObjectKey}, ssa::KindModel, tools::Takeover};
-use super::{Alike, Row, Snapshot, alike::Removals, problems::{PROBLEM_SAMPLES, problems}};
-
-
-
-
+use super::{
+    Alike, Row, Snapshot,
+    alike::Removals,
+    problems::{PROBLEM_SAMPLES, problems},
+};
+use crate::{
+    api::{Counts, Notice, ObjectReason, Problem, TargetStatus},
+    common::{check::Check, text::count},
+    engine::tracker::Target,
+    migration::{
+        follow::Aftermath,
+        plan::{Consequence, Outcome, Preview, State, still_conflicts},
+    },
+    object::{GroupKind, ObjectKey},
+    tools::Takeover,
+};
 
 #[derive(Default)]
 pub struct Tally<'a> {
@@ -65,7 +75,9 @@ impl<'a> Tally<'a> {
         // With no manifests to judge, the journal still knows the conflicts that a write with some had left.
         if snapshot.migration.manifests.is_none() {
             let followed = std::mem::take(&mut tally.followed);
-            followed.iter().for_each(|group| tally.add_still_failing(group, still_conflicts(&group.what.conflicts)));
+            for group in followed.iter() {
+                tally.add_still_failing(group, still_conflicts(&group.what.conflicts));
+            }
             tally.followed = followed;
         }
         tally.problems = problems(snapshot, &tally);
@@ -73,7 +85,9 @@ impl<'a> Tally<'a> {
             tally.counts_of(kind.clone(), "").migrated = *migrated;
         }
         tally.summary = tally.kinds.values().map(|kind| kind.counts).sum();
-        snapshot.journal.unreadable_records.iter().for_each(|record| record.state.count_in(&mut tally.summary, 1));
+        for record in snapshot.journal.unreadable_records.iter() {
+            record.state.count_in(&mut tally.summary, 1);
+        }
         tally
     }
 
@@ -172,5 +186,3 @@ impl<'a> Tally<'a> {
         &mut self.kinds.entry(id).or_insert_with_key(new).counts
     }
 }
-
-

@@ -31,7 +31,9 @@ impl Matched {
 
     /// `is_live` tells whether an object that was found is still in scope.
     pub fn notes(&self, migration: &Migration, is_live: impl Fn(Uid) -> bool) -> Vec<String> {
-        let (mut outside, mut outside_kinds, mut absent) = (0, BTreeSet::new(), Vec::new());
+        let mut outside = 0;
+        let mut outside_kinds = BTreeSet::new();
+        let mut absent = Vec::new();
         for (kind, namespace, name) in migration.manifests.iter().flat_map(|manifests| manifests.iter()) {
             let is_found = |namespace| {
                 self.0

@@ -46,8 +46,10 @@ mod tests {
 
     #[test]
     fn only_the_servers_own_trouble_pauses_and_only_pauses_in_a_row_are_an_outage() {
-        let (down, denied) = (ApiError::Network("refused".into()), ApiError::Denied("no".into()));
-        let (down, denied) = (Some(&down), Some(&denied));
+        let down = ApiError::Network("refused".into());
+        let denied = ApiError::Denied("no".into());
+        let down = Some(&down);
+        let denied = Some(&denied);
         // Each result comes this many seconds after the one before.
         for (results, seconds, pauses, is_outage) in [
             (vec![None, denied], 60, 0, false),
@@ -57,7 +59,8 @@ mod tests {
             (vec![down, down, down, None, down], 60, 4, false),
             (vec![down, down, down, down, denied], 60, 4, false),
         ] {
-            let (mut breaker, start) = (Breaker::default(), Instant::now());
+            let mut breaker = Breaker::default();
+            let start = Instant::now();
             let times = (0..).map(|number| start + Duration::from_secs(number * seconds));
             let started = results.iter().zip(times).filter_map(|(result, now)| breaker.note(*result, now)).count();
             assert_eq!((started, breaker.outage().is_some()), (pauses, is_outage), "{results:?}");

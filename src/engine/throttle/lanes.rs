@@ -52,7 +52,8 @@ impl Lanes {
     }
 
     fn mark(&self, lane: Lane, slow_for: Duration) {
-        let (mut lanes, now) = (self.0.lock(), Instant::now());
+        let mut lanes = self.0.lock();
+        let now = Instant::now();
         lanes.retain(|_, until| *until > now);
         lanes.insert(lane, now + slow_for);
     }
@@ -102,7 +103,9 @@ mod tests {
             ("hung", false, 14, None),
             ("hung", false, 16, Some(16)),
         ] {
-            let (throttle, lanes, start) = (Throttle::new(1, 0.0, 0), Lanes::default(), Instant::now());
+            let throttle = Throttle::new(1, 0.0, 0);
+            let lanes = Lanes::default();
+            let start = Instant::now();
             let first = lanes.slot(&throttle, lane("hung"), false).await.unwrap().run(sleep(Duration::from_secs(10)));
             let second = async {
                 sleep(Duration::from_secs(comes_at)).await;

@@ -48,11 +48,13 @@ mod tests {
 
     #[test]
     fn a_429_halves_the_window_and_successes_widen_it_by_one() {
-        let (refusal, failure) = (ApiError::Throttled(Duration::ZERO), ApiError::Conflict);
+        let refusal = ApiError::Throttled(Duration::ZERO);
+        let failure = ApiError::Conflict;
         for (refusals, failures, successes, expected) in
             [(0, 0, 1000, 8), (0, 9, 0, 8), (1, 0, 0, 4), (9, 0, 0, 1), (1, 0, 100, 4), (1, 9, 101, 5), (9, 0, 5000, 8)]
         {
-            let (mut window, mut slots) = (Window::new(8), 8);
+            let mut window = Window::new(8);
+            let mut slots = 8;
             let results = [(Some(&refusal), refusals), (Some(&failure), failures), (None, successes)];
             for result in results.into_iter().flat_map(|(result, times)| std::iter::repeat_n(result, times)) {
                 slots += window.note(result);

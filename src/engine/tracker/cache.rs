@@ -65,7 +65,8 @@ impl Cached {
             ..entry.clone()
         };
         let managed_fields = self.layout.iter().zip(times).map(dated).collect();
-        let (namespace, name) = (key.namespace().unwrap_or_default().into(), key.name().into());
+        let namespace = key.namespace().unwrap_or_default().into();
+        let name = key.name().into();
         Some(Metadata { namespace, name, uid, resource_version, managed_fields, ..Default::default() })
     }
 }

@@ -125,7 +125,8 @@ impl Tracker {
                 self.update(&key, |tracked| tracked.map(|tracked| tracked.held_until(hold.into(), until)));
                 continue;
             }
-            let (mut job, in_slow_lane) = (None, is_slow(&Lane::of(&key)));
+            let mut job = None;
+            let in_slow_lane = is_slow(&Lane::of(&key));
             let pending = self.targets.get(&key.target).map_or(0, Target::pending);
             self.update(&key, |tracked| {
                 let (tracked, started) = tracked?.started(key.clone(), in_slow_lane, pending);

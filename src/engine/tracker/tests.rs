@@ -144,7 +144,9 @@ impl World {
                 bench.on(Event::ListStarted(target));
                 let mut keys: Vec<_> = self.objects.keys().collect();
                 keys.sort();
-                keys.into_iter().for_each(|key| bench.on(self.event(key)));
+                for key in keys {
+                    bench.on(self.event(key));
+                }
                 bench.on(Event::Listed(target));
             }
             _ => {}
@@ -154,7 +156,9 @@ impl World {
     /// Recounts everything, and finds each object that needs a worker in the queue, on a timer or in flight.
     fn check(&self, Bench { tracker, .. }: &Bench) {
         let (id, target) = tracker.targets.iter().next().unwrap();
-        let (mut pending, mut outcomes, mut problems) = (0, HashMap::<&Outcome, i64>::new(), BTreeMap::new());
+        let mut pending = 0;
+        let mut outcomes = HashMap::<&Outcome, i64>::new();
+        let mut problems = BTreeMap::new();
         for (object, tracked) in target.iter() {
             let key = Key { target: *id, object: object.clone() };
             assert_eq!(tracked.is_in_flight(), self.in_flight.iter().any(|(flying, _)| *flying == key));
@@ -180,15 +184,21 @@ impl World {
 fn after_any_events_no_pending_object_is_lost_the_counts_are_right_and_each_object_ends_as_it_really_is() {
     let mut compared = 0;
     for seed in 0..200 {
-        let (mut bench, mut world, mut rng) = (Bench::new(), World::default(), Rng::with_seed(seed));
+        let mut bench = Bench::new();
+        let mut world = World::default();
+        let mut rng = Rng::with_seed(seed);
         for _ in 0..300 {
             world.step(&mut bench, &mut rng);
             world.check(&bench);
         }
         while !bench.tracker.is_idle() || bench.tracker.next_due().is_some() {
             bench.now = bench.now.max(bench.tracker.next_due().unwrap_or(bench.now));
-            bench.next_job().into_iter().for_each(|job| world.start(job));
-            world.in_flight.drain(..).for_each(|(key, result)| bench.on(Event::Finished(key, result)));
+            if let Some(job) = bench.next_job() {
+                world.start(job);
+            }
+            for (key, result) in world.in_flight.drain(..) {
+                bench.on(Event::Finished(key, result));
+            }
             world.check(&bench);
         }
         for (key, (_, state)) in &world.objects {
@@ -204,7 +214,9 @@ fn after_any_events_no_pending_object_is_lost_the_counts_are_right_and_each_obje
 #[test]
 fn an_object_that_changes_ten_times_a_second_is_not_planned_each_time() {
     for (result, most_jobs) in [(|| leave(State::Previewed)) as fn() -> Next, || Next::Retry].into_iter().zip([3, 6]) {
-        let (mut bench, key, mut jobs) = (Bench::new(), key("a", "busy"), 0);
+        let mut bench = Bench::new();
+        let key = key("a", "busy");
+        let mut jobs = 0;
         for revision in 1..=45 {
             bench.change(&key, revision);
             if bench.next_job().is_some() {
@@ -221,7 +233,9 @@ fn an_object_that_changes_ten_times_a_second_is_not_planned_each_time() {
 fn a_slow_lane_gets_its_share_and_the_objects_behind_it_go_first() {
     let mut bench = Bench::new();
     let keys: Vec<_> = (0..5).map(|number| key("slow", number)).chain([key("fast", 0)]).collect();
-    keys.iter().for_each(|key| bench.change(key, 1));
+    for key in keys.iter() {
+        bench.change(key, 1);
+    }
     bench.slow_lanes.push(Lane::of(&keys[0]));
     let started = |bench: &mut Bench| -> Vec<_> {
         std::iter::from_fn(|| bench.next_job()).map(|job| (job.key.object.to_string(), job.in_slow_lane)).collect()
@@ -236,7 +250,8 @@ fn a_slow_lane_gets_its_share_and_the_objects_behind_it_go_first() {
 
 #[test]
 fn the_third_comeback_within_the_window_is_held_until_the_window_has_passed() {
-    let (mut bench, key) = (Bench::new(), key("a", "contested"));
+    let mut bench = Bench::new();
+    let key = key("a", "contested");
     let come_back = |bench: &mut Bench, revision| {
         bench.on(Event::Applied(
             key.clone(),
@@ -260,7 +275,8 @@ fn the_third_comeback_within_the_window_is_held_until_the_window_has_passed() {
 
 #[test]
 fn a_parked_object_ignores_our_own_writes_and_wakes_for_anothers() {
-    let (mut bench, key) = (Bench::new(), key("a", "mismatched"));
+    let mut bench = Bench::new();
+    let key = key("a", "mismatched");
     bench.change(&key, 1);
     bench.next_job().unwrap();
     let failed = State::Failed(Notice::new(ObjectReason::WriteMismatch, "why").into());
@@ -275,7 +291,8 @@ fn a_parked_object_ignores_our_own_writes_and_wakes_for_anothers() {
 
 #[test]
 fn a_judgement_stands_while_it_is_renewed_and_gives_way_to_a_write_at_once() {
-    let (mut bench, key) = (Bench::new(), key("a", "judged"));
+    let mut bench = Bench::new();
+    let key = key("a", "judged");
     let judged = || Next::Leave(Outcome { state: State::Judged, preview: Some(Arc::default()) }, Recheck::Never);
     bench.on(Event::Applied(key.clone(), seen(&key, 1, Next::Judge)));
     assert_eq!(bench.state(&key), Some(State::Pending));
@@ -294,7 +311,8 @@ fn a_judgement_stands_while_it_is_renewed_and_gives_way_to_a_write_at_once() {
 
 #[test]
 fn the_judgement_after_a_write_is_no_comeback() {
-    let (mut bench, key) = (Bench::new(), key("a", "written"));
+    let mut bench = Bench::new();
+    let key = key("a", "written");
     for revision in [1, 3] {
         let came_back = Observation { was_migrated: true, ..seen(&key, revision, Next::Queue(None)) };
         bench.on(Event::Applied(key.clone(), came_back));

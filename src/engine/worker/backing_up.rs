@@ -25,9 +25,8 @@ impl BackedUp {
         if new.is_empty() {
             return Ok(());
         }
-        let (name, note) = (context.planner().migration.name.clone(), |stored: &[&Backup]| {
-            self.latest.lock().extend(stored.iter().copied().map(identify))
-        });
+        let name = context.planner().migration.name.clone();
+        let note = |stored: &[&Backup]| self.latest.lock().extend(stored.iter().copied().map(identify));
         context.engine.store.backups().add(&name, &new, note).await
     }
 }

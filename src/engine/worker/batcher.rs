@@ -62,7 +62,8 @@ async fn gather<Basis>(
     not_before: Instant,
 ) {
     let started = Instant::now();
-    let (mut bytes, mut last_joined) = (0, started);
+    let mut bytes = 0;
+    let mut last_joined = started;
     while batch.len() < context.engine.throttle.batch && bytes < BATCH_BYTES && started.elapsed() < LONGEST_GATHERING {
         if let Ok(Some((work, write))) = timeout(CHECK_EVERY, planned.recv()).await {
             bytes += write.intent.before.iter().map(WireEntry::size).sum::<usize>();

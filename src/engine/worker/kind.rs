@@ -54,7 +54,8 @@ pub(super) struct Permit<'a> {
 impl Kind {
     pub fn new(resource: Arc<Resource>, reach: Reach) -> Self {
         let (mismatches, likely_size, is_retired, read_aheads) = Default::default();
-        let (id, permits) = (resource.group_kind(), Semaphore::new(MISMATCHES));
+        let id = resource.group_kind();
+        let permits = Semaphore::new(MISMATCHES);
         Self { id, resource, reach, permits, mismatches, likely_size, is_retired, read_aheads }
     }
 

@@ -54,7 +54,8 @@ fn may_adopt(context: &Context, planner: &Planner, object: &Metadata) -> bool {
 
 /// `manifest` is what is known of the apply of its manifest.
 fn by_entries(planner: &Planner, kind: &KindModel, object: &Metadata, manifest: &Check) -> (Observation, bool) {
-    let (now, version) = (Timestamp::now(), Version::of(object, planner.legacy_size(kind, object)));
+    let now = Timestamp::now();
+    let version = Version::of(object, planner.legacy_size(kind, object));
     let decision = Decision::from_verdict(planner.classify(kind, &object.into(), now), now);
     let has_legacy = !matches!(decision, Ok(Decision::Skip));
     let observation = match decision {
@@ -94,7 +95,8 @@ impl<'a> Migrating<'a> {
     /// `None` unless this is the job's first read, and its target has had a backlog.
     async fn read_ahead(&self, job: &Job, kind: &Kind) -> Option<Object> {
         let revision = job.not_older_than.filter(|_| self.reads == Reads::Whole)?;
-        let (planner, model) = (self.context.planner(), &kind.resource.model);
+        let planner = self.context.planner();
+        let model = &kind.resource.model;
         let read_ahead = {
             let mut all = kind.read_aheads.lock();
             if job.pending >= BACKLOG {
@@ -120,8 +122,11 @@ impl Task for Migrating<'_> {
         &self,
         Assignment { job, kind }: &mut Assignment,
     ) -> Result<Option<Prepared<Arc<Planner>>>, ApiError> {
-        let (planner, resource, key) = (self.context.planner(), &kind.resource, &job.key.object);
-        let (model, namespace) = (&resource.model, key.namespace().unwrap_or_default());
+        let planner = self.context.planner();
+        let resource = &kind.resource;
+        let key = &job.key.object;
+        let model = &resource.model;
+        let namespace = key.namespace().unwrap_or_default();
         // Cached metadata has no labels, so it can't show whether a peer selects the object.
         let is_enough =
             planner.migration.may_select(model, namespace) && !planner.peers.any_may_select(model, namespace);
@@ -148,7 +153,8 @@ impl Task for Migrating<'_> {
 
     /// A plan is outdated if its namespace has been deselected, or if a new or changed peer may select the object.
     fn is_current(&self, work: &Assignment, planned_by: &Arc<Planner>) -> bool {
-        let (kind, namespace) = (&work.kind.resource.model, work.job.key.object.namespace().unwrap_or_default());
+        let kind = &work.kind.resource.model;
+        let namespace = work.job.key.object.namespace().unwrap_or_default();
         let planner = self.context.planner();
         Arc::ptr_eq(&planner, planned_by)
             || (planner.migration.may_select(kind, namespace)

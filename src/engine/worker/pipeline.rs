@@ -46,7 +46,8 @@ pub async fn preview_all<T: Task>(context: &Context, task: &T, jobs: Jobs) {
 pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder, jobs: Jobs) {
     let backed_up = &BackedUp::default();
     let writer = &Writer { context, task, journal, backed_up };
-    let ((to_batcher, planned), (to_writer, journalled)) = (mpsc::channel(1), mpsc::channel(1));
+    let (to_batcher, planned) = mpsc::channel(1);
+    let (to_writer, journalled) = mpsc::channel(1);
     let to_batcher = &to_batcher;
     let planning = receive(jobs)
         .for_each_concurrent(width(context), |mut work| async move {

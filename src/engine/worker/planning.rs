@@ -66,7 +66,8 @@ async fn plan_once<T: Task, R>(
         return Err(Halt::KindStopped);
     }
     let Prepared { object, plan, basis } = task.read(work).await?.ok_or(Halt::OutOfScope)?;
-    let (resource, mut evidence) = (&work.kind.resource, Evidence::new(object));
+    let resource = &work.kind.resource;
+    let mut evidence = Evidence::new(object);
     loop {
         let need = match question(&*plan, &resource.model, &evidence) {
             Ok(result) => return Ok(Planned { object: evidence.into_object(), basis, result }),

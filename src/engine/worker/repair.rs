@@ -16,7 +16,9 @@ const REPAIR_TRIES: u32 = 4;
 /// The object is parked afterwards, since another try would only go wrong in the same way.
 pub async fn repair(cluster: &Cluster, kind: &Kind, attempt: Attempt<'_>, mut stored: Metadata) -> Observation {
     attempt.went_wrong();
-    let (Intent { before, key, .. }, resource, model) = (attempt.intent(), &kind.resource, &kind.resource.model);
+    let Intent { before, key, .. } = attempt.intent();
+    let resource = &kind.resource;
+    let model = &kind.resource.model;
     // If entries at an old version made the server erase them all, it won't take those back as they were.
     let relabelled = Entries::parse(before).map(|before| model.relabel_where(&before, |_| true).to_wire());
     let what_happened = if model.same_ownership(&stored.managed_fields, before) {

@@ -88,7 +88,8 @@ fn kind_stopped() -> Notice {
 
 /// With a webhook that hangs, the tries before an object counts as failed take minutes. So the cause is named at once.
 fn announce_retry(context: &Context, work: &Assignment, error: &ApiError) {
-    let (kind, object) = (&work.kind.id, &work.job.key.object);
+    let kind = &work.kind.id;
+    let object = &work.job.key.object;
     tracing::debug!(%kind, %object, "will try again: {error}");
     if matches!(error, ApiError::Server(_) | ApiError::Network(_)) {
         let place = object.namespace().map(|name| format!(" in namespace {}", text::printable(name)));

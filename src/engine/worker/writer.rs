@@ -87,9 +87,11 @@ impl<T: Task> Writer<'_, T> {
             self.context.engine.throttle.note(None);
         }
         let Metadata { uid, resource_version, managed_fields: before, .. } = object.metadata;
-        let (id, kind, key) = (self.journal.new_id(), work.kind.id.clone(), work.job.key.object.clone());
-        let (forecast, same_second) =
-            (expected.as_ref().map(RawJson::of), LastApply::would_be_ambiguous(&after, Timestamp::now()));
+        let id = self.journal.new_id();
+        let kind = work.kind.id.clone();
+        let key = work.job.key.object.clone();
+        let forecast = expected.as_ref().map(RawJson::of);
+        let same_second = LastApply::would_be_ambiguous(&after, Timestamp::now());
         let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
         Prepared::Write(PlannedWrite {
             intent,
@@ -107,7 +109,9 @@ impl<T: Task> Writer<'_, T> {
         work: &mut Assignment,
         write: PlannedWrite<T::Basis>,
     ) -> Result<Observation, Halt> {
-        let (lanes, throttle, kind) = (&self.context.lanes, &self.context.engine.throttle, work.kind.clone());
+        let lanes = &self.context.lanes;
+        let throttle = &self.context.engine.throttle;
+        let kind = work.kind.clone();
         if lanes.must_postpone(&work.job) {
             return Err(Halt::Postponed);
         }
@@ -127,7 +131,8 @@ impl<T: Task> Writer<'_, T> {
         permit: Permit<'_>,
         mut charge: Charge<'_>,
     ) -> Result<Observation, Halt> {
-        let (context, kind) = (self.context, permit.kind());
+        let context = self.context;
+        let kind = permit.kind();
         for _ in 0..CONFLICT_TRIES {
             self.unless_stopped(async {
                 tokio::join!(context.lookups.answered_for(&kind.resource), context.engine.lease_holds())
@@ -195,14 +200,17 @@ impl<T: Task> Writer<'_, T> {
         size: Option<usize>,
         charge: &mut Charge<'_>,
     ) -> Result<Metadata, ApiError> {
-        let (Intent { key, resource_version, before, after, .. }, kind) = (attempt.intent(), permit.kind());
+        let Intent { key, resource_version, before, after, .. } = attempt.intent();
+        let kind = permit.kind();
         let write =
             Write { resource: &kind.resource, key, resource_version, entries: after, has_entries: !before.is_empty() };
         // If the object was not read, only a whole answer tells how many bytes the write cost etcd.
         let wants_size = size.is_none() && self.context.engine.throttle.bytes.is_limited();
         let error = match self.context.engine.cluster.write(write, wants_size).await {
             Ok(answer) => {
-                answer.size().inspect(|size| kind.note_size(*size));
+                if let Some(size) = answer.size() {
+                    kind.note_size(size);
+                }
                 charge.used(answer.size());
                 return Ok(answer.metadata);
             }

@@ -79,17 +79,19 @@ impl Capture {
 
     /// What would be saved at or under the path.
     fn saved_of(&self, path: Path) -> Vec<Path> {
-        match self.parts.covers(&path) {
-            true => vec![path],
-            false => self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect(),
+        if self.parts.covers(&path) {
+            vec![path]
+        } else {
+            self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect()
         }
     }
 }
 
 fn outside(fields: &FieldSet, parts: &FieldSet) -> FieldSet {
-    match parts.is_member() {
-        true => FieldSet::default(),
-        false => fields.map(fields.is_member(), |element, child| outside(child, parts.child(element))),
+    if parts.is_member() {
+        FieldSet::default()
+    } else {
+        fields.map(fields.is_member(), |element, child| outside(child, parts.child(element)))
     }
 }
 
@@ -108,7 +110,9 @@ fn around(value: &Value, parts: &FieldSet) -> Value {
                     return item.clone();
                 };
                 let mut copy = around(item, parts.child(&element));
-                element.key_fields().into_iter().for_each(|(name, _)| copy[&name] = item[&name].clone());
+                for (name, _) in element.key_fields() {
+                    copy[&name] = item[&name].clone();
+                }
                 copy
             };
             items.iter().map(copy).collect()

@@ -93,7 +93,9 @@ mod tests {
     #[test]
     fn damage_of_any_kind_is_an_error() {
         let whole = packing::pack(&sample()).unwrap();
-        (0..whole.len()).for_each(|length| assert_eq!(decode(&whole[..length]).err(), Some(BackupError::Damaged)));
+        for length in 0..whole.len() {
+            assert_eq!(decode(&whole[..length]).err(), Some(BackupError::Damaged));
+        }
         for (json, error) in [
             (json!({"version": 2}), BackupError::Newer(2)),
             (json!({"version": 1, "objects": [{}]}), BackupError::Damaged),

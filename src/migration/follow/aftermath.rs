@@ -90,7 +90,9 @@ impl Inheritance {
                 self.add_pruned(&mut aftermath, &gone, &owned, last);
             } else {
                 aftermath.has_applied = false;
-                now.inspect(|now| self.add_awaited(&mut aftermath, heir, now, entries));
+                if let Some(now) = now {
+                    self.add_awaited(&mut aftermath, heir, now, entries);
+                }
             }
         }
         aftermath
@@ -118,13 +120,16 @@ impl Inheritance {
             None => heir.new.intersection(&now.fields).leaves().iter().any(|leaf| !is_shared(leaf)),
             Some(expected) => {
                 // A path may also be of something with no owner, inside a part that goes.
-                let is_to_go = |path: &Path| match given.at(path).is_empty() {
-                    true => expected
-                        .named
-                        .roots()
-                        .iter()
-                        .any(|root| path.starts_with(root) && !now.fields.at(root).is_empty()),
-                    false => !now.fields.at(path).is_empty() && !is_shared(path),
+                let is_to_go = |path: &Path| {
+                    if given.at(path).is_empty() {
+                        expected
+                            .named
+                            .roots()
+                            .iter()
+                            .any(|root| path.starts_with(root) && !now.fields.at(root).is_empty())
+                    } else {
+                        !now.fields.at(path).is_empty() && !is_shared(path)
+                    }
                 };
                 let known = aftermath.to_go.len();
                 for (effect, paths) in
@@ -149,7 +154,8 @@ impl Inheritance {
 impl Heir {
     /// The fields that it was given, and that no one owns now.
     pub(super) fn gone(&self, owned: &FieldSet, now: Option<&Entry>, kind: &KindModel) -> Vec<Path> {
-        let (given, out_of_reach) = (self.new.union(&self.shared), kind.out_of_reach(&self.subresource));
+        let given = self.new.union(&self.shared);
+        let out_of_reach = kind.out_of_reach(&self.subresource);
         let mut gone = kind.schema(&self.api_version).map(|schema| schema.fold(&given)).unwrap_or(given).leaves();
         // An apply at another version owns the same fields under other paths.
         let other_version =

@@ -151,7 +151,8 @@ impl Inheritance {
         let inherited = |heir: &Heir| {
             let now = entries.applied_by(&heir.manager, &heir.subresource)?;
             let fields = Some(heir.new.intersection(&now.fields)).filter(|fields| !fields.is_empty())?;
-            let (manager, subresource) = (heir.manager.clone(), heir.subresource.clone());
+            let manager = heir.manager.clone();
+            let subresource = heir.subresource.clone();
             let waives_for = self.expected.iter().flat_map(|expected| expected.waives_for.clone()).collect();
             let has_applied = last.is_before(Some(now), !heir.gone(&owned, Some(now), kind).is_empty());
             (!has_applied).then(|| Inherited { migration: migration.into(), manager, subresource, fields, waives_for })

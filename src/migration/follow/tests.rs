@@ -73,7 +73,8 @@ fn the_entries_tell_what_has_become_of_an_inheritance() {
 fn a_second_write_keeps_what_the_first_is_awaiting_or_has_lost() {
     for (between, awaited, unexpected) in [(("app", 10, "keep stale default sent"), 2, 0), (("app", 11, "keep"), 1, 1)]
     {
-        let (before, all) = (entries(&[between, ("old", 11, "again")]), format!("{} again", between.2));
+        let before = entries(&[between, ("old", 11, "again")]);
+        let all = format!("{} again", between.2);
         let rewrite = Rewrite { before, after: entries(&[("app", between.1, &all)]) };
         let expected = Expected { removed: keys("again"), named: keys("again"), ..Default::default() };
         let second = Inheritance::new(&rewrite, Some(expected)).unwrap();

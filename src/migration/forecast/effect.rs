@@ -73,7 +73,8 @@ impl Forecast {
     /// `object` is at `api_version`. With no answer from a probe, everything counts as removed.
     pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(api_version) else { return Vec::new() };
-        let (mut effects, masked) = (Vec::new(), masked_in(schema, object));
+        let mut effects = Vec::new();
+        let masked = masked_in(schema, object);
         for apply in &self.applies {
             let mut walk = Walk { schema, masked: &masked, effects: Vec::new() };
             let probed = probed.filter(|_| apply.can_be_probed());
@@ -116,9 +117,12 @@ impl Forecast {
             kind.current_schema().is_some_and(|schema| schema.is_map(path)) || *path == LAST_APPLIED.parent()
         };
         let paths = self.applies.iter().flat_map(|apply| {
-            let in_parts = |root: &Path| match is_map(root) {
-                true => apply.target.fields.at(root).children().map(|(key, _)| root.join(key.clone())).collect(),
-                false => vec![root.clone()],
+            let in_parts = |root: &Path| {
+                if is_map(root) {
+                    apply.target.fields.at(root).children().map(|(key, _)| root.join(key.clone())).collect()
+                } else {
+                    vec![root.clone()]
+                }
             };
             apply.roots.iter().flat_map(in_parts).filter(|path| !apply.goes_anyway(path) && !kind.is_counter(path))
         });

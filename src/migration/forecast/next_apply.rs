@@ -137,7 +137,8 @@ impl Forecast {
     /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
     pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Notice> {
         self.applies.iter().find_map(|apply| {
-            let (going, applied) = (apply.going(&really_goes), apply.applied.leaves().len());
+            let going = apply.going(&really_goes);
+            let applied = apply.applied.leaves().len();
             let is_most = going.len() >= MANY_FIELDS && going.len() > applied;
             let removes_content = is_only_metadata(&apply.applied) && going.iter().any(|path| !path.is_metadata());
             (is_most || removes_content).then(|| holds::deletes_most_fields(&apply.target.manager, &going, applied))

@@ -2,8 +2,12 @@
 
 use serde::Serialize;
 
-use crate::{common::text::{printable, some_of}, migration::ownership::{Rewrite, Rules, Transfer, TransferAction}, ssa::{Entry, FieldSet, Path}, tools::{Takeover, is_system_name}};
-
+use crate::{
+    common::text::{printable, some_of},
+    migration::ownership::{Rewrite, Rules, Transfer, TransferAction},
+    ssa::{Entry, FieldSet, Path},
+    tools::{Takeover, is_system_name},
+};
 
 const PATHS_IN_A_MESSAGE: usize = 3;
 
@@ -69,7 +73,6 @@ impl Warning {
         );
         Self { kind: WarningKind::UnservedVersion, message, paths: Vec::new() }
     }
-
 }
 
 impl Rewrite {
@@ -115,9 +118,6 @@ impl Rewrite {
     }
 }
 
-
-
-
 /// A struct or map that a manager owns as empty, and whose content is left with no owner. That is mostly a default,
 /// such as a container's `resources`, and the manager's next apply, which doesn't send it, then takes all of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -128,7 +128,8 @@ pub struct Exposure {
 
 impl Rewrite {
     pub fn exposures(&self) -> Vec<Exposure> {
-        let (before, after) = (self.before.all_fields(), self.after.all_fields());
+        let before = self.before.all_fields();
+        let after = self.after.all_fields();
         if before.is_subset(&after) {
             return Vec::new();
         }

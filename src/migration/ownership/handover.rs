@@ -60,9 +60,10 @@ impl Handover {
 
     fn cure_version(&mut self, entry: &Entry, rules: &Rules, kind: &KindModel) -> Entry {
         let Some(cured) = kind.cure(entry, rules.stale_versions) else { return entry.clone() };
-        let (action, to) = match cured.fields.is_empty() {
-            true => (TransferAction::Drop, None),
-            false => (TransferAction::Relabel, Some(cured.api_version.as_str())),
+        let (action, to) = if cured.fields.is_empty() {
+            (TransferAction::Drop, None)
+        } else {
+            (TransferAction::Relabel, Some(cured.api_version.as_str()))
         };
         self.note(
             format!("{entry} at {}", printable(&entry.api_version)),

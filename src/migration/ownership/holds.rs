@@ -218,9 +218,10 @@ pub fn changes_object(changed: &[Path]) -> Notice {
 
 /// Names what a joint forecast assumed. With no other migration, that is our own later write, after spec.minAge.
 pub fn together_with(hold: Notice, migrations: &BTreeSet<String>) -> Notice {
-    let later = match migrations.is_empty() {
-        true => "entries that still wait for spec.minAge".into(),
-        false => format!("the work of {}", some_of(migrations, 4)),
+    let later = if migrations.is_empty() {
+        "entries that still wait for spec.minAge".into()
+    } else {
+        format!("the work of {}", some_of(migrations, 4))
     };
     Notice::new(hold.reason, format!("{} That includes {later}.", hold.message))
 }

@@ -37,7 +37,9 @@ impl Reversal {
         exists: impl Fn(&Path) -> bool,
         kind: &KindModel,
     ) -> Result<Self, Notice> {
-        let (mut entries, mut pruned, mut undone) = (current.clone(), FieldSet::default(), 0);
+        let mut entries = current.clone();
+        let mut pruned = FieldSet::default();
+        let mut undone = 0;
         // Other migrations' rewrites that came after the one at hand, newest first.
         let mut later_rewrites: Vec<(&str, &Rewrite)> = Vec::new();
         let mut later_entries = current;

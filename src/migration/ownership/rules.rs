@@ -1,6 +1,6 @@
 //! Which entries a migration takes, and where each goes.
 
-use std::{collections::BTreeSet, mem, sync::LazyLock, time::Duration};
+use std::{collections::BTreeSet, sync::LazyLock, time::Duration};
 
 use jiff::Timestamp;
 
@@ -215,9 +215,10 @@ impl Rules {
     /// The managers to which any of these fields would go from `manager`'s Apply entry, now or once they have applied.
     pub fn renames(&self, manager: &str, subresource: &str, fields: &FieldSet, entries: &Entries) -> BTreeSet<String> {
         let parts = self.parts(manager, Operation::Apply, subresource, fields);
-        match parts.iter().any(|(item, _)| item.manager.action.unwrap_or_default() == Action::Adopt) {
-            true => self.targets_for(manager, entries),
-            false => BTreeSet::new(),
+        if parts.iter().any(|(item, _)| item.manager.action.unwrap_or_default() == Action::Adopt) {
+            self.targets_for(manager, entries)
+        } else {
+            BTreeSet::new()
         }
     }
 
@@ -262,7 +263,8 @@ impl Rules {
         for item in &self.legacy {
             let legacy = &item.manager;
             let name = ManagerPattern(&legacy.name);
-            let is_listed = legacy.operations.contains(&operation) && legacy.subresources.iter().any(|own| own == subresource);
+            let is_listed =
+                legacy.operations.contains(&operation) && legacy.subresources.iter().any(|own| own == subresource);
             if !is_listed || !name.matches(manager) {
                 continue;
             }

@@ -74,7 +74,8 @@ fn a_rewrite_is_idempotent_and_leaves_other_entries_alone() {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut rewrites = 0;
     for action in ["Adopt", "Release", "Drop"].repeat(700) {
-        let (before, rules) = (random_entries(&mut rng), random_rules(&mut rng, action));
+        let before = random_entries(&mut rng);
+        let rules = random_rules(&mut rng, action);
         let Some(done) = rewrite(&before, &rules) else { continue };
         rewrites += 1;
         assert_eq!(rewrite(&done.after, &rules), None);
@@ -98,7 +99,8 @@ fn undo_after_another_writer_gives_back_all_but_what_that_took() {
     let mut rng = fastrand::Rng::with_seed(4);
     let mut takings = 0;
     for action in ["Adopt", "Release", "Drop"].repeat(500) {
-        let (before, rules) = (random_entries(&mut rng), random_rules(&mut rng, action));
+        let before = random_entries(&mut rng);
+        let rules = random_rules(&mut rng, action);
         let Some(done) = rewrite(&before, &rules) else { continue };
         let later = entry("later", Operation::Update, random_set(&mut rng));
         let overwritten = |entries: &Entries| -> Entries {

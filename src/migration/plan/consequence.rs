@@ -1,7 +1,10 @@
 //! The ways in which a preview is worth a word. The status and the commands each have their own words for them.
 
 use super::Preview;
-use crate::{common::check::Check, migration::forecast::{Warning, WarningKind}};
+use crate::{
+    common::check::Check,
+    migration::forecast::{Warning, WarningKind},
+};
 
 /// Each is about the next apply after the migration.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -40,7 +40,8 @@ impl Forecasts {
         (rewrite, transfers): (&Rewrite, &[Transfer]),
         now: Timestamp,
     ) -> Self {
-        let (name, rules) = (&planner.migration.name, &planner.migration.rules);
+        let name = &planner.migration.name;
+        let rules = &planner.migration.rules;
         let sender = sender(&planner.migration, kind, object, rewrite);
         let sender = sender.as_ref();
         let mut forecasts = Self {

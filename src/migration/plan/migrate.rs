@@ -165,7 +165,8 @@ impl Proposal {
 
     /// `None` if none is asked for or needed, or there is no server to read the values from.
     fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
-        let (spec, level) = (&self.planner.migration.spec, self.planner.migration.spec.backup);
+        let spec = &self.planner.migration.spec;
+        let level = self.planner.migration.spec.backup;
         if level == BackupLevel::None {
             return Ok(None);
         }
@@ -217,7 +218,8 @@ impl Proposal {
     }
 
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
-        let (migration, forecast) = (&self.planner.migration, self.forecasts.shown());
+        let migration = &self.planner.migration;
+        let forecast = self.forecasts.shown();
         let mut preview =
             next_apply::preview(kind, (&self.rewrite, forecast), self.manifest_version(kind, evidence), evidence)?;
         preview.warnings.splice(..0, self.rewrite.warnings(&self.transfers, &migration.rules));

@@ -72,9 +72,12 @@ impl Planner {
     /// The size of what the migration takes from the entries.
     pub fn legacy_size(&self, kind: &KindModel, object: &Metadata) -> usize {
         let rules = &self.migration.rules;
-        let size = |entry: &WireEntry| match kind.may_cure(&entry.api_version, rules.stale_versions) {
-            true => entry.size(),
-            false => rules.legacy_size(entry),
+        let size = |entry: &WireEntry| {
+            if kind.may_cure(&entry.api_version, rules.stale_versions) {
+                entry.size()
+            } else {
+                rules.legacy_size(entry)
+            }
         };
         object.managed_fields.iter().map(size).sum()
     }

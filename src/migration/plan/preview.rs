@@ -9,7 +9,7 @@ use crate::{
     api::Notice,
     common::check::Check,
     migration::{
-        forecast::{Effect, Exposure, NoForecast, Warning, WarningKind},
+        forecast::{Effect, Exposure, NoForecast, Warning},
         ownership::{Rules, Transfer},
     },
     object::Metadata,
@@ -78,15 +78,10 @@ impl Preview {
         self.rejection.failure()
     }
 
-
     /// Whether the manifest can be applied without force after the migration. `None` if there is no manifest.
     pub fn manifest_check(&self) -> Option<Check> {
         self.unmigrated.as_ref().map(|_| self.conflict.clone().and(self.rejection.clone()))
     }
-
-
-
-
 
     /// What the next apply removes or may remove, and `allowRemovals` does not name.
     pub fn unapproved<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
@@ -94,7 +89,6 @@ impl Preview {
         let exposed = self.exposed.iter().map(|exposure| &exposure.path).filter(|path| !rules.approves(path));
         real.map(|effect| &effect.path).chain(exposed)
     }
-
 }
 
 impl Previewed {

@@ -66,7 +66,9 @@ impl Plan for RevertPlan {
     fn explain(&self, _: &KindModel, _: &Evidence, decision: &Decision) -> Result<Option<Preview>, Need> {
         let reversal = self.reversal().filter(|_| matches!(decision, Decision::Write(..)));
         // A revert gives the target nothing that its apply could remove.
-        let (effects, rejection, rollout) = (Some(Vec::new()), Check::Passed, Check::Passed);
+        let effects = Some(Vec::new());
+        let rejection = Check::Passed;
+        let rollout = Check::Passed;
         let preview = |note| Preview { effects, rejection, rollout, note, ..Default::default() };
         Ok(reversal.map(|reversal| preview(reversal.note.clone())))
     }

@@ -112,7 +112,8 @@ impl Server {
 
     /// Also gives the needs, in order.
     fn ask<T>(self, object: &Value, whole: bool, question: impl Fn(&Evidence) -> Result<T, Need>) -> (String, T) {
-        let (mut evidence, mut needs) = (Evidence::new(parse(object, whole)), Vec::new());
+        let mut evidence = Evidence::new(parse(object, whole));
+        let mut needs = Vec::new();
         loop {
             match question(&evidence) {
                 Ok(result) => return (needs.join(" "), result),
@@ -134,7 +135,8 @@ fn describe(state: &State, recheck: Recheck) -> String {
 #[test]
 fn a_plan_asks_only_for_what_its_decision_depends_on_and_a_preview_decides_the_same() {
     use Server::*;
-    let (none, quick) = (json!({}), json!({"preflight": false}));
+    let none = json!({});
+    let quick = json!({"preflight": false});
     let ahead = json!({"preflight": false, "targetManager": "a".repeat(100), "requireTargetApplied": false});
     let mut escaped = thing(0);
     escaped["data"]["keep"] = json!("\u{1}".repeat(300_000));
@@ -156,7 +158,9 @@ fn a_plan_asks_only_for_what_its_decision_depends_on_and_a_preview_decides_the_s
         (thing(1), &json!({"minAge": "3h"}), Healthy, "", "WaitingForAge After(7200s)"),
         (thing(1), &json!({"targetManager": "absent"}), Healthy, "", "WaitingForTarget(None) Never"),
     ] {
-        let (plan, kind, whole) = (plan(planner(spec), &kind(), &object), kind(), spec["preflight"] != false);
+        let plan = plan(planner(spec), &kind(), &object);
+        let kind = kind();
+        let whole = spec["preflight"] != false;
         let (asked, decision) = server.ask(&object, whole, |evidence| plan.decide(&kind, evidence));
         let decided = match decision {
             Decision::Leave(state, recheck) => describe(&state, recheck),
@@ -228,7 +232,8 @@ fn with_no_server_the_entries_still_decide_and_the_missing_forecast_is_said() {
 
 #[test]
 fn a_peer_counts_by_its_role() {
-    let (rival, twin) = (json!({"legacyManagers": [{"name": "old", "action": "Drop"}]}), json!({}));
+    let rival = json!({"legacyManagers": [{"name": "old", "action": "Drop"}]});
+    let twin = json!({});
     let earlier = |group: &str| {
         let unwritten =
             (GroupKind { group: group.into(), kind: "Thing".into() }, parse(&thing(1), false).metadata.key());

@@ -61,7 +61,8 @@ impl Losses {
         wanted: &[Pattern],
     ) -> Self {
         let owners: Vec<_> = entries.iter().map(|entry| (entry, kind.as_stored(&entry.fields))).collect();
-        let (mut losses, mut newer) = (Self::default(), Vec::new());
+        let mut losses = Self::default();
+        let mut newer = Vec::new();
         for backup in backups {
             let saved = Arc::new(serde_json::from_str(backup.values.text()).unwrap_or_default());
             let comparison = Comparison {
@@ -148,7 +149,8 @@ fn is_partial(saved: &Value) -> bool {
 impl Comparison<'_> {
     fn compare(&self, losses: &mut Losses, path: &Path, node: Node<'_>) {
         let (Some(old), now) = (present(path, &self.saved), present(path, self.live)) else { return };
-        let (all_old, all_now) = (path.values_in(&self.saved), path.values_in(self.live));
+        let all_old = path.values_in(&self.saved);
+        let all_now = path.values_in(self.live);
         let follows_its_field = now.is_some() && self.wanted.is_empty() && self.kind.is_alias(path);
         if all_old == all_now || follows_its_field || self.kind.is_counter(path) || !super::is_wanted(self.wanted, path)
         {
@@ -213,9 +215,10 @@ impl Comparison<'_> {
     /// that we restore with it. So that one must be asked for by name.
     fn is_wanted(&self, path: &Path) -> bool {
         let is_exact = |pattern: &Pattern| pattern.steps().len() == path.elements().len();
-        match *path == *LAST_APPLIED {
-            true => self.wanted.iter().any(|pattern| pattern.covers(path) && is_exact(pattern)),
-            false => self.wanted.is_empty() || self.wanted.iter().any(|pattern| pattern.covers(path)),
+        if *path == *LAST_APPLIED {
+            self.wanted.iter().any(|pattern| pattern.covers(path) && is_exact(pattern))
+        } else {
+            self.wanted.is_empty() || self.wanted.iter().any(|pattern| pattern.covers(path))
         }
     }
 

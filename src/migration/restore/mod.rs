@@ -170,7 +170,8 @@ impl Request<'_> {
 
     /// A stored field that this version does not show as it is. Kubernetes converts its own kinds with no loss.
     fn hidden_at(&self, api_version: &str) -> Result<Option<Path>, Need> {
-        let (kind, evidence) = (self.kind, self.evidence);
+        let kind = self.kind;
+        let evidence = self.evidence;
         let Some(schema) = kind.current_schema().filter(|_| kind.origin != Origin::BuiltIn) else { return Ok(None) };
         let stored = evidence.values(kind, &kind.api_version)?.unwrap_or(&Value::Null);
         let shown = evidence.values(kind, api_version)?.unwrap_or(&Value::Null);

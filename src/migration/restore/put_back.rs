@@ -14,7 +14,9 @@ fn copy(target: &mut Value, source: &Value, path: &[Element]) {
     let Some((element, rest)) = path.split_first() else { return *target = source.clone() };
     match (element, source) {
         (Element::Field(name), Value::Object(fields)) if target.is_object() || target.is_null() => {
-            fields.get(&**name).into_iter().for_each(|field| copy(&mut target[&**name], field, rest));
+            if let Some(field) = fields.get(&**name) {
+                copy(&mut target[&**name], field, rest);
+            }
         }
         (_, Value::Array(old)) if target.is_array() || target.is_null() => {
             let mut items = if let Value::Array(items) = target.take() { items } else { Vec::new() };

@@ -42,7 +42,8 @@ pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Nee
             Verdict::Refused(its_own) => its_own,
             Verdict::Passed(_) | Verdict::Unchecked(_) => why.clone(),
         };
-        let (path, reason) = ((*path).clone(), NotRestoredReason::Refused);
+        let path = (*path).clone();
+        let reason = NotRestoredReason::Refused;
         restoration.not_restored.push(NotRestored { path, reason, message });
     }
     Ok(restoration)

@@ -5,7 +5,8 @@ use crate::ssa::{Element, Path};
 
 #[test]
 fn items_come_back_in_their_old_order_whichever_goes_first() {
-    let (mut rng, all) = (fastrand::Rng::with_seed(1), ["a1", "b1", "a2", "c1", "d1", "b2", "a3", "e1"]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let all = ["a1", "b1", "a2", "c1", "d1", "b2", "a3", "e1"];
     for is_keyed in [true, false].repeat(100) {
         let item = |it: &str| if is_keyed { json!({"name": it[..1], "value": it}) } else { json!(it[..1]) };
         let list = |names: &[&str]| {

@@ -34,6 +34,8 @@ pub fn is_in_force(object: &DynamicObject) -> bool {
 pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
     let metadata = Some(&object.metadata).filter(|_| is_in_force(object))?;
     let read = || (spec_of(object), totals_of(object));
-    let (name, uid, generation) = (metadata.name.as_deref()?, metadata.uid.as_deref()?, metadata.generation?);
+    let name = metadata.name.as_deref()?;
+    let uid = metadata.uid.as_deref()?;
+    let generation = metadata.generation?;
     Some(Declared { name, uid, generation, read: Box::new(read) })
 }

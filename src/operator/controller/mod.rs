@@ -67,7 +67,8 @@ impl Operator {
         let resource = ApiResource::erase::<ManagedFieldsMigration>(&());
         let writer = Writer::new(resource.clone());
         let store = writer.as_reader();
-        let (operator, declared) = (self.clone(), store.clone());
+        let operator = self.clone();
+        let declared = store.clone();
         let changes = self.watch().map(Ok).reflect(writer).inspect(move |event| {
             if let Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_) | watcher::Event::InitDone) = event {
                 operator.declare(&declared, matches!(event, Ok(watcher::Event::InitDone)));

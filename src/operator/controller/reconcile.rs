@@ -150,9 +150,10 @@ impl Reporter {
     }
 
     async fn announce(&self, object: &DynamicObject, name: &str, reason: &str, is_warning: bool, message: &str) {
-        match is_warning {
-            true => tracing::warn!(migration = name, %reason, "{message}"),
-            false => tracing::info!(migration = name, %reason, "{message}"),
+        if is_warning {
+            tracing::warn!(migration = name, %reason, "{message}")
+        } else {
+            tracing::info!(migration = name, %reason, "{message}")
         }
         let recorded =
             timeout(EVENT_TIMEOUT, self.operator.cluster.record_event(&event(object, reason, is_warning, message)))

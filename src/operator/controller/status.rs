@@ -74,8 +74,12 @@ impl Status {
         let the_rest = |status: &Self| {
             let mut status = status.clone();
             let counts = status.targets.iter_mut().map(|target| &mut target.counts).chain(&mut status.summary);
-            counts.for_each(|counts| counts.scanned = 0);
-            status.conditions.iter_mut().for_each(|condition| condition.message.clear());
+            for counts in counts {
+                counts.scanned = 0;
+            }
+            for condition in status.conditions.iter_mut() {
+                condition.message.clear();
+            }
             status
         };
         !self.is_progressing() && self.targets != old.targets && the_rest(self) == the_rest(old)

@@ -24,7 +24,8 @@ struct Migrations {
 
 impl Operator {
     pub(super) fn watch(&self) -> impl Stream<Item = Event<DynamicObject>> + use<> {
-        let (cluster, health) = (self.cluster.clone(), self.health.clone());
+        let cluster = self.cluster.clone();
+        let health = self.health.clone();
         health.watch_trouble(Some("listing migrations".into()));
         let migrations = Migrations { cluster, health, position: None, watch: None, failures: 0 };
         stream::unfold(migrations, async |mut migrations| Some((stream::iter(migrations.next().await), migrations)))

@@ -27,11 +27,13 @@ pub fn merge(node: Node<'_>, live: &Value, sent: &Value) -> Value {
 /// The manifest's items come in the manifest's order. Each other item keeps its place before the next shared one, as
 /// far as that order allows. The order matters, since a change of it in a pod template starts a rollout.
 fn merge_items(node: Node<'_>, live: &[Value], sent: &[Value]) -> Vec<Value> {
-    let (live, sent) = (keyed(node, live), keyed(node, sent));
+    let live = keyed(node, live);
+    let sent = keyed(node, sent);
     let positions: HashMap<_, _> = sent.iter().enumerate().map(|(position, (key, _))| (key, position)).collect();
     let counterparts = counterparts(&live);
     let mut shared = (0..sent.len()).filter(|position| counterparts.contains_key(&sent[*position].0)).peekable();
-    let (mut merged, mut unplaced) = (Vec::new(), live.iter().peekable());
+    let mut merged = Vec::new();
+    let mut unplaced = live.iter().peekable();
     for (position, (key, item)) in sent.iter().enumerate() {
         let next_shared = shared.peek().copied();
         while let Some((live_key, live_item)) = unplaced.peek() {

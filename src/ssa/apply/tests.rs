@@ -59,7 +59,8 @@ fn a_merged_list_has_the_manifests_order_with_the_other_items_in_between() {
 
 #[test]
 fn what_no_one_else_owns_goes_with_everything_in_it() {
-    let (tcp, udp) = (r#"k:{"port":1,"protocol":"TCP"}"#, r#"k:{"port":1,"protocol":"UDP"}"#);
+    let tcp = r#"k:{"port":1,"protocol":"TCP"}"#;
+    let udp = r#"k:{"port":1,"protocol":"UDP"}"#;
     let whole = json!({".": {}, "f:port": {}, "f:protocol": {}});
     for (last, staying, expected) in [
         (json!({"f:pair": {"f:a": {}}}), json!({}), &[".pair"][..]),

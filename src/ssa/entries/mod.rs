@@ -132,8 +132,13 @@ impl fmt::Display for Entry {
 }
 
 impl Entries {
+    /// Of two entries of one identity, which a write to `scale` can leave, the server goes by the last.
     pub fn parse(wire: &[WireEntry]) -> Result<Self, Unreadable> {
-        wire.iter().map(Entry::parse).collect()
+        let mut entries = Self::default();
+        for entry in wire {
+            entries.put(Entry::parse(entry)?);
+        }
+        Ok(entries)
     }
 
     /// In the server's order.

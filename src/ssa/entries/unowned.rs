@@ -21,7 +21,8 @@ impl Entries {
 
     /// An entry at another version, with paths that this one lacks. It may own what looks unowned.
     pub fn in_another_form(&self, kind: &KindModel, api_version: &str) -> Option<&Entry> {
-        let (schema, status) = (kind.schema(api_version)?, kind.out_of_reach(""));
+        let schema = kind.schema(api_version)?;
+        let status = kind.out_of_reach("");
         self.iter().filter(|entry| entry.api_version != api_version).find(|entry| {
             schema.unknown(&schema.fold(&entry.fields)).children().any(|(top, _)| Some(top) != status.as_ref())
         })

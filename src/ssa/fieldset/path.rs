@@ -85,9 +85,12 @@ impl fmt::Display for Element {
             Self::Field(name) if needs_quotes(name) => format!("[{}]", Value::from(&**name)),
             Self::Field(name) => format!(".{name}"),
             Self::Key(_) => {
-                let pair = |(name, value): (String, Value)| match needs_quotes(&name) {
-                    true => format!("{}={value}", Value::from(name)),
-                    false => format!("{name}={value}"),
+                let pair = |(name, value): (String, Value)| {
+                    if needs_quotes(&name) {
+                        format!("{}={value}", Value::from(name))
+                    } else {
+                        format!("{name}={value}")
+                    }
                 };
                 format!("[{}]", self.key_fields().into_iter().map(pair).collect::<Vec<_>>().join(","))
             }

@@ -44,7 +44,8 @@ fn operations_agree_with_plain_sets_of_paths() {
     let plain = |set: &FieldSet| set.paths().into_iter().collect::<std::collections::BTreeSet<_>>();
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..1000 {
-        let (a, b) = (random_set(&mut rng), random_set(&mut rng));
+        let a = random_set(&mut rng);
+        let b = random_set(&mut rng);
         assert_eq!(plain(&a.union(&b)), &plain(&a) | &plain(&b));
         assert_eq!(plain(&a.difference(&b)), &plain(&a) - &plain(&b));
         assert_eq!(plain(&a.intersection(&b)), &plain(&a) & &plain(&b));

@@ -10,7 +10,8 @@ use crate::{
 impl Recorder {
     /// `None` if nothing was handed over on it, or if a newer state of it is known.
     pub fn follow(&self, object: &Metadata, kind: &KindModel) -> Option<Aftermath> {
-        let (state, revision) = (&mut *self.state.lock(), object.revision().map(u64::from));
+        let state = &mut *self.state.lock();
+        let revision = object.revision().map(u64::from);
         let followed = state.inheritances.of(Uid::of(&object.uid));
         let followed = followed.filter(|followed| revision.is_none_or(|revision| revision >= followed.revision))?;
         followed.revision = revision.unwrap_or_default();

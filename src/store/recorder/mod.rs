@@ -84,7 +84,9 @@ impl Recorder {
         for intent in history.intents.iter().filter(|intent| intent.marker == Marker::Written) {
             state.count(intent.uid, &intent.kind);
         }
-        history.written().for_each(|intent| state.inheritances.note(intent.id, &intent, history.last_apply(&intent)));
+        for intent in history.written() {
+            state.inheritances.note(intent.id, &intent, history.last_apply(&intent));
+        }
         let mut unassigned = i64::try_from(missing).unwrap_or(i64::MAX);
         for (kind, known) in known.migrated {
             let counted = state.totals.migrated.entry(kind).or_default();
@@ -249,7 +251,9 @@ impl Recorder {
                 // Each record is noted as it is stored, so that a retry after a failed one does not store it again.
                 let stored = |count, bytes| {
                     let mut state = self.state.lock();
-                    unsaved.by_ref().take(count).for_each(|intent| state.open(intent));
+                    for intent in unsaved.by_ref().take(count) {
+                        state.open(intent);
+                    }
                     state.totals.intents = state.totals.intents.saturating_add(count as u64);
                     state.size.add_record(bytes);
                 };

@@ -48,7 +48,8 @@ impl Cluster {
 
     /// In this test's namespace, unless the object names another.
     pub fn collection_url(&self, object: &Value) -> String {
-        let (api_version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+        let api_version = object["apiVersion"].as_str().unwrap();
+        let kind = object["kind"].as_str().unwrap();
         let plural = match kind.to_lowercase() {
             kind if kind.ends_with('s') => kind + "es",
             kind if kind.ends_with('y') => kind.trim_end_matches('y').to_owned() + "ies",
@@ -137,7 +138,8 @@ impl Cluster {
     /// Creates or changes a CRD, and waits until each served version has its schema published.
     pub fn install(&self, crd: &Value) {
         self.try_apply_as("test", crd, "?force=true").unwrap();
-        let (group, kind) = (crd["spec"]["group"].as_str().unwrap(), crd["spec"]["names"]["kind"].as_str().unwrap());
+        let group = crd["spec"]["group"].as_str().unwrap();
+        let kind = crd["spec"]["names"]["kind"].as_str().unwrap();
         for version in crd["spec"]["versions"].as_array().unwrap().iter().filter(|version| version["served"] == true) {
             self.wait_until_published(group, version["name"].as_str().unwrap(), kind);
         }
@@ -160,8 +162,8 @@ impl Cluster {
 
     /// Gives the ServiceAccount `name` exactly these rules: in one namespace, or with `None` in all.
     pub fn grant(&self, name: &str, namespace: Option<&str>, rules: Value) {
-        let (kind, role) =
-            (if namespace.is_some() { "Role" } else { "ClusterRole" }, format!("{}-{name}", self.namespace));
+        let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+        let role = format!("{}-{name}", self.namespace);
         let metadata = json!({"name": role, "namespace": namespace});
         let api_version = "rbac.authorization.k8s.io/v1";
         self.apply_as("test", &json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}));
@@ -169,8 +171,8 @@ impl Cluster {
         let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role});
         let kind = format!("{kind}Binding");
         self.apply_as("test", &json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "roleRef": role, "subjects": subjects}));
-        let (user, rule) =
-            (format!("system:serviceaccount:{}:{name}", self.namespace), rules.as_array().unwrap().last().unwrap());
+        let user = format!("system:serviceaccount:{}:{name}", self.namespace);
+        let rule = rules.as_array().unwrap().last().unwrap();
         let verb = rule["verbs"].as_array().unwrap().last();
         let asked = json!({"namespace": namespace, "group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": verb});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {"user": user, "resourceAttributes": asked}});

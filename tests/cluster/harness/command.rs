@@ -34,7 +34,8 @@ pub fn isolated(program: impl AsRef<OsStr>, home: &Path) -> Command {
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
+    let mut stdin = child.stdin.take().unwrap();
+    let input = input.as_ref().to_vec();
     std::thread::spawn(move || stdin.write_all(&input));
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

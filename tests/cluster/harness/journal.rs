@@ -24,7 +24,8 @@ impl Cluster {
     /// Keeps any more ConfigMaps out of the state namespace, until the returned quota is deleted.
     pub fn fill_quota(&self) -> Value {
         self.apply_as("test", &namespace(&self.state_namespace()));
-        let (limit, place) = (json!({"configmaps": "0"}), json!({"namespace": self.state_namespace()}));
+        let limit = json!({"configmaps": "0"});
+        let place = json!({"namespace": self.state_namespace()});
         let quota = object("v1", "ResourceQuota", "full", json!({"metadata": place, "spec": {"hard": limit}}));
         self.create_as("test", &quota);
         self.try_patch_as("test", &quota, "/status", json!({"status": {"hard": limit, "used": limit}})).unwrap();

@@ -194,7 +194,8 @@ fn assert_kstatus(status: &Value) -> Value {
         "{status}"
     );
     assert_ne!(conditions[0]["message"], "", "{status}");
-    let (settled, counts) = (&status["conditions"][3], ["pending", "waiting", "held", "failed", "awaitingApply"]);
+    let settled = &status["conditions"][3];
+    let counts = ["pending", "waiting", "held", "failed", "awaitingApply"];
     assert_eq!(settled["type"], "Settled", "{status}");
     assert!(settled["status"] == "False" || counts.iter().all(|count| status["summary"][count] == 0), "{status}");
     conditions[0].clone()

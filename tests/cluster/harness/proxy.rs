@@ -68,12 +68,14 @@ impl Cluster {
             json!({}),
         );
         let state = Arc::new(Mutex::new((Vec::new(), Arc::new(|_: &Seen| Fault::None) as Hook)));
-        let (client, shared) = (self.plane().client.clone(), state.clone());
+        let client = self.plane().client.clone();
+        let shared = state.clone();
         let server = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((connection, _)) = listener.accept().await {
                 connection.set_nodelay(true).unwrap();
-                let (client, state) = (client.clone(), shared.clone());
+                let client = client.clone();
+                let state = shared.clone();
                 let service = service_fn(move |request| forward(request, client.clone(), state.clone()));
                 connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(connection), service));
             }

@@ -32,7 +32,9 @@ fn leaves(value: &Value, path: String, found: &mut BTreeMap<String, Value>) {
             found.extend(items.iter().map(|item| (format!("{path}[={item}]"), item.clone())))
         }
         Value::Array(items) if is_keyed(items) => {
-            items.iter().for_each(|item| leaves(item, format!("{path}[name={}]", item["name"]), found))
+            for item in items.iter() {
+                leaves(item, format!("{path}[name={}]", item["name"]), found);
+            }
         }
         _ => drop(found.insert(path, value.clone())),
     }
@@ -138,17 +140,19 @@ pub fn roughen(rng: &mut Rng, value: &mut Value) {
     match value {
         Value::Array(items) => {
             rng.shuffle(items);
-            items.iter_mut().for_each(|item| roughen(rng, item));
+            for item in items.iter_mut() {
+                roughen(rng, item);
+            }
         }
         Value::Object(fields) => {
-            fields.iter_mut().filter(|(name, _)| !REQUIRED.contains(&name.as_str())).for_each(|(_, field)| {
+            for (_, field) in fields.iter_mut().filter(|(name, _)| !REQUIRED.contains(&name.as_str())) {
                 match rng.u8(..60) {
                     0 => *field = Value::Null,
                     1 | 2 if field.is_object() => *field = json!({}),
                     1 | 2 if field.is_array() => *field = json!([]),
                     _ => roughen(rng, field),
                 }
-            })
+            }
         }
         _ => {}
     }

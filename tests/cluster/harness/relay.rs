@@ -31,11 +31,13 @@ impl Cluster {
         let name = format!("relay-{}", address.port());
         let kubeconfig = self.write_kubeconfig(&name, server, admin["users"][0]["user"].clone());
         let silence = Arc::new(Mutex::new(CancellationToken::new()));
-        let (upstream, shared) = (upstream.to_owned(), silence.clone());
+        let upstream = upstream.to_owned();
+        let shared = silence.clone();
         let server = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((mut near, _)) = listener.accept().await {
-                let (mut far, silence) = (TcpStream::connect(&upstream).await.unwrap(), shared.lock().unwrap().clone());
+                let mut far = TcpStream::connect(&upstream).await.unwrap();
+                let silence = shared.lock().unwrap().clone();
                 connections.spawn(async move {
                     if silence.run_until_cancelled(tokio::io::copy_bidirectional(&mut near, &mut far)).await.is_none() {
                         std::future::pending::<()>().await;

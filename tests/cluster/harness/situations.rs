@@ -50,7 +50,8 @@ pub fn remove_old_version(cluster: &Cluster, fields: Value, manifest: &Value) {
 
 /// An object with `old` and `app` entries, and one at a served version that lacks a field which the object now has.
 pub fn outgrown_widget(cluster: &Cluster) -> Value {
-    let (group, fields) = (cluster.group(), strings(&["a", "b", "c"]));
+    let group = cluster.group();
+    let fields = strings(&["a", "b", "c"]);
     cluster.install(&widget_crd(&group, &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
     cluster.create_as("tool", &widget(&group, "v1alpha1", "w", json!({"a": "x"})));
     let manifest = widget(&group, "v1", "w", json!({"c": "x"}));
@@ -76,7 +77,8 @@ pub fn widget_at_removed_version(cluster: &Cluster) -> Value {
 
 /// `old` wrote `keep` and `stale` at a version that is gone. Returns the manifest that `app` has applied.
 pub fn stuck_widget_at_removed_version(cluster: &Cluster) -> Value {
-    let (group, fields) = (cluster.group(), strings(&["keep", "stale"]));
+    let group = cluster.group();
+    let fields = strings(&["keep", "stale"]);
     cluster.install(&widget_crd(&group, &[("v1alpha1", fields.clone()), ("v1", fields.clone())]));
     cluster.create_as("old", &widget(&group, "v1alpha1", "w", json!({"keep": "x", "stale": "x"})));
     let manifest = widget(&group, "v1", "w", json!({"keep": "x"}));
@@ -98,7 +100,9 @@ pub fn slow_migration(cluster: &Cluster) -> (Process, Proxy) {
 /// The server ignores a change of time alone, so the entries go under another name and back.
 pub fn backdate(cluster: &Cluster, object: &Value) {
     let mut aged = entries(&cluster.get(object)).clone();
-    aged.as_array_mut().unwrap().iter_mut().for_each(|entry| entry["time"] = json!("2020-01-01T00:00:00Z"));
+    for entry in aged.as_array_mut().unwrap().iter_mut() {
+        entry["time"] = json!("2020-01-01T00:00:00Z");
+    }
     let mut renamed = aged.clone();
     renamed[0]["manager"] = json!("for-a-moment");
     for entries in [renamed, aged] {

@@ -78,7 +78,8 @@ impl Webhook {
         let server = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((connection, _)) = listener.accept().await {
-                let (handshake, shared) = (acceptor.accept(connection), shared.clone());
+                let handshake = acceptor.accept(connection);
+                let shared = shared.clone();
                 let service = service_fn(move |request| review(request, shared.clone()));
                 connections.spawn(async {
                     http1::Builder::new().serve_connection(TokioIo::new(handshake.await.ok()?), service).await.ok()

@@ -279,7 +279,8 @@ fn a_new_schema_folds_what_becomes_atomic_and_leaves_unowned_what_stops_being_so
 
 #[test]
 fn an_entry_at_a_lost_version_fails_every_apply_to_a_custom_resource_and_is_dropped_from_a_built_in_one() {
-    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let web = deployment("web");
     let current = widget(&cluster.group(), "v2", "w", json!({"a": "2"}));
     install_edition(&cluster, &cluster.group(), &schema(), 0);
     cluster.create_as("old", &widget(&cluster.group(), "v1", "w", json!({"b": "1"})));
@@ -351,7 +352,8 @@ fn kubectl_is_forgiven_its_conflicts_only_by_a_sound_annotation_on_a_sound_objec
 
 #[test]
 fn what_no_one_can_own_is_ignored_or_is_a_precondition() {
-    let (cluster, web) = (Cluster::shared(), deployment("web"));
+    let cluster = Cluster::shared();
+    let web = deployment("web");
     let kind = model_of(&cluster, &web, &["apps/v1"]);
     let first = cluster.apply_as("x", &web);
     cluster.try_patch_as("u", &web, "/status", json!({"status": {"observedGeneration": 1}})).unwrap();
@@ -381,4 +383,16 @@ fn a_raw_extension_is_one_value() {
     cluster.create_as("u", &revision(json!({"a": 1})));
 
     assert_ends(apply_both(&cluster, &kind, "x", &revision(json!({"a": 2})), true), conflicts(&[".data u"]), "data");
+}
+
+#[test]
+fn of_the_two_entries_that_an_idle_scale_leaves_the_last_counts() {
+    let cluster = Cluster::shared();
+    let web = deployment("web");
+    let kind = model_of(&cluster, &web, &["apps/v1"]);
+    cluster.create_as("old", &web);
+    cluster.try_patch_as("u", &web, "/scale", json!({"spec": {"replicas": 1}})).unwrap();
+    assert_eq!(managers(&cluster.get(&web)), ["old/Update", "old/Update"]);
+
+    apply_both(&cluster, &kind, "x", &with_replicas(web, 2), true).unwrap();
 }
