@@ -2,6 +2,7 @@
 
 mod cases;
 mod chains;
+mod commands;
 mod generator;
 
 use std::collections::BTreeSet;
