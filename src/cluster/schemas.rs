@@ -115,10 +115,12 @@ impl Document {
         if old.is_none_or(|old| old.edition != edition) {
             // If the CRD's schema has changed, the published one that we accepted is outdated. If we accepted none for
             // the previous edit, mark none: this edit may have undone that one.
-            let outdated = old.and_then(|old| match old.edition.schema_hash == edition.schema_hash {
-                false => old.accepted,
-                // An edit of something else, such as a webhook's certificate, does not end the wait.
-                true => old.outdated.filter(|_| old.accepted.is_none()),
+            let outdated = old.and_then(|old| {
+                if old.edition.schema_hash != edition.schema_hash {
+                    old.accepted
+                } else {
+                    old.outdated.filter(|_| old.accepted.is_none())
+                }
             });
             self.crds.insert(kind.into(), SeenCrd { edition, since: Instant::now(), accepted: None, outdated });
         }

@@ -12,9 +12,12 @@ fn migrate_writes_only_when_it_knows_the_other_migrations_or_says_that_it_may_no
     let migrate = |flag: &str| cluster.cli_with(&format!("migrate {flag}"), &config_maps(json!({})));
     let refuse_lists = |times: usize| {
         let refused = AtomicUsize::new(0);
-        proxy.inject(move |seen| match seen.url.contains("managedfieldsmigrations") {
-            true if refused.fetch_add(1, SeqCst) < times => Fault::Status(429),
-            _ => Fault::None,
+        proxy.inject(move |seen| {
+            if seen.url.contains("managedfieldsmigrations") && refused.fetch_add(1, SeqCst) < times {
+                Fault::Status(429)
+            } else {
+                Fault::None
+            }
         });
     };
 

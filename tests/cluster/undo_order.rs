@@ -82,7 +82,7 @@ impl Twins {
             cluster.create_as("old", &config_map(name, &first));
         }
         let mut twins = Self { names, applied: BTreeMap::new(), history: vec![format!("old creates {first:?}")] };
-        for _ in (0..rng.usize(3..7)) {
+        for _ in 0..rng.usize(3..7) {
             twins.write(cluster, rng);
         }
         twins
@@ -164,7 +164,7 @@ fn after_reverts_in_random_order_no_unchanged_apply_takes_more_than_with_no_migr
         let write_at_random = |rng: &mut Rng, objects: &mut [Twins], event: String| {
             for twins in objects {
                 twins.history.push(event.clone());
-                for _ in (0..rng.usize(..3)) {
+                for _ in 0..rng.usize(..3) {
                     twins.write(&cluster, rng);
                 }
             }

@@ -77,9 +77,12 @@ fn a_shared_watch_that_becomes_forbidden_gives_way_to_one_in_each_namespace() {
     let _operator = cluster.operator(&proxy.flag);
     let lists = std::sync::atomic::AtomicUsize::new(0);
     // The first watch only tries the rights. After it, the server is asked as someone who has none.
-    proxy.inject(move |seen| match seen.url.starts_with("/api/v1/configmaps?") {
-        true if lists.fetch_add(1, std::sync::atomic::Ordering::Relaxed) > 2 => Fault::Impersonate("nobody"),
-        _ => Fault::None,
+    proxy.inject(move |seen| {
+        if seen.url.starts_with("/api/v1/configmaps?") && lists.fetch_add(1, std::sync::atomic::Ordering::Relaxed) > 2 {
+            Fault::Impersonate("nobody")
+        } else {
+            Fault::None
+        }
     });
 
     let migration = cluster.declare(&config_maps(json!({"namespaces": namespaces})));
