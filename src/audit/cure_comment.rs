@@ -27,7 +27,7 @@ pub(super) fn comment(objects: &[&CurableObject], to: &str) -> Vec<String> {
     lines.push(
         "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
     );
-    lines.extend(helm::how_to_apply(to).map(String::from));
+    lines.extend(helm::next_step(to).map(String::from));
     lines
 }
 

@@ -7,5 +7,5 @@ mod whole;
 
 pub use key::{Chosen, GroupKind, ObjectKey, Uid, write_qualified};
 pub use metadata::{Metadata, OwnAnnotations};
-pub use secrets::{masked_in, secrets_in};
+pub use secrets::{Masked, secrets_in};
 pub use whole::{Envelope, Object};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ssa::{Element, FieldSet, LAST_APPLIED, Path, Schema};
+use crate::ssa::{Element, FieldSet, Path, Schema};
 
 /// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
 pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
@@ -32,9 +32,18 @@ pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
     found.into_iter().collect()
 }
 
-/// What no output may show: also the last-applied annotation, which can hold a Secret that the object no longer has.
-pub fn masked_in(schema: &Schema, object: &Value) -> FieldSet {
-    secrets_in(schema, object).union(&FieldSet::from_iter([LAST_APPLIED.clone()]))
+/// The values of one object that no output may show.
+pub struct Masked(FieldSet);
+
+impl Masked {
+    pub fn new(schema: &Schema, object: &Value) -> Self {
+        Self(secrets_in(schema, object))
+    }
+
+    /// Also every annotation, since one can have a copy of a Secret that the object no longer has.
+    pub fn covers(&self, path: &Path) -> bool {
+        self.0.covers(path) || path.elements().contains(&Element::field("annotations"))
+    }
 }
 
 /// A reference to a Secret has its kind too, but no content.

@@ -18,8 +18,6 @@ pub struct Manifest {
     pub api_version: String,
     /// Its file and line.
     pub place: String,
-    /// It has a resourceVersion, as an export from a cluster does.
-    pub is_of_one_state: bool,
     /// Without what names the object. As text it takes a tenth of the memory.
     json: Box<str>,
 }
@@ -37,14 +35,9 @@ impl Manifest {
         fields.retain(|name, _| name != "apiVersion" && name != "kind");
         let metadata = fields.get_mut("metadata")?.as_object_mut()?;
         metadata.retain(|name, _| name != "name" && name != "namespace" && !SERVERS_METADATA.contains(&name.as_str()));
-        let is_of_one_state = metadata.contains_key("resourceVersion");
         let json = object.to_string();
         serde_json::from_str::<Value>(&json).ok()?;
-        Some(Self { api_version: api_version.into(), place, is_of_one_state, json: json.into() })
-    }
-
-    pub fn refused(&self, refusal: Refusal) -> BadManifest {
-        BadManifest::Refused(self.place.clone(), refusal)
+        Some(Self { api_version: api_version.into(), place, json: json.into() })
     }
 
     fn says_the_same_as(&self, other: &Self) -> bool {
@@ -92,8 +85,8 @@ impl Manifests {
         let (Some(_), Ok(manifest)) = (kind.schema(api_version), serde_json::from_str(&first.json)) else {
             return Ok(None);
         };
-        let sent = Sent::new(kind, api_version, manifest).map_err(|refusal| first.refused(refusal))?;
-        sent.check_preconditions(&object.uid, &object.resource_version).map_err(|refusal| first.refused(refusal))?;
+        let sent = Sent::new(kind, api_version, manifest)
+            .map_err(|refusal| BadManifest::Refused(first.place.clone(), refusal))?;
         Ok(Some(sent.also_owning(&tools::added_fields(is_applier))))
     }
 

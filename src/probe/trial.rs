@@ -5,7 +5,11 @@ use serde_json::Value;
 use super::{Evidence, Need};
 use crate::{
     common::check::Check,
-    ssa::{self, Applied, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Sent},
+    object::Metadata,
+    ssa::{
+        self, Applied, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Refusal,
+        Sent,
+    },
 };
 
 /// One object at one version.
@@ -24,6 +28,8 @@ pub struct Prediction {
     pub conflicts: Vec<Conflict>,
     /// Why the server would fail the apply, whatever the object. That is then the live one.
     pub refusal: Option<String>,
+    /// A line of an exported manifest that gets it rejected. The rest is as it would be without that line.
+    pub unmet_precondition: Option<Refusal>,
 }
 
 /// What the server makes of an object in a dry run. So that "not checked" can't pass for "nothing".
@@ -68,7 +74,9 @@ impl<'a> Trial<'a> {
                 if let (Some(old), Some(_)) = (LAST_APPLIED.value_in(self.live), LAST_APPLIED.value_in(&object)) {
                     object["metadata"]["annotations"][LAST_APPLIED_KEY] = old.clone();
                 }
-                Prediction { object, conflicts, refusal: None }
+                let Metadata { uid, resource_version, .. } = &self.evidence.object().metadata;
+                let unmet_precondition = sent.check_preconditions(uid, resource_version).err();
+                Prediction { object, conflicts, refusal: None, unmet_precondition }
             }
             Err(refusal) => Prediction { refusal: Some(refusal.to_string()), ..self.unchanged() },
         }
@@ -76,7 +84,7 @@ impl<'a> Trial<'a> {
 
     /// An apply that sends what is there.
     pub fn unchanged(&self) -> Prediction {
-        Prediction { object: self.live.clone(), conflicts: Vec::new(), refusal: None }
+        Prediction { object: self.live.clone(), conflicts: Vec::new(), refusal: None, unmet_precondition: None }
     }
 
     pub fn run(&self, prediction: Prediction) -> Result<Probed<'a>, Need> {
@@ -102,7 +110,7 @@ impl Prediction {
     pub fn rejected(&self, trial: &Trial<'_>) -> Option<String> {
         let schema = trial.kind.schema(trial.api_version).filter(|_| trial.kind.origin == Origin::Crd);
         let null = || Some(ssa::refused_null(schema?.root(), &self.object)?.to_string());
-        self.refusal.clone().or_else(null)
+        self.refusal.clone().or(self.unmet_precondition.as_ref().map(Refusal::to_string)).or_else(null)
     }
 }
 
@@ -117,7 +125,10 @@ impl Probed<'_> {
     pub fn acceptance(&self) -> Check {
         match &self.probe {
             Probe::Passed(_) => Check::of(self.prediction.rejected(&self.trial)),
-            Probe::Rejected(rejection) => Check::Failed(rejection.to_string()),
+            Probe::Rejected(rejection) => {
+                let precondition = self.prediction.unmet_precondition.as_ref().map(Refusal::to_string);
+                Check::Failed(precondition.unwrap_or_else(|| rejection.to_string()))
+            }
             Probe::NotMade(why) => Check::of(self.prediction.rejected(&self.trial)).unless(Some(why.clone())),
         }
     }

@@ -31,6 +31,11 @@ pub fn how_to_apply(target: &str) -> Option<&'static str> {
     (target == MANAGER).then_some(advice)
 }
 
+/// What to do after a migration to `target`, if that is Helm.
+pub fn next_step(target: &str) -> Option<&'static str> {
+    (target == MANAGER).then_some("Then upgrade with --server-side=true, or a client-side release stays so.")
+}
+
 /// For a release that was edited by hand before Helm's first apply. `audit` is the command that takes the manifests.
 pub fn advice_on_edits(audit: &str) -> String {
     format!(

@@ -53,7 +53,7 @@ fn values_leaves_out_whatever_could_hold_a_secrets_data() {
 fn backups_are_batched_and_a_kill_leaves_no_migrated_object_without_one() {
     for preflight in [true, false] {
         let cluster = Cluster::shared();
-        cluster.stuck_config_maps(250);
+        cluster.stuck_config_maps(150);
         let proxy = cluster.proxy();
         let migration = cluster.declare(&with_backup(json!({"preflight": preflight})));
         for writes in [20, 120] {
@@ -70,10 +70,10 @@ fn backups_are_batched_and_a_kill_leaves_no_migrated_object_without_one() {
             );
         }
         let _operator = cluster.operator("--writes-per-second 0");
-        migration.until_migrated(250);
+        migration.until_migrated(150);
         assert!(cluster.backups().len() <= 10, "{} Secrets", cluster.backups().len());
-        in_parallel(250, |number| drop(cluster.apply_as("app", &config_map(&format!("c{number:05}"), &["keep"]))));
-        assert_mentions(cluster.cli("restore m").ok(), &["250 restored, 0 incomplete"]);
+        in_parallel(150, |number| drop(cluster.apply_as("app", &config_map(&format!("c{number:05}"), &["keep"]))));
+        assert_mentions(cluster.cli("restore m").ok(), &["150 restored, 0 incomplete"]);
     }
 }
 

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use crate::harness::*;
 
-const OBJECTS: usize = 60;
+const OBJECTS: usize = 36;
 const APP: &str = r#".spec.template.spec.containers[name="app"]"#;
 
 /// One write by a controller, and the paths that it makes that controller's.

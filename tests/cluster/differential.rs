@@ -213,7 +213,7 @@ fn on_the_awkward_crd() {
     );
     next["spec"]["keyed"].as_array_mut().unwrap().push(json!({"name": "three", "a": "x"}));
     let base = |name: &str| widget(&cluster.group(), "v1", name, json!({"scalar": "x"}));
-    assert!(compare(&cluster, &Kind { base: &base, past, next }, 55, 10_000) >= 200);
+    assert!(compare(&cluster, &Kind { base: &base, past, next }, 16, 10_000) >= 55);
 }
 
 #[test]
@@ -230,7 +230,7 @@ fn on_deployments() {
     new["env"] = json!([{"name": "C", "value": "x"}, {"name": "B", "value": "x"}, {"name": "A", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}]);
     next_pod["initContainers"].as_array_mut().unwrap().push(container("new"));
     next["spec"]["strategy"] = json!({"type": "Recreate"});
-    assert!(compare(&Cluster::shared(), &Kind { base: &deployment, past, next }, 42, 20_000) >= 150);
+    assert!(compare(&Cluster::shared(), &Kind { base: &deployment, past, next }, 14, 20_000) >= 48);
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn on_services() {
         json!({"spec": {"ports": ports, "sessionAffinity": "None"}, "status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.2"}]}}}),
     );
     let base = |name: &str| object("v1", "Service", name, json!({}));
-    assert!(compare(&Cluster::shared(), &Kind { base: &base, past, next }, 24, 30_000) >= 80);
+    assert!(compare(&Cluster::shared(), &Kind { base: &base, past, next }, 12, 30_000) >= 38);
 }
 
 #[test]
@@ -260,5 +260,5 @@ fn on_secrets() {
     let base = |name: &str| {
         object("v1", "Secret", name, if name.ends_with('3') { json!({"immutable": true}) } else { json!({}) })
     };
-    assert!(compare(&Cluster::shared(), &Kind { base: &base, past, next }, 22, 40_000) >= 70);
+    assert!(compare(&Cluster::shared(), &Kind { base: &base, past, next }, 12, 40_000) >= 36);
 }

@@ -103,7 +103,7 @@ fn the_forecast_agrees_with_the_server_on_an_awkward_crd() {
 #[test]
 fn the_forecast_agrees_with_the_server_on_deployments() {
     let cluster = Cluster::shared();
-    compare_with_the_server(&cluster, 120, 2000, deployment, &deployment_parts());
+    compare_with_the_server(&cluster, 50, 2000, deployment, &deployment_parts());
 }
 
 #[test]

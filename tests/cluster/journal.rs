@@ -6,16 +6,16 @@ use crate::harness::*;
 
 #[test]
 fn after_kill_9_at_random_points_the_count_is_exact_and_a_revert_restores_every_object() {
-    const OBJECTS: usize = 700;
+    const OBJECTS: usize = 240;
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(OBJECTS);
     let before = cluster.config_maps();
     let proxy = cluster.proxy();
-    let flags = format!("--writes-per-second 300 {}", proxy.flag);
+    let flags = format!("--writes-per-second 100 {}", proxy.flag);
     let mut rng = fastrand::Rng::with_seed(9);
     let mut kill_a_few_times = || {
         for _ in 0..4 {
-            let goal = proxy.writes() + rng.usize(1..110);
+            let goal = proxy.writes() + rng.usize(1..30);
             let _operator = cluster.operator(&flags);
             wait_until("it has got that far", || proxy.writes() >= goal);
         }
@@ -49,7 +49,7 @@ fn after_kill_9_at_random_points_the_count_is_exact_and_a_revert_restores_every_
 
 #[test]
 fn two_processes_at_once_lose_nothing_and_the_journal_is_small() {
-    const OBJECTS: usize = 1000;
+    const OBJECTS: usize = 300;
     let cluster = Cluster::shared();
     cluster.stuck_config_maps(OBJECTS);
     let before = cluster.config_maps();

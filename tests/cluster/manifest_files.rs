@@ -42,7 +42,8 @@ fn every_form_of_a_file_gives_the_same_plan() {
     let expected = plan(&cluster, &spec, json!(manifests).to_string()).exits(0);
     assert_eq!(expected.json()["objects"][1]["withoutMigration"], json!({"rejected": null, "conflicts": []}));
 
-    let exported = manifests.each_ref().map(|manifest| with(cluster.get(manifest), json!({"data": {"stale": null}})));
+    let export = |manifest| with(values(&cluster.get(manifest)), json!({"data": {"stale": null}}));
+    let exported = manifests.each_ref().map(export);
     let hook = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "hook-"}});
     let others =
         [json!(exported), json!([manifests[0], manifests[1], manifests[0], hook])].map(|all| all.to_string().into());

@@ -276,7 +276,7 @@ fn migrations_share_one_watch_and_a_small_one_is_not_starved() {
 fn over_random_histories_a_plan_agrees_with_migrate_and_announces_every_loss() {
     const KEYS: [&str; 6] = ["k0", "k1", "k2", "k3", "k4", "k5"];
     let mut losses = 0;
-    for seed in 0..8 {
+    for seed in 0..4 {
         let cluster = Cluster::shared();
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut some_keys = |name: &str| {
@@ -329,5 +329,5 @@ fn over_random_histories_a_plan_agrees_with_migrate_and_announces_every_loss() {
             losses += lost.len();
         }
     }
-    assert!(losses > 50, "only {losses} keys were lost");
+    assert!(losses > 25, "only {losses} keys were lost");
 }

@@ -30,6 +30,8 @@ use crate::{
 
 pub use self::left_behind::{Fate, LeftBehind};
 
+const MANIFEST_IS_WRONG: &str = "no migration cures a manifest";
+
 /// As JSON it is a public format.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -119,7 +121,7 @@ pub fn diagnose(
         Ok(Some(sent)) => sent,
         Ok(None) => return unchecked("the apply, since the server gives us no OpenAPI v3 schema for this kind".into()),
         Err(hold) => {
-            let not_cured = Some("no migration cures a manifest".into());
+            let not_cured = Some(MANIFEST_IS_WRONG.into());
             return Ok(Diagnosis { rejected: Some(hold.message.trim_end_matches('.').into()), not_cured, ..blank });
         }
     };
@@ -162,7 +164,11 @@ pub fn diagnose(
         conflicts: prediction.conflicts.clone(),
         ..blank
     };
-    apply.diagnose(known, &probed.probe)
+    let mut diagnosis = apply.diagnose(known, &probed.probe)?;
+    if prediction.unmet_precondition.is_some() {
+        diagnosis.not_cured = Some(MANIFEST_IS_WRONG.into());
+    }
+    Ok(diagnosis)
 }
 
 fn applier(to: &str, entries: &Entries) -> Result<String, String> {

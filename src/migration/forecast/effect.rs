@@ -8,8 +8,8 @@ use super::Forecast;
 use crate::{
     common::text,
     migration::ownership::Rules,
-    object::masked_in,
-    ssa::{Element, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
+    object::Masked,
+    ssa::{Element, KindModel, LAST_APPLIED, Node, Path, Schema},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -74,7 +74,7 @@ impl Forecast {
     pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(api_version) else { return Vec::new() };
         let mut effects = Vec::new();
-        let masked = masked_in(schema, object);
+        let masked = Masked::new(schema, object);
         for apply in &self.applies {
             let mut walk = Walk { schema, masked: &masked, effects: Vec::new() };
             let probed = probed.filter(|_| apply.can_be_probed());
@@ -101,7 +101,7 @@ impl Forecast {
     /// What becomes of the paths that the apply removes with or without this write. `object` is at the forecast's version.
     pub fn effects_besides(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(self.api_version(kind)) else { return Vec::new() };
-        let mut walk = Walk { schema, masked: &masked_in(schema, object), effects: Vec::new() };
+        let mut walk = Walk { schema, masked: &Masked::new(schema, object), effects: Vec::new() };
         for root in self.besides().roots() {
             if let Some(old) = present(root.value_in(object)) {
                 walk.compare(&root, old, present(probed.and_then(|probed| root.value_in(probed))));
@@ -136,7 +136,7 @@ fn present(value: Option<&Value>) -> Option<&Value> {
 
 struct Walk<'a> {
     schema: &'a Schema,
-    masked: &'a FieldSet,
+    masked: &'a Masked,
     effects: Vec<Effect>,
 }
 

@@ -38,7 +38,13 @@ impl Forecast {
         let others = self.applies.iter().filter(|apply| apply.can_be_probed() && !is_applied(apply));
         let removed_by_others = others.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect();
         let prediction = match with_manifest {
-            Some((apply, manifest)) => trial.predict(&manifest.rewrite.after, &apply.target.manager, &manifest.sent),
+            Some((apply, WithManifest { sent, rewrite, .. })) => {
+                let mut prediction = trial.predict(&rewrite.after, &apply.target.manager, sent);
+                if prediction.unmet_precondition.is_none() && rewrite.before != rewrite.after {
+                    prediction.unmet_precondition = sent.check_after_a_write().err();
+                }
+                prediction
+            }
             None => trial.unchanged(),
         };
         prediction.without(&removed_by_others)

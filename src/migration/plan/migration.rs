@@ -102,15 +102,6 @@ impl Migration {
             .map_or(Ok(None), |manifests| manifests.sent(kind, object, is_applier).map_err(holds::invalid_manifest))
     }
 
-    /// Our write gives the object a new resourceVersion, so a manifest that has the present one would be refused.
-    pub(super) fn check_manifest_after_a_write(&self, kind: &KindModel, object: &Metadata) -> Result<(), Notice> {
-        let Some(manifest) = self.manifest(kind, object).filter(|manifest| manifest.is_of_one_state) else {
-            return Ok(());
-        };
-        let Some(sent) = self.sent(kind, object)? else { return Ok(()) };
-        sent.check_after_a_write().map_err(|refusal| holds::invalid_manifest(manifest.refused(refusal)))
-    }
-
     /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
     /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
     pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {

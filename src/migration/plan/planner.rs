@@ -43,12 +43,7 @@ impl Planner {
             return Verdict::Held(hold);
         }
         let rivals = || self.peers.of(kind, object, |role| *role != PeerRole::Draft);
-        let classify = |entries: &[WireEntry]| match classify(entries, &own, kind, rivals, now) {
-            Verdict::Write(..) if let Err(hold) = self.migration.check_manifest_after_a_write(kind, object) => {
-                Verdict::Held(hold)
-            }
-            verdict => verdict,
-        };
+        let classify = |entries: &[WireEntry]| classify(entries, &own, kind, rivals, now);
         if let Some(earlier) = self.after_earlier(kind, object, now) {
             return classify(&earlier.entries);
         }

@@ -18,7 +18,8 @@ pub struct Sent {
     pub value: Value,
     /// What the applier will own.
     pub fields: FieldSet,
-    /// An export from a cluster has these, and then applies only to that object in that state.
+    /// An export from a cluster has these three.
+    has_entries: bool,
     uid: Option<String>,
     resource_version: Option<String>,
 }
@@ -39,9 +40,7 @@ pub enum Refusal {
 impl Sent {
     pub fn new(kind: &KindModel, api_version: &str, mut manifest: Value) -> Result<Self, Refusal> {
         let metadata = &manifest["metadata"];
-        if metadata["managedFields"].is_array() {
-            return Err(Refusal::in_metadata("managedFields", "may not be in an apply; remove those lines"));
-        }
+        let has_entries = metadata["managedFields"].is_array();
         let text = |name: &str| metadata[name].as_str().filter(|text| !text.is_empty()).map(String::from);
         let uid = text("uid");
         let resource_version = text("resourceVersion").filter(|version| version != "0");
@@ -50,7 +49,7 @@ impl Sent {
         check(root, &manifest)?;
         strip(kind, &mut manifest);
         let fields = field_set(root, &manifest);
-        Ok(Self { api_version: api_version.into(), value: manifest, fields, uid, resource_version })
+        Ok(Self { api_version: api_version.into(), value: manifest, fields, has_entries, uid, resource_version })
     }
 
     /// Also sends these fields, with values that are not known. They are taken to stay as they are.
@@ -58,13 +57,20 @@ impl Sent {
         Self { fields: self.fields.union(fields), ..self }
     }
 
-    /// Whether it may be applied to the object that has this UID and resourceVersion.
+    /// Whether it may be applied to the object that has this UID and resourceVersion. The server checks that apart from
+    /// `apply`, whose result is what it would be with those lines removed.
     pub fn check_preconditions(&self, uid: &str, resource_version: &str) -> Result<(), Refusal> {
+        if self.has_entries {
+            return Err(Refusal::in_metadata(
+                "managedFields",
+                "may not be in an apply; remove those lines from the manifest",
+            ));
+        }
         if self.uid.as_ref().is_some_and(|own| own != uid) {
-            return Err(Refusal::in_metadata("uid", "is that of another object; remove that line"));
+            return Err(Refusal::in_metadata("uid", "is that of another object; remove that line from the manifest"));
         }
         if self.resource_version.as_ref().is_some_and(|own| own != resource_version) {
-            return Err(Refusal::in_metadata("resourceVersion", "is stale; remove that line"));
+            return Err(Refusal::in_metadata("resourceVersion", "is stale; remove that line from the manifest"));
         }
         Ok(())
     }
@@ -72,7 +78,10 @@ impl Sent {
     /// Whether it may still be applied once anything has written the object.
     pub fn check_after_a_write(&self) -> Result<(), Refusal> {
         match self.resource_version {
-            Some(_) => Err(Refusal::in_metadata("resourceVersion", "is stale after any write; remove that line")),
+            Some(_) => Err(Refusal::in_metadata(
+                "resourceVersion",
+                "is stale after any write; remove that line from the manifest",
+            )),
             None => Ok(()),
         }
     }

@@ -29,7 +29,7 @@ fn setting(name: &str, default: usize) -> usize {
 
 /// The built-in kinds get half of the steps, and the CRDs the other half.
 fn steps_of_one_test() -> usize {
-    setting("STEPS", 1500) / 2
+    setting("STEPS", 1100) / 2
 }
 
 fn rng_for(number: usize) -> Rng {

@@ -61,8 +61,8 @@ fn an_export_is_rejected_with_the_line_to_remove() {
     for (field, source) in [("managedFields", &now), ("resourceVersion", &first)] {
         let manifest = having(field, source);
 
-        assert_mentions(&audited(&cluster, "app", &manifest)["rejected"], &["next.json:1", field, "remove"]);
-        assert_eq!(planned(&cluster, &config_maps(json!({})))["reason"], "InvalidManifest");
+        assert_mentions(&audited(&cluster, "app", &manifest)["rejected"], &[field, "remove"]);
+        assert_mentions(&planned(&cluster, &config_maps(json!({})))["nextApplyRejected"], &[field, "remove"]);
 
         cluster.try_apply_as("app", &manifest, "").unwrap_err();
     }
@@ -71,7 +71,7 @@ fn an_export_is_rejected_with_the_line_to_remove() {
     let current = having("resourceVersion", &now);
     assert_eq!(audited(&cluster, "app", &current)["rejected"], Value::Null);
     assert_mentions(
-        &planned(&cluster, &config_maps(json!({})))["message"],
+        &planned(&cluster, &config_maps(json!({})))["nextApplyRejected"],
         &["resourceVersion is stale after any write"],
     );
     cluster.apply_as("app", &current);
