@@ -9,6 +9,8 @@ mod cli;
 mod cluster;
 mod common;
 mod engine;
+#[cfg(test)]
+mod fixtures;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod migration;

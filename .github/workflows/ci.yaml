@@ -14,4 +14,10 @@ jobs:
       - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - run: rustup default "$(hack/release.sh rust-version)"
+      # Keeps the built dependencies for as long as Cargo.lock and the compiler stay the same.
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/cache@v4
+        with:
+          path: .tools
+          key: tools-${{ runner.os }}-${{ hashFiles('hack/tools.sh') }}
       - run: .ci/run

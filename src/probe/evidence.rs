@@ -4,11 +4,12 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::{Combined, Probe};
+use super::{Combined, Prediction, Probe};
 use crate::{
     api::Notice,
+    common::sync::Lock,
     object::Object,
-    ssa::{KindModel, WireEntry},
+    ssa::{Entries, KindModel, Sent, WireEntry},
 };
 
 /// A request whose answer a plan needs before it can go on.
@@ -34,7 +35,7 @@ pub enum Answer {
     /// There is no server, or it can't be trusted with a dry run. The report says so for the whole kind.
     Unavailable,
     /// The server does not let us ask, which fails the object.
-    Refused(Notice),
+    NotAllowed(Notice),
 }
 
 /// One state of an object, and what the server has said about it.
@@ -43,11 +44,20 @@ pub struct Evidence {
     /// An object's values are parsed when they are first needed.
     answers: Vec<(Need, Answer, OnceLock<Value>)>,
     values: OnceLock<Value>,
+    /// A question is asked anew after each answer, and would otherwise work the same applies out again.
+    applies: Lock<Vec<KnownApply>>,
+}
+
+struct KnownApply {
+    entries: Entries,
+    manager: String,
+    sent: Sent,
+    prediction: Prediction,
 }
 
 impl Evidence {
     pub fn new(object: Object) -> Self {
-        Self { object, answers: Vec::new(), values: OnceLock::new() }
+        Self { object, answers: Vec::new(), values: OnceLock::new(), applies: Lock::default() }
     }
 
     pub fn add(&mut self, need: Need, answer: Answer) {
@@ -77,8 +87,10 @@ impl Evidence {
         self.object
     }
 
-    pub fn refusal(&self) -> Option<&Notice> {
-        self.answers.iter().find_map(|(_, answer, _)| if let Answer::Refused(why) = answer { Some(why) } else { None })
+    pub fn not_allowed(&self) -> Option<&Notice> {
+        self.answers
+            .iter()
+            .find_map(|(_, answer, _)| if let Answer::NotAllowed(why) = answer { Some(why) } else { None })
     }
 
     /// It may be newer than `object`. The probe and the write are guarded by the older resourceVersion, and then fail.
@@ -99,11 +111,35 @@ impl Evidence {
             Answer::Probe(Probe::Passed(object)) => Probe::Passed(object),
             Answer::Probe(Probe::Rejected(rejection)) => Probe::Rejected(rejection.clone()),
             Answer::Probe(Probe::NotMade(why)) => Probe::NotMade(why.clone()),
-            Answer::Refused(_) => {
+            Answer::NotAllowed(_) => {
                 Probe::NotMade("the server does not let us make a dry run, which needs `patch`".into())
             }
             _ => Probe::NotMade("that needs a cluster".into()),
         })
+    }
+
+    /// Calls `work_out` only the first time for each apply.
+    pub(super) fn prediction(
+        &self,
+        entries: &Entries,
+        manager: &str,
+        sent: &Sent,
+        work_out: impl FnOnce() -> Prediction,
+    ) -> Prediction {
+        let mut applies = self.applies.lock();
+        let is_same =
+            |known: &&KnownApply| known.manager == manager && known.entries == *entries && known.sent == *sent;
+        if let Some(known) = applies.iter().find(is_same) {
+            return known.prediction.clone();
+        }
+        let prediction = work_out();
+        applies.push(KnownApply {
+            entries: entries.clone(),
+            manager: manager.into(),
+            sent: sent.clone(),
+            prediction: prediction.clone(),
+        });
+        prediction
     }
 
     /// At most one is asked for.

@@ -22,6 +22,7 @@ pub struct Trial<'a> {
 }
 
 /// The object as an apply would leave it, before the server's defaults, validation and admission.
+#[derive(Clone)]
 pub struct Prediction {
     pub object: Value,
     /// What an apply without force would conflict on.
@@ -68,6 +69,10 @@ impl<'a> Trial<'a> {
 
     /// The apply of a manifest to the object, if that had these entries.
     pub fn predict(&self, entries: &Entries, manager: &str, sent: &Sent) -> Prediction {
+        self.evidence.prediction(entries, manager, sent, || self.work_out(entries, manager, sent))
+    }
+
+    fn work_out(&self, entries: &Entries, manager: &str, sent: &Sent) -> Prediction {
         match ssa::apply(self.kind, self.live, entries, manager, sent) {
             Ok(Applied { mut object, conflicts, .. }) => {
                 // The server renews kubectl's copy of the manifest by itself, which is no reason for a dry run.
@@ -88,7 +93,11 @@ impl<'a> Trial<'a> {
     }
 
     pub fn run(&self, prediction: Prediction) -> Result<Probed<'a>, Need> {
-        Ok(Probed { trial: *self, probe: self.probe(&prediction.object)?, prediction })
+        let probe = match &prediction.refusal {
+            Some(refusal) => Probe::Rejected(Rejection::Invalid(refusal.clone())),
+            None => self.probe(&prediction.object)?,
+        };
+        Ok(Probed { trial: *self, prediction, probe })
     }
 
     /// The object as it is needs no dry run.

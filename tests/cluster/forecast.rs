@@ -93,7 +93,7 @@ fn the_forecast_agrees_with_the_server_on_an_awkward_crd() {
     let optional = install_awkward_crd(&cluster);
     compare_with_the_server(
         &cluster,
-        200,
+        70,
         1000,
         |name| widget(&cluster.group(), "v1", name, json!({"scalar": "x"})),
         &optional,

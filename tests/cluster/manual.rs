@@ -128,13 +128,13 @@ fn a_module_imports_only_from_the_rows_above_it_and_the_pure_ones_know_no_client
     let src = repository().join("src");
     for file in files_under(&src) {
         let path = file.strip_prefix(&src).unwrap().to_str().unwrap().trim_end_matches(".rs");
-        if ["lib", "main", "fuzzing", "migration/mod"].contains(&path) {
+        if ["lib", "main", "fixtures", "fuzzing", "migration/mod"].contains(&path) {
             continue;
         }
         let source = fs::read_to_string(&file).unwrap();
         let row = row_of(path);
         let is_pure = modules[row].1;
-        for import in imports(&source) {
+        for import in imports(&source).into_iter().filter(|import| !import.starts_with("fixtures")) {
             let imported = row_of(&import);
             assert!(imported <= row && (modules[imported].1 || !is_pure), "{file:?} imports {import}");
         }

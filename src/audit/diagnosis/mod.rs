@@ -10,20 +10,21 @@ mod clashes;
 mod left_behind;
 mod predecessors;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
-use serde_json::Value;
 
 use self::{predecessors::predecessors, search::CureSearch};
 use super::{cure::Cure, leftovers::leftovers};
 use crate::{
     api::ManagerPattern,
-    common::text::some_of,
+    common::text::{printable, some_of},
     migration::ownership::holds,
     object::Object,
-    probe::{Checked, Evidence, Manifests, Need, Probe, Search, Trial, checked},
+    probe::{Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
     ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema, Sent},
     tools::Takeover,
 };
@@ -164,7 +165,11 @@ pub fn diagnose(
         conflicts: prediction.conflicts.clone(),
         ..blank
     };
-    let mut diagnosis = apply.diagnose(known, &probed.probe)?;
+    let mut diagnosis = apply.diagnose(known, &probed)?;
+    if let Some(manifest) = manifests.of(kind, object).first().filter(|manifest| manifest.api_version != api_version) {
+        let version = printable(&manifest.api_version);
+        diagnosis.unchecked.push(format!("the manifest as it is, since the server does not serve {version}"));
+    }
     if prediction.unmet_precondition.is_some() {
         diagnosis.not_cured = Some(MANIFEST_IS_WRONG.into());
     }
@@ -185,13 +190,15 @@ fn applier(to: &str, entries: &Entries) -> Result<String, String> {
 }
 
 impl ManifestApply<'_> {
-    fn diagnose(&self, mut diagnosis: Diagnosis, probe: &Probe<&Value>) -> Result<Diagnosis, Need> {
+    fn diagnose(&self, mut diagnosis: Diagnosis, probed: &Probed<'_>) -> Result<Diagnosis, Need> {
         let kind = self.trial.kind;
         let evidence = self.trial.evidence;
         let predecessors = predecessors(self.entries, self.applier, &kind.as_stored(&self.sent.fields), kind);
         let mut found = Vec::new();
-        match probe {
+        match &probed.probe {
             Probe::Passed(_) => {}
+            // It fails before any field is looked at.
+            Probe::Rejected(_) if probed.prediction.refusal.is_some() => {}
             Probe::NotMade(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
             Probe::Rejected(_) => match checked(self.clashes(&predecessors))? {
                 Checked::Done(clashes) => found = clashes,

@@ -12,6 +12,8 @@ mod settled;
 mod snapshot;
 mod summary;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod unmatched;
 
 pub use alike::Alike;

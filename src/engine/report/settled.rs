@@ -10,6 +10,7 @@ use crate::{
         text::{clip, count, printable, some_of},
     },
     migration::{follow::Aftermath, plan::still_conflicts},
+    tools::HOW_TO_CAUSE_AN_APPLY,
 };
 
 const NOTHING_LEFT: &str = "Nothing is left to write or to await, so the migration can be deleted.";
@@ -107,9 +108,7 @@ fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
     let conflicts = conflicts.unwrap_or_default();
     let blind = if blind > 0 { format!(" For {blind} of them there is no forecast.") } else { String::new() };
     format!(
-        "The next apply by {} is awaited for {}.{blind}{conflicts} Apply or sync once to bring it about. Flux and Argo CD apply only \
-         when they see a difference, and an apply that sends all that was inherited may leave no trace: then change \
-         something, such as an annotation, in the manifests.",
+        "The next apply by {} is awaited for {}.{blind}{conflicts} {HOW_TO_CAUSE_AN_APPLY}",
         some_of(managers, 3),
         count(objects, "object")
     )

@@ -75,7 +75,7 @@ async fn plan_once<T: Task, R>(
         };
         let answer = match cluster.answer(resource, &evidence.object().metadata, &need).await {
             // The object fails, but someone who may only read still gets its forecast.
-            Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::Refused(failure(&error)),
+            Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::NotAllowed(failure(&error)),
             Err(error @ (ApiError::Server(_) | ApiError::Network(_)))
                 if plan.is_judgement() && matches!(need, Need::Probe(..)) && work.job.tries >= QUIET_TRIES =>
             {

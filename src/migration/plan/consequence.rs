@@ -48,7 +48,7 @@ impl Preview {
             ManifestUnchecked => matches!(self.manifest_check(), Some(Check::NotMade(_))),
             CuresManifest => {
                 let failed = before.is_some_and(|before| before.rejected.is_some() || !before.conflicts.is_empty());
-                failed && !self.has(ManifestFails)
+                failed && self.manifest_check() == Some(Check::Passed)
             }
             BreaksManifest => self.has(Rejected) && before.is_some_and(|before| before.rejected.is_none()),
             RemovesFields => self.effects.iter().flatten().any(|effect| !effect.is_harmless()),

@@ -11,6 +11,8 @@
 mod approval;
 mod consequence;
 mod decision;
+#[cfg(test)]
+mod forecast_tests;
 mod forecasts;
 mod judgement;
 mod migrate;
@@ -80,11 +82,11 @@ pub trait Plan: Send + Sync {
     }
 
     fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
-        match (evidence.refusal(), self.check(kind, evidence)) {
+        match (evidence.not_allowed(), self.check(kind, evidence)) {
             // A judgement says by itself what it could not check.
             (None, decision) | (_, decision @ Ok(Decision::Judged(..))) => decision,
             // A check that could not run is no pass.
-            (Some(refusal), _) => Ok(Decision::Leave(State::Failed(refusal.clone().into()), Recheck::Retry)),
+            (Some(not_allowed), _) => Ok(Decision::Leave(State::Failed(not_allowed.clone().into()), Recheck::Retry)),
         }
     }
 

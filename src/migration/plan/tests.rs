@@ -86,7 +86,7 @@ impl Server {
         let mut result = object.clone();
         match (self, need) {
             (Self::Forbids, Need::Probe(..) | Need::DryRun(_)) => {
-                Answer::Refused(Notice::new(ObjectReason::Forbidden, "no"))
+                Answer::NotAllowed(Notice::new(ObjectReason::Forbidden, "no"))
             }
             (_, Need::Object(_)) => Answer::Object(parse(object, true)),
             (_, Need::StoredSize) => Answer::StoredSize(1000),

@@ -1,7 +1,11 @@
 use serde_json::{Value, json};
 
 use super::{losses::Loss, put_back::put_back};
-use crate::ssa::{Element, Path};
+use crate::{
+    fixtures::{Story, config_map},
+    migration::plan::Plan,
+    ssa::{Element, Path, fieldset::tests::texts},
+};
 
 #[test]
 fn items_come_back_in_their_old_order_whichever_goes_first() {
@@ -27,5 +31,34 @@ fn items_come_back_in_their_old_order_whichever_goes_first() {
             put_back(&mut object, &Loss { path, saved: list(&names).into(), displaces: Vec::new() });
         }
         assert_eq!(object, list(&names));
+    }
+}
+
+#[test]
+fn what_the_apply_removed_comes_back_unless_someone_has_set_it_since() {
+    let before = Story::created_by("old", config_map("keep a b")).applied_by("app", config_map("keep"));
+    let migration = before.plan(&json!({"backup": "Values"}), None);
+    let backups = Vec::from_iter(before.ask(|evidence| migration.commit(before.kind, evidence)).1.backup);
+    let migrated = Story { entries: migration.proposed().unwrap().0.after.clone(), ..before };
+    let pruned = migrated.clone().applied_by("app", config_map("keep"));
+    for (story, wanted, restored, not_restored) in [
+        (&migrated, None, "", ""),
+        (&pruned, None, ".data.a .data.b", ""),
+        (&pruned, Some(".data.b"), ".data.b", ""),
+        (&pruned.clone().updated_by("editor", config_map("a=2")), None, ".data.b", "SetSince .data.a"),
+        (&pruned.clone().updated_by("editor", config_map("a")), None, ".data.b", ""),
+    ] {
+        let wanted = Vec::from_iter(wanted.map(|path| path.parse().unwrap()));
+
+        let restoration = story.ask(|evidence| super::plan(story.kind, &backups, &wanted, evidence));
+
+        let missed: Vec<_> =
+            restoration.not_restored.iter().map(|one| format!("{} {}", one.reason, one.path)).collect();
+        assert_eq!(
+            [texts(restoration.restored).join(" "), missed.join(" ")],
+            [restored, not_restored],
+            "{}",
+            story.values
+        );
     }
 }

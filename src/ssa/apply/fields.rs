@@ -1,5 +1,7 @@
 //! The fields that an apply of a value owns, and those that a live object has.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use super::merge::{counterparts, keyed};
@@ -19,9 +21,11 @@ pub fn ownable_fields(kind: &KindModel, api_version: &str, object: &Value) -> Op
 
 /// Without what the server keeps out of the entries of the resource itself.
 pub(super) fn ownable(kind: &KindModel, fields: &FieldSet) -> FieldSet {
-    let metadata = SERVERS_METADATA.iter().chain(&IDENTITY).map(|name| Path::of_fields(&["metadata", name]));
-    let top = ["apiVersion", "kind", "metadata"].map(|name| Path::of_fields(&[name]));
-    kind.within_reach(fields, "").difference(&metadata.chain(top).collect())
+    static NEVER_OWNED: LazyLock<FieldSet> = LazyLock::new(|| {
+        let metadata = SERVERS_METADATA.iter().chain(&IDENTITY).map(|name| Path::of_fields(&["metadata", name]));
+        metadata.chain(["apiVersion", "kind", "metadata"].map(|name| Path::of_fields(&[name]))).collect()
+    });
+    kind.within_reach(fields, "").difference(&NEVER_OWNED)
 }
 
 /// Takes out of a manifest what `ownable` takes out of a set.

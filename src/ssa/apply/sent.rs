@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A manifest that the schema accepts.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sent {
     pub api_version: String,
     /// Without what no one can own.
@@ -54,7 +54,7 @@ impl Sent {
 
     /// Also sends these fields, with values that are not known. They are taken to stay as they are.
     pub fn also_owning(self, fields: &FieldSet) -> Self {
-        Self { fields: self.fields.union(fields), ..self }
+        if fields.is_empty() { self } else { Self { fields: self.fields.union(fields), ..self } }
     }
 
     /// Whether it may be applied to the object that has this UID and resourceVersion. The server checks that apart from

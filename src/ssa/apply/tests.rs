@@ -1,4 +1,4 @@
-//! The rules one at a time. `tests/cluster/differential.rs` compares them all together with the server.
+//! The rules one at a time. `tests/cluster/model` compares them all together with the server.
 
 use serde_json::{Value, json};
 

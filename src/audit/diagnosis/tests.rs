@@ -1,0 +1,60 @@
+//! What a diagnosis finds and suggests, from a real schema.
+
+use serde_json::{Value, json};
+
+use super::diagnose;
+use crate::fixtures::{Story, config_map, deployment, short};
+
+/// What fails, each leftover with its fate, and the legacy managers of the cure.
+fn diagnosed(story: &Story, manifest: &Value) -> String {
+    let manifests = story.manifests(manifest);
+    let diagnosis = story.ask(|evidence| diagnose(story.kind, &manifests, "app", evidence));
+    let mut words = Vec::from_iter(diagnosis.rejected.iter().map(|_| "rejected".to_owned()));
+    words.extend(
+        diagnosis.conflicts.iter().map(|one| format!("conflicts with {} on {}", one.manager, short(&one.path))),
+    );
+    words.extend(
+        diagnosis.leftovers.iter().map(|left| format!("{} {}", short(&left.path), json!(left.fate).as_str().unwrap())),
+    );
+    for legacy in diagnosis.curable.iter().flat_map(|curable| curable.cure.spec("app").legacy_managers) {
+        let what = if legacy.paths.is_empty() { "all".into() } else { short(legacy.paths.join(" ")) };
+        words.push(format!("move {what} of {}", legacy.name));
+    }
+    words.extend(diagnosis.not_cured.map(|why| format!("not cured: {why}")));
+    words.join(", ")
+}
+
+#[test]
+fn a_predecessor_is_adopted_whole_and_anyone_else_gives_up_only_what_is_in_the_way() {
+    let helm = Story::created_by("helm", config_map("a b c stale"));
+    let applied = Story::created_by("app", config_map("")).applied_by("app", config_map("a b c"));
+    let applied =
+        Story { entries: applied.entries.iter().filter(|entry| entry.is_apply()).cloned().collect(), ..applied };
+    let edited = applied.clone().updated_by("tuner", config_map("a=2 extra"));
+    let probe = |handler: Value| deployment(json!({"replicas": 1}), json!({"image": "a", "livenessProbe": handler}));
+    let exec = Story::created_by("helm", probe(json!({"exec": {"command": ["x"]}})));
+    let mut export = config_map("a b c");
+    export["metadata"]["uid"] = json!("another");
+    for (story, manifest, expected) in [
+        (&applied, config_map("a b=2"), ""),
+        (&helm, config_map("a b c"), ".data.stale Goes, move all of helm"),
+        (&helm, config_map("a=2 b c stale"), "conflicts with helm on .data.a, move all of helm"),
+        (&edited, config_map("a b c"), "conflicts with tuner on .data.a, .data.extra Stays, move .data.a of tuner"),
+        (&edited, config_map("a=2 b c"), ".data.extra Stays"),
+        (&exec, probe(json!({"grpc": {"port": 1}})), "rejected, app.livenessProbe.exec Clashes, move all of helm"),
+        (&applied, export, "rejected, not cured: no migration cures a manifest"),
+    ] {
+        assert_eq!(diagnosed(story, &manifest), expected, "{manifest}");
+    }
+}
+
+#[test]
+fn a_manifest_at_a_version_that_is_not_served_is_unchecked() {
+    let story = Story::created_by("app", config_map("a"));
+    let mut manifest = config_map("a");
+    manifest["apiVersion"] = json!("v1beta1");
+
+    let diagnosis = story.ask(|evidence| diagnose(story.kind, &story.manifests(&manifest), "app", evidence));
+
+    assert_eq!(diagnosis.unchecked, ["the manifest as it is, since the server does not serve v1beta1"]);
+}
