@@ -24,7 +24,7 @@ mod survey;
 pub use diagnosis::{CurableObject, Diagnosis, Fate, LeftBehind, diagnose};
 pub use draft::Suggestion;
 pub use explanation::{Explanation, ObjectNote, explain};
-pub use findings::{Concern, Finding, KindSurvey, PathCount};
+pub use findings::{Concern, Finding, KindNote, KindSurvey, PathCount};
 pub use fix::Fix;
 pub use grouping::{LiveObjects, fewest_migrations};
 pub use next_step::NextStep;

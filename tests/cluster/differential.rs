@@ -230,7 +230,7 @@ fn on_deployments() {
     new["env"] = json!([{"name": "C", "value": "x"}, {"name": "B", "value": "x"}, {"name": "A", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}]);
     next_pod["initContainers"].as_array_mut().unwrap().push(container("new"));
     next["spec"]["strategy"] = json!({"type": "Recreate"});
-    assert!(compare(&Cluster::shared(), &Kind { base: &deployment, past, next }, 14, 20_000) >= 48);
+    assert!(compare(&Cluster::shared(), &Kind { base: &deployment, past, next }, 42, 20_000) >= 150);
 }
 
 #[test]

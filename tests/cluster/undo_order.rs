@@ -156,7 +156,7 @@ fn after_reverts_in_random_order_no_unchanged_apply_takes_more_than_with_no_migr
     let cluster = Cluster::shared();
     let mut written = 0;
     let mut held = 0;
-    for round in 0..std::env::var("UNDO_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap()) {
+    for round in 0..std::env::var("UNDO_ROUNDS").map_or(8, |rounds| rounds.parse().unwrap()) {
         let rng = &mut Rng::with_seed(round);
         let mut objects: Vec<_> =
             (0..12).map(|number| Twins::new(&cluster, rng, &format!("r{round}-{number}"))).collect();

@@ -80,7 +80,7 @@ fn suggest(applies: &ManifestAudit, to: &str, manifests: &Arc<Manifests>, format
         for what in diagnosis.unchecked.iter() {
             output::note(&format!("warning: {name}: not checked: {what}."));
         }
-        for why in diagnosis.not_cured.iter() {
+        if let Some(why) = &diagnosis.not_cured {
             output::note(&format!("warning: {name}: not cured: {why}."));
         }
         for (leftover, fix) in diagnosis.leftovers.iter().filter_map(|left| Some((left, left.fix.as_ref()?))) {

@@ -95,7 +95,7 @@ fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagno
         });
         for leftover in leftovers.iter().take(PATHS_SHOWN) {
             page.plain(format!("      {}", describe(leftover)));
-            for fix in leftover.fix.iter() {
+            if let Some(fix) = &leftover.fix {
                 page.line(DIM, format!("        {fix}"));
             }
         }
@@ -103,7 +103,7 @@ fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagno
             page.plain(format!("      ... and {} more; -o json shows all", leftovers.len() - PATHS_SHOWN));
         }
     }
-    for why in diagnosis.not_cured.iter() {
+    if let Some(why) = &diagnosis.not_cured {
         page.line(RED, format!("    No suggestion cures this: {why}."));
     }
     for what in diagnosis.unchecked.iter() {

@@ -4,7 +4,7 @@ use kube::core::Selector;
 
 use super::{kinds_table, note_skipped, print_suggestions};
 use crate::{
-    audit::{self, Audited, KindSurvey, NextStep},
+    audit::{self, Audited, KindNote, KindSurvey, NextStep},
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -45,13 +45,10 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
 
 /// A note gets no migration, so it goes to standard error with its next step.
 pub fn suggest(kinds: &[KindSurvey], audited: Audited<'_>, format: Format, next: &NextStep) -> Result<(), Error> {
-    for (kind, note) in kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (&kind.id, note))) {
-        output::note(&format!(
-            "note: {kind}, {}: {}. {}",
-            count(note.objects, "object"),
-            note.note.subject(),
-            note.note.advice()
-        ));
+    for (kind, KindNote { note, objects, .. }) in
+        kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (&kind.id, note)))
+    {
+        output::note(&format!("note: {kind}, {}: {}. {}", count(*objects, "object"), note.subject(), note.advice()));
     }
     let suggestions = audit::suggest(kinds, audited, next, output::note);
     if suggestions.is_empty() {
