@@ -86,7 +86,7 @@ impl Pass {
             run.stop();
             finished.unwrap_or_else(|| run.progress())
         };
-        let (Progress { reason, message, hint, caveats, unread_journals, notes, is_blocked, .. }, ended) =
+        let (Progress { reason, message, hint, caveats: warnings, unread_journals, notes, is_blocked, .. }, ended) =
             tokio::join!(follow, work);
         self.interrupted.run_until_cancelled(ended.compact_if_due()).await;
         let error = match reason {
@@ -100,7 +100,6 @@ impl Pass {
         let (Progress { summary, written, .. }, rows) = ended.report();
         let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
         let source = ReadFrom::Cluster { unread_journals, unread_migrations };
-        let warnings = caveats;
         let nothing_checked = migration.nothing_checked(summary).filter(|_| error.is_none());
         PassResult { migration, tense, summary, written, rows, hint, warnings, notes, source, nothing_checked, error }
     }

@@ -119,6 +119,7 @@ impl Document {
                 if old.edition.schema_hash != edition.schema_hash {
                     old.accepted
                 } else {
+                    // An edit of something else, such as a webhook's certificate, does not end the wait.
                     old.outdated.filter(|_| old.accepted.is_none())
                 }
             });

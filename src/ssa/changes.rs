@@ -66,6 +66,7 @@ impl Walk<'_> {
         let (Some(old), Some(new)) = (parts(node, before), parts(node, after)) else {
             return self.note(path, !before.is_null(), !after.is_null());
         };
+        // A struct or an item that comes or goes is one change, unless an excepted path leads into it.
         let is_collection = before.is_array() || after.is_array() || self.schema.is_map(path);
         let comes_or_goes = before.is_null() || after.is_null();
         if comes_or_goes && !is_collection && self.except.at(path).is_empty() {

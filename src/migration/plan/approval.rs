@@ -70,8 +70,9 @@ pub(super) fn expected(
         |wanted| real().filter(|Effect { effect, .. }| *effect == wanted).map(|effect| effect.path.clone()).collect();
     let roots = own.roots().chain(forecasts.joint.iter().flat_map(|joint| joint.ours.roots()));
     let accepts = [DeletesForeignFields, DeletesMostFields].into_iter().any(|hold| migration.rules.accepts(hold));
-    // Only where the values are at hand, since no hold depends on it.
-    let trial = Trial::new(kind, own.api_version(kind), evidence).ok().flatten().filter(|_| own.has_manifest());
+    // Only where the object is at hand, since no hold depends on it. A trial parses its values, so the manifest comes first.
+    let trial =
+        if own.has_manifest() { Trial::new(kind, own.api_version(kind), evidence).ok().flatten() } else { None };
     let conflicts = trial.into_iter().flat_map(|trial| own.predict(&trial).conflicts);
     Ok(Some(Expected {
         conflicts: conflicts.map(|conflict| conflict.path).collect(),

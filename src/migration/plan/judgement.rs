@@ -21,7 +21,7 @@ pub struct Judgement {
 }
 
 struct Apply {
-    entries: Entries,
+    unchanged: Rewrite,
     sender: Sender,
     manifest_version: String,
 }
@@ -75,7 +75,7 @@ impl Apply {
         if let Some(entry) = entries.at_lost_version(kind) {
             return Err(Check::Failed(Refusal::lost_version(entry).to_string()));
         }
-        let unchanged = Rewrite { before: entries.clone(), after: entries.clone() };
+        let unchanged = Rewrite { before: entries.clone(), after: entries };
         let (Some(sender), Some(manifest)) =
             (sender(migration, kind, object, &unchanged), migration.manifest(kind, object))
         else {
@@ -84,13 +84,12 @@ impl Apply {
         if sender.managers.is_empty() {
             return Err(Check::NotMade("no target has applied it, and spec.targetManager does not name one".into()));
         }
-        Ok(Self { entries, sender, manifest_version: manifest.api_version.clone() })
+        Ok(Self { unchanged, sender, manifest_version: manifest.api_version.clone() })
     }
 
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
-        let unchanged = Rewrite { before: self.entries.clone(), after: self.entries.clone() };
-        let forecast = Forecast::new(&unchanged, kind, Some(&self.sender));
-        next_apply::preview(kind, (&unchanged, &forecast), Some(&self.manifest_version), evidence)
+        let forecast = Forecast::new(&self.unchanged, kind, Some(&self.sender));
+        next_apply::preview(kind, (&self.unchanged, &forecast), Some(&self.manifest_version), evidence)
     }
 }
 

@@ -106,15 +106,13 @@ impl Plan for MigrationPlan {
         if !migration.spec.preflight || evidence.combined().is_some() {
             return None;
         }
-        let live = evidence.values(kind, &kind.api_version).ok()??;
-        match need {
+        let probe = match need {
             // Where no hold has needed a probe, the forecast for the journal may.
-            Need::DryRun(_) => {
-                let later = approval::expected(migration, kind, &proposal.forecasts, evidence).err()?;
-                Combined::new(kind, &later, live, &proposal.entries)
-            }
-            _ => Combined::new(kind, need, live, &proposal.entries),
-        }
+            Need::DryRun(_) => &approval::expected(migration, kind, &proposal.forecasts, evidence).err()?,
+            _ => need,
+        };
+        let live = evidence.values(kind, &kind.api_version).ok()??;
+        Combined::new(kind, probe, live, &proposal.entries)
     }
 
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
@@ -166,7 +164,7 @@ impl Proposal {
     /// `None` if none is asked for or needed, or there is no server to read the values from.
     fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
         let spec = &self.planner.migration.spec;
-        let level = self.planner.migration.spec.backup;
+        let level = spec.backup;
         if level == BackupLevel::None {
             return Ok(None);
         }

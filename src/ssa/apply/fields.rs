@@ -11,6 +11,9 @@ use crate::ssa::{Element, FieldSet, KindModel, Node, Parts, Path};
 pub const SERVERS_METADATA: [&str; 3] = ["creationTimestamp", "generation", "selfLink"];
 /// The metadata that tells which object is meant, and in which state.
 const IDENTITY: [&str; 5] = ["name", "namespace", "uid", "resourceVersion", "managedFields"];
+/// Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
+pub(super) static ALWAYS_SENT: LazyLock<FieldSet> =
+    LazyLock::new(|| FieldSet::from_iter([Path::of_fields(&["metadata", "name"])]));
 
 /// What an apply to the resource itself could own in a live object at `api_version`. `None` with no schema.
 pub fn ownable_fields(kind: &KindModel, api_version: &str, object: &Value) -> Option<FieldSet> {

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::ssa::{Element, FieldSet, Node, Parts, Path, Schema};
+use super::fields::ALWAYS_SENT;
+use crate::ssa::{Element, FieldSet, Node, Parts, Schema};
 
 /// The paths of the applier's entry, `last`, that go with all that is in them. `staying` is what it sends now,
 /// together with every other entry.
 pub fn pruned(schema: &Schema, last: &FieldSet, staying: &FieldSet) -> FieldSet {
-    // Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
-    let staying = staying.union(&FieldSet::from_iter([Path::of_fields(&["metadata", "name"])]));
+    let staying = staying.union(&ALWAYS_SENT);
     let [last, staying] = [last, &staying].map(|set| schema.with_named_ancestors(&schema.fold(set)));
     walk(schema.root(), &last, &staying, Step::Untouched)
 }

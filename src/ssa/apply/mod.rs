@@ -100,7 +100,7 @@ pub fn apply(
 impl Entries {
     /// The server first fits the entries to the present schema, and drops those at a version that it no longer has. If
     /// there are none at all, it gives every field to `before-first-apply`. `live` is the object at `api_version`.
-    pub fn as_an_apply_finds_them(&self, kind: &KindModel, api_version: &str, live: &Value) -> Self {
+    fn as_an_apply_finds_them(&self, kind: &KindModel, api_version: &str, live: &Value) -> Self {
         if self.is_empty() {
             return Self::from_iter([Entry::before_first_apply(kind, api_version, live)]);
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::fields::field_set;
-use crate::ssa::{Element, Entries, Entry, FieldSet, Layout, Node, Path, Schema};
+use super::fields::{ALWAYS_SENT, field_set};
+use crate::ssa::{Element, Entries, Entry, FieldSet, Layout, Node, Schema};
 
 /// `last` is the applier's entry before this apply, and `entries` have its new one, which is at `api_version`.
 ///
@@ -21,12 +21,10 @@ pub fn prune(schema: &Schema, merged: &Value, last: &Entry, entries: &Entries, a
     let present = fields_of(merged);
     let had = schema.with_named_ancestors(&last.fields);
 
-    // Every apply sends the name, though no entry says so. That keeps `.metadata` from being pruned.
-    let name = FieldSet::from_iter([Path::of_fields(&["metadata", "name"])]);
     let owned = entries.iter().map(|entry| (entry.api_version.as_str(), &entry.fields));
     // The server goes through the versions one by one, and starts with that of the last entry.
     let mut by_version = BTreeMap::<_, FieldSet>::new();
-    for (version, fields) in owned.chain([(api_version, &name)]) {
+    for (version, fields) in owned.chain([(api_version, &*ALWAYS_SENT)]) {
         let all = by_version.entry((version != last.api_version, version)).or_default();
         *all = all.union(fields);
     }

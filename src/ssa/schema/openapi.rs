@@ -190,7 +190,7 @@ impl<'a> Reducer<'a> {
             Some("object") | None => self.object(definition),
             Some("integer" | "number") => Some(Shape::Scalar(Scalar::Number)),
             Some("boolean") => Some(Shape::Scalar(Scalar::Boolean)),
-            // An apply removes any scalar for a string that has a format, such as int-or-string.
+            // An apply accepts any scalar for a string that has a format, such as int-or-string.
             Some(_) if definition.format.as_ref().is_some_and(|format| format != "byte") => {
                 Some(Shape::Scalar(Scalar::Any))
             }
