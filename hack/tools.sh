@@ -13,9 +13,10 @@ case "${1:-}" in
   shellcheck) specs=(shellcheck==0.11.0) ;;
   actionlint) specs=(actionlint==1.7.12) ;;
   lua) specs=(lua==5.4.8) ;;
+  flux) specs=(flux==2.8.8) ;;
   kubelet) specs=(kubernetes-node==1.34.3) ;;
   *)
-    echo "usage: $0 kubernetes-1.34.3|kubernetes-1.29.4|helm-3|helm-4|prometheus|shellcheck|actionlint|lua|kubelet" >&2
+    echo "usage: $0 kubernetes-1.34.3|kubernetes-1.29.4|helm-3|helm-4|prometheus|shellcheck|actionlint|lua|flux|kubelet" >&2
     exit 2
     ;;
 esac
