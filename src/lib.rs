@@ -8,6 +8,7 @@ mod audit;
 mod cli;
 mod cluster;
 mod common;
+mod diff;
 mod engine;
 #[cfg(test)]
 mod fixtures;

@@ -24,8 +24,8 @@ pub use spec::{
 pub use status::{Counts, Problem, Removal, Status, TargetStatus};
 pub use validate::{InvalidSpec, is_object_name, parse_pattern};
 
-/// Set to `"true"` on an object to have it left alone.
-pub const SKIP_ANNOTATION: &str = "ssa-migrator.io/skip";
+pub use crate::tools::SKIP_ANNOTATION;
+
 /// Marks the ConfigMaps that hold a journal.
 pub const JOURNAL_LABEL: &str = "ssa-migrator.io/journal";
 /// Marks the Secrets that hold backups, and is their type.

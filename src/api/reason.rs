@@ -18,6 +18,7 @@ pub enum ObjectReason {
     DeletesForeignFields,
     DeletesMostFields,
     UnapprovedRemoval,
+    UnapprovedOverwrite,
     TooLarge,
     ChangesObject,
     LaterMigration,
@@ -47,7 +48,7 @@ impl ObjectReason {
         Self::KindStopped,
         Self::UnreadableRecord,
     ];
-    pub const HOLDS: [Self; 14] = [
+    pub const HOLDS: [Self; 15] = [
         Self::Unreadable,
         Self::InvalidManifest,
         Self::StaleVersion,
@@ -58,11 +59,16 @@ impl ObjectReason {
         Self::DeletesForeignFields,
         Self::DeletesMostFields,
         Self::UnapprovedRemoval,
+        Self::UnapprovedOverwrite,
         Self::TooLarge,
         Self::ChangesObject,
         Self::LaterMigration,
         Self::TooManyEntries,
     ];
+
+    pub fn awaits_approval(self) -> bool {
+        matches!(self, Self::UnapprovedRemoval | Self::UnapprovedOverwrite)
+    }
 
     /// Whether `spec.accept` can lift such a hold.
     pub fn can_be_accepted(self) -> bool {

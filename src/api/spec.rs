@@ -9,7 +9,10 @@ use super::{
     LabelSelector, Status,
     crd::{legacy_manager_rules, spec_rules},
 };
-use crate::ssa::{Operation, STATUS};
+use crate::{
+    ssa::{Operation, STATUS},
+    tools::{ToolChoice, ToolName},
+};
 
 /// Which objects to migrate, from which managers, and to whom.
 #[derive(Clone, Debug, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
@@ -54,6 +57,15 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 32))]
     pub manifests: Option<Vec<ManifestSource>>,
+    /// The program that applies the manifests, where `targetManager` doesn't tell. It decides what is added to them,
+    /// which objects are skipped, whether the apply is forced, and which entries the tool takes by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolName>,
+
+    /// The manifests are applied with force, so they overwrite where they would conflict. Flux and Argo CD always force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub force_conflicts: Option<bool>,
+
     /// Hand over to a different name only where that manager has applied to the same subresource, or has a manifest; other
     /// objects wait. False migrates ahead of the first apply, with no forecast of what that apply removes.
     #[serde(default = "yes")]
@@ -78,11 +90,18 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024), inner(length(min = 2, max = 1024)))]
     pub allow_removals: Option<Vec<String>>,
+    /// Paths at which the target's next apply may replace a value that a person, a controller or an unknown manager has
+    /// set. If this is given, even empty, an object is held as UnapprovedOverwrite if that apply would replace any other,
+    /// or if it has no manifest to tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024), inner(length(min = 2, max = 1024)))]
+    pub allow_overwrites: Option<Vec<String>>,
+
     /// Write at most this many objects in all, as a canary. The rest wait until it is raised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub max_objects: Option<i64>,
-    /// Values stores what the target inherits in Secrets in the state namespace before each write, for `ssa-migrator
+    /// Values stores what the target inherits or will overwrite in Secrets in the state namespace before each write, for `ssa-migrator
     /// restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
     #[serde(default)]
     pub backup: BackupLevel,
@@ -218,6 +237,10 @@ pub enum BackupLevel {
 pub const MAIN: &str = "main";
 
 impl Spec {
+    pub fn tool_choice(&self) -> ToolChoice {
+        ToolChoice { tool: self.tool, force_conflicts: self.force_conflicts == Some(true) }
+    }
+
     /// A revert takes its objects from the journal, so it needs no target and no manager.
     pub fn revert(accept: Vec<Acceptable>) -> Self {
         Self {
@@ -228,11 +251,14 @@ impl Spec {
             adopt_unowned: None,
             target_manager: None,
             manifests: None,
+            tool: None,
+            force_conflicts: None,
             require_target_applied: true,
             keep: Vec::new(),
             min_age: no_age(),
             stale_versions: StaleVersions::Hold,
             allow_removals: None,
+            allow_overwrites: None,
             max_objects: None,
             backup: BackupLevel::None,
             accept,

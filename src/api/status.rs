@@ -104,7 +104,8 @@ pub struct Removal {
     pub kind: String,
     /// The path, as `keep` and `allowRemovals` take it.
     pub path: String,
-    /// Removed, or Changed where the server would put another value in its place.
+    /// Removed; Changed where a default or a smaller value takes its place; or Overwritten where the apply replaces
+    /// a value that someone else has set.
     pub effect: String,
     /// How many objects.
     pub objects: i64,

@@ -87,7 +87,8 @@ impl Spec {
         self.keep_patterns()?;
         self.unowned_patterns()?;
         self.legacy_patterns()?;
-        self.allowed_patterns()?;
+        self.removal_patterns()?;
+        self.overwrite_patterns()?;
         self.min_age().map(drop)
     }
 
@@ -99,7 +100,11 @@ impl Spec {
         patterns(self.adopt_unowned.as_deref().unwrap_or_default(), "adoptUnowned")
     }
 
-    pub fn allowed_patterns(&self) -> Result<Option<Vec<Pattern>>, InvalidSpec> {
+    pub fn overwrite_patterns(&self) -> Result<Option<Vec<Pattern>>, InvalidSpec> {
+        self.allow_overwrites.as_ref().map(|paths| patterns(paths, "allowOverwrites")).transpose()
+    }
+
+    pub fn removal_patterns(&self) -> Result<Option<Vec<Pattern>>, InvalidSpec> {
         self.allow_removals.as_ref().map(|paths| patterns(paths, "allowRemovals")).transpose()
     }
 

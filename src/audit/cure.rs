@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    To,
     draft::{ShortLegacy, ShortSpec, ShortTarget},
     findings::EntryName,
 };
@@ -91,15 +92,19 @@ impl Cure {
         }
     }
 
+    pub(super) fn spec_for(&self, to: To<'_>) -> ShortSpec {
+        ShortSpec { tool: to.tool.tool, force_conflicts: to.tool.force_conflicts, ..self.spec(to.manager) }
+    }
+
     /// Tries the cure on objects of these kinds as `plan` would, but for the dry run of the write itself.
     pub(super) fn planner(
         &self,
         kinds: impl IntoIterator<Item = GroupKind>,
-        target: &str,
+        to: To<'_>,
         manifests: &Arc<Manifests>,
     ) -> Result<Arc<Planner>, InvalidSpec> {
         let targets = kinds.into_iter().map(|id| ShortTarget::new(id, Vec::new())).collect();
-        let mut spec = ShortSpec { targets, ..self.spec(target) }.read()?;
+        let mut spec = ShortSpec { targets, ..self.spec_for(to) }.read()?;
         spec.preflight = false;
         let migration = Migration::new("suggestion", spec)?.with_manifests(manifests.clone()).into();
         Ok(Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal: |_, _| true }.into())

@@ -10,6 +10,7 @@ use crate::{
     common::text::printable,
     object::GroupKind,
     ssa::Operation,
+    tools::ToolName,
 };
 
 pub struct Suggestion {
@@ -46,6 +47,10 @@ pub(super) struct ShortSpec {
     pub adopt_unowned: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_manager: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolName>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub force_conflicts: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keep: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    CurableObject,
+    CurableObject, To,
     cure::Cure,
     cure_comment::comment,
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
@@ -32,14 +32,14 @@ struct Group<'a> {
 }
 
 struct Grouping<'a> {
-    to: &'a str,
+    to: To<'a>,
     manifests: &'a Arc<Manifests>,
     live: &'a LiveObjects,
 }
 
 pub fn fewest_migrations(
     objects: &[&CurableObject],
-    to: &str,
+    to: To<'_>,
     manifests: &Arc<Manifests>,
     live: &LiveObjects,
 ) -> Vec<Suggestion> {
@@ -108,7 +108,7 @@ impl Group<'_> {
         (targets.collect(), namespaces)
     }
 
-    fn draft(&self, to: &str) -> Draft {
+    fn draft(&self, to: To<'_>) -> Draft {
         let (targets, namespaces) = self.scope();
         let place = namespaces
             .first()
@@ -116,9 +116,9 @@ impl Group<'_> {
             .or(self.objects.first().map(|first| &first.object.metadata.name));
         let place = slug(place.map_or("", String::as_str));
         Draft {
-            name: format!("{place}-to-{}", slug(to)),
-            evidence: comment(&self.objects, to),
-            spec: ShortSpec { targets, namespaces, ..self.cure.spec(to) },
+            name: format!("{place}-to-{}", slug(to.manager)),
+            evidence: comment(&self.objects, to.manager),
+            spec: ShortSpec { targets, namespaces, ..self.cure.spec_for(to) },
         }
     }
 }

@@ -14,14 +14,14 @@ mod explanation;
 mod findings;
 mod fix;
 mod grouping;
-mod leftovers;
+pub mod leftovers;
 mod next_step;
 mod notes;
 mod shadow;
 mod suggest;
 mod survey;
 
-pub use diagnosis::{CurableObject, Diagnosis, Fate, LeftBehind, diagnose};
+pub use diagnosis::{CurableObject, Diagnosis, Fate, LeftBehind, To, diagnose};
 pub use draft::Suggestion;
 pub use explanation::{Explanation, ObjectNote, explain};
 pub use findings::{Concern, Finding, KindNote, KindSurvey, PathCount};

@@ -2,6 +2,7 @@
 
 use std::path::{Path as FilePath, PathBuf};
 
+use crate::tools::ToolChoice;
 use crate::{
     common::text::quoted,
     object::{GroupKind, ObjectKey},
@@ -31,6 +32,11 @@ impl NextStep {
 
     pub fn with_switch(self, name: &str) -> Self {
         Self { flags: format!("{} --{name}", self.flags) }
+    }
+
+    pub fn with_tool(mut self, choice: ToolChoice) -> Self {
+        self.flags.extend(choice.tool.map(|tool| flag("tool", &tool.to_string())));
+        if choice.force_conflicts { self.with_switch("force-conflicts") } else { self }
     }
 
     pub fn audit(&self, kind: &GroupKind, object: &ObjectKey) -> String {

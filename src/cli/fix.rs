@@ -24,6 +24,7 @@ use crate::{
 
 pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
     output::start_logging(&args.writing, LevelFilter::WARN);
+    args.tool.require_manifests(!args.manifests.is_empty())?;
     let cluster = Cluster::connect(connection).await?;
     let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
     let next = args.writing.access.state.next_step(connection);
@@ -64,9 +65,12 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
                 .rows
                 .first()
                 .filter(|row| !args.no_backup && row.preview.as_deref().is_some_and(|preview| !preview.lacks_backup));
+            let previews = planned.rows.iter().filter_map(|row| row.preview.as_deref());
+            let overwrites = previews.flat_map(|preview| preview.losses()).any(|change| change.is_replaced_by_apply());
+            let restore = if overwrites { next.clone().with_switch("overwritten") } else { next.clone() };
             let undo = Undo {
                 undo: next.revert(&migration.name),
-                restore: saved.map(|row| next.restore(&migration.name, &row.group_kind(), &row.key)),
+                restore: saved.map(|row| restore.restore(&migration.name, &row.group_kind(), &row.key)),
             };
             report::show_fix(planned, &done, &undo, &args.results)
         }
@@ -93,7 +97,9 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
         _ => BackupLevel::Values,
     };
     let spec = fix.spec().map(|spec| Spec { accept: args.accept.clone(), backup, ..spec });
-    let migration = spec.and_then(|spec| Migration::new(&fix.name, spec)).map_err(|error| refuse(error.to_string()))?;
+    let mut migration =
+        spec.and_then(|spec| Migration::new(&fix.name, spec)).map_err(|error| refuse(error.to_string()))?;
+    migration.choose_tool(args.tool.choice());
     match manifests {
         _ if object.metadata.is_skipped() => {
             Err(refuse(format!("it is annotated {}; remove that first", SKIP_ANNOTATION)))

@@ -69,6 +69,9 @@ impl Danger {
         match (&outcome.source, &outcome.nothing_checked) {
             (_, Some(nothing)) => Some(nothing.clone()),
             (ReadFrom::Dump, _) => Some("nothing was checked, since that needs a cluster".into()),
+            _ if self == Self::Overwrite && !has_manifests => {
+                Some("nothing was checked, since only manifests show overwrites; give --manifests".into())
+            }
             _ if self == Self::Conflict && !has_manifests => {
                 Some("nothing was checked, since only manifests show conflicts; give --manifests".into())
             }
@@ -92,7 +95,9 @@ impl Danger {
         let Some(preview) = row.preview.as_deref() else { return Check::Passed };
         let gap = preview.gap.as_ref().map(ToString::to_string);
         match self {
-            Self::Removal => Check::of(preview.unapproved(rules).next().map(ToString::to_string)).unless(gap),
+            Self::Removal => Check::of(preview.unapproved_removals(rules).next().map(ToString::to_string)).unless(gap),
+            Self::Overwrite => Check::of(preview.unapproved_overwrites(rules).next().map(ToString::to_string))
+                .unless(preview.doubt_on_changes()),
             Self::Rollout => preview.rollout.clone().unless(gap),
             Self::Rejection => preview.rejection.clone().unless(gap),
             Self::Conflict => preview.conflict.clone(),

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 
 use super::{
     Error,
-    args::{FolderArgs, ManifestArgs},
+    args::{FolderArgs, ManifestArgs, ToolArgs},
     output,
 };
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     migration::plan::Migration,
     operator::controller::{is_in_force, spec_of},
     sources::{self, Files, Subfolders},
+    tools::ToolChoice,
 };
 
 pub fn require_one_reader_of_stdin(lists: &[&[PathBuf]]) -> Result<(), Error> {
@@ -35,7 +36,22 @@ impl FolderArgs {
     }
 }
 
-/// Gives each migration the manifests of `--manifests`, in place of its `spec.manifests`.
+impl ToolArgs {
+    pub fn choice(&self) -> ToolChoice {
+        ToolChoice { tool: self.tool, force_conflicts: self.force_conflicts }
+    }
+
+    /// They say how manifests are applied, and so would be ignored with none.
+    pub fn require_manifests(&self, has_manifests: bool) -> Result<(), Error> {
+        if has_manifests || self.choice() == ToolChoice::default() {
+            Ok(())
+        } else {
+            Err(Error::Usage("--tool and --force-conflicts say how manifests are applied; give --manifests too"))
+        }
+    }
+}
+
+/// Gives each migration the manifests of `--manifests`, in place of its `spec.manifests`, and the tool that is named.
 pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_namespace: &str) -> Result<(), Error> {
     if !args.manifests.is_empty() {
         let namespace = args.namespace.as_deref().unwrap_or(context_namespace);
@@ -43,6 +59,11 @@ pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_
         for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
             (migration.spec.manifests, migration.manifests) = (None, Some(manifests.clone()));
         }
+    }
+    args.tool
+        .require_manifests(migrations.iter().any(|one| one.manifests.is_some() || one.spec.manifests.is_some()))?;
+    for migration in migrations {
+        migration.choose_tool(args.tool.choice());
     }
     Ok(())
 }

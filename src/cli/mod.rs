@@ -2,6 +2,7 @@
 
 mod args;
 mod audit;
+mod diff;
 mod error;
 mod fix;
 mod gate;
@@ -85,6 +86,7 @@ fn command() -> clap::Command {
 async fn dispatch(cli: Cli) -> Result<Exit, Error> {
     let connection = cli.cluster.connection();
     match cli.command {
+        Command::Diff(args) => diff::diff(args, &connection).await,
         Command::Audit(args) => audit::audit(args, &connection).await,
         Command::Fix(args) => fix::fix(args, &connection).await,
         Command::Plan(args) => plan::plan(args, &connection).await,

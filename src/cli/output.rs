@@ -23,9 +23,18 @@ pub const RED: Style = AnsiColor::Red.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 
+/// How much of a field's value a table shows.
+pub const VALUE_WIDTH: usize = 100;
+
 /// Text for a person. Whatever is put in is made printable, so that only our own styles reach the terminal.
 #[derive(Default)]
 pub struct Page(String);
+
+impl From<Page> for String {
+    fn from(page: Page) -> Self {
+        page.0
+    }
+}
 
 impl Page {
     pub fn line(&mut self, style: Style, line: impl AsRef<str>) {
@@ -78,7 +87,7 @@ pub fn note(line: &str) {
     writeln!(io::stderr(), "{}", text::printable(line)).ok();
 }
 
-fn json(data: &impl Serialize) -> io::Result<String> {
+pub fn json(data: &impl Serialize) -> io::Result<String> {
     Ok(text::escape(&serde_json::to_string_pretty(data)?, |c| c != '\n' && text::is_unsafe(c)).into_owned() + "\n")
 }
 

@@ -77,13 +77,27 @@ impl<'a> Call<'a> {
 
     pub(super) fn apply_status(collection: &'a Collection, name: &str, object: &impl Serialize) -> Self {
         let mut call = Self::new("patch", collection, |request| {
-            // An apply is read as YAML, which forbids some characters that JSON allows.
-            let body = text::escape(&json(object)?, |c| text::is_unsafe(c) || matches!(c, '\u{fffe}' | '\u{ffff}'))
-                .into_owned();
+            let body = apply_body(object)?;
             let request = request.patch_subresource("status", name, &patch_params().force(), &Patch::Apply(()))?;
-            Ok(request.map(|_| body.into()))
+            Ok(request.map(|_| body))
         });
         call.needs.subresource = Some("status");
+        call
+    }
+
+    /// The dry run of an apply that creates the object. The server asks for `create` besides `patch`.
+    pub(super) fn dry_run_creation(
+        collection: &'a Collection,
+        name: &str,
+        manager: &str,
+        object: &impl Serialize,
+    ) -> Self {
+        let mut call = Self::new("patch", collection, |request| {
+            let body = apply_body(object)?;
+            let request = request.patch(name, &PatchParams::apply(manager).dry_run(), &Patch::Apply(()))?;
+            Ok(request.map(|_| body))
+        });
+        call.needs.verb = "create and patch";
         call
     }
 
@@ -118,6 +132,12 @@ impl<'a> Call<'a> {
 
 pub(super) fn patch_params() -> PatchParams {
     PatchParams::apply(OWN_MANAGER)
+}
+
+/// An apply is read as YAML, which forbids some characters that JSON allows.
+fn apply_body(object: &impl Serialize) -> Result<Vec<u8>, Error> {
+    let json = json(object)?;
+    Ok(text::escape(&json, |c| text::is_unsafe(c) || matches!(c, '\u{fffe}' | '\u{ffff}')).into_owned().into())
 }
 
 fn post_params() -> PostParams {

@@ -80,6 +80,9 @@ impl ApiError {
             504 if status.message.contains("Too large resource version") => Self::Expired,
             429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
             422 => Self::Invalid(invalid_fields(&status)),
+            400 | 500 if status.message.contains("failed to convert new object") => {
+                Self::Invalid("a value has the wrong form, such as a quantity, a time or base64 data".into())
+            }
             400..500 => Self::Denied(format!("the API server refused the request (HTTP {code})")),
             _ => Self::Server(match named("failed calling webhook", '"') {
                 Some(webhook) => format!("admission webhook {webhook} does not answer"),

@@ -30,6 +30,7 @@ impl<'a> Permission<'a> {
         let resource = subresource.map_or_else(|| resource.to_string(), |part| format!("{resource}/{part}"));
         let verbs = match *verb {
             "list" | "watch" => r#""get", "list", "watch""#.into(),
+            "create and patch" => r#""create", "patch""#.into(),
             _ => format!("{verb:?}"),
         };
         let role =

@@ -48,6 +48,18 @@ fn guard(resource_version: &str) -> Result<Operation<'_>, ApiError> {
     Ok(Operation::Replace { path: "/metadata/resourceVersion", value: Operand::Text(resource_version) })
 }
 
+fn as_probe(answer: Result<Object, ApiError>) -> Result<Probe, ApiError> {
+    match answer {
+        Ok(stored) => Ok(Probe::Passed(stored.values())),
+        Err(ApiError::Invalid(why)) => Ok(Probe::Rejected(Rejection::Invalid(why))),
+        Err(ApiError::Denied(why)) => Ok(Probe::Rejected(Rejection::Denied(why))),
+        Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
+            Ok(Probe::NotMade(format!("the server refused our probe: {why}")))
+        }
+        Err(error) => Err(error),
+    }
+}
+
 impl Cluster {
     /// Returns the object as stored: `whole`, or only its metadata.
     pub async fn write(&self, write: Write<'_>, whole: bool) -> Result<Object, ApiError> {
@@ -73,15 +85,23 @@ impl Cluster {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
             return Ok(Probe::NotMade(why.into()));
         }
-        match self.replace_values(resource, object, (api_version, values), None, patch_params().dry_run()).await {
-            Ok(stored) => Ok(Probe::Passed(stored.values())),
-            Err(ApiError::Invalid(why)) => Ok(Probe::Rejected(Rejection::Invalid(why))),
-            Err(ApiError::Denied(why)) => Ok(Probe::Rejected(Rejection::Denied(why))),
-            Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
-                Ok(Probe::NotMade(format!("the server refused our probe: {why}")))
-            }
-            Err(error) => Err(error),
+        as_probe(self.replace_values(resource, object, (api_version, values), None, patch_params().dry_run()).await)
+    }
+
+    /// Asks what the server makes of an apply that creates the object. `NotFound` is about its namespace.
+    pub async fn probe_creation(
+        &self,
+        resource: &Resource,
+        key: &ObjectKey,
+        manager: &str,
+        object: &Value,
+    ) -> Result<Probe, ApiError> {
+        if let Some(why) = resource.model.origin.why_no_dry_runs() {
+            return Ok(Probe::NotMade(why.into()));
         }
+        let collection = resource.collection_of(key).at(object["apiVersion"].as_str().unwrap_or_default());
+        let answer = self.send(Call::dry_run_creation(&collection, key.name(), manager, object)).await;
+        as_probe(answer.and_then(|body| Object::parse(body, true).map_err(unreadable_answer)))
     }
 
     /// A dry run of a write that changes nothing.

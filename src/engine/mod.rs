@@ -14,6 +14,7 @@
 mod assembly;
 pub mod audit;
 mod context;
+pub mod diff;
 mod feed;
 mod journalling;
 mod maintenance;

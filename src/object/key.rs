@@ -29,6 +29,10 @@ impl GroupKind {
         Self { group: kind.group.clone(), kind: kind.kind.clone() }
     }
 
+    pub fn is_crd(&self) -> bool {
+        self.group == "apiextensions.k8s.io" && self.kind == "CustomResourceDefinition"
+    }
+
     pub fn group_of(api_version: &str) -> &str {
         api_version.split_once('/').map_or("", |(group, _)| group)
     }

@@ -7,10 +7,9 @@ use serde::Deserialize;
 use super::ObjectKey;
 use crate::{
     ssa::{KindModel, WireEntry, read_entries},
-    tools::flux,
+    tools::{Live, Marks, SKIP_ANNOTATION, flux},
 };
 
-/// Only the two annotations in `OwnAnnotations` are kept, since others can be large and can hold a Secret's data.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
@@ -19,17 +18,9 @@ pub struct Metadata {
     pub uid: String,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
-    pub annotations: OwnAnnotations,
+    pub annotations: Marks,
     #[serde(deserialize_with = "read_entries")]
     pub managed_fields: Vec<WireEntry>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct OwnAnnotations {
-    #[serde(rename = "ssa-migrator.io/skip")]
-    skip: Option<String>,
-    #[serde(rename = "kustomize.toolkit.fluxcd.io/ssa")]
-    flux_policy: Option<String>,
 }
 
 impl Metadata {
@@ -43,13 +34,20 @@ impl Metadata {
     }
 
     pub fn is_skipped(&self) -> bool {
-        self.annotations.skip.as_deref() == Some("true")
+        self.annotations.get(SKIP_ANNOTATION) == Some("true")
+    }
+
+    pub fn marks(&self) -> Marks {
+        self.annotations.clone().with_labels(&self.labels)
+    }
+
+    pub fn as_live(&self) -> Live<'_> {
+        Live { marks: self.marks(), entries: &self.managed_fields, has_applied: false }
     }
 
     /// Whether its owner asks Flux to keep other managers' fields.
     pub fn asks_flux_to_merge(&self) -> bool {
-        let policies = [self.labels.get(flux::POLICY), self.annotations.flux_policy.as_ref()];
-        policies.into_iter().flatten().any(|policy| flux::is_merge(policy))
+        flux::asks_to_merge(&self.marks())
     }
 
     /// The resourceVersion as a number that grows with each write, on servers where it is one.
@@ -63,7 +61,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::SKIP_ANNOTATION;
 
     #[test]
     fn the_annotations_that_messages_name_are_the_ones_that_are_read() {

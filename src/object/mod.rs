@@ -6,6 +6,6 @@ mod secrets;
 mod whole;
 
 pub use key::{Chosen, GroupKind, ObjectKey, Uid, write_qualified};
-pub use metadata::{Metadata, OwnAnnotations};
-pub use secrets::{Masked, secrets_in};
+pub use metadata::Metadata;
+pub use secrets::{MASK, Masked, secrets_in};
 pub use whole::{Envelope, Object};

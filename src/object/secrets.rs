@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::ssa::{Element, FieldSet, Path, Schema};
+use crate::ssa::{Element, FieldSet, LAST_APPLIED_KEY, Path, Schema};
 
 /// What is, or could be a copy of, a Secret's data. A custom resource can have a whole Secret in it.
 pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
@@ -32,18 +32,41 @@ pub fn secrets_in(schema: &Schema, object: &Value) -> FieldSet {
     found.into_iter().collect()
 }
 
-/// The values of one object that no output may show.
+/// Stands for a value that no output may show.
+pub const MASK: &str = "(masked)";
+
+/// The values of one object that no output may show: a Secret's data, and the last-applied annotation.
 pub struct Masked(FieldSet);
 
 impl Masked {
-    pub fn new(schema: &Schema, object: &Value) -> Self {
-        Self(secrets_in(schema, object))
+    /// `states` are of one object, such as before and after an apply.
+    pub fn new(schema: &Schema, states: &[&Value]) -> Self {
+        let secrets: Vec<_> = states.iter().map(|object| secrets_in(schema, object)).collect();
+        Self(secrets.iter().sum())
     }
 
-    /// Also every annotation, since one can have a copy of a Secret that the object no longer has.
-    pub fn covers(&self, path: &Path) -> bool {
-        self.0.covers(path) || path.elements().contains(&Element::field("annotations"))
+    /// `value` is what one of the states has at the path. The result can be shown.
+    pub fn hide(&self, path: &Path, value: &Value) -> Value {
+        if self.0.covers(path) || path.elements().last() == Some(&Element::field(LAST_APPLIED_KEY)) {
+            return MASK.into();
+        }
+        match value {
+            Value::Object(fields) => {
+                fields.iter().map(|(name, field)| (name, self.hide(&path.join(Element::field(name)), field))).collect()
+            }
+            Value::Array(_) if !self.0.at(path).is_empty() => MASK.into(),
+            // No masked path leads in here, so an index will do as a step.
+            Value::Array(items) => items.iter().map(|item| self.hide(&path.join(Element::Index(0)), item)).collect(),
+            Value::String(text) if quotes_a_secret(text) => MASK.into(),
+            _ => value.clone(),
+        }
     }
+}
+
+/// Whether it is a manifest as text, in JSON or YAML, with a Secret in it.
+fn quotes_a_secret(text: &str) -> bool {
+    let is_syntax = |c: char| c.is_whitespace() || "\"'\\".contains(c);
+    text.contains("Secret") && text.replace(is_syntax, "").contains("kind:Secret")
 }
 
 /// A reference to a Secret has its kind too, but no content.

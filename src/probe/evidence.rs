@@ -9,7 +9,8 @@ use crate::{
     api::Notice,
     common::sync::Lock,
     object::Object,
-    ssa::{Entries, KindModel, Sent, WireEntry},
+    ssa::{Entries, KindModel, WireEntry},
+    tools::Request,
 };
 
 /// A request whose answer a plan needs before it can go on.
@@ -51,7 +52,7 @@ pub struct Evidence {
 struct KnownApply {
     entries: Entries,
     manager: String,
-    sent: Sent,
+    request: Request,
     prediction: Prediction,
 }
 
@@ -123,12 +124,12 @@ impl Evidence {
         &self,
         entries: &Entries,
         manager: &str,
-        sent: &Sent,
+        request: &Request,
         work_out: impl FnOnce() -> Prediction,
     ) -> Prediction {
         let mut applies = self.applies.lock();
         let is_same =
-            |known: &&KnownApply| known.manager == manager && known.entries == *entries && known.sent == *sent;
+            |known: &&KnownApply| known.manager == manager && known.entries == *entries && known.request == *request;
         if let Some(known) = applies.iter().find(is_same) {
             return known.prediction.clone();
         }
@@ -136,7 +137,7 @@ impl Evidence {
         applies.push(KnownApply {
             entries: entries.clone(),
             manager: manager.into(),
-            sent: sent.clone(),
+            request: request.clone(),
             prediction: prediction.clone(),
         });
         prediction

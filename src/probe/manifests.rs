@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{
     object::{GroupKind, Metadata},
-    ssa::{KindModel, Refusal, SERVERS_METADATA, Sent},
-    tools,
+    ssa::{KindModel, Refusal, SERVERS_METADATA},
+    tools::{Live, Marks, Request, ToolChoice},
 };
 
 /// By kind, name and namespace. Whether a kind has namespaces is not known when its manifests are read.
@@ -18,6 +18,7 @@ pub struct Manifest {
     pub api_version: String,
     /// Its file and line.
     pub place: String,
+    pub marks: Marks,
     /// Without what names the object. As text it takes a tenth of the memory.
     json: Box<str>,
 }
@@ -37,7 +38,17 @@ impl Manifest {
         metadata.retain(|name, _| name != "name" && name != "namespace" && !SERVERS_METADATA.contains(&name.as_str()));
         let json = object.to_string();
         serde_json::from_str::<Value>(&json).ok()?;
-        Some(Self { api_version: api_version.into(), place, json: json.into() })
+        Some(Self { api_version: api_version.into(), place, marks: Marks::of(&object), json: json.into() })
+    }
+
+    /// Without what names the object.
+    pub fn values(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// Flux decrypts such a manifest before it applies it.
+    pub fn is_encrypted(&self) -> bool {
+        self.json.contains(r#""sops":{"#) && self.json.contains("ENC[")
     }
 
     fn says_the_same_as(&self, other: &Self) -> bool {
@@ -68,33 +79,38 @@ impl Manifests {
             .flat_map(|((kind, name), all)| all.keys().map(move |namespace| (kind, namespace.as_str(), name.as_str())))
     }
 
-    /// What the object's manifest sends, at its own version if that is served, and otherwise at the current one. `None`
-    /// if it has none, or the kind has no schema. `is_applier` tells whether a manager is the one that applies it.
-    pub fn sent(
+    /// The object's manifest as the tool sends it, at its own version if that is served, and otherwise at the current
+    /// one. `None` if it has none, or the kind has no schema. `is_applier` tells whether a manager is the one that
+    /// applies it.
+    pub fn request(
         &self,
         kind: &KindModel,
-        object: &Metadata,
+        (object, live): (&Metadata, &Live<'_>),
+        choice: ToolChoice,
         is_applier: impl Fn(&str) -> bool,
-    ) -> Result<Option<Sent>, BadManifest> {
+    ) -> Result<Option<Request>, BadManifest> {
         let manifests = self.of(kind, object);
         let Some((first, others)) = manifests.split_first() else { return Ok(None) };
         if let Some(other) = others.iter().find(|other| !other.says_the_same_as(first)) {
             return Err(BadManifest::Twice(first.place.clone(), other.place.clone()));
         }
         let api_version = kind.readable_version(&first.api_version);
-        let (Some(_), Ok(manifest)) = (kind.schema(api_version), serde_json::from_str(&first.json)) else {
+        if kind.schema(api_version).is_none() {
             return Ok(None);
-        };
-        let sent = Sent::new(kind, api_version, manifest)
-            .map_err(|refusal| BadManifest::Refused(first.place.clone(), refusal))?;
-        Ok(Some(sent.also_owning(&tools::added_fields(is_applier))))
+        }
+        let request = choice.applier(&is_applier).request(kind, (api_version, first.values()), live, &is_applier);
+        request.map(Some).map_err(|refusal| BadManifest::Refused(first.place.clone(), refusal))
+    }
+
+    pub fn of(&self, kind: &KindModel, object: &Metadata) -> Vec<&Manifest> {
+        self.named(&GroupKind::of(kind), &object.namespace, &object.name)
     }
 
     /// There can be several for an object with no namespace, since an apply ignores the namespace in its manifest.
-    pub fn of(&self, kind: &KindModel, object: &Metadata) -> Vec<&Manifest> {
-        match self.0.get(&(GroupKind::of(kind), object.name.clone())) {
-            Some(all) if object.namespace.is_empty() => all.values().collect(),
-            all => all.and_then(|all| all.get(&object.namespace)).into_iter().collect(),
+    pub fn named(&self, kind: &GroupKind, namespace: &str, name: &str) -> Vec<&Manifest> {
+        match self.0.get(&(kind.clone(), name.into())) {
+            Some(all) if namespace.is_empty() => all.values().collect(),
+            all => all.and_then(|all| all.get(namespace)).into_iter().collect(),
         }
     }
 }

@@ -6,10 +6,8 @@ use super::{Evidence, Need};
 use crate::{
     common::check::Check,
     object::Metadata,
-    ssa::{
-        self, Applied, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Refusal,
-        Sent,
-    },
+    ssa::{self, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Refusal},
+    tools::{Applies, Request},
 };
 
 /// One object at one version.
@@ -25,12 +23,21 @@ pub struct Trial<'a> {
 #[derive(Clone)]
 pub struct Prediction {
     pub object: Value,
-    /// What an apply without force would conflict on.
+    /// None if the tool forces.
     pub conflicts: Vec<Conflict>,
     /// Why the server would fail the apply, whatever the object. That is then the live one.
     pub refusal: Option<String>,
     /// A line of an exported manifest that gets it rejected. The rest is as it would be without that line.
     pub unmet_precondition: Option<Refusal>,
+    /// Set if the tool applies twice, with different results.
+    first: Option<FirstApply>,
+}
+
+/// The apply that must succeed before a tool takes entries over, and applies again.
+#[derive(Clone)]
+struct FirstApply {
+    object: Value,
+    is_stored: bool,
 }
 
 /// What the server makes of an object in a dry run. So that "not checked" can't pass for "nothing".
@@ -68,35 +75,56 @@ impl<'a> Trial<'a> {
     }
 
     /// The apply of a manifest to the object, if that had these entries.
-    pub fn predict(&self, entries: &Entries, manager: &str, sent: &Sent) -> Prediction {
-        self.evidence.prediction(entries, manager, sent, || self.work_out(entries, manager, sent))
+    pub fn predict(&self, entries: &Entries, manager: &str, request: &Request) -> Prediction {
+        self.evidence.prediction(entries, manager, request, || self.work_out(entries, manager, request))
     }
 
-    fn work_out(&self, entries: &Entries, manager: &str, sent: &Sent) -> Prediction {
-        match ssa::apply(self.kind, self.live, entries, manager, sent) {
-            Ok(Applied { mut object, conflicts, .. }) => {
-                // The server renews kubectl's copy of the manifest by itself, which is no reason for a dry run.
-                if let (Some(old), Some(_)) = (LAST_APPLIED.value_in(self.live), LAST_APPLIED.value_in(&object)) {
-                    object["metadata"]["annotations"][LAST_APPLIED_KEY] = old.clone();
-                }
-                let Metadata { uid, resource_version, .. } = &self.evidence.object().metadata;
-                let unmet_precondition = sent.check_preconditions(uid, resource_version).err();
-                Prediction { object, conflicts, refusal: None, unmet_precondition }
-            }
-            Err(refusal) => Prediction { refusal: Some(refusal.to_string()), ..self.unchanged() },
+    fn work_out(&self, entries: &Entries, manager: &str, request: &Request) -> Prediction {
+        let Applies { first, conflicts, second, first_is_stored } =
+            match request.apply(self.kind, self.live, entries, manager) {
+                Ok(applies) => applies,
+                Err(refusal) => return Prediction { refusal: Some(refusal.to_string()), ..self.unchanged() },
+            };
+        let first = self.with_old_last_applied(first);
+        let (object, first) = match second.map(|second| self.with_old_last_applied(second)) {
+            Some(second) if second != first => (second, Some(FirstApply { object: first, is_stored: first_is_stored })),
+            _ => (first, None),
+        };
+        let Metadata { uid, resource_version, .. } = &self.evidence.object().metadata;
+        let unmet_precondition = request.check_preconditions(uid, resource_version).err();
+        Prediction { object, conflicts, refusal: None, unmet_precondition, first }
+    }
+
+    /// The server renews kubectl's copy of the manifest by itself, which is no change, and no reason for a dry run.
+    fn with_old_last_applied(&self, mut object: Value) -> Value {
+        if let (Some(old), Some(_)) = (LAST_APPLIED.value_in(self.live), LAST_APPLIED.value_in(&object)) {
+            object["metadata"]["annotations"][LAST_APPLIED_KEY] = old.clone();
         }
+        object
     }
 
     /// An apply that sends what is there.
     pub fn unchanged(&self) -> Prediction {
-        Prediction { object: self.live.clone(), conflicts: Vec::new(), refusal: None, unmet_precondition: None }
+        let object = self.live.clone();
+        Prediction { object, conflicts: Vec::new(), refusal: None, unmet_precondition: None, first: None }
     }
 
-    pub fn run(&self, prediction: Prediction) -> Result<Probed<'a>, Need> {
-        let probe = match &prediction.refusal {
+    /// If the tool would get no further than its first apply, the result has that one's prediction.
+    pub fn run(&self, mut prediction: Prediction) -> Result<Probed<'a>, Need> {
+        let mut probe = match &prediction.refusal {
             Some(refusal) => Probe::Rejected(Rejection::Invalid(refusal.clone())),
             None => self.probe(&prediction.object)?,
         };
+        if let Some(first) = prediction.first.take() {
+            let first_probe = self.probe(&first.object)?;
+            let is_rejected = |probe: &Probe<&Value>| matches!(probe, Probe::Rejected(_));
+            if is_rejected(&first_probe) || (first.is_stored && is_rejected(&probe)) {
+                prediction.object = first.object;
+                probe = first_probe;
+            } else if matches!(first_probe, Probe::NotMade(_)) && !is_rejected(&probe) {
+                probe = first_probe;
+            }
+        }
         Ok(Probed { trial: *self, prediction, probe })
     }
 
@@ -112,6 +140,9 @@ impl<'a> Trial<'a> {
 impl Prediction {
     pub fn without(mut self, paths: &FieldSet) -> Self {
         ssa::remove(&mut self.object, paths);
+        if let Some(first) = &mut self.first {
+            ssa::remove(&mut first.object, paths);
+        }
         self
     }
 

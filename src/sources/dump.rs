@@ -19,8 +19,9 @@ use super::{
 };
 use crate::{
     common::text,
-    object::{GroupKind, Metadata, OwnAnnotations},
+    object::{GroupKind, Metadata},
     ssa::WireEntry,
+    tools::Marks,
 };
 
 const LIMIT_MIB: u64 = 2048;
@@ -47,7 +48,7 @@ struct ItemMetadata<Json> {
     name: Option<String>,
     namespace: Option<String>,
     labels: Option<BTreeMap<String, Option<String>>>,
-    annotations: Option<OwnAnnotations>,
+    annotations: Option<Marks>,
     managed_fields: Option<Vec<ItemEntry<Json>>>,
 }
 

@@ -16,11 +16,14 @@ use crate::{
     common::text,
     object::GroupKind,
     probe::{Manifest, Manifests},
+    tools::Marks,
 };
 
 const LIMIT_MIB: u64 = 64;
 /// What aliases may add to the ConfigMaps of one migration. The operator holds the result for as long as that runs.
 const STORED_ALIASES_MIB: usize = 8;
+/// Of one file. More show that it is something else, such as a log.
+const MOST_INVALID: usize = 100;
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// One key of a ConfigMap.
@@ -31,18 +34,60 @@ pub struct ManifestFile {
     pub default_namespace: String,
 }
 
+/// A document that is no usable manifest, with as much of its object's name as it has.
+pub struct LeftOut {
+    pub kind: GroupKind,
+    pub namespace: String,
+    pub name: String,
+    pub why: WhyLeftOut,
+}
+
+pub enum WhyLeftOut {
+    Invalid(InputError),
+    /// It has `generateName`, and so is made anew each time. No apply takes it, but a hook needs none.
+    Nameless {
+        place: String,
+        is_hook: bool,
+    },
+}
+
+/// Fails at the first invalid manifest.
 pub fn read_manifests(files: Files<'_>, default_namespace: &str) -> Result<Manifests, InputError> {
+    let (manifests, left_out) = read_usable_manifests(files, default_namespace)?;
+    first_error(left_out)?;
+    unless_empty(manifests, files.names())
+}
+
+/// Fails only if a whole file can't be read, or there is no document at all.
+pub fn read_usable_manifests(
+    files: Files<'_>,
+    default_namespace: &str,
+) -> Result<(Manifests, Vec<LeftOut>), InputError> {
     let listed = files.list()?;
     let found_in_folders = listed.iter().filter(|file| !files.paths.contains(file));
     for folder in found_in_folders.filter_map(|file| file.parent()).collect::<BTreeSet<_>>() {
         refuse_kustomization(folder)?;
     }
     let mut manifests = Manifests::default();
+    let mut left_out = Vec::new();
     let mut budget = AliasBudget::new(LIMIT_MIB as usize);
     for file in listed {
-        add_all(&mut manifests, &Source::read(&file, LIMIT_MIB)?, default_namespace, &mut budget)?;
+        let source = Source::read(&file, LIMIT_MIB)?;
+        left_out.extend(add_all(&mut manifests, &source, default_namespace, &mut budget));
     }
-    unless_empty(manifests, files.names())
+    if left_out.is_empty() {
+        manifests = unless_empty(manifests, files.names())?;
+    }
+    Ok((manifests, left_out))
+}
+
+fn first_error(left_out: Vec<LeftOut>) -> Result<(), InputError> {
+    for LeftOut { why, .. } in left_out {
+        if let WhyLeftOut::Invalid(error) = why {
+            return Err(error);
+        }
+    }
+    Ok(())
 }
 
 pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError> {
@@ -50,7 +95,7 @@ pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError
     let mut budget = AliasBudget::new(STORED_ALIASES_MIB);
     for ManifestFile { name, bytes, default_namespace } in &files {
         let source = Source { text: decode(name, bytes)?, name: name.clone() };
-        add_all(&mut manifests, &source, default_namespace, &mut budget)?;
+        first_error(add_all(&mut manifests, &source, default_namespace, &mut budget))?;
     }
     unless_empty(manifests, files.into_iter().map(|file| file.name))
 }
@@ -61,7 +106,7 @@ fn refuse_kustomization(folder: &Path) -> Result<(), InputError> {
         let source = Source::read(&file, LIMIT_MIB)?;
         let mut manifests = Manifests::default();
         let added = add_all(&mut manifests, &source, "", &mut AliasBudget::new(LIMIT_MIB as usize));
-        if added.is_err() || manifests.is_empty() {
+        if first_error(added).is_err() || manifests.is_empty() {
             let pipe = format!("kustomize build {} | ssa-migrator ... --manifests -", text::quoted(&name_of(folder)));
             return Err(InputError::new(
                 &source.name,
@@ -81,24 +126,60 @@ fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Re
     }
 }
 
+/// Returns what it could not add. It gives up on a file after `MOST_INVALID` documents.
 fn add_all(
     manifests: &mut Manifests,
     source: &Source,
     default_namespace: &str,
     budget: &mut AliasBudget,
-) -> Result<(), InputError> {
+) -> Vec<LeftOut> {
+    let mut left_out = Vec::new();
+    let mut invalid = 0;
     for part in parts(source) {
-        for document in part.nodes(RepeatedKeys::LastCounts, budget)? {
+        if invalid >= MOST_INVALID {
+            let problem = format!("has more than {MOST_INVALID} invalid documents, so the rest of it was not read");
+            left_out.push(LeftOut::unnamed(InputError::new(&source.name, None, problem)));
+            break;
+        }
+        let documents = part.nodes(RepeatedKeys::LastCounts, budget).unwrap_or_else(|error| {
+            invalid += 1;
+            left_out.push(LeftOut::unnamed(error));
+            Vec::new()
+        });
+        for document in documents {
             for (node, object) in objects(&document) {
-                let added = add(manifests, object, part.place(node.line), default_namespace);
-                added.map_err(|error| part.error(Some(line_of(node, &error.field)), error))?;
+                let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+                let metadata = &object["metadata"];
+                let group = GroupKind::group_of(&text(&object["apiVersion"])).into();
+                let kind = GroupKind { group, kind: text(&object["kind"]) };
+                let namespace = metadata["namespace"].as_str().unwrap_or(default_namespace).to_owned();
+                let name = text(metadata.get("name").unwrap_or(&metadata["generateName"]));
+                let is_hook = Marks::of(&object).is_hook();
+
+                let why = match add(manifests, object, part.place(node.line), default_namespace) {
+                    Ok(true) => continue,
+                    Ok(false) => WhyLeftOut::Nameless { place: part.place(node.line), is_hook },
+                    Err(error) => {
+                        invalid += 1;
+                        WhyLeftOut::Invalid(part.error(Some(line_of(node, &error.field)), error))
+                    }
+                };
+                left_out.push(LeftOut { kind, namespace, name, why });
             }
         }
     }
-    Ok(())
+    left_out
 }
 
-fn add(manifests: &mut Manifests, object: Value, place: String, default_namespace: &str) -> Result<(), InvalidSpec> {
+impl LeftOut {
+    fn unnamed(error: InputError) -> Self {
+        let kind = GroupKind { group: String::new(), kind: String::new() };
+        Self { kind, namespace: String::new(), name: String::new(), why: WhyLeftOut::Invalid(error) }
+    }
+}
+
+/// Returns whether it has a name, and so was added.
+fn add(manifests: &mut Manifests, object: Value, place: String, default_namespace: &str) -> Result<bool, InvalidSpec> {
     let text = |field: &str, value: &Value| match value {
         Value::String(text) if !text.is_empty() => Ok(text.clone()),
         Value::Null | Value::String(_) => Err(InvalidSpec::new(field, "is required in a manifest")),
@@ -113,9 +194,8 @@ fn add(manifests: &mut Manifests, object: Value, place: String, default_namespac
         return Err(InvalidSpec::new("kind", "this is input for kustomize; give the output of `kustomize build`"));
     }
     let metadata = &object["metadata"];
-    // Such an object, often a hook's Job, is made anew each time. It is never applied to a live one.
     if metadata["name"].is_null() && metadata["generateName"].is_string() {
-        return Ok(());
+        return Ok(false);
     }
     let name = text("metadata.name", &metadata["name"])?;
     let names_none = metadata["namespace"].is_null() || metadata["namespace"] == "";
@@ -124,7 +204,7 @@ fn add(manifests: &mut Manifests, object: Value, place: String, default_namespac
     let kind = GroupKind { group: present_group(&api_version, &kind).into(), kind };
     let manifest = Manifest::new(&api_version, place, object);
     let manifest = manifest.ok_or_else(|| InvalidSpec::new("document", "is nested more than 127 levels deep"))?;
-    manifests.add(kind, &namespace, &name, manifest).map_err(|other| {
+    manifests.add(kind, &namespace, &name, manifest).map(|()| true).map_err(|other| {
         InvalidSpec::new("metadata.name", format!("the same object has a different manifest at {other}; remove one"))
     })
 }

@@ -1,5 +1,6 @@
 //! Where two states of an object differ, as a person would name it: list items by their keys, and null as absent.
 
+use serde::Serialize;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ pub struct Change {
     pub kind: ChangeKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum ChangeKind {
     Added,
     Changed,

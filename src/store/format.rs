@@ -291,7 +291,7 @@ mod tests {
             &intent.rewrite().unwrap().after,
             &kind,
         );
-        assert_eq!(aftermath.to_go[0].path.to_string(), ".data.stale");
+        assert_eq!(aftermath.awaited.to_go[0].path.to_string(), ".data.stale");
         assert!(intent.same_second && record.markers.applied == [IntentId(4_100_000_000_000_000)]);
     }
 

@@ -2,27 +2,72 @@
 
 use super::{
     Added::{Annotation, Label},
-    Takeover, TakeoverRule, Tool,
+    Exception, Live, Marks, PLAIN, Takeover, Tool,
+    takeover::TakeoverRule,
 };
+use crate::ssa::{Entries, Entry, Path};
 
 pub const MANAGER: &str = "helm";
-
 pub(super) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub(super) const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 pub(super) const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+pub(super) const HOOK: &str = "helm.sh/hook";
+pub(super) const HOOK_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+pub(super) const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 pub(super) const TOOL: Tool = Tool {
     name: "Helm",
     manager: MANAGER,
-    succeeds: &[],
-    adds: &[Label(MANAGED_BY), Annotation(RELEASE_NAME), Annotation(RELEASE_NAMESPACE)],
+    adds: &[Label(MANAGED_BY, Some("Helm")), Annotation(RELEASE_NAME), Annotation(RELEASE_NAMESPACE)],
+    exception,
+    keeps,
     takeover: Some(Takeover::Helm),
+    ..PLAIN
 };
 
 pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
     says: "Helm 4 takes the old entry of helm by itself, in the upgrade to --server-side=true",
     takes: |entry| !entry.is_apply() && entry.manager == MANAGER,
 };
+
+/// An upgrade applies a hook to a live object only if the hook's policy is to leave that in place.
+fn exception(manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {
+    manifest.get(HOOK)?;
+    let is_made_anew =
+        manifest.get(HOOK_DELETE_POLICY).is_none() || manifest.says(HOOK_DELETE_POLICY, "before-hook-creation");
+    let runs_in_upgrade = manifest.says(HOOK, "pre-upgrade") || manifest.says(HOOK, "post-upgrade");
+    let is_applied = live.is_some() && runs_in_upgrade && !is_made_anew;
+    (!is_applied).then_some(Exception::Skipped("it is a hook, which Helm makes anew when it runs"))
+}
+
+fn keeps(live: &Marks) -> Option<&'static str> {
+    if live.get(HOOK).is_some() {
+        return Some("it is a hook, which is no part of the release");
+    }
+    live.says(RESOURCE_POLICY, "keep").then_some("it is annotated helm.sh/resource-policy: keep")
+}
+
+pub(super) fn doubt_on_ownership(manifest: &Marks, live: &Marks) -> Option<&'static str> {
+    let doubt =
+        "Helm accepts it: it is not marked as a release's, so if it is new to this one, Helm needs --take-ownership";
+    (!manifest.is_hook() && live.get(RELEASE_NAME).is_none()).then_some(doubt)
+}
+
+/// Helm takes its old entry only when a release goes from client-side to server-side, and only its record says which
+/// the release is. An object shows a server-side one if Helm has applied it and has not updated it since.
+pub(super) fn is_client_side(live: &Live<'_>, is_helm: impl Fn(&str) -> bool) -> bool {
+    let entries = Entries::parse(live.entries).unwrap_or_default();
+    let own = || entries.iter().filter(|entry| entry.subresource.is_empty() && is_helm(&entry.manager));
+    let apply = own().find(|entry| entry.is_apply());
+    let update = own().filter(|entry| !entry.is_apply()).max_by_key(|entry| entry.time);
+    let (Some(apply), Some(update)) = (apply, update) else { return true };
+
+    // A migration makes an Apply entry too, but it moves the mark there, where an apply shares it.
+    let mark = Path::of_fields(&["metadata", "annotations", RELEASE_NAME]);
+    let owns_mark = |entry: &Entry| entry.fields.at(&mark).is_member();
+    let has_applied = live.has_applied || (owns_mark(apply) && owns_mark(update));
+    !has_applied || update.time > apply.time
+}
 
 /// What to tell someone who waits for `target` to apply, if that is Helm.
 pub fn how_to_apply(target: &str) -> Option<&'static str> {

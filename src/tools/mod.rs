@@ -1,27 +1,44 @@
 //! All that we know of other programs: one file for each tool that applies, and `roles` for any manager. Pure.
 //!
+//! ```text
+//! a manifest ─ skipped? ─ normalised ─ with the tool's labels ─► Request ─ its takeover, and `ssa::apply` ─► Applies
+//! ```
+//!
 //! `config/samples` has a migration for each tool.
 
 mod argo_cd;
 pub mod flux;
 pub mod helm;
 pub mod kubectl;
+mod marks;
 mod others;
+mod request;
 mod roles;
+mod takeover;
+#[cfg(test)]
+mod tests;
 
-use std::fmt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-pub use self::roles::{
-    OWN_MANAGER, RESTORE_MANAGER, SHARED_NAMES, can_be_named, is_by_hand, is_deployer, is_edit, is_history,
-    is_shared_name, is_system_name,
+pub use self::{
+    marks::{Marks, SKIP_ANNOTATION},
+    request::{Applier, Applies, Live, Request},
+    roles::{
+        OWN_MANAGER, RESTORE_MANAGER, Role, SHARED_NAMES, can_be_named, is_by_hand, is_deployer, is_edit, is_history,
+        is_shared_name, is_system_name,
+    },
+    takeover::Takeover,
 };
-use crate::ssa::{Entry, FieldSet, Operation, Path};
+use crate::ssa::{KindModel, Operation};
 
 pub const HOW_TO_CAUSE_AN_APPLY: &str = "Apply or sync once to bring it about. Flux and Argo CD apply only when they see \
     a difference, and an apply that sends all that was inherited may leave no trace: then change something, such as an \
     annotation, in the manifests.";
 
 /// A program that applies.
+#[derive(Debug)]
 pub struct Tool {
     pub name: &'static str,
     /// The manager name under which it applies. It ends in `*` if each object gets another.
@@ -29,15 +46,67 @@ pub struct Tool {
     /// The entries that it has written before, or that it usually follows. Its own name needs no row, since an Update
     /// and an Apply entry of one name are always found.
     succeeds: &'static [(&'static str, Operation)],
+    always_forces: bool,
     /// The labels and annotations that it adds to each manifest.
     adds: &'static [Added],
+    normalise: fn(&KindModel, &str, &mut Value),
+    /// Is given the marks of the manifest, and those of the live object if there is one.
+    exception: fn(&Marks, Option<&Marks>) -> Option<Exception>,
+    /// Why it leaves an object that is no longer among its manifests, by the marks of that object.
+    keeps: fn(&Marks) -> Option<&'static str>,
     takeover: Option<Takeover>,
 }
 
+/// Where no value is given we can't know it, and take it to stay as it is.
+#[derive(Debug)]
 enum Added {
-    Label(&'static str),
+    Label(&'static str, Option<&'static str>),
     Annotation(&'static str),
+    /// Only where the object shows that Argo CD tracks it by this label.
+    TrackingLabel,
 }
+
+/// An object that its tool does not simply apply. Each text completes "since ...".
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exception {
+    Skipped(&'static str),
+    /// It is written in a way that we don't work out.
+    Unforeseeable(&'static str),
+}
+
+// How a user names a tool. It has no doc comments, since those would change the form of the CRD's schema.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ToolName {
+    Kubectl,
+    Helm,
+    Flux,
+    HelmController,
+    Argocd,
+    Plain,
+}
+
+/// What a user has said about how the manifests are applied.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ToolChoice {
+    /// `None` goes by the manager's name.
+    pub tool: Option<ToolName>,
+    pub force_conflicts: bool,
+}
+
+/// Sends a manifest as it is, and does nothing else.
+const PLAIN: Tool = Tool {
+    name: "a plain apply",
+    manager: "",
+    succeeds: &[],
+    always_forces: false,
+    adds: &[],
+    normalise: |_, _, _| {},
+    exception: |_, _| None,
+    keeps: |_| None,
+    takeover: None,
+};
 
 /// Of tools that share a manager name, the first is taken to be the one.
 const TOOLS: [&Tool; 8] = [
@@ -51,22 +120,26 @@ const TOOLS: [&Tool; 8] = [
     &others::PULUMI,
 ];
 
-/// A tool that migrates by itself. When it applies, it takes certain legacy entries whole, whatever we left in them or
-/// gave back to them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Takeover {
-    Kubectl,
-    Helm,
-    Flux,
-    ArgoCd,
-    Pulumi,
+impl ToolName {
+    fn tool(self) -> &'static Tool {
+        match self {
+            Self::Kubectl => &kubectl::TOOL,
+            Self::Helm => &helm::TOOL,
+            Self::Flux => &flux::KUSTOMIZE_CONTROLLER,
+            Self::HelmController => &flux::HELM_CONTROLLER,
+            Self::Argocd => &argo_cd::TOOL,
+            Self::Plain => &PLAIN,
+        }
+    }
 }
 
-/// What a `Takeover` does.
-struct TakeoverRule {
-    /// The start of a sentence.
-    says: &'static str,
-    takes: fn(&Entry) -> bool,
+impl ToolChoice {
+    /// `is_applier` tells whether a manager is the one that applies.
+    pub fn applier(self, is_applier: impl Fn(&str) -> bool) -> Applier {
+        let by_name = || TOOLS.into_iter().find(|tool| is_applier(tool.manager)).unwrap_or(&PLAIN);
+        let tool = self.tool.map_or_else(by_name, ToolName::tool);
+        Applier { tool, forces: tool.always_forces || self.force_conflicts }
+    }
 }
 
 impl Tool {
@@ -91,81 +164,4 @@ pub fn applier_name(manager: &str) -> &str {
 
 pub fn is_known_applier(name: &str) -> bool {
     TOOLS.iter().any(|tool| tool.manager == name)
-}
-
-/// What the applier sends besides its manifest. `is_applier` tells whether a manager is the one that applies.
-pub fn added_fields(is_applier: impl Fn(&str) -> bool) -> FieldSet {
-    let tools = TOOLS.iter().filter(|tool| !tool.adds.is_empty() && is_applier(tool.manager));
-    let path = |added: &Added| match added {
-        Added::Label(key) => Path::of_fields(&["metadata", "labels", key]),
-        Added::Annotation(key) => Path::of_fields(&["metadata", "annotations", key]),
-    };
-    tools.flat_map(|tool| tool.adds).map(path).collect()
-}
-
-impl Takeover {
-    /// That of the tool that is known to apply as `applier`, if it takes the entry.
-    pub fn known(applier: &str, entry: &Entry) -> Option<Self> {
-        Tool::applying_as(applier)?.takeover.filter(|takeover| takeover.takes(entry))
-    }
-
-    /// Like `known`, but any other name may be kubectl's, through `--field-manager`.
-    pub fn possible(applier: &str, entry: &Entry) -> Option<Self> {
-        let takeover = Tool::applying_as(applier).and_then(|tool| tool.takeover).unwrap_or(Self::Kubectl);
-        takeover.takes(entry).then_some(takeover)
-    }
-
-    /// For an entry that is still there when the tool applies.
-    pub fn warning(self) -> String {
-        format!(
-            "Warning: {self}, and removes what it does not send. Neither spec.keep nor a revert protects against that: \
-             put what must stay into the manifest first."
-        )
-    }
-
-    fn takes(self, entry: &Entry) -> bool {
-        entry.subresource.is_empty() && (self.rule().takes)(entry)
-    }
-
-    fn rule(self) -> TakeoverRule {
-        match self {
-            Self::Kubectl => kubectl::TAKEOVER,
-            Self::Helm => helm::TAKEOVER,
-            Self::Flux => flux::TAKEOVER,
-            Self::ArgoCd => argo_cd::TAKEOVER,
-            Self::Pulumi => others::PULUMI_TAKEOVER,
-        }
-    }
-}
-
-impl fmt::Display for Takeover {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.rule().says)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Takeover::*, *};
-    use crate::ssa::{LAST_APPLIED, Operation::*};
-
-    #[test]
-    fn each_tool_takes_its_own_choice_of_entries() {
-        for (applier, manager, operation, owns_annotation, known, possible) in [
-            ("kubectl", "anyone", Update, true, Some(Kubectl), Some(Kubectl)),
-            ("kubectl", "kubectl-edit", Update, false, None, None),
-            ("gitops", "kubectl-client-side-apply", Update, true, None, Some(Kubectl)),
-            ("helm", "helm", Update, false, Some(Helm), Some(Helm)),
-            ("helm", "kubectl-client-side-apply", Update, true, None, None),
-            ("kustomize-controller", "kubectl", Apply, false, Some(Flux), Some(Flux)),
-            ("kustomize-controller", "helm", Update, false, None, None),
-            ("argocd-controller", "kubectl-client-side-apply", Update, false, Some(ArgoCd), Some(ArgoCd)),
-            ("pulumi-kubernetes-1a2b", "before-first-apply", Update, false, Some(Pulumi), Some(Pulumi)),
-        ] {
-            let path = if owns_annotation { LAST_APPLIED.clone() } else { Path::of_fields(&["data"]) };
-            let entry = Entry::new(manager, operation, "v1", FieldSet::from_iter([path]));
-            let found = (Takeover::known(applier, &entry), Takeover::possible(applier, &entry));
-            assert_eq!(found, (known, possible), "{applier} and {manager}");
-        }
-    }
 }

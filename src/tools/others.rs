@@ -1,21 +1,16 @@
 //! The tools of which we know little more than their names.
 
-use super::{Takeover, TakeoverRule, Tool, kubectl};
+use super::{PLAIN, Takeover, Tool, kubectl, takeover::TakeoverRule};
 use crate::ssa::{
     KUBECTL,
     Operation::{Apply, Update},
 };
 
-pub(super) const SVELTOS: Tool = Tool {
-    name: "Sveltos",
-    manager: KUBECTL,
-    succeeds: &[("application/apply-patch", Apply)],
-    adds: &[],
-    takeover: None,
-};
+pub(super) const SVELTOS: Tool =
+    Tool { name: "Sveltos", manager: KUBECTL, succeeds: &[("application/apply-patch", Apply)], ..PLAIN };
 
 pub(super) const TERRAFORM: Tool =
-    Tool { name: "Terraform", manager: "Terraform", succeeds: &[("HashiCorp", Update)], adds: &[], takeover: None };
+    Tool { name: "Terraform", manager: "Terraform", succeeds: &[("HashiCorp", Update)], ..PLAIN };
 
 pub(super) const PULUMI: Tool = Tool {
     name: "Pulumi",
@@ -25,8 +20,8 @@ pub(super) const PULUMI: Tool = Tool {
         ("pulumi-kubernetes.exe", Update),
         ("pulumi-resource-kubernetes", Update),
     ],
-    adds: &[],
     takeover: Some(Takeover::Pulumi),
+    ..PLAIN
 };
 
 pub(super) const PULUMI_TAKEOVER: TakeoverRule = TakeoverRule {

@@ -84,6 +84,14 @@ spec:
                 maxItems: 128
                 minItems: 1
                 type: array
+              allowOverwrites:
+                description: Paths at which the target's next apply may replace a value that a person, a controller or an unknown manager has set. If this is given, even empty, an object is held as UnapprovedOverwrite if that apply would replace any other, or if it has no manifest to tell.
+                items:
+                  maxLength: 1024
+                  minLength: 2
+                  type: string
+                maxItems: 1024
+                type: array
               allowRemovals:
                 description: Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would take anything else, or if it has no forecast. Paste them from `status.nextApply`.
                 items:
@@ -94,12 +102,15 @@ spec:
                 type: array
               backup:
                 default: None
-                description: Values stores what the target inherits in Secrets in the state namespace before each write, for `ssa-migrator restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
+                description: Values stores what the target inherits or will overwrite in Secrets in the state namespace before each write, for `ssa-migrator restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
                 enum:
                 - None
                 - Values
                 - ValuesAndSecrets
                 type: string
+              forceConflicts:
+                description: The manifests are applied with force, so they overwrite where they would conflict. Flux and Argo CD always force.
+                type: boolean
               keep:
                 default:
                 - .metadata.finalizers
@@ -367,6 +378,16 @@ spec:
                 maxItems: 128
                 minItems: 1
                 type: array
+              tool:
+                description: The program that applies the manifests, where `targetManager` doesn't tell. It decides what is added to them, which objects are skipped, whether the apply is forced, and which entries the tool takes by itself.
+                enum:
+                - kubectl
+                - helm
+                - flux
+                - helm-controller
+                - argocd
+                - plain
+                type: string
             required:
             - targets
             type: object
@@ -422,7 +443,7 @@ spec:
                   description: A path that the next apply would take from some objects.
                   properties:
                     effect:
-                      description: Removed, or Changed where the server would put another value in its place.
+                      description: Removed; Changed where a default or a smaller value takes its place; or Overwritten where the apply replaces a value that someone else has set.
                       type: string
                     examples:
                       description: A few of them.

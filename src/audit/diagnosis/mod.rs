@@ -24,9 +24,9 @@ use crate::{
     common::text::{printable, some_of},
     migration::ownership::holds,
     object::Object,
-    probe::{Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
-    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema, Sent},
-    tools::Takeover,
+    probe::{Attribution, Change, Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
+    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema},
+    tools::{Exception, Takeover, ToolChoice},
 };
 
 pub use self::left_behind::{Fate, LeftBehind};
@@ -41,6 +41,10 @@ pub struct Diagnosis {
     pub apply_manager: String,
     pub rejected: Option<String>,
     pub conflicts: Vec<Conflict>,
+    /// Of the apply as it is, with force if it conflicts.
+    pub changes: Vec<Change>,
+    /// Why the tool does not apply it.
+    pub skipped: Option<&'static str>,
     pub predecessors: BTreeSet<String>,
     pub leftovers: Vec<LeftBehind>,
     /// Why the suggestion does not make the apply succeed.
@@ -54,6 +58,14 @@ pub struct Diagnosis {
     /// `None` if there is nothing to migrate.
     #[serde(skip)]
     pub curable: Option<CurableObject>,
+}
+
+/// Who applies the manifests, and how.
+#[derive(Clone, Copy)]
+pub struct To<'a> {
+    /// It may have a wildcard.
+    pub manager: &'a str,
+    pub tool: ToolChoice,
 }
 
 /// An object with its cure.
@@ -76,10 +88,9 @@ struct ManifestApply<'a> {
     conflicts: &'a [Conflict],
     schema: &'a Schema,
     manifests: &'a Arc<Manifests>,
-    to: &'a str,
+    to: To<'a>,
     applier: &'a str,
     entries: &'a Entries,
-    sent: &'a Sent,
     /// The object's fields after the apply, and the parts of them that the manifest lacks.
     present: FieldSet,
     leftovers: Vec<Path>,
@@ -101,24 +112,32 @@ impl Diagnosis {
 pub fn diagnose(
     kind: &KindModel,
     manifests: &Arc<Manifests>,
-    to: &str,
+    to: To<'_>,
     evidence: &Evidence,
 ) -> Result<Diagnosis, Need> {
     let object = &evidence.object().metadata;
-    let blank = Diagnosis { apply_manager: to.into(), ..Default::default() };
+    let blank = Diagnosis { apply_manager: to.manager.into(), ..Default::default() };
     let unchecked =
-        |why: String| Ok(Diagnosis { apply_manager: to.into(), unchecked: vec![why], ..Default::default() });
+        |why: String| Ok(Diagnosis { apply_manager: to.manager.into(), unchecked: vec![why], ..Default::default() });
     let mut entries = match Entries::parse(&object.managed_fields) {
         Ok(entries) => entries,
         Err(entry) => {
             return unchecked(format!("the apply, since {}", holds::unreadable(&entry).message.trim_end_matches('.')));
         }
     };
-    let applier = match applier(to, &entries) {
+    let applier = match applier(to.manager, &entries) {
         Ok(applier) => applier,
         Err(why) => return unchecked(why),
     };
-    let sent = match manifests.sent(kind, object, |tool| tool == applier).map_err(holds::invalid_manifest) {
+    let is_applier = |manager: &str| manager == applier;
+    let live = object.as_live();
+    let manifest = manifests.of(kind, object).first().copied();
+    match manifest.and_then(|manifest| to.tool.applier(is_applier).exception(&manifest.marks, Some(&live.marks))) {
+        Some(Exception::Skipped(why)) => return Ok(Diagnosis { skipped: Some(why), ..blank }),
+        Some(Exception::Unforeseeable(why)) => return unchecked(format!("the apply, since {why}")),
+        None => {}
+    }
+    let sent = match manifests.request(kind, (object, &live), to.tool, is_applier).map_err(holds::invalid_manifest) {
         Ok(Some(sent)) => sent,
         Ok(None) => return unchecked("the apply, since the server gives us no OpenAPI v3 schema for this kind".into()),
         Err(hold) => {
@@ -155,18 +174,20 @@ pub fn diagnose(
         to,
         applier: &applier,
         entries: &entries,
-        sent: &sent,
     };
+    let predecessors = predecessors(&entries, &applier, &kind.as_stored(&sent.fields), kind);
+    let attribution = Attribution::new(&entries, &applier, |entry| predecessors.contains(&entry));
     let known = Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
-        takeover: entries.iter().find_map(|entry| Takeover::known(&applier, entry)),
+        takeover: sent.takeover(&entries),
+        changes: probed.changes(&sent.fields, &attribution),
         apply_manager: applier.clone(),
         rejected: refusal.or(probed.acceptance().failure().map(String::from)),
         conflicts: prediction.conflicts.clone(),
         ..blank
     };
-    let mut diagnosis = apply.diagnose(known, &probed)?;
-    if let Some(manifest) = manifests.of(kind, object).first().filter(|manifest| manifest.api_version != api_version) {
+    let mut diagnosis = apply.diagnose(known, &probed, &predecessors)?;
+    if let Some(manifest) = manifest.filter(|manifest| manifest.api_version != api_version) {
         let version = printable(&manifest.api_version);
         diagnosis.unchecked.push(format!("the manifest as it is, since the server does not serve {version}"));
     }
@@ -190,17 +211,21 @@ fn applier(to: &str, entries: &Entries) -> Result<String, String> {
 }
 
 impl ManifestApply<'_> {
-    fn diagnose(&self, mut diagnosis: Diagnosis, probed: &Probed<'_>) -> Result<Diagnosis, Need> {
+    fn diagnose(
+        &self,
+        mut diagnosis: Diagnosis,
+        probed: &Probed<'_>,
+        predecessors: &[&Entry],
+    ) -> Result<Diagnosis, Need> {
         let kind = self.trial.kind;
         let evidence = self.trial.evidence;
-        let predecessors = predecessors(self.entries, self.applier, &kind.as_stored(&self.sent.fields), kind);
         let mut found = Vec::new();
         match &probed.probe {
             Probe::Passed(_) => {}
             // It fails before any field is looked at.
             Probe::Rejected(_) if probed.prediction.refusal.is_some() => {}
             Probe::NotMade(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
-            Probe::Rejected(_) => match checked(self.clashes(&predecessors))? {
+            Probe::Rejected(_) => match checked(self.clashes(predecessors))? {
                 Checked::Done(clashes) => found = clashes,
                 Checked::Skipped(why) => {
                     diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
@@ -209,7 +234,7 @@ impl ManifestApply<'_> {
         }
 
         let clashes = Vec::from_iter(&found);
-        let CureSearch { cure, reasons, cured, failure } = self.find_cure(&predecessors, &clashes)?;
+        let CureSearch { cure, reasons, cured, failure } = self.find_cure(predecessors, &clashes)?;
         let result = cured.as_ref().map_or(self.search.base, |(_, object)| object);
         diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
         diagnosis.not_cured = match cured {
@@ -219,6 +244,7 @@ impl ManifestApply<'_> {
             }
         };
         diagnosis.predecessors.extend(predecessors.iter().filter(|_| cured.is_some()).map(ToString::to_string));
+        let taken_over = diagnosis.changes.iter().filter(|change| change.removes && !change.is_appliers_own);
         diagnosis.curable = cured.map(|(cured, _)| CurableObject {
             kind: kind.clone(),
             object: evidence.object().clone(),
@@ -229,6 +255,7 @@ impl ManifestApply<'_> {
                 .iter()
                 .filter(|left| left.fate.is_removed())
                 .map(|left| left.path.clone())
+                .chain(taken_over.map(|change| change.path.clone()))
                 .collect(),
             cured,
         });

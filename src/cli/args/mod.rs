@@ -1,5 +1,6 @@
 //! The command line. The doc comments are its help.
 
+mod diff;
 mod settings;
 mod values;
 
@@ -8,14 +9,17 @@ use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 use tracing::level_filters::LevelFilter;
 
+pub use self::diff::{DiffArgs, DiffFormat};
 use self::values::{bytes, fix_hold, kind_and_name, manager_name, object_name, rate, revert_hold, some_time};
 use crate::{
     api::{Acceptable, LabelSelector, Pattern, parse_pattern},
     common::text,
+    tools::ToolName,
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  ssa-migrator diff --manifests F --to helm      See all that the next apply will do
   ssa-migrator audit -A                          Find leftover managers
   ssa-migrator audit -A --suggest > m.yaml       Write migrations for them
   ssa-migrator plan -f m.yaml                    See what the next apply would remove
@@ -39,6 +43,14 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show all that an apply of these manifests will do, as your tool makes it. Persists nothing
+    #[command(after_help = "Examples:
+  ssa-migrator diff --manifests shop.yaml --to kubectl
+  kustomize build apps/shop | ssa-migrator diff --manifests - --to kustomize-controller -o markdown
+  ssa-migrator diff --manifests next.yaml --deployed now.yaml --to helm -n shop --fail-on overwrite,deletion,rejection
+  ssa-migrator diff --manifests shop.yaml -f migration.yaml")]
+    Diff(DiffArgs),
+
     /// Show which managers own what, and which of them are in the way
     #[command(after_help = "Examples:
   ssa-migrator audit -A
@@ -152,6 +164,8 @@ pub struct AuditArgs {
     /// The field manager that applies the manifests, or that --path --suggest gives the paths to
     #[arg(long, value_name = "MANAGER", value_parser = manager_name)]
     pub to: Option<String>,
+    #[command(flatten)]
+    pub tool: ToolArgs,
     /// With KIND/NAME: only what is at or under this path. Repeatable
     #[arg(long, value_parser = parse_pattern)]
     pub path: Vec<Pattern>,
@@ -186,6 +200,8 @@ pub struct FixArgs {
     pub manifests: Vec<PathBuf>,
     #[command(flatten)]
     pub folders: FolderArgs,
+    #[command(flatten)]
+    pub tool: ToolArgs,
     /// Only show what the next apply would then take
     #[arg(long)]
     pub dry_run: bool,
@@ -236,7 +252,7 @@ pub struct MigrateArgs {
     pub filename: Vec<PathBuf>,
     #[command(flatten)]
     pub manifests: ManifestArgs,
-    /// Keep a copy of the inherited values for `restore`, as spec.backup: Values does
+    /// Keep a copy of the inherited and overwritten values for `restore`, as spec.backup: Values does
     #[arg(long)]
     pub backup: bool,
     #[command(flatten)]
@@ -290,6 +306,9 @@ pub struct RestoreArgs {
     /// Only show what would be put back
     #[arg(long)]
     pub dry_run: bool,
+    /// Also put back the values that an apply has overwritten or made smaller, if they are still as it set them
+    #[arg(long)]
+    pub overwritten: bool,
     /// Also write objects for which no dry run can show that nothing else changes
     #[arg(long)]
     pub allow_unchecked: bool,
@@ -352,6 +371,18 @@ pub struct ManifestArgs {
     pub namespace: Option<String>,
     #[command(flatten)]
     pub folders: FolderArgs,
+    #[command(flatten)]
+    pub tool: ToolArgs,
+}
+
+#[derive(Args)]
+pub struct ToolArgs {
+    /// The program that applies the manifests [default: the one that the field manager's name tells, else plain]
+    #[arg(long, value_enum)]
+    pub tool: Option<ToolName>,
+    /// The manifests are applied with force. Flux and Argo CD always force
+    #[arg(long)]
+    pub force_conflicts: bool,
 }
 
 #[derive(Args)]
@@ -418,6 +449,8 @@ pub enum Format {
 pub enum Danger {
     /// The next apply takes something that allowRemovals does not name
     Removal,
+    /// It replaces a value that someone else has set, and that allowOverwrites does not name
+    Overwrite,
     /// It replaces pods
     Rollout,
     /// It is rejected

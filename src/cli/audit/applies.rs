@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use super::{applies_table, comment, note_skipped, print_suggestions};
 use crate::{
-    audit::{Diagnosis, NextStep, fewest_migrations},
+    audit::{Diagnosis, NextStep, To, fewest_migrations},
     cli::{
         Error,
         args::{AuditArgs, Format},
@@ -19,7 +19,7 @@ use crate::{
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
-    let to = args.to.as_deref().unwrap_or_default();
+    let to = To { manager: args.to.as_deref().unwrap_or_default(), tool: args.tool.choice() };
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
     let reader = one_object::reader(&cluster).await?;
@@ -31,8 +31,13 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         // The manifests make its forecast exact. Those from standard input are worth asking for only if they are needed.
         let can_do_without = *has_applied && args.manifests.iter().any(|file| file == Path::new("-"));
         let files = if can_do_without { &[] } else { args.manifests.as_slice() };
-        let next =
-            if args.folders.recursive && !files.is_empty() { &next.clone().with_switch("recursive") } else { next };
+        let mut next = next.clone();
+        if !files.is_empty() {
+            next = next.with_tool(to.tool);
+            if args.folders.recursive {
+                next = next.with_switch("recursive");
+            }
+        }
         for left in leftovers.iter_mut().filter(|left| !left.fixed_by.is_empty()) {
             left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
         }
@@ -40,7 +45,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     if args.suggest {
         suggest(&applies, to, &manifests, args.results.output)?
     } else {
-        output::show(args.results.output, &applies, || applies_table::render(&applies, to))?
+        output::show(args.results.output, &applies, || applies_table::render(&applies, to.manager))?
     }
     Ok(applies.check())
 }
@@ -69,7 +74,7 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
     }
 }
 
-fn suggest(applies: &ManifestAudit, to: &str, manifests: &Arc<Manifests>, format: Format) -> Result<(), Error> {
+fn suggest(applies: &ManifestAudit, to: To<'_>, manifests: &Arc<Manifests>, format: Format) -> Result<(), Error> {
     note_skipped(&applies.skipped);
     if let Some(note) = applies.absence() {
         output::note(&format!("note: {note}"));

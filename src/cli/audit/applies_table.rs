@@ -5,11 +5,12 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use crate::{
     audit::{Diagnosis, Fate, LeftBehind},
     cli::{
-        output::{BOLD, DIM, Page, RED, YELLOW},
+        output::{BOLD, DIM, Page, RED, VALUE_WIDTH, YELLOW},
         report::failures,
     },
     common::text::{count, some_of},
     engine::audit::{Diagnosed, ManifestAudit},
+    probe::Change,
     ssa::NO_OWNER,
 };
 
@@ -18,7 +19,10 @@ const PATHS_SHOWN: usize = 20;
 
 pub fn render(applies: &ManifestAudit, to: &str) -> Page {
     let mut page = Page::default();
-    let has_news = |one: &Diagnosis| one.has_findings() || !one.leftovers.is_empty() || !one.unchecked.is_empty();
+    let has_losses = |one: &Diagnosis| one.changes.iter().any(Change::is_others_loss);
+    let has_news = |one: &Diagnosis| {
+        has_losses(one) || one.has_findings() || !one.leftovers.is_empty() || !one.unchecked.is_empty()
+    };
     let mut shown: Vec<_> = applies.objects.iter().filter(|object| has_news(&object.diagnosis)).collect();
     shown.sort_by_key(|Diagnosed { diagnosis, .. }| {
         Reverse((
@@ -30,6 +34,7 @@ pub fn render(applies: &ManifestAudit, to: &str) -> Page {
     });
     let (shown, only_migrated): (Vec<_>, Vec<_>) = shown.into_iter().partition(|Diagnosed { diagnosis, .. }| {
         diagnosis.fails()
+            || has_losses(diagnosis)
             || diagnosis.not_cured.is_some()
             || !diagnosis.leftovers.is_empty()
             || !diagnosis.unchecked.is_empty()
@@ -47,6 +52,11 @@ pub fn render(applies: &ManifestAudit, to: &str) -> Page {
     }
     if let Some(note) = applies.absence() {
         page.plain(note);
+    }
+    for object in &applies.objects {
+        if let Some(why) = object.diagnosis.skipped {
+            page.line(DIM, format!("Skipped: {} {}, since {why}.", object.id, object.key()));
+        }
     }
     for skipped in applies.skipped.iter() {
         page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason));
@@ -67,7 +77,12 @@ pub fn render(applies: &ManifestAudit, to: &str) -> Page {
     );
     let takeovers: BTreeSet<_> = applies.objects.iter().filter_map(|object| object.diagnosis.takeover).collect();
     for tool in takeovers {
-        page.plain(format!("{tool}. That cures what those entries alone cause, with no preview and no undo."));
+        let limit = if tool.needs_a_successful_apply() {
+            " It does so only after a successful apply, so that never cures a rejected one."
+        } else {
+            ""
+        };
+        page.plain(format!("{tool}. That is counted in above, and has no backup and no undo.{limit}"));
     }
     match objects(|one| one.curable.is_some()) {
         0 => {}
@@ -81,6 +96,20 @@ fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagno
     page.line(if diagnosis.fails() { RED } else { YELLOW }.bold(), format!("{id} {}", object.key()));
     for failure in failures(diagnosis.rejected.as_deref(), diagnosis.conflicts.iter(), 3) {
         page.plain(format!("    The apply {failure}."));
+    }
+    let losses: Vec<_> = diagnosis.changes.iter().filter(|change| change.is_others_loss()).collect();
+    if !losses.is_empty() {
+        page.plain(match (&diagnosis.rejected, diagnosis.conflicts.is_empty()) {
+            (Some(_), _) => "    Once it passes, it removes or overwrites:",
+            (None, false) => "    With force it removes or overwrites:",
+            (None, true) => "    It removes or overwrites:",
+        });
+    }
+    for change in losses.iter().take(PATHS_SHOWN) {
+        page.line(RED, format!("      {}", change.line(VALUE_WIDTH)));
+    }
+    if losses.len() > PATHS_SHOWN {
+        page.plain(format!("      ... and {} more; `ssa-migrator diff` shows all", losses.len() - PATHS_SHOWN));
     }
     for leftovers in diagnosis.leftovers.chunk_by(|a, b| a.fate == b.fate) {
         page.plain(match leftovers[0].fate {

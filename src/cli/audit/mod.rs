@@ -33,6 +33,7 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
     if args.to.is_some() && args.manifests.is_empty() && (args.path.is_empty() || !args.suggest) {
         return Err(Error::Usage("--to goes with --manifests, or with --path and --suggest"));
     }
+    args.tool.require_manifests(!args.manifests.is_empty())?;
     let next = args.state.next_step(connection);
     let check = match object {
         _ if !args.manifests.is_empty() => applies::audit(&args, connection, &next).await?,

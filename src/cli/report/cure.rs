@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     cli::output::{GREEN, Page, RED, YELLOW},
     common::{check::Check, text::some_of},
-    migration::plan::{Consequence, Preview},
+    migration::plan::Preview,
     ssa::Conflict,
 };
 
@@ -16,7 +16,7 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
     else {
         return;
     };
-    let removes = preview.has(Consequence::RemovesFields);
+    let removes = preview.effects.iter().flatten().any(|effect| !effect.is_harmless());
     let succeeds = match (&preview.rejection, &preview.conflict) {
         (Check::NotMade(_), Check::NotMade(_)) => "is not known to fail",
         (Check::NotMade(_), _) => "has no conflict",
@@ -28,6 +28,9 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
         previews.iter().flat_map(|preview| &preview.unmigrated).flat_map(|unmigrated| &unmigrated.conflicts);
     let before = failures(unmigrated.rejected.as_deref(), conflicts, paths_per_line);
     match before.as_slice() {
+        [] if unmigrated.removes_too => page.plain(format!(
+            "    Without the migration, this apply {succeeds}, and the tool takes old fields by itself, with no backup."
+        )),
         [] if removes => {
             page.plain(format!("    Without the migration, this apply {succeeds}, but leaves the fields below behind."))
         }
@@ -43,6 +46,9 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
     }
     match (after.is_empty(), removes) {
         (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes:")),
+        (true, false) if preview.losses().next().is_some() => {
+            page.line(GREEN, format!("    With it, the apply {succeeds}."))
+        }
         (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes nothing.")),
         (false, true) if preview.rejected().is_some() => {
             page.plain("    Once that is cured it takes these, unless they are defaults that come back:")

@@ -13,6 +13,7 @@ use crate::{
         ownership::Transfer,
         plan::{Consequence, ReportedState, Unmigrated},
     },
+    probe::Change,
     ssa::{Conflict, Path, WireEntry},
 };
 
@@ -72,6 +73,8 @@ struct Plan<'a> {
     managed_fields: &'a [WireEntry],
     next_apply_from: Option<Basis>,
     next_apply: Option<&'a [Effect]>,
+    /// `None` with no manifest.
+    next_apply_changes: Option<&'a [Change]>,
     no_forecast: Option<String>,
     next_apply_rejected: Option<&'a str>,
     next_apply_conflicts: &'a [Conflict],
@@ -134,6 +137,7 @@ fn object<'a>(outcome: &'a PassResult, row: &'a Row) -> Object<'a> {
         transfers: preview.map_or(&[], |preview| &preview.transfers),
         managed_fields: &row.entries,
         next_apply: preview.and_then(|preview| preview.effects.as_deref()),
+        next_apply_changes: preview.and_then(|preview| preview.changes.as_deref()),
         no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
         next_apply_rejected: preview.and_then(|preview| preview.rejected()),
         next_apply_rolls_out: preview.is_some_and(|preview| preview.has(Consequence::RollsOut)),

@@ -1,10 +1,11 @@
 //! What a table leaves out to stay short: groups past the first few, and a long group's last paths. No real removal
 //! may hide there, so those are listed by path.
 
+use super::groups::further_losses;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    cli::output::{BOLD, Page, RED, YELLOW},
+    cli::output::{BOLD, Page, RED, VALUE_WIDTH, YELLOW},
     common::text::{count, some_of},
     engine::report::Row,
     migration::{
@@ -18,10 +19,11 @@ const MOST_PATHS: usize = 500;
 const NAMES_PER_PATH: usize = 3;
 
 /// Each follows a number of objects.
-const CONSEQUENCES: [(Consequence, &str); 6] = [
+const CONSEQUENCES: [(Consequence, &str); 7] = [
     (Consequence::Rejected, "whose apply would be rejected"),
     (Consequence::Conflicts, "whose apply would conflict"),
     (Consequence::CuresManifest, "whose failing apply is cured"),
+    (Consequence::Overwrites, "with values that would be overwritten"),
     (Consequence::RollsOut, "whose pods would be replaced"),
     (Consequence::Warns(WarningKind::RemovesMoreThanItApplies), "losing more than the target applies"),
     (Consequence::OtherWarning, "with other warnings"),
@@ -94,4 +96,23 @@ pub fn sum_up(page: &mut Page, rows: &[&Row]) {
         BOLD,
         format!("... and {objects} {state}, in other ways{remarks}; `plan --verbose` or -o json shows all."),
     );
+}
+
+/// The losses that only a manifest shows, of rows whose groups are folded away.
+pub fn list_losses(page: &mut Page, rows: &[&Row]) {
+    let losses = rows.iter().flat_map(|row| {
+        let changes = row.preview.iter().flat_map(|preview| further_losses(preview));
+        changes.map(|change| format!("  {} {}: {}", row.kind, row.key, change.line(VALUE_WIDTH)))
+    });
+    let losses: Vec<_> = losses.collect();
+    if !losses.is_empty() {
+        page.line(BOLD, "Their manifests' applies remove or overwrite:");
+    }
+    for line in losses.iter().take(MOST_PATHS) {
+        page.line(RED, line);
+    }
+    if losses.len() > MOST_PATHS {
+        let more = count(losses.len() - MOST_PATHS, "more change");
+        page.line(RED, format!("  ... and {more}, past the limit of {MOST_PATHS}; --verbose or -o json shows all"));
+    }
 }

@@ -7,6 +7,7 @@ use crate::{
     api::ObjectReason,
     engine::report::Row,
     migration::plan::{Consequence, Preview, State},
+    probe::Change,
 };
 
 pub struct Group<'a> {
@@ -37,7 +38,9 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             let unmigrated =
                 preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
             let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.has(Consequence::RollsOut));
-            (transfers.collect::<Vec<_>>(), effects, remarks, manifest)
+            // Their values are shown, so they must be the same too.
+            let losses: Vec<_> = further_losses(preview).collect();
+            (transfers.collect::<Vec<_>>(), effects, losses, remarks, manifest)
         });
         groups
             .entry((&row.state, &row.kind, &row.api_version, outcome))
@@ -52,11 +55,24 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
     groups
 }
 
+/// The changes that overwrite, or that remove what the preview's effects don't name.
+pub fn further_losses(preview: &Preview) -> impl Iterator<Item = &Change> {
+    let is_told = |change: &Change| preview.effects.iter().flatten().any(|effect| effect.tells_of(change));
+    preview.losses().filter(move |change| change.overwrites || !is_told(change))
+}
+
 /// Which of the dangers it has, from the worst.
-fn danger(preview: &Preview) -> [bool; 6] {
+fn danger(preview: &Preview) -> [bool; 7] {
     use Consequence::*;
-    let dangers: [&[_]; 6] =
-        [&[Rejected, Conflicts], &[RollsOut], &[RemovesFields], &[RisksValue], &[Exposes], &[NoForecast]];
+    let dangers: [&[_]; 7] = [
+        &[Rejected, Conflicts],
+        &[RollsOut],
+        &[Overwrites],
+        &[RemovesFields],
+        &[RisksValue],
+        &[Exposes],
+        &[NoForecast],
+    ];
     dangers.map(|alike| alike.iter().any(|consequence| preview.has(*consequence)))
 }
 
@@ -73,6 +89,9 @@ impl Group<'_> {
     }
 
     pub fn is_harmless(&self) -> bool {
-        self.first.preview.as_deref().is_some_and(|preview| !danger(preview).contains(&true))
+        self.first
+            .preview
+            .as_deref()
+            .is_some_and(|preview| !danger(preview).contains(&true) && preview.losses().next().is_none())
     }
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     PassResult, cure,
     folded::{self, UnshownRemovals},
-    groups::{Group, groups},
+    groups::{Group, further_losses, groups},
 };
 use crate::{
-    api::{Mode, ObjectReason},
-    cli::output::{BOLD, DIM, GREEN, Page, RED, YELLOW},
+    api::Mode,
+    cli::output::{BOLD, DIM, GREEN, Page, RED, VALUE_WIDTH, YELLOW},
     common::text::{count, some_of},
     engine::report::Row,
     migration::{
@@ -17,7 +17,7 @@ use crate::{
         ownership::{Transfer, TransferAction},
         plan::{Consequence, Preview, State},
     },
-    ssa::NO_OWNER,
+    ssa::{LAST_APPLIED, NO_OWNER},
 };
 
 /// These keep a plan to about a screen. `--verbose` lifts them.
@@ -51,6 +51,7 @@ pub fn render(outcomes: &[PassResult], verbose: bool) -> Page {
             }
             unshown.add(&folded, 0);
             folded::sum_up(&mut page, &folded);
+            folded::list_losses(&mut page, &folded);
         }
         unshown.render(&mut page);
         takeovers(&mut page, outcome);
@@ -79,14 +80,23 @@ fn takeovers(page: &mut Page, outcome: &PassResult) {
 
 /// In a form that can be pasted.
 fn to_approve(page: &mut Page, PassResult { migration, rows, .. }: &PassResult) {
-    let held =
-        rows.iter().filter(|row| row.notice().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval));
-    let previews = held.filter_map(|row| row.preview.as_deref());
-    let paths: BTreeSet<_> = previews.flat_map(|preview| preview.unapproved(&migration.rules)).collect();
-    if !paths.is_empty() {
-        page.gap();
-        page.line(BOLD, "To let these go, add them to spec.allowRemovals:");
-        for path in paths.iter() {
+    let rules = &migration.rules;
+    let mut removals = BTreeSet::new();
+    let mut overwrites = BTreeSet::new();
+    let held = rows.iter().filter(|row| row.notice().is_some_and(|hold| hold.reason.awaits_approval()));
+    for preview in held.filter_map(|row| row.preview.as_deref()) {
+        removals.extend(preview.unapproved_removals(rules).filter(|_| rules.allow_removals.is_some()));
+        overwrites.extend(preview.unapproved_overwrites(rules).filter(|_| rules.allow_overwrites.is_some()));
+    }
+    for (heading, paths) in [
+        ("To let these go, add them to spec.allowRemovals:", removals),
+        ("To let these be overwritten, add them to spec.allowOverwrites:", overwrites),
+    ] {
+        if !paths.is_empty() {
+            page.gap();
+            page.line(BOLD, heading);
+        }
+        for path in paths {
             page.plain(format!("    - '{}'", path.to_string().replace('\'', "''")));
         }
     }
@@ -101,6 +111,7 @@ impl Group<'_> {
             State::Failed(notice) => (RED, format!("! {objects} failed: {}", notice.reason)),
             State::Held(notice) => (RED, format!("! {objects} held: {}", notice.reason)),
             State::Noted(notice) => (YELLOW, format!("* {objects}: {}", notice.reason)),
+            State::Judged if self.first.notice().is_none() => (YELLOW, format!("~ {objects} with nothing to {verb}")),
             State::Judged => (RED, format!("! {objects} with nothing to {verb}")),
             State::Previewed if self.is_harmless() => (GREEN, format!("+ {objects} to {verb}")),
             State::Previewed => (YELLOW, format!("~ {objects} to {verb}")),
@@ -122,6 +133,9 @@ impl Group<'_> {
         }
         for path in notice.iter().flat_map(|notice| &notice.paths) {
             page.line(RED, format!("      - {path}"));
+        }
+        if let Some(judgement) = self.first.judgement() {
+            self.changes(page, judgement, verbose);
         }
         if let Some(preview) = preview.as_deref().filter(|preview| !preview.transfers.is_empty()) {
             for (at, transfer) in preview.transfers.iter().enumerate() {
@@ -222,6 +236,7 @@ impl Group<'_> {
                 page.line(DIM, "      (kubectl's bookkeeping annotation goes, which only client-side apply needs)");
             }
         }
+        self.changes(page, preview, verbose);
         if !preview.spared.is_empty() {
             let spared = some_of(&preview.spared, if verbose { usize::MAX } else { PATHS_PER_LINE });
             page.line(
@@ -241,6 +256,27 @@ impl Group<'_> {
                      depends on them must go too. Others may be defaults that come back unchanged."
                 ),
             );
+        }
+    }
+
+    /// The rest of a manifest's apply: each change that removes or overwrites, and a count of the others.
+    fn changes(&self, page: &mut Page, preview: &Preview, verbose: bool) {
+        let losses: Vec<_> = further_losses(preview).collect();
+        if !losses.is_empty() {
+            page.plain("    The manifest's apply removes or overwrites:");
+        }
+        for change in losses {
+            page.line(RED, format!("      {}", change.line(VALUE_WIDTH)));
+        }
+        let changes = self.previews().flat_map(|preview| preview.changes.iter().flatten());
+        let others: Vec<_> = changes.filter(|change| !change.is_loss() && change.path != *LAST_APPLIED).collect();
+        if verbose {
+            for line in others.iter().map(|change| change.line(VALUE_WIDTH)).collect::<BTreeSet<_>>() {
+                page.line(DIM, format!("      {line}"));
+            }
+        } else if !others.is_empty() {
+            let others = count(others.len(), "other change");
+            page.line(DIM, format!("    It makes {others}, with no loss; `ssa-migrator diff` shows all."));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{
     cluster::{ApiError, Cluster, Connection, Resource, retried, with_retries},
     migration::{
         backup::Backup,
-        restore::{self, NotRestoredReason, Restoration},
+        restore::{self, NotRestoredReason, Restoration, Wanted},
     },
     object::{GroupKind, ObjectKey},
     probe::Evidence,
@@ -41,6 +41,8 @@ struct Summary {
     backed_up: usize,
     restored: usize,
     incomplete: usize,
+    /// With values that only `--overwritten` puts back.
+    overwritten: usize,
 }
 
 #[derive(Serialize)]
@@ -148,7 +150,7 @@ async fn restore_one(
         ));
     }
     let mut restoration = cluster
-        .answer_all(resource, object, |evidence| restore::plan(&resource.model, &own, &args.path, evidence))
+        .answer_all(resource, object, |evidence| restore::plan(&resource.model, &own, args.wanted(), evidence))
         .await?;
     restoration.note_unsaved(history.pruned(&metadata, &resource.model), &own, &args.path);
     if metadata.is_skipped() {
@@ -183,9 +185,15 @@ async fn failed(
     };
     let own: Vec<_> = backups.iter().filter(|backup| backup.uid == object.metadata.uid).cloned().collect();
     let mut restoration =
-        Evidence::new(object).without_server(|evidence| restore::plan(&resource.model, &own, &args.path, evidence));
+        Evidence::new(object).without_server(|evidence| restore::plan(&resource.model, &own, args.wanted(), evidence));
     restoration.abandon(reason, &message);
     Restoration { unchecked: None, ..restoration }
+}
+
+impl RestoreArgs {
+    fn wanted(&self) -> Wanted<'_> {
+        Wanted { paths: &self.path, overwritten: self.overwritten }
+    }
 }
 
 impl Report {
@@ -195,7 +203,8 @@ impl Report {
         self.summary.backed_up += 1;
         self.summary.restored += usize::from(is_restored);
         self.summary.incomplete += usize::from(is_incomplete);
-        if is_restored || is_incomplete {
+        self.summary.overwritten += usize::from(!restoration.overwritten.is_empty());
+        if is_restored || is_incomplete || !restoration.overwritten.is_empty() {
             self.objects.push(Row {
                 id: id.clone(),
                 namespace: key.namespace().map(String::from),

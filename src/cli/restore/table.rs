@@ -24,6 +24,9 @@ pub fn render(report: &Report) -> Page {
         for NotRestored { path, message, .. } in &restoration.not_restored {
             page.line(RED, format!("    ! {path} is not restored: {message}"));
         }
+        for path in &restoration.overwritten {
+            page.line(YELLOW, format!("    = {path} was overwritten by an apply, and is left so"));
+        }
         if restoration.rolls_out {
             page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
         }
@@ -37,7 +40,7 @@ pub fn render(report: &Report) -> Page {
             page.line(YELLOW, format!("    Warning: not tried as a dry run, since {why}."));
         }
     }
-    let Summary { backed_up, restored, incomplete } = report.summary;
+    let Summary { backed_up, restored, incomplete, overwritten } = report.summary;
     let (heading, verb) = if report.dry_run { ("Plan", "to restore") } else { ("Done", "restored") };
     page.gap();
     page.line(
@@ -47,9 +50,14 @@ pub fn render(report: &Report) -> Page {
             count(backed_up, "object")
         ),
     );
+    if overwritten > 0 {
+        let objects = count(overwritten, "object");
+        page.line(YELLOW, format!("An apply has overwritten values in {objects}; --overwritten puts those back too."));
+    }
     if restored > 0 && !report.dry_run {
         page.plain(format!(
-            "These values now belong to {RESTORE_MANAGER}, so applies leave them alone. Add them to your manifests."
+            "These values now belong to {RESTORE_MANAGER}, so applies leave them alone, unless they send another \
+             value. Add them to your manifests."
         ));
     }
     page

@@ -3,7 +3,10 @@
 mod objects;
 mod table;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter::once,
+};
 
 use serde::Serialize;
 
@@ -15,11 +18,11 @@ use crate::{
     common::{check::Check, text::count},
     engine::report::{Activity, Alike, Settlement, Tally},
     migration::{
-        follow::Stage,
+        follow::{Awaited, Stage},
         forecast::Effect,
         plan::{Detail, Migration},
     },
-    object::GroupKind,
+    object::{GroupKind, ObjectKey},
     operator::controller::{is_in_force, spec_of, totals_of},
     ssa::Path,
     store::{Store, Totals},
@@ -54,6 +57,9 @@ struct Row<'a> {
     unexpected: &'a BTreeSet<Path>,
 }
 
+/// What the manifests of a migration in the cluster say is awaited, where their applies are known to succeed.
+type Judged = BTreeMap<(GroupKind, ObjectKey), Awaited>;
+
 pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, Error> {
     let name = &args.name;
     let cluster = Cluster::connect(connection).await?;
@@ -67,7 +73,7 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
     }
     let history = retried(|| store.history(name)).await;
     let history = history.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
-    let migrated = follow(&cluster, &history, &mut errors).await?;
+    let mut migrated = follow(&cluster, &history, &mut errors).await?;
 
     let (migration, totals) = declared.unzip();
     let missing = history.missing_intents(&totals.unwrap_or_default());
@@ -83,18 +89,28 @@ pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, E
     let mut summary =
         Counts { scanned: migrated.iter().filter(|one| !one.is_deleted).count() as i64, ..Counts::default() };
     let mut applies = Check::Passed;
+    let mut judged = Judged::new();
     if let Some(migration) = migration {
-        (summary, applies) =
+        (summary, applies, judged) =
             work_left(Pass::new(cluster, settings, signals::interruption()?), migration, written, &mut errors).await?;
     }
     summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
     let mut tally = Tally::default();
-    for one in &migrated {
-        let alone = Alike::group(&one.id.kind, [(&one.key, &one.aftermath)].into_iter(), 1);
-        summary = [summary, tally.add_followed(alone)].into_iter().sum();
+    for one in &mut migrated {
+        if let Some(awaited) = judged.remove(&(one.id.clone(), one.key.clone())) {
+            one.aftermath.awaited = awaited;
+        }
     }
-
-    let settlement = Settlement::new(summary, errors.is_empty(), &tally.followed, unfollowed, &applies);
+    for Migrated { id, key, aftermath, .. } in &migrated {
+        let followed = Alike::group(&id.kind, once((key, aftermath)), 1);
+        let awaited = Alike::group(&id.kind, once((key, &aftermath.awaited)), 1);
+        summary = [summary, tally.add_followed(followed, awaited)].into_iter().sum();
+    }
+    for ((id, key), awaited) in &judged {
+        let awaited = Alike::group(&id.kind, once((key, awaited)), 1);
+        summary = [summary, tally.add_followed(Vec::new(), awaited)].into_iter().sum();
+    }
+    let settlement = Settlement::new(summary, errors.is_empty(), &tally, unfollowed, &applies);
     let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
     let settled = settlement.holds();
     let reason = settlement.reason;
@@ -141,7 +157,7 @@ async fn work_left(
     migration: Migration,
     written: i64,
     errors: &mut Vec<String>,
-) -> Result<(Counts, Check), Error> {
+) -> Result<(Counts, Check, Judged), Error> {
     let limit = migration.spec.max_objects.filter(|_| migration.spec.mode == Mode::Migrate);
     let outcome = pass
         .run(vec![migration], |mode| Activity::preview_of(mode, Detail::Status))
@@ -149,10 +165,16 @@ async fn work_left(
         .pop()
         .ok_or(Error::Interrupted)?;
     let applies = outcome.applies();
+    let mut judged = Judged::new();
+    for row in &outcome.rows {
+        if let Some(awaited) = row.judgement().and_then(|judgement| judgement.awaited.clone()) {
+            judged.insert((row.group_kind(), row.key.clone()), awaited);
+        }
+    }
     errors.extend(outcome.error);
     let Counts { pending, waiting, .. } = outcome.summary;
     let over = limit.map_or(0, |limit| (pending - (limit - written).max(0)).max(0));
-    Ok((Counts { pending: pending - over, waiting: waiting + over, ..outcome.summary }, applies))
+    Ok((Counts { pending: pending - over, waiting: waiting + over, ..outcome.summary }, applies, judged))
 }
 
 impl Migrated {
@@ -163,7 +185,7 @@ impl Migrated {
             namespace: key.namespace(),
             name: key.name(),
             state: if *is_deleted { Stage::Deleted } else { aftermath.stage() },
-            next_apply: Some(aftermath.to_go.as_slice())
+            next_apply: Some(aftermath.awaited.to_go.as_slice())
                 .filter(|to_go| !aftermath.is_unreadable && (aftermath.awaited.is_empty() || !to_go.is_empty())),
             pruned: &aftermath.pruned,
             unexpected: &aftermath.unexpected,

@@ -9,7 +9,7 @@ use crate::{
     api::Counts,
     cli::output::{BOLD, GREEN, Page, RED, YELLOW},
     common::text::{count, some_of},
-    migration::follow::Stage,
+    migration::{follow::Stage, forecast::EffectKind},
     object::ObjectKey,
     ssa::Path,
 };
@@ -29,7 +29,12 @@ pub fn render(name: &str, report: &Report<'_>) -> Page {
         row.unexpected.iter().collect()
     });
     section(&mut page, YELLOW, "The next apply, unless it sends them, takes:", rows, |row| {
-        row.next_apply.into_iter().flatten().map(|effect| &effect.path).collect()
+        let effects = row.next_apply.into_iter().flatten().filter(|effect| effect.effect != EffectKind::Overwritten);
+        effects.map(|effect| &effect.path).collect()
+    });
+    section(&mut page, YELLOW, "The next apply overwrites these, which others have set:", rows, |row| {
+        let effects = row.next_apply.into_iter().flatten().filter(|effect| effect.effect == EffectKind::Overwritten);
+        effects.map(|effect| &effect.path).collect()
     });
     section(&mut page, Style::new(), "An apply has taken:", rows, |row| {
         row.pruned.difference(row.unexpected).collect()

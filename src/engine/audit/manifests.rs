@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{Headway, Skipped};
 use crate::{
-    audit::{Diagnosis, LiveObjects, diagnose},
+    audit::{Diagnosis, LiveObjects, To, diagnose},
     cluster::{ApiError, Reader, Resource, Unserved},
     common::{
         check::Check,
@@ -53,12 +53,11 @@ impl Diagnosed {
 }
 
 impl ManifestAudit {
-    /// `to` is the applier, and may have a wildcard.
     pub async fn run(
         reader: &Reader,
         manifests: &Arc<Manifests>,
         wanted: &Wanted<'_>,
-        to: &str,
+        to: To<'_>,
         headway: Headway<'_>,
     ) -> Self {
         let mut audit = Self::default();

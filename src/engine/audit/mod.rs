@@ -29,7 +29,7 @@ pub struct Skipped {
 
 /// What migrations have written, which tells what an applier has only inherited.
 pub struct Past {
-    histories: Histories,
+    pub histories: Histories,
     /// What can't be checked, if any journal can't be read.
     pub unchecked: Option<String>,
 }

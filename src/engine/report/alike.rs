@@ -52,12 +52,12 @@ impl<'a, T> Alike<'a, T> {
 type Objects<'a> = (i64, BTreeSet<&'a ObjectKey>);
 
 #[derive(Default)]
-pub struct Removals<'a>(BTreeMap<(&'a str, &'a Path, EffectKind), Objects<'a>>);
+pub struct Removals<'a>(BTreeMap<(&'a str, Path, EffectKind), Objects<'a>>);
 
 impl<'a> Removals<'a> {
-    pub fn add<T>(&mut self, group: &Alike<'a, T>, effects: impl IntoIterator<Item = &'a Effect>) {
+    pub fn add<'e, T>(&mut self, group: &Alike<'a, T>, effects: impl IntoIterator<Item = &'e Effect>) {
         for effect in effects.into_iter().filter(|effect| !effect.is_harmless()) {
-            let (objects, examples) = self.0.entry((group.kind, &effect.path, effect.effect)).or_default();
+            let (objects, examples) = self.0.entry((group.kind, effect.path.clone(), effect.effect)).or_default();
             *objects += group.objects;
             *examples = examples.union(&group.examples).take(EXAMPLES).copied().collect();
         }

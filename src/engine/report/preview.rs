@@ -37,6 +37,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
     let wordings = [
         (CuresManifest, "It would cure an apply that is now rejected or conflicts for {}."),
         (RemovesFields, &removals),
+        (Overwrites, "In {} it would overwrite values that others have set; `ssa-migrator plan` shows them."),
         (LacksBackup, "From {} values would go with no backup; see spec.backup."),
         (ManifestFails, "The manifest would still be rejected or conflict for {}; see status.problems."),
         (Warns(UnservedVersion), "For {} the manifest's version is not served."),

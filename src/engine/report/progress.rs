@@ -91,7 +91,7 @@ impl Snapshot<'_> {
         let applies = tally.applies.check().unless(nothing_checked);
         Progress {
             reason,
-            settlement: Settlement::new(tally.summary, is_complete, &tally.followed, self.unfollowed(), &applies),
+            settlement: Settlement::new(tally.summary, is_complete, &tally, self.unfollowed(), &applies),
             message: text::clip(&message.join(" "), MESSAGE_LIMIT),
             hint: summary.hint.filter(|_| !is_busy && blockers.is_empty()),
             caveats: summary.caveats,

@@ -37,9 +37,10 @@ impl Row {
         self.preview.as_deref().filter(|_| self.state.is_left_alone())
     }
 
-    /// One that needs no work, and whose manifest applies, matters only to a gate.
+    /// One that needs no work, and whose manifest applies with no loss, matters only to a gate.
     pub fn is_worth_showing(&self) -> bool {
-        self.state != State::Judged || self.notice().is_some()
+        let has_losses = || self.preview.as_ref().is_some_and(|preview| preview.losses().next().is_some());
+        self.state != State::Judged || self.notice().is_some() || has_losses()
     }
 
     pub fn group_kind(&self) -> GroupKind {

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::Alike;
+use super::{Alike, Tally};
 use crate::{
     api::{Counts, Notice, ObjectReason, SettledReason},
     common::{
         check::Check,
         text::{clip, count, printable, some_of},
     },
-    migration::{follow::Aftermath, plan::still_conflicts},
+    migration::{
+        follow::{Aftermath, Awaited},
+        plan::still_conflicts,
+    },
     tools::HOW_TO_CAUSE_AN_APPLY,
 };
 
@@ -27,7 +30,7 @@ impl Settlement {
     pub fn new(
         counts: Counts,
         is_complete: bool,
-        followed: &[Alike<'_, Aftermath>],
+        tally: &Tally<'_>,
         unfollowed: Option<String>,
         applies: &Check,
     ) -> Self {
@@ -41,10 +44,10 @@ impl Settlement {
         let causes = [
             (SettledReason::WorkRemains, (!is_complete).then(|| "Not every object has been seen.".into())),
             (SettledReason::WorkRemains, (!work.is_empty()).then(|| format!("Work remains: {}.", work.join(", ")))),
-            (SettledReason::AwaitingApply, (awaiting_apply > 0).then(|| awaited(awaiting_apply, followed))),
+            (SettledReason::AwaitingApply, (awaiting_apply > 0).then(|| awaited(awaiting_apply, &tally.awaited))),
             (SettledReason::ApplyStillFails, applies.failure().map(sentence)),
             (SettledReason::NotFollowed, unfollowed),
-            (SettledReason::NotFollowed, unreadable(followed)),
+            (SettledReason::NotFollowed, unreadable(&tally.followed)),
             (SettledReason::Unchecked, applies.why_not_made().map(sentence)),
         ];
         let (reasons, mut sentences): (Vec<_>, Vec<_>) =
@@ -89,20 +92,20 @@ fn unreadable(followed: &[Alike<'_, Aftermath>]) -> Option<String> {
         .then(|| format!("The entries of {} can't be read, such as {names}.", count(objects, "migrated object")))
 }
 
-fn awaited(objects: i64, followed: &[Alike<'_, Aftermath>]) -> String {
-    let awaiting = || followed.iter().filter(|group| !group.what.awaited.is_empty());
-    let managers: BTreeSet<_> = awaiting().flat_map(|group| &group.what.awaited).map(|name| printable(name)).collect();
-    let is_blind = |aftermath: &Aftermath| aftermath.to_go.is_empty() && aftermath.conflicts.is_empty();
-    let blind: i64 = awaiting().filter(|group| is_blind(group.what)).map(|group| group.objects).sum();
-    let conflicting = || awaiting().filter(|group| !group.what.conflicts.is_empty());
+fn awaited(objects: i64, groups: &[Alike<'_, Awaited>]) -> String {
+    let managers: BTreeSet<_> =
+        groups.iter().flat_map(|group| &group.what.managers).map(|name| printable(name)).collect();
+    let is_blind = |awaited: &Awaited| awaited.to_go.is_empty() && awaited.conflicts.is_empty();
+    let blind: i64 = groups.iter().filter(|group| is_blind(group.what)).map(|group| group.objects).sum();
+    let conflicting = || groups.iter().filter(|group| !group.what.conflicts.is_empty());
     let first = conflicting()
         .filter_map(|group| Some((group.kind, *group.examples.first()?, group.what)))
         .min_by_key(|(kind, key, _)| (*kind, *key));
-    let conflicts = first.and_then(|(kind, key, aftermath)| {
+    let conflicts = first.and_then(|(kind, key, awaited)| {
         let objects: i64 = conflicting().map(|group| group.objects).sum();
         Some(format!(
             " For {objects} of them it will fail unless it is forced. On {kind} {key}, {}",
-            still_conflicts(&aftermath.conflicts)?.message
+            still_conflicts(&awaited.conflicts)?.message
         ))
     });
     let conflicts = conflicts.unwrap_or_default();

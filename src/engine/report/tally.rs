@@ -12,7 +12,7 @@ use crate::{
     common::{check::Check, text::count},
     engine::tracker::Target,
     migration::{
-        follow::Aftermath,
+        follow::{Aftermath, Awaited},
         plan::{Consequence, Outcome, Preview, State, still_conflicts},
     },
     object::{GroupKind, ObjectKey},
@@ -30,6 +30,7 @@ pub struct Tally<'a> {
     /// Of the objects that would be written, each with how many objects share it.
     pub previews: Vec<(&'a Preview, i64)>,
     pub followed: Vec<Alike<'a, Aftermath>>,
+    pub awaited: Vec<Alike<'a, Awaited>>,
     /// What the next apply removes from the objects that are migrated, would be, or wait for approval.
     pub removals: Removals<'a>,
     pub applies: ManifestChecks,
@@ -70,15 +71,20 @@ impl<'a> Tally<'a> {
     pub fn new(snapshot: &Snapshot<'a>) -> Self {
         let mut tally = Self::default();
         for (id, target) in snapshot.tracker.targets_by_id() {
-            tally.add(target, Alike::group(&target.kind().kind, snapshot.followed.of(id), PROBLEM_SAMPLES));
+            let kind = &target.kind().kind;
+            let judged = |key| target.outcome_of(key)?.judgement()?.awaited.as_ref();
+            let by_journal = snapshot.followed.of(id).filter(|(key, _)| judged(key).is_none());
+            let by_journal = by_journal.map(|(key, aftermath)| (key, &aftermath.awaited));
+            let awaited = Alike::group(kind, by_journal.chain(awaited_by_judgements(target)), PROBLEM_SAMPLES);
+            tally.add(target, Alike::group(kind, snapshot.followed.of(id), PROBLEM_SAMPLES), awaited);
         }
         // With no manifests to judge, the journal still knows the conflicts that a write with some had left.
         if snapshot.migration.manifests.is_none() {
-            let followed = std::mem::take(&mut tally.followed);
-            for group in followed.iter() {
+            let awaited = std::mem::take(&mut tally.awaited);
+            for group in &awaited {
                 tally.add_still_failing(group, still_conflicts(&group.what.conflicts));
             }
-            tally.followed = followed;
+            tally.awaited = awaited;
         }
         tally.problems = problems(snapshot, &tally);
         for (kind, migrated) in snapshot.counts.migrated.iter().filter(|(_, migrated)| **migrated > 0) {
@@ -102,14 +108,18 @@ impl<'a> Tally<'a> {
         tally
     }
 
-    /// Adds objects that have been migrated, and returns their counts.
-    pub fn add_followed(&mut self, groups: Vec<Alike<'a, Aftermath>>) -> Counts {
+    /// Adds objects that have been migrated, and those whose apply is awaited. Returns their counts.
+    pub fn add_followed(&mut self, followed: Vec<Alike<'a, Aftermath>>, awaited: Vec<Alike<'a, Awaited>>) -> Counts {
         let mut counts = Counts::default();
-        for group in &groups {
+        for group in &followed {
             group.what.count_in(&mut counts, group.objects);
-            self.removals.add(group, &group.what.to_go);
         }
-        self.followed.extend(groups);
+        self.followed.extend(followed);
+        for group in awaited.into_iter().filter(|group| !group.what.is_empty()) {
+            counts.awaiting_apply += group.objects;
+            self.removals.add(&group, &group.what.to_go);
+            self.awaited.push(group);
+        }
         counts
     }
 
@@ -127,7 +137,7 @@ impl<'a> Tally<'a> {
         self.problems.iter().find(is_wanted).map(|problem| problem.message.as_str())
     }
 
-    fn add(&mut self, target: &'a Target, followed: Vec<Alike<'a, Aftermath>>) {
+    fn add(&mut self, target: &'a Target, followed: Vec<Alike<'a, Aftermath>>, awaited: Vec<Alike<'a, Awaited>>) {
         let mut counts =
             Counts { scanned: target.members().len() as i64, pending: target.pending(), ..Default::default() };
         self.backlog += target.pending();
@@ -142,7 +152,7 @@ impl<'a> Tally<'a> {
             }
         }
         self.add_previews(target);
-        let followed = self.add_followed(followed);
+        let followed = self.add_followed(followed, awaited);
         for (reason, objects) in target.problems() {
             *self.reasons.entry(*reason).or_default() += objects.len() as i64;
         }
@@ -152,8 +162,7 @@ impl<'a> Tally<'a> {
 
     fn add_previews(&mut self, target: &'a Target) {
         let preview = |outcome: &'a Outcome| {
-            let is_unapproved =
-                outcome.state.notice().is_some_and(|hold| hold.reason == ObjectReason::UnapprovedRemoval);
+            let is_unapproved = outcome.state.notice().is_some_and(|hold| hold.reason.awaits_approval());
             let judgement = outcome.judgement().filter(|judgement| judgement.note.is_some());
             judgement.or(outcome.preview.as_deref().filter(|_| is_unapproved || outcome.state == State::Previewed))
         };
@@ -161,6 +170,10 @@ impl<'a> Tally<'a> {
             let previews = target.objects().filter_map(|(key, outcome, _)| Some((key, preview(outcome?)?)));
             for group in Alike::group(&target.kind().kind, previews, PROBLEM_SAMPLES) {
                 self.removals.add(&group, group.what.effects.iter().flatten());
+                // A judgement that is here fails, and what the journal says of its apply is counted already.
+                if group.what.note.is_none() {
+                    self.removals.add(&group, &group.what.further_effects());
+                }
                 self.applies.add(group.what, group.objects);
                 self.add_still_failing(&group, group.what.manifest_notice());
             }
@@ -185,4 +198,14 @@ impl<'a> Tally<'a> {
         };
         &mut self.kinds.entry(id).or_insert_with_key(new).counts
     }
+}
+
+/// It looks at single objects only if any is awaited.
+fn awaited_by_judgements(target: &Target) -> impl Iterator<Item = (&ObjectKey, &Awaited)> {
+    fn awaited(outcome: &Outcome) -> Option<&Awaited> {
+        outcome.judgement()?.awaited.as_ref().filter(|awaited| !awaited.is_empty())
+    }
+    let has_any = target.outcomes().any(|(outcome, _)| awaited(outcome).is_some());
+    let objects = has_any.then(|| target.objects()).into_iter().flatten();
+    objects.filter_map(|(key, outcome, _)| Some((key, awaited(outcome?)?)))
 }

@@ -46,7 +46,7 @@ fn a_migration_is_settled_only_with_nothing_left_and_every_check_made() {
         (none, true, &failed, ApplyStillFails, "It conflicts."),
         (none, true, &unchecked, Unchecked, "No dry run."),
     ] {
-        let settlement = Settlement::new(counts, is_complete, &[], None, applies);
+        let settlement = Settlement::new(counts, is_complete, &Tally::default(), None, applies);
 
         assert_eq!(settlement.reason, reason, "{}", settlement.message);
         assert!(settlement.message.contains(words), "{}", settlement.message);

@@ -49,6 +49,8 @@ pub struct PlannedWrite<Basis> {
     /// Of the whole object, if that was read.
     size: Option<usize>,
     planned_at: Instant,
+    /// How long after that it must wait.
+    delay: Duration,
     manifest: Check,
     basis: Basis,
 }
@@ -92,12 +94,16 @@ impl<T: Task> Writer<'_, T> {
         let key = work.job.key.object.clone();
         let forecast = expected.as_ref().map(RawJson::of);
         let same_second = LastApply::would_be_ambiguous(&after, Timestamp::now());
+        // An overwrite leaves no trace in the entries but a later time, so no apply may follow within this second.
+        let is_traceless = expected.is_some_and(|expected| expected.of_manifest.is_some_and(|own| own.has_losses()));
+        let delay = if same_second && is_traceless { Duration::from_secs(1) } else { Duration::ZERO };
         let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
         Prepared::Write(PlannedWrite {
             intent,
             backup: backup.map(Box::new),
             size,
             planned_at: Instant::now(),
+            delay,
             manifest,
             basis,
         })
@@ -114,6 +120,9 @@ impl<T: Task> Writer<'_, T> {
         let kind = work.kind.clone();
         if lanes.must_postpone(&work.job) {
             return Err(Halt::Postponed);
+        }
+        if !write.delay.is_zero() {
+            self.unless_stopped(tokio::time::sleep_until(write.planned_at + write.delay)).await?;
         }
         let permit = self.unless_stopped(kind.permit()).await?.ok_or(Halt::KindStopped)?;
         self.unless_stopped(throttle.writes.spend(1)).await?;

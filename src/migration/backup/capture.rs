@@ -2,32 +2,34 @@
 
 use serde_json::Value;
 
-use super::Backup;
+use super::{Backup, format::Overwritten};
 use crate::{
     api::BackupLevel,
     object::{GroupKind, Metadata, secrets_in},
+    probe::{Change, Probed},
     ssa::{self, Element, Entries, FieldSet, KindModel, Path, RawJson},
 };
 
-/// The parts of an object that could be removed by the next apply of a manager that inherits fields in a write.
+/// The parts of an object that the next apply could remove after a write, or that it will overwrite.
 pub struct Capture {
     pub api_version: String,
     parts: FieldSet,
     heirs: Vec<String>,
+    /// The parts that are overwritten, and the object after that.
+    overwritten: Option<(FieldSet, Value)>,
 }
 
 impl Capture {
     /// `applied` are the entries with only what their managers have really applied, and `given` are the fields that the
-    /// write hands over. What is `meant_to_go` is saved even if it has been applied. `None` if no one inherits anything.
-    /// Status is left out: its controller rebuilds it.
-    pub fn new(
-        applied: &Entries,
-        after: &Entries,
-        given: &FieldSet,
-        meant_to_go: &FieldSet,
-        kind: &KindModel,
-    ) -> Option<Self> {
-        let mut capture = Self { api_version: kind.api_version.clone(), parts: FieldSet::default(), heirs: Vec::new() };
+    /// write hands over. What is `meant_to_go` is saved even if it has been applied. Status is left out: its
+    /// controller rebuilds it.
+    pub fn new(applied: &Entries, after: &Entries, given: &FieldSet, meant_to_go: &FieldSet, kind: &KindModel) -> Self {
+        let mut capture = Self {
+            api_version: kind.api_version.clone(),
+            parts: FieldSet::default(),
+            heirs: Vec::new(),
+            overwritten: None,
+        };
         let status = kind.out_of_reach("");
         for heir in after.iter().filter(|entry| entry.is_applied_by(&entry.manager)) {
             // The worst case: it sends what it did, and whoever shares an inherited field lets go of it too.
@@ -42,7 +44,32 @@ impl Capture {
                 capture.heirs.push(heir.manager.clone());
             }
         }
-        Some(capture).filter(|capture| !capture.heirs.is_empty())
+        capture
+    }
+
+    /// Adds what the apply of `applier`'s manifest removes or overwrites, but for values that it had applied itself.
+    pub fn add_losses(&mut self, kind: &KindModel, applier: &str, probed: &Probed<'_>, changes: &[Change]) {
+        let mut losses: Vec<_> = changes.iter().filter(|change| change.is_others_loss()).collect();
+        if self.is_empty() {
+            let paths = losses.iter().map(|change| change.path.clone()).collect();
+            self.api_version = kind.version_with(&paths, probed.trial.api_version).into();
+        }
+        losses.retain(|change| kind.schema_or_guess(&self.api_version).has(&change.path));
+        if losses.is_empty() {
+            return;
+        }
+
+        self.parts = self.parts.union(&losses.iter().map(|change| change.path.clone()).collect());
+        if !self.heirs.iter().any(|heir| heir == applier) {
+            self.heirs.push(applier.into());
+        }
+        let replaced = losses.iter().filter(|change| change.is_replaced_by_apply());
+        let replaced: FieldSet = replaced.map(|change| change.path.clone()).collect();
+        self.overwritten = (!replaced.is_empty()).then(|| (replaced, probed.result().clone()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.heirs.is_empty()
     }
 
     /// `values` are the object's at `api_version`.
@@ -54,14 +81,18 @@ impl Capture {
         values: &Value,
         forecast: FieldSet,
     ) -> Backup {
-        let secrets = if level == BackupLevel::ValuesAndSecrets {
-            Vec::new()
-        } else {
-            secrets_in(kind.schema_or_guess(&self.api_version), values).paths()
+        let secrets_of = |object: &Value| match level {
+            BackupLevel::ValuesAndSecrets => FieldSet::default(),
+            _ => secrets_in(kind.schema_or_guess(&self.api_version), object),
         };
         let mut copy = around(values, &self.parts);
-        let withheld: FieldSet = secrets.into_iter().flat_map(|secret| self.saved_of(secret)).collect();
+        let withheld: FieldSet = secrets_of(values).paths().into_iter().flat_map(|path| self.saved_of(path)).collect();
         ssa::remove(&mut copy, &withheld);
+        let overwritten = self.overwritten.map(|(paths, after)| {
+            let mut by = around(&after, &paths);
+            ssa::remove(&mut by, &secrets_of(&after));
+            Overwritten { paths, by: RawJson::of(&by) }
+        });
         Backup {
             kind: GroupKind::of(kind),
             api_version: self.api_version,
@@ -74,6 +105,7 @@ impl Capture {
             withheld,
             heirs: self.heirs,
             forecast,
+            overwritten,
         }
     }
 

@@ -31,6 +31,16 @@ pub struct Backup {
     pub heirs: Vec<String>,
     /// What their next apply was forecast to remove.
     pub forecast: FieldSet,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overwritten: Option<Overwritten>,
+}
+
+/// The saved values in whose place the next apply was forecast to put its own.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Overwritten {
+    pub paths: FieldSet,
+    /// The object after that apply, with only these paths, in the form of `Backup::values`.
+    pub by: RawJson,
 }
 
 #[derive(Deserialize, Serialize)]

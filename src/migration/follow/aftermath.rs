@@ -18,15 +18,26 @@ pub struct Aftermath {
     /// The object's entries can't be read, so nothing else here is known.
     pub is_unreadable: bool,
     pub has_applied: bool,
-    /// The managers whose next apply has yet to remove something.
-    pub awaited: BTreeSet<String>,
+    pub awaited: Awaited,
+    pub pruned: BTreeSet<Path>,
+    /// The part of `pruned` that the forecast had not named.
+    pub unexpected: BTreeSet<Path>,
+}
+
+/// The applies that have yet to remove or overwrite something in one object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Awaited {
+    pub managers: BTreeSet<String>,
     /// What that is, where there was a forecast.
     pub to_go: Vec<Effect>,
     /// What that apply was forecast to conflict with, and still would.
     pub conflicts: BTreeSet<Conflict>,
-    pub pruned: BTreeSet<Path>,
-    /// The part of `pruned` that the forecast had not named.
-    pub unexpected: BTreeSet<Path>,
+}
+
+impl Awaited {
+    pub fn is_empty(&self) -> bool {
+        self.managers.is_empty()
+    }
 }
 
 /// The most pressing thing to say about an object, first to last.
@@ -60,8 +71,8 @@ impl Aftermath {
         }
     }
 
+    /// What is awaited is counted apart, since a judgement may know better.
     pub fn count_in(&self, counts: &mut Counts, objects: i64) {
-        counts.awaiting_apply += if self.awaited.is_empty() { 0 } else { objects };
         counts.pruned += if self.pruned.is_empty() { 0 } else { objects };
         counts.unexpected += if self.unexpected.is_empty() { 0 } else { objects };
     }
@@ -93,6 +104,7 @@ impl Inheritance {
                 if let Some(now) = now {
                     self.add_awaited(&mut aftermath, heir, now, entries);
                 }
+                self.add_awaited_by_manifest(&mut aftermath.awaited, heir);
             }
         }
         aftermath
@@ -110,6 +122,18 @@ impl Inheritance {
             aftermath.pruned.extend(is_real.then(|| lost_item(leaf, owned)));
             aftermath.unexpected.extend(is_unexpected.then(|| lost_item(leaf, owned)));
         }
+    }
+
+    fn add_awaited_by_manifest(&self, awaited: &mut Awaited, heir: &Heir) {
+        let Some(own) = self.of_manifest(heir).filter(|own| own.has_losses()) else { return };
+        for (effect, paths) in [
+            (EffectKind::Removed, &own.removed),
+            (EffectKind::Changed, &own.changed),
+            (EffectKind::Overwritten, &own.overwritten),
+        ] {
+            awaited.to_go.extend(paths.paths().into_iter().map(|path| Effect::new(effect, path)));
+        }
+        awaited.managers.insert(heir.manager.clone());
     }
 
     fn add_awaited(&self, aftermath: &mut Aftermath, heir: &Heir, now: &Entry, entries: &Entries) {
@@ -131,23 +155,26 @@ impl Inheritance {
                         !now.fields.at(path).is_empty() && !is_shared(path)
                     }
                 };
-                let known = aftermath.to_go.len();
+                let known = aftermath.awaited.to_go.len();
                 for (effect, paths) in
                     [(EffectKind::Removed, &expected.removed), (EffectKind::Changed, &expected.changed)]
                 {
                     let to_go = paths.paths().into_iter().filter(is_to_go);
-                    aftermath.to_go.extend(to_go.map(|path| Effect::new(effect, path)));
+                    aftermath.awaited.to_go.extend(to_go.map(|path| Effect::new(effect, path)));
                 }
                 let others = entries.iter().filter(|other| !other.same_identity(now) && heir.subresource.is_empty());
                 for other in others {
                     let manager = printable(&other.manager);
                     let paths = expected.conflicts.intersection(&other.fields).paths().into_iter();
-                    aftermath.conflicts.extend(paths.map(|path| Conflict { path, manager: manager.to_string() }));
+                    aftermath
+                        .awaited
+                        .conflicts
+                        .extend(paths.map(|path| Conflict { path, manager: manager.to_string() }));
                 }
-                aftermath.to_go.len() > known || !aftermath.conflicts.is_empty()
+                aftermath.awaited.to_go.len() > known || !aftermath.awaited.conflicts.is_empty()
             }
         };
-        aftermath.awaited.extend(is_awaited.then(|| heir.manager.clone()));
+        aftermath.awaited.managers.extend(is_awaited.then(|| heir.manager.clone()));
     }
 }
 

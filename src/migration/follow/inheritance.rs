@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     migration::ownership::Rewrite,
+    probe::Attribution,
     ssa::{Entries, Entry, FieldSet, KindModel, Operation, Path, WireEntry},
 };
 
@@ -25,6 +26,34 @@ pub struct Expected {
     /// `DeletesMostFields`. Those two holds then don't count the fields that this write handed over against them.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waives_for: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub of_manifest: Option<OfManifest>,
+}
+
+/// What only the manifest has shown of the next apply. It is a part of `Expected`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OfManifest {
+    pub applier: String,
+    /// These two have the removals that the write does not cause, such as those inside an atomic value.
+    pub removed: FieldSet,
+    pub changed: FieldSet,
+    pub overwritten: FieldSet,
+    /// The fields that people, controllers and unknown managers lose in the write. After it, no entry shows that
+    /// their values are not the applier's.
+    pub taken_from_others: FieldSet,
+}
+
+impl OfManifest {
+    pub fn has_losses(&self) -> bool {
+        !(self.removed.is_empty() && self.changed.is_empty() && self.overwritten.is_empty())
+    }
+
+    /// Adds an earlier write's, if no apply has come between.
+    fn after(mut self, earlier: &Self) -> Self {
+        self.taken_from_others = self.taken_from_others.union(&earlier.taken_from_others);
+        self
+    }
 }
 
 /// The newest time among an object's Apply entries when it was written. A later one shows a later apply.
@@ -50,7 +79,7 @@ pub struct Inheritance {
 }
 
 /// An Apply entry that gained fields.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Heir {
     pub manager: String,
     pub subresource: String,
@@ -68,8 +97,9 @@ pub struct Inherited {
     pub manager: String,
     pub subresource: String,
     pub fields: FieldSet,
-    /// As in `Expected`.
+    /// These two are as in `Expected`.
     pub waives_for: BTreeSet<String>,
+    pub taken_from_others: FieldSet,
 }
 
 impl LastApply {
@@ -97,7 +127,7 @@ fn second(time: Option<Timestamp>) -> u32 {
 }
 
 impl Inheritance {
-    /// `None` if no applier gained a field, or was left as the last owner of one that is to go.
+    /// `None` if no applier gained a field, was left as the last owner of one that is to go, or may overwrite one.
     pub fn new(rewrite: &Rewrite, expected: Option<Expected>) -> Option<Self> {
         let givers: Vec<_> =
             rewrite.before.iter().map(|giver| giver.fields.difference(rewrite.after.fields_like(giver))).collect();
@@ -118,7 +148,13 @@ impl Inheritance {
                 shared: given.intersection(&shared.into_iter().collect()),
             })
         };
-        let heirs: Vec<_> = rewrite.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
+        let mut heirs: Vec<_> = rewrite.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
+        // An apply can overwrite a field that was only dropped, and is then awaited though it has gained nothing.
+        if let Some(OfManifest { applier, .. }) = expected.as_ref().and_then(|expected| expected.of_manifest.as_ref())
+            && !heirs.iter().any(|heir| heir.is_applier(applier))
+        {
+            heirs.push(Heir { manager: applier.clone(), ..Heir::default() });
+        }
         (!heirs.is_empty()).then(|| Self { heirs, expected, adopted: rewrite.newly_owned(), ..Self::default() })
     }
 
@@ -141,23 +177,46 @@ impl Inheritance {
             removed: new.removed.union(&old.removed),
             changed: new.changed.union(&old.changed),
             named: new.named.union(&old.named),
+            of_manifest: match (new.of_manifest, old.of_manifest) {
+                (Some(new), Some(old)) => Some(new.after(&old)),
+                (new, old) => new.or(old),
+            },
             ..new
         });
         next
     }
 
+    /// `None` unless this heir is the one that applies the manifest.
+    pub(super) fn of_manifest(&self, heir: &Heir) -> Option<&OfManifest> {
+        self.expected.as_ref()?.of_manifest.as_ref().filter(|own| heir.is_applier(&own.applier))
+    }
+
     pub fn inherited(&self, migration: &str, last: LastApply, entries: &Entries, kind: &KindModel) -> Vec<Inherited> {
         let owned = kind.as_stored(&entries.all_fields());
         let inherited = |heir: &Heir| {
-            let now = entries.applied_by(&heir.manager, &heir.subresource)?;
-            let fields = Some(heir.new.intersection(&now.fields)).filter(|fields| !fields.is_empty())?;
-            let manager = heir.manager.clone();
-            let subresource = heir.subresource.clone();
-            let waives_for = self.expected.iter().flat_map(|expected| expected.waives_for.clone()).collect();
-            let has_applied = last.is_before(Some(now), !heir.gone(&owned, Some(now), kind).is_empty());
-            (!has_applied).then(|| Inherited { migration: migration.into(), manager, subresource, fields, waives_for })
+            let now = entries.applied_by(&heir.manager, &heir.subresource);
+            let fields = now.map(|now| heir.new.intersection(&now.fields)).unwrap_or_default();
+            let taken_from_others = self.of_manifest(heir).map(|own| own.taken_from_others.clone()).unwrap_or_default();
+            if fields.is_empty() && taken_from_others.is_empty() {
+                return None;
+            }
+            let has_applied = last.is_before(now, !heir.gone(&owned, now, kind).is_empty());
+            (!has_applied).then(|| Inherited {
+                migration: migration.into(),
+                manager: heir.manager.clone(),
+                subresource: heir.subresource.clone(),
+                fields,
+                waives_for: self.expected.iter().flat_map(|expected| expected.waives_for.clone()).collect(),
+                taken_from_others,
+            })
         };
         self.heirs.iter().filter_map(inherited).collect()
+    }
+}
+
+impl Heir {
+    fn is_applier(&self, manager: &str) -> bool {
+        self.manager == manager && self.subresource.is_empty()
     }
 }
 
@@ -170,4 +229,12 @@ pub fn without_inherited<'a>(entries: &Entries, inherited: impl IntoIterator<Ite
         }
     }
     entries
+}
+
+/// Tells an attribution what its entries no longer show, since migrations have rewritten them.
+pub fn count_inherited(attribution: &mut Attribution, applier: &str, inherited: &[Inherited]) {
+    for earlier in inherited.iter().filter(|one| one.manager == applier && one.subresource.is_empty()) {
+        attribution.applied = attribution.applied.difference(&earlier.fields);
+        attribution.taken_from_others = attribution.taken_from_others.union(&earlier.taken_from_others);
+    }
 }

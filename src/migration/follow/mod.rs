@@ -10,5 +10,5 @@ mod inheritance;
 #[cfg(test)]
 mod tests;
 
-pub use aftermath::{Aftermath, Stage};
-pub use inheritance::{Expected, Inheritance, Inherited, LastApply, without_inherited};
+pub use aftermath::{Aftermath, Awaited, Stage};
+pub use inheritance::{Expected, Inheritance, Inherited, LastApply, OfManifest, count_inherited, without_inherited};

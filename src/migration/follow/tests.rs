@@ -82,7 +82,7 @@ fn a_second_write_keeps_what_the_first_is_awaiting_or_has_lost() {
         let both = inheritance(true).then(last(false), &rewrite.before, second, &kind());
 
         let aftermath = both.aftermath(LastApply::new(&rewrite.after.to_wire(), false), &rewrite.after, &kind());
-        assert_eq!((aftermath.to_go.len(), aftermath.unexpected.len()), (awaited, unexpected));
+        assert_eq!((aftermath.awaited.to_go.len(), aftermath.unexpected.len()), (awaited, unexpected));
     }
 }
 

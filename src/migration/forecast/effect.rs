@@ -8,8 +8,9 @@ use super::Forecast;
 use crate::{
     common::text,
     migration::ownership::Rules,
-    object::Masked,
-    ssa::{Element, KindModel, LAST_APPLIED, Node, Path, Schema},
+    object::{MASK, Masked},
+    probe::Change,
+    ssa::{ChangeKind, Element, KindModel, LAST_APPLIED, Node, Path, Schema},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -33,11 +34,25 @@ pub enum EffectKind {
     Changed,
     /// The server puts the same value back.
     Redefaulted,
+    /// The apply replaces a value that someone else has set. A status names those too; a plan has them as changes.
+    Overwritten,
 }
 
 impl Effect {
     pub fn new(effect: EffectKind, path: Path) -> Self {
         Self { effect, path, old: None, new: None, items: Vec::new() }
+    }
+
+    /// What a status says of a change: nothing unless it removes or overwrites.
+    pub fn of(change: &Change) -> impl Iterator<Item = Self> {
+        let removal = if change.effect == ChangeKind::Removed { EffectKind::Removed } else { EffectKind::Changed };
+        let kinds = [change.removes.then_some(removal), change.overwrites.then_some(EffectKind::Overwritten)];
+        kinds.into_iter().flatten().map(|kind| Self::new(kind, change.path.clone()))
+    }
+
+    /// Whether this names the same loss, though perhaps by a larger or a smaller part.
+    pub fn tells_of(&self, change: &Change) -> bool {
+        !self.is_harmless() && (change.path.starts_with(&self.path) || self.path.starts_with(&change.path))
     }
 
     /// A list goes with its last item, so approving each item approves the list.
@@ -74,7 +89,7 @@ impl Forecast {
     pub fn effects(&self, kind: &KindModel, api_version: &str, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(api_version) else { return Vec::new() };
         let mut effects = Vec::new();
-        let masked = Masked::new(schema, object);
+        let masked = Masked::new(schema, &[object]);
         for apply in &self.applies {
             let mut walk = Walk { schema, masked: &masked, effects: Vec::new() };
             let probed = probed.filter(|_| apply.can_be_probed());
@@ -101,7 +116,7 @@ impl Forecast {
     /// What becomes of the paths that the apply removes with or without this write. `object` is at the forecast's version.
     pub fn effects_besides(&self, kind: &KindModel, object: &Value, probed: Option<&Value>) -> Vec<Effect> {
         let Some(schema) = kind.schema(self.api_version(kind)) else { return Vec::new() };
-        let mut walk = Walk { schema, masked: &Masked::new(schema, object), effects: Vec::new() };
+        let mut walk = Walk { schema, masked: &Masked::new(schema, &[object]), effects: Vec::new() };
         for root in self.besides().roots() {
             if let Some(old) = present(root.value_in(object)) {
                 walk.compare(&root, old, present(probed.and_then(|probed| root.value_in(probed))));
@@ -161,10 +176,9 @@ impl Walk<'_> {
     }
 
     fn note(&mut self, effect: EffectKind, path: &Path, old: Option<&Value>, new: Option<&Value>) {
-        let hidden = self.masked.covers(path);
         let show = |value: Option<&Value>| {
-            let scalar = value.filter(|value| !hidden && !value.is_object() && !value.is_array())?;
-            Some(text::clip(&text::printable(&scalar.to_string()), 48))
+            let scalar = self.masked.hide(path, value.filter(|value| !value.is_object() && !value.is_array())?);
+            (scalar != MASK).then(|| text::clip(&text::printable(&scalar.to_string()), 48))
         };
         let node = || path.elements().iter().fold(self.schema.root(), Node::child);
         let items = old.filter(|old| old.is_array() && new.is_none()).and_then(|list| node().parts_of(list));

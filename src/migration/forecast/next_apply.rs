@@ -1,12 +1,14 @@
 //! What each target's next apply removes because of a rewrite. It sends its manifest, or else what it owns today.
 
-use std::{collections::BTreeSet, fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use crate::{
     api::Notice,
     common::text::printable,
     migration::ownership::{Rewrite, holds},
-    ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema, Sent},
+    probe::Attribution,
+    ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema},
+    tools::Request,
 };
 
 /// Fewer lost fields than this are an ordinary clean-up, however little the target applies.
@@ -43,13 +45,15 @@ pub(super) struct NextApply {
 
 /// A manifest, and the managers that are taken to apply it.
 pub struct Sender {
-    pub sent: Arc<Sent>,
-    pub managers: BTreeSet<String>,
+    pub request: Arc<Request>,
+    /// Each with what it would replace.
+    pub managers: BTreeMap<String, Arc<Attribution>>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct WithManifest {
-    pub sent: Arc<Sent>,
+    pub request: Arc<Request>,
+    pub attribution: Arc<Attribution>,
     /// What the apply removes even without the migration, since the manifest has dropped it.
     pub pruned_anyway: FieldSet,
     /// The entries that it finds with the migration and without it.
@@ -63,16 +67,17 @@ impl Forecast {
         }
         let mut forecast = Self::default();
         let is_sender = |entry: &Entry| {
-            entry.subresource.is_empty() && sender.is_some_and(|sender| sender.managers.contains(&entry.manager))
+            entry.subresource.is_empty() && sender.is_some_and(|sender| sender.managers.contains_key(&entry.manager))
         };
-        for (Sender { sent, .. }, manager) in
-            sender.iter().flat_map(|sender| sender.managers.iter().map(move |manager| (sender, manager)))
+        if let Some(Sender { request, managers }) = sender
+            && let Some(schema) = kind.schema(&request.api_version)
         {
-            let Some(schema) = kind.schema(&sent.api_version) else { continue };
-            // A target that has not applied yet, and has inherited nothing, has no entry.
-            let no_fields = || Entry::new(manager, Operation::Apply, &sent.api_version, FieldSet::default());
-            let target = rewrite.after.applied_by(manager, "").cloned().unwrap_or_else(no_fields);
-            forecast.applies.push(NextApply::of_manifest(&target, sent, rewrite, schema, kind));
+            for (manager, attribution) in managers {
+                // A target that has not applied yet, and has inherited nothing, has no entry.
+                let no_fields = || Entry::new(manager, Operation::Apply, &request.api_version, FieldSet::default());
+                let target = rewrite.after.applied_by(manager, "").cloned().unwrap_or_else(no_fields);
+                forecast.applies.push(NextApply::of_manifest(&target, (request, attribution), rewrite, schema, kind));
+            }
         }
         for target in rewrite.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
             match (rewrite.before.like(target), kind.schema(&target.api_version)) {
@@ -176,12 +181,24 @@ impl NextApply {
         }
     }
 
-    fn of_manifest(target: &Entry, sent: &Arc<Sent>, rewrite: &Rewrite, schema: &Schema, kind: &KindModel) -> Self {
-        let mut apply = Self::new(target, &sent.fields, rewrite, schema, kind);
+    fn of_manifest(
+        target: &Entry,
+        (request, attribution): (&Arc<Request>, &Arc<Attribution>),
+        rewrite: &Rewrite,
+        schema: &Schema,
+        kind: &KindModel,
+    ) -> Self {
+        let mut apply = Self::new(target, &request.fields, rewrite, schema, kind);
         let before = target.with_fields(rewrite.before.fields_like(target).clone());
-        let pruned_anyway = prune(&before, &sent.fields, &rewrite.before, schema, kind);
+        let pruned_anyway = prune(&before, &request.fields, &rewrite.before, schema, kind);
         apply.roots.retain(|root| !pruned_anyway.covers(root));
-        Self { manifest: Some(WithManifest { sent: sent.clone(), pruned_anyway, rewrite: rewrite.clone() }), ..apply }
+        let manifest = WithManifest {
+            request: request.clone(),
+            attribution: attribution.clone(),
+            pruned_anyway,
+            rewrite: rewrite.clone(),
+        };
+        Self { manifest: Some(manifest), ..apply }
     }
 
     /// Whether the path goes with or without the migration.

@@ -5,7 +5,7 @@ use super::{
     next_apply::{NextApply, WithManifest},
 };
 use crate::{
-    probe::{Prediction, Trial},
+    probe::{Attribution, Change, Prediction, Probed, Trial},
     ssa::{FieldSet, KindModel},
 };
 
@@ -14,11 +14,21 @@ impl Forecast {
         self.with_manifest().is_some()
     }
 
+    /// The manager that applies the manifest, and whose values it finds.
+    pub fn applier(&self) -> Option<(&str, &Attribution)> {
+        self.with_manifest().map(|(apply, manifest)| (apply.target.manager.as_str(), &*manifest.attribution))
+    }
+
+    /// The whole of the manifest's apply. `probed` is of `predict`.
+    pub fn changes(&self, probed: &Probed<'_>) -> Option<Vec<Change>> {
+        self.with_manifest().map(|(_, manifest)| probed.changes(&manifest.request.fields, &manifest.attribution))
+    }
+
     /// The version at which the apply works, and so at which the object must be read and probed. Versions can differ
     /// in more than names: an autoscaler's metrics are an annotation at `v1`.
     pub fn api_version<'a>(&'a self, kind: &'a KindModel) -> &'a str {
         match self.with_manifest() {
-            Some((_, manifest)) => &manifest.sent.api_version,
+            Some((_, manifest)) => &manifest.request.api_version,
             None => {
                 self.applies.first().map_or(&kind.api_version, |apply| kind.readable_version(&apply.target.api_version))
             }
@@ -28,7 +38,8 @@ impl Forecast {
     /// The version of the inherited entry, if the manifest has another. The server prunes at the entry's.
     pub fn inherited_at<'a>(&'a self, kind: &'a KindModel) -> Option<&'a str> {
         let (apply, manifest) = self.with_manifest().filter(|(apply, _)| !apply.roots.is_empty())?;
-        Some(kind.readable_version(&apply.target.api_version)).filter(|version| *version != manifest.sent.api_version)
+        Some(kind.readable_version(&apply.target.api_version))
+            .filter(|version| *version != manifest.request.api_version)
     }
 
     /// The manifest is applied. An applier with none sends what it owns today, so it only removes what it has inherited.
@@ -38,10 +49,10 @@ impl Forecast {
         let others = self.applies.iter().filter(|apply| apply.can_be_probed() && !is_applied(apply));
         let removed_by_others = others.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect();
         let prediction = match with_manifest {
-            Some((apply, WithManifest { sent, rewrite, .. })) => {
-                let mut prediction = trial.predict(&rewrite.after, &apply.target.manager, sent);
+            Some((apply, WithManifest { request, rewrite, .. })) => {
+                let mut prediction = trial.predict(&rewrite.after, &apply.target.manager, request);
                 if prediction.unmet_precondition.is_none() && rewrite.before != rewrite.after {
-                    prediction.unmet_precondition = sent.check_after_a_write().err();
+                    prediction.unmet_precondition = request.check_after_a_write().err();
                 }
                 prediction
             }
@@ -52,7 +63,9 @@ impl Forecast {
 
     pub fn predict_without_migration(&self, trial: &Trial<'_>) -> Prediction {
         match self.with_manifest() {
-            Some((apply, manifest)) => trial.predict(&manifest.rewrite.before, &apply.target.manager, &manifest.sent),
+            Some((apply, manifest)) => {
+                trial.predict(&manifest.rewrite.before, &apply.target.manager, &manifest.request)
+            }
             None => trial.unchanged(),
         }
     }

@@ -167,6 +167,25 @@ pub fn unapproved_for_want_of_a_forecast(why: &impl Display) -> Notice {
     Notice::new(UnapprovedRemoval, message)
 }
 
+pub fn unapproved_overwrite(paths: &BTreeSet<Path>) -> Notice {
+    let message = format!(
+        "the next apply would overwrite {}, which someone else has set, and which spec.allowOverwrites does not name. \
+         `ssa-migrator plan` shows both values. Put the present one into the manifest, or take the field out of that, \
+         or add the path to spec.allowOverwrites.",
+        some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
+    );
+    Notice::new(UnapprovedOverwrite, message)
+}
+
+/// `why` is a clause.
+pub fn unknown_overwrites(why: &str) -> Notice {
+    let message = format!(
+        "spec.allowOverwrites is given, and what the next apply overwrites could not be checked, since {why}. With no \
+         spec.allowOverwrites it would be written unchecked."
+    );
+    Notice::new(UnapprovedOverwrite, message)
+}
+
 /// For a hold that counts fields which a probe might have cleared.
 pub fn with_defaults_counted(hold: Notice, why: &str) -> Notice {
     Notice::new(hold.reason, format!("{} That count may include defaults that come back, since {why}.", hold.message))

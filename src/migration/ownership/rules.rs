@@ -10,7 +10,7 @@ use crate::{
         default_keep,
     },
     ssa::{Entries, Entry, FieldSet, Operation, Path, SCALE, WireEntry},
-    tools::Takeover,
+    tools::{Takeover, ToolChoice},
 };
 
 pub static DEFAULT_KEEP: LazyLock<Vec<Pattern>> =
@@ -25,8 +25,10 @@ pub struct Rules {
     min_age: Duration,
     pub keep: Vec<Pattern>,
     pub adopt_unowned: Vec<Pattern>,
-    /// `None` allows any.
+    /// For these two, `None` allows any.
     pub allow_removals: Option<Vec<Pattern>>,
+    pub allow_overwrites: Option<Vec<Pattern>>,
+    pub tool: ToolChoice,
     pub stale_versions: StaleVersions,
     accept: Vec<Acceptable>,
 }
@@ -72,7 +74,9 @@ impl Rules {
         Ok(Self {
             legacy,
             adopt_unowned: spec.unowned_patterns()?,
-            allow_removals: spec.allowed_patterns()?,
+            allow_removals: spec.removal_patterns()?,
+            allow_overwrites: spec.overwrite_patterns()?,
+            tool: spec.tool_choice(),
             target: spec.target_manager.clone(),
             require_target_applied: spec.require_target_applied,
             min_age: spec.min_age()?,
@@ -126,12 +130,25 @@ impl Rules {
         let named = self.legacy.iter().flat_map(|legacy| &legacy.paths).map(|path| ("legacyManagers[].paths", path));
         let keep = self.keep.iter().filter(|path| !DEFAULT_KEEP.contains(path)).map(|path| ("keep", path));
         let allowed = self.allow_removals.iter().flatten().map(|path| ("allowRemovals", path));
-        keep.chain(named).chain(allowed).chain(self.adopt_unowned.iter().map(|path| ("adoptUnowned", path)))
+        let overwritable = self.allow_overwrites.iter().flatten().map(|path| ("allowOverwrites", path));
+        let unowned = self.adopt_unowned.iter().map(|path| ("adoptUnowned", path));
+        keep.chain(named).chain(allowed).chain(overwritable).chain(unowned)
     }
 
     /// Whether `allowRemovals` names the path.
     pub fn approves(&self, path: &Path) -> bool {
         self.allow_removals.iter().flatten().any(|pattern| pattern.covers(path))
+    }
+
+    /// Whether `allowOverwrites` names the path.
+    pub fn approves_overwrite(&self, path: &Path) -> bool {
+        self.allow_overwrites.iter().flatten().any(|pattern| pattern.covers(path))
+    }
+
+    /// Whether the entry is adopted with no `paths`.
+    pub fn adopts_whole(&self, entry: &Entry) -> bool {
+        let items = self.items_for(&entry.manager, entry.operation, &entry.subresource);
+        items.iter().any(|item| item.paths.is_empty() && item.manager.action.unwrap_or_default() == Action::Adopt)
     }
 
     /// Whether `keep` covers the path, and none of the `named` patterns at or under that overrides it.
@@ -299,13 +316,18 @@ pub fn target_subresource(entry: &Entry) -> &str {
 }
 
 impl Rules {
-    /// The first legacy entry that the target would take by itself, as `lookup` tells.
+    /// The first legacy entry that the target would take by itself. `lookup` tells that by its name, if the spec
+    /// names no tool.
     pub fn taken_over<'a>(
         &self,
         entries: &'a Entries,
         lookup: fn(&str, &Entry) -> Option<Takeover>,
     ) -> Option<(Takeover, &'a Entry)> {
         let mut legacy = entries.iter().filter(|entry| self.is_legacy_entry(entry));
-        legacy.find_map(|entry| Some((lookup(self.target_name().unwrap_or(&entry.manager), entry)?, entry)))
+        let takeover = |entry: &Entry| match self.tool.tool {
+            Some(tool) => Takeover::of(tool, entry),
+            None => lookup(self.target_name().unwrap_or(&entry.manager), entry),
+        };
+        legacy.find_map(|entry| Some((takeover(entry)?, entry)))
     }
 }

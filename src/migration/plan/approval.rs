@@ -1,23 +1,28 @@
-//! The check of `allowRemovals`, and the forecast that is journalled with a write.
+//! The checks of `allowRemovals` and `allowOverwrites`, and the forecast that is journalled with a write.
 
 use std::collections::BTreeSet;
 
-use super::{Migration, Recheck, forecasts::Forecasts, next_apply};
+use super::{
+    Migration, Recheck,
+    forecasts::Forecasts,
+    next_apply::{self, WholeApply},
+    preview::further_removals,
+};
 use crate::{
     api::{
         Acceptable::{DeletesForeignFields, DeletesMostFields},
         Notice,
     },
     migration::{
-        follow::Expected,
+        follow::{Expected, OfManifest},
         forecast::{Effect, EffectKind, Forecast, NoForecast},
         ownership::{Rewrite, Rules, holds},
     },
-    probe::{Evidence, Need, Trial},
-    ssa::{KindModel, LAST_APPLIED, Path},
+    probe::{Change, Evidence, Need, Probe},
+    ssa::{ChangeKind, FieldSet, KindModel, LAST_APPLIED, Path},
 };
 
-pub(super) fn check(
+pub(super) fn check_removals(
     rules: &Rules,
     kind: &KindModel,
     (rewrite, forecasts): (&Rewrite, &Forecasts),
@@ -33,11 +38,17 @@ pub(super) fn check(
     exposed.retain(|path| !is_approved(path));
     let joint = forecasts.joint.iter().map(|joint| (&joint.ours, Some(&joint.others)));
     for (forecast, others) in [(forecasts.shown(), None)].into_iter().chain(joint) {
-        let needs_probe = !forecast.roots().all(is_approved);
+        let whole = if others.is_none() { next_apply::whole(kind, forecast, evidence)? } else { None };
+        let needs_probe = whole.is_some() || !forecast.roots().all(is_approved);
         let (effects, why_unprobed) =
             if needs_probe { next_apply::effects(kind, forecast, evidence)? } else { Default::default() };
-        let real = effects.into_iter().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
-        let unapproved: BTreeSet<_> = real.map(|effect| effect.path).chain(exposed.iter().cloned()).collect();
+        let real = effects.iter().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
+        let mut unapproved: BTreeSet<_> =
+            real.map(|effect| effect.path.clone()).chain(exposed.iter().cloned()).collect();
+        if let Some(whole) = &whole {
+            let further = further_removals(&whole.changes, &effects).map(|change| change.path.clone());
+            unapproved.extend(further.filter(|path| !is_approved(path)));
+        }
         if !unapproved.is_empty() {
             let hold = others.into_iter().fold(holds::unapproved_removal(&unapproved), holds::together_with);
             return Ok(Some(match why_unprobed {
@@ -49,17 +60,38 @@ pub(super) fn check(
     Ok(None)
 }
 
-/// `None` is no forecast. With no preflight it uses a probe only if a hold has needed one.
+pub(super) fn check_overwrites(
+    rules: &Rules,
+    kind: &KindModel,
+    forecasts: &Forecasts,
+    evidence: &Evidence,
+) -> Result<Option<(Notice, Recheck)>, Need> {
+    if rules.allow_overwrites.is_none() || forecasts.own.gap == Some(NoForecast::NoCluster) {
+        return Ok(None);
+    }
+    let Some(WholeApply { probed, changes }) = next_apply::whole(kind, forecasts.shown(), evidence)? else {
+        let why = "that needs the object's manifest, from spec.manifests or --manifests";
+        return Ok(Some((holds::unknown_overwrites(why), Recheck::Never)));
+    };
+    let overwritten = changes.into_iter().filter(|change| change.overwrites).map(|change| change.path);
+    let unapproved: BTreeSet<_> = overwritten.filter(|path| !rules.approves_overwrite(path)).collect();
+    // With no dry run, another spelling of the same value counts too, which errs on the safe side.
+    let recheck = if matches!(probed.probe, Probe::NotMade(_)) { Recheck::Retry } else { Recheck::Never };
+    Ok((!unapproved.is_empty()).then(|| (holds::unapproved_overwrite(&unapproved), recheck)))
+}
+
+/// `None` is no forecast. With no preflight and no manifest, it uses a probe only if a hold has needed one.
 pub(super) fn expected(
     migration: &Migration,
     kind: &KindModel,
-    forecasts: &Forecasts,
+    (rewrite, forecasts): (&Rewrite, &Forecasts),
     evidence: &Evidence,
 ) -> Result<Option<Expected>, Need> {
     let own = &forecasts.own;
     if own.gap.is_some() {
         return Ok(None);
     }
+    let whole = next_apply::whole(kind, own, evidence)?;
     let effects = match may_have_defaults(kind, own).then(|| next_apply::effects(kind, own, evidence)) {
         Some(Ok((effects, _))) => effects,
         Some(Err(need)) if migration.spec.preflight => return Err(need),
@@ -70,17 +102,34 @@ pub(super) fn expected(
         |wanted| real().filter(|Effect { effect, .. }| *effect == wanted).map(|effect| effect.path.clone()).collect();
     let roots = own.roots().chain(forecasts.joint.iter().flat_map(|joint| joint.ours.roots()));
     let accepts = [DeletesForeignFields, DeletesMostFields].into_iter().any(|hold| migration.rules.accepts(hold));
-    // Only where the object is at hand, since no hold depends on it. A trial parses its values, so the manifest comes first.
-    let trial =
-        if own.has_manifest() { Trial::new(kind, own.api_version(kind), evidence).ok().flatten() } else { None };
-    let conflicts = trial.into_iter().flat_map(|trial| own.predict(&trial).conflicts);
+    let conflicts = whole.iter().flat_map(|whole| &whole.probed.prediction.conflicts);
     Ok(Some(Expected {
-        conflicts: conflicts.map(|conflict| conflict.path).collect(),
+        conflicts: conflicts.map(|conflict| conflict.path.clone()).collect(),
+        of_manifest: whole.as_ref().and_then(|whole| of_manifest(rewrite, own, &whole.changes, &effects)),
         removed: paths(EffectKind::Removed),
         changed: paths(EffectKind::Changed),
         named: roots.cloned().chain(own.spared()).collect(),
         waives_for: forecasts.joint.iter().filter(|_| accepts).flat_map(|joint| joint.others.clone()).collect(),
     }))
+}
+
+/// `None` if the manifest adds nothing to what the entries and the forecast tell.
+fn of_manifest(rewrite: &Rewrite, forecast: &Forecast, changes: &[Change], effects: &[Effect]) -> Option<OfManifest> {
+    let (applier, attribution) = forecast.applier()?;
+    let paths = |is_wanted: &dyn Fn(&Change) -> bool| -> FieldSet {
+        changes.iter().filter(|change| is_wanted(change)).map(|change| change.path.clone()).collect()
+    };
+    let is_further = |change: &Change| change.removes && !effects.iter().any(|effect| effect.tells_of(change));
+    let given_up: Vec<_> =
+        attribution.others().map(|entry| entry.fields.difference(rewrite.after.fields_like(entry))).collect();
+    let all = OfManifest {
+        applier: applier.into(),
+        removed: paths(&|change| is_further(change) && change.effect == ChangeKind::Removed),
+        changed: paths(&|change| is_further(change) && change.effect == ChangeKind::Changed),
+        overwritten: paths(&|change| change.overwrites),
+        taken_from_others: given_up.iter().sum(),
+    };
+    (all.has_losses() || !all.taken_from_others.is_empty()).then_some(all)
 }
 
 /// The server fills in no annotation, and no key of a ConfigMap or Secret, so those need no probe.

@@ -21,6 +21,8 @@ pub enum Consequence {
     /// The manifest is rejected with the migration, and not without it.
     BreaksManifest,
     RemovesFields,
+    /// It replaces a value that a person, a controller or an unknown manager has set.
+    Overwrites,
     LacksBackup,
     RollsOut,
     /// Fields lose their owner, and may go.
@@ -51,7 +53,11 @@ impl Preview {
                 failed && self.manifest_check() == Some(Check::Passed)
             }
             BreaksManifest => self.has(Rejected) && before.is_some_and(|before| before.rejected.is_none()),
-            RemovesFields => self.effects.iter().flatten().any(|effect| !effect.is_harmless()),
+            RemovesFields => {
+                self.effects.iter().flatten().any(|effect| !effect.is_harmless())
+                    || self.further_removals().next().is_some()
+            }
+            Overwrites => self.losses().any(|change| change.overwrites),
             LacksBackup => self.lacks_backup,
             RollsOut => self.rollout.failure().is_some(),
             Exposes => !self.exposed.is_empty(),

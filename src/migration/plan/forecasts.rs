@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Migration, Planner, Subject};
+use super::{Planner, Subject};
 use crate::{
     api::ManagerPattern,
     migration::{
@@ -12,7 +12,6 @@ use crate::{
         forecast::{Forecast, Joint, Sender, handed_over},
         ownership::{Rewrite, Sequence, Transfer},
     },
-    object::Metadata,
     ssa::{Entries, FieldSet, KindModel},
 };
 
@@ -42,7 +41,7 @@ impl Forecasts {
     ) -> Self {
         let name = &planner.migration.name;
         let rules = &planner.migration.rules;
-        let sender = sender(&planner.migration, kind, object, rewrite);
+        let sender = sender(planner, kind, object, rewrite);
         let sender = sender.as_ref();
         let mut forecasts = Self {
             own: Forecast::new(rewrite, kind, sender),
@@ -104,7 +103,7 @@ impl Forecasts {
                 [&rewrite.before, &rewrite.after].map(|entries| entries.applied_by(&one.manager, &one.subresource));
             before != after || !one.fields.intersection(&share).is_empty()
         };
-        let touched: Vec<_> = inherited.iter().filter(is_touched).collect();
+        let touched: Vec<_> = inherited.iter().filter(|one| !one.fields.is_empty()).filter(is_touched).collect();
         let applied = without_inherited(&rewrite.before, touched.iter().copied());
         if touched.is_empty() {
             return applied;
@@ -137,12 +136,14 @@ impl Forecasts {
 }
 
 /// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
-pub(super) fn sender(migration: &Migration, kind: &KindModel, object: &Metadata, rewrite: &Rewrite) -> Option<Sender> {
-    let sent = migration.sent(kind, object).ok()??;
+pub(super) fn sender(planner: &Planner, kind: &KindModel, object: &Subject<'_>, rewrite: &Rewrite) -> Option<Sender> {
+    let migration = &planner.migration;
+    let request = migration.request(kind, object).ok()??;
     let named = migration.rules.target_name().filter(|name| !ManagerPattern(name).is_wildcard());
     let appliers = rewrite.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
     let entries = rewrite.before.to_wire();
     let found =
         appliers.map(|entry| entry.manager.as_str()).filter(|manager| migration.rules.gives_to(manager, &entries));
-    Some(Sender { sent: sent.into(), managers: named.into_iter().chain(found).map(String::from).collect() })
+    let with_attribution = |manager: &str| (manager.to_owned(), planner.attribution(kind, object, manager).into());
+    Some(Sender { request: request.into(), managers: named.into_iter().chain(found).map(with_attribution).collect() })
 }

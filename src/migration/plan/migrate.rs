@@ -20,6 +20,7 @@ use crate::{
     object::Object,
     probe::{Combined, Evidence, Need, Probe, Rejection},
     ssa::{FieldSet, KindModel, Path, WireEntry},
+    tools::Exception,
 };
 
 pub enum MigrationPlan {
@@ -92,7 +93,8 @@ impl Plan for MigrationPlan {
 
     fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<ToStore, Need> {
         let Self::Proposed(proposal) = self else { return Ok(ToStore::default()) };
-        let expected = approval::expected(&proposal.planner.migration, kind, &proposal.forecasts, evidence)?;
+        let expected =
+            approval::expected(&proposal.planner.migration, kind, (&proposal.rewrite, &proposal.forecasts), evidence)?;
         Ok(ToStore {
             expected,
             backup: proposal.backup(kind, evidence)?,
@@ -108,7 +110,9 @@ impl Plan for MigrationPlan {
         }
         let probe = match need {
             // Where no hold has needed a probe, the forecast for the journal may.
-            Need::DryRun(_) => &approval::expected(migration, kind, &proposal.forecasts, evidence).err()?,
+            Need::DryRun(_) => {
+                &approval::expected(migration, kind, (&proposal.rewrite, &proposal.forecasts), evidence).err()?
+            }
             _ => need,
         };
         let live = evidence.values(kind, &kind.api_version).ok()??;
@@ -147,7 +151,13 @@ impl Proposal {
             }
         }
         let rules = &self.planner.migration.rules;
-        if let Some(hold) = approval::check(rules, kind, (&self.rewrite, &self.forecasts), evidence)? {
+        if let Some(hold) = self.unforeseeable(kind, evidence) {
+            return Ok(Some(hold));
+        }
+        if let Some(hold) = approval::check_removals(rules, kind, (&self.rewrite, &self.forecasts), evidence)? {
+            return Ok(Some(hold));
+        }
+        if let Some(hold) = approval::check_overwrites(rules, kind, &self.forecasts, evidence)? {
             return Ok(Some(hold));
         }
         if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
@@ -161,6 +171,25 @@ impl Proposal {
         preflight::check(&self.planner.migration, kind, evidence, &self.entries)
     }
 
+    /// Why the tool does not write the object as it is forecast. Completes "since ...".
+    fn why_unforeseeable(&self, kind: &KindModel, evidence: &Evidence) -> Option<&'static str> {
+        match self.planner.migration.exception(kind, &evidence.object().metadata)? {
+            Exception::Unforeseeable(why) => Some(why),
+            Exception::Skipped(_) => None,
+        }
+    }
+
+    fn unforeseeable(&self, kind: &KindModel, evidence: &Evidence) -> Option<Hold> {
+        let why = self.why_unforeseeable(kind, evidence)?;
+        let rules = &self.planner.migration.rules;
+        let hold = match (&rules.allow_removals, &rules.allow_overwrites) {
+            (Some(_), _) => holds::unapproved_for_want_of_a_forecast(&why),
+            (None, Some(_)) => holds::unknown_overwrites(why),
+            (None, None) => return None,
+        };
+        Some((hold, Recheck::Never))
+    }
+
     /// `None` if none is asked for or needed, or there is no server to read the values from.
     fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
         let spec = &self.planner.migration.spec;
@@ -172,8 +201,14 @@ impl Proposal {
             (handed_over(&self.transfers), self.forecasts.own.roots().cloned().collect());
         let names_paths = spec.legacy_managers.iter().any(|legacy| legacy.paths.is_some());
         let meant_to_go = if names_paths { forecast.union(&given) } else { forecast.clone() };
-        let capture = Capture::new(&self.forecasts.applied, &self.rewrite.after, &given, &meant_to_go, kind);
-        let Some(capture) = capture else { return Ok(None) };
+        let mut capture = Capture::new(&self.forecasts.applied, &self.rewrite.after, &given, &meant_to_go, kind);
+        let whole = next_apply::whole(kind, &self.forecasts.own, evidence)?;
+        if let (Some(whole), Some((applier, _))) = (&whole, self.forecasts.own.applier()) {
+            capture.add_losses(kind, applier, &whole.probed, &whole.changes);
+        }
+        if capture.is_empty() {
+            return Ok(None);
+        }
         let values = evidence.values(kind, &capture.api_version)?;
         Ok(values.map(|values| capture.copy(level, kind, &evidence.object().metadata, values, forecast)))
     }
@@ -207,7 +242,8 @@ impl Proposal {
     /// By the answers that are at hand, with no further request.
     fn manifest_check(&self, kind: &KindModel, evidence: &Evidence) -> Check {
         let Some(version) = self.manifest_version(kind, evidence) else { return Check::default() };
-        next_apply::manifest_check(kind, (&self.rewrite, &self.forecasts.own), version, evidence).unwrap_or_default()
+        let check = next_apply::manifest_check(kind, (&self.rewrite, &self.forecasts.own), version, evidence);
+        check.unwrap_or_default().unless(self.why_unforeseeable(kind, evidence).map(String::from))
     }
 
     fn manifest_version(&self, kind: &KindModel, evidence: &Evidence) -> Option<&str> {
@@ -221,15 +257,15 @@ impl Proposal {
         let mut preview =
             next_apply::preview(kind, (&self.rewrite, forecast), self.manifest_version(kind, evidence), evidence)?;
         preview.warnings.splice(..0, self.rewrite.warnings(&self.transfers, &migration.rules));
-        let withheld = self.backup(kind, evidence)?.map(|backup| backup.withheld);
-        let is_unsaved = |path: &Path| {
-            withheld.as_ref().is_none_or(|withheld| withheld.covers(path) || !withheld.at(path).is_empty())
+        preview.rejection = preview.rejection.unless(self.why_unforeseeable(kind, evidence).map(String::from));
+        let backup = self.backup(kind, evidence)?;
+        let is_withheld = |path: &Path| {
+            backup.as_ref().is_none_or(|backup| backup.withheld.covers(path) || !backup.withheld.at(path).is_empty())
         };
-        let lacks_backup = preview
-            .effects
-            .iter()
-            .flatten()
-            .any(|effect| !effect.is_harmless() && !effect.path.is_status() && is_unsaved(&effect.path));
+        let is_unsaved = |path: &Path| is_withheld(path) || backup.as_ref().is_some_and(|one| !one.parts.covers(path));
+        let mut pruned = preview.effects.iter().flatten().filter(|effect| !effect.is_harmless());
+        let lacks_backup = pruned.any(|effect| !effect.path.is_status() && is_withheld(&effect.path))
+            || preview.further_effects().iter().any(|effect| is_unsaved(&effect.path));
         Ok(Preview {
             lacks_backup,
             transfers: self.transfers.clone(),

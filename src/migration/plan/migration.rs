@@ -13,8 +13,8 @@ use crate::{
     migration::ownership::{Peer, Rules, holds},
     object::{Chosen, Metadata},
     probe::{Manifest, Manifests},
-    ssa::{FieldSet, KindModel, Sent},
-    tools::flux,
+    ssa::{FieldSet, KindModel},
+    tools::{Applier, Exception, Live, Request, ToolChoice, flux},
 };
 
 #[derive(Clone)]
@@ -62,6 +62,13 @@ impl Migration {
         Self { manifests: Some(manifests), ..self.clone() }
     }
 
+    /// What a command's flags say counts before the spec.
+    pub fn choose_tool(&mut self, choice: ToolChoice) {
+        self.spec.tool = choice.tool.or(self.spec.tool);
+        self.spec.force_conflicts = choice.force_conflicts.then_some(true).or(self.spec.force_conflicts);
+        self.rules.tool = self.spec.tool_choice();
+    }
+
     /// Applies `namespaceSelector` to all the namespaces that there are.
     pub fn select_namespaces<'a>(&mut self, namespaces: impl IntoIterator<Item = &'a Metadata>) {
         self.selected_namespaces = self.spec.namespace_selector.as_ref().map(Selector::from).map(|selector| {
@@ -74,7 +81,7 @@ impl Migration {
         let is_ours = |own_kind, label| kind.kind == own_kind && object.labels.contains_key(label);
         !(is_ours("ConfigMap", JOURNAL_LABEL) || is_ours("Secret", BACKUP_LABEL))
             && self.may_select(kind, &object.namespace)
-            && (self.manifests.is_none() || self.manifest(kind, object).is_some())
+            && (self.manifests.is_none() || self.is_applied(kind, object))
             && self.spec.targets.iter().zip(&self.label_selectors).any(|(target, selector)| {
                 target.covers(&kind.group, &kind.kind)
                     && target.names.as_ref().is_none_or(|names| names.contains(&object.name))
@@ -94,19 +101,32 @@ impl Migration {
         self.manifests.as_ref()?.of(kind, object).first().copied()
     }
 
-    /// As `Manifests::sent`.
-    pub(super) fn sent(&self, kind: &KindModel, object: &Metadata) -> Result<Option<Sent>, Notice> {
-        let is_applier = |tool: &str| self.rules.gives_to(tool, &object.managed_fields);
-        self.manifests
-            .as_ref()
-            .map_or(Ok(None), |manifests| manifests.sent(kind, object, is_applier).map_err(holds::invalid_manifest))
+    /// Whether the object has a manifest that its tool does not skip.
+    fn is_applied(&self, kind: &KindModel, object: &Metadata) -> bool {
+        self.manifest(kind, object).is_some() && !matches!(self.exception(kind, object), Some(Exception::Skipped(_)))
+    }
+
+    pub(super) fn exception(&self, kind: &KindModel, object: &Metadata) -> Option<Exception> {
+        self.applier(object).exception(&self.manifest(kind, object)?.marks, Some(&object.marks()))
+    }
+
+    fn applier(&self, object: &Metadata) -> Applier {
+        self.rules.tool.applier(|manager| self.rules.gives_to(manager, &object.managed_fields))
+    }
+
+    /// As `Manifests::request`.
+    pub(super) fn request(&self, kind: &KindModel, object: &Subject<'_>) -> Result<Option<Request>, Notice> {
+        let Some(manifests) = &self.manifests else { return Ok(None) };
+        let is_applier = |manager: &str| self.rules.gives_to(manager, &object.managed_fields);
+        let live = Live { has_applied: object.past.has_applied, ..object.as_live() };
+        manifests.request(kind, (object, &live), self.rules.tool, is_applier).map_err(holds::invalid_manifest)
     }
 
     /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
     /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
     pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {
-        let sent = match self.sent(kind, object) {
-            Ok(Some(sent)) => Some(sent.fields),
+        let sent = match self.request(kind, object) {
+            Ok(Some(request)) => Some(request.fields.clone()),
             // With no cluster there is no schema, but the migration itself will have one.
             Ok(None) if kind.versions.is_none() => self.manifest(kind, object).map(|_| FieldSet::default()),
             _ => None,
@@ -124,8 +144,10 @@ impl Migration {
         !self.rules.adopt_unowned.is_empty()
     }
 
-    /// Whether the object asks Flux to keep other managers' fields. Flux would remove them if it were given them.
-    pub(super) fn leaves_to_flux(&self, object: &Metadata) -> bool {
-        object.asks_flux_to_merge() && self.rules.gives_to(flux::MANAGER, &object.managed_fields)
+    /// Whether the object or its manifest asks Flux to keep other managers' fields. Flux would remove them if it were
+    /// given them.
+    pub(super) fn leaves_to_flux(&self, kind: &KindModel, object: &Metadata) -> bool {
+        let by_manifest = || self.manifest(kind, object).is_some_and(|manifest| flux::asks_to_merge(&manifest.marks));
+        (object.asks_flux_to_merge() || by_manifest()) && self.applier(object).is_flux()
     }
 }

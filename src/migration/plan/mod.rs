@@ -34,7 +34,7 @@ pub use judgement::Judgement;
 pub use migrate::MigrationPlan;
 pub use migration::Migration;
 pub use peers::{PeerRole, Peers};
-pub use planner::Planner;
+pub use planner::{FitsJournal, Planner};
 pub use preflight::LARGEST_OBJECT;
 pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
@@ -54,7 +54,7 @@ pub struct ToStore {
     /// `None` is no forecast.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
-    /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.
+    /// Not stored: whether the manifest applies after the write, with no loss. Then no judgement need follow.
     pub manifest: Check,
 }
 

@@ -9,7 +9,7 @@ use crate::{
         forecast::{Effect, Forecast, Warning},
         ownership::Rewrite,
     },
-    probe::{Evidence, Need, Probe, Probed, Rejection, Trial},
+    probe::{Change, Evidence, Need, Probe, Probed, Rejection, Trial},
     ssa::{Entry, KindModel, Path},
 };
 
@@ -61,6 +61,25 @@ pub(super) fn effects(
     Ok((effects, why_unprobed))
 }
 
+/// The whole of a manifest's apply.
+pub(super) struct WholeApply<'a> {
+    pub probed: Probed<'a>,
+    pub changes: Vec<Change>,
+}
+
+/// `None` with no manifest, or if the object could not be read.
+pub(super) fn whole<'a>(
+    kind: &'a KindModel,
+    forecast: &'a Forecast,
+    evidence: &'a Evidence,
+) -> Result<Option<WholeApply<'a>>, Need> {
+    if !forecast.has_manifest() {
+        return Ok(None);
+    }
+    let Some(probed) = probe(kind, forecast, evidence)? else { return Ok(None) };
+    Ok(forecast.changes(&probed).map(|changes| WholeApply { probed, changes }))
+}
+
 /// The part of a preview that is about the next apply. `manifest_version` is the apiVersion as the manifest has it.
 pub(super) fn preview(
     kind: &KindModel,
@@ -91,6 +110,7 @@ pub(super) fn preview(
         unmigrated: with_manifest.map(|probed| unmigrated(forecast, probed, &effects)).transpose()?,
         rollout: rollout(kind, forecast, probed.as_ref(), &effects, &rejection),
         effects: (!forecast.is_missing(kind)).then_some(effects),
+        changes: with_manifest.and_then(|probed| forecast.changes(probed)),
         gap: forecast.gap.clone(),
         spared: forecast.spared(),
         rejection,
@@ -105,17 +125,18 @@ pub(super) fn preview(
     Ok(preview)
 }
 
-/// Just whether the forecast's manifest applies.
+/// Just whether the forecast's manifest applies, with no loss that would have to be awaited.
 pub(super) fn manifest_check(
     kind: &KindModel,
     (rewrite, forecast): (&Rewrite, &Forecast),
     manifest_version: &str,
     evidence: &Evidence,
 ) -> Result<Check, Need> {
-    let Some(probed) = probe(kind, forecast, evidence)? else { return Ok(Check::default()) };
+    let Some(WholeApply { probed, changes }) = whole(kind, forecast, evidence)? else { return Ok(Check::default()) };
     let mut preview = Preview { rejection: probed.acceptance(), ..Default::default() };
     add_manifest(&mut preview, kind, (rewrite, forecast), manifest_version, &probed);
-    Ok(preview.conflict.and(preview.rejection))
+    let loss = changes.iter().any(Change::is_loss).then(|| "it removes or overwrites something".into());
+    Ok(preview.conflict.and(preview.rejection).and(Check::of(loss)))
 }
 
 fn rollout(
@@ -165,10 +186,19 @@ fn unmigrated(forecast: &Forecast, migrated: &Probed<'_>, effects: &[Effect]) ->
     let prediction = forecast.predict_without_migration(trial);
     // If the migration changes nothing in an object that the server accepts, a second probe would tell nothing new.
     if migrated.probe.passed().is_some() && effects.iter().all(Effect::is_harmless) {
-        return Ok(Unmigrated { rejected: prediction.rejected(trial), conflicts: prediction.conflicts });
+        return Ok(Unmigrated {
+            rejected: prediction.rejected(trial),
+            conflicts: prediction.conflicts,
+            removes_too: false,
+        });
     }
     let probed = trial.run(prediction)?;
-    Ok(Unmigrated { rejected: probed.acceptance().failure().map(String::from), conflicts: probed.prediction.conflicts })
+    let goes = |effect: &Effect| effect.path.value_in(probed.result()) != effect.path.value_in(trial.live);
+    Ok(Unmigrated {
+        rejected: probed.acceptance().failure().map(String::from),
+        removes_too: effects.iter().filter(|effect| !effect.is_harmless()).any(goes),
+        conflicts: probed.prediction.conflicts,
+    })
 }
 
 /// Only the server can convert between versions. So what is inherited at one, and has no such path at the manifest's,

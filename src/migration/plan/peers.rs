@@ -72,7 +72,7 @@ impl Peers {
         is_wanted: impl Fn(&PeerRole) -> bool,
     ) -> Vec<Peer<'_>> {
         let peers = self.iter().filter(|(peer, role)| is_wanted(role) && peer.selects(kind, object));
-        let peers = peers.filter(|(peer, _)| !peer.leaves_to_flux(object));
+        let peers = peers.filter(|(peer, _)| !peer.leaves_to_flux(kind, object));
         peers.map(|(peer, _)| peer.as_peer(kind, object, FieldSet::empty())).collect()
     }
 }

@@ -7,9 +7,13 @@ use jiff::Timestamp;
 use super::{Detail, Migration, PeerRole, Peers, Subject};
 use crate::{
     api::ObjectReason,
-    migration::ownership::{Retention, Sequence, Verdict, classify},
+    migration::{
+        follow::count_inherited,
+        ownership::{Retention, Sequence, Verdict, classify},
+    },
     object::Metadata,
-    ssa::{KindModel, WireEntry},
+    probe::Attribution,
+    ssa::{Entries, Entry, KindModel, WireEntry},
 };
 
 /// Whether a write from the first entries to the second can be journalled.
@@ -31,14 +35,14 @@ impl Planner {
         if object.is_skipped() {
             return Verdict::Untouched;
         }
-        if self.migration.leaves_to_flux(object) {
+        if self.migration.leaves_to_flux(kind, object) {
             let has_legacy = object.managed_fields.iter().any(|entry| rules.is_legacy(entry));
             return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
         }
         let own = self.migration.as_peer(kind, object, &object.past.adopted);
         if own.sent.is_none()
             && (self.legacy_size(kind, object) > 0 || !own.adoptable.is_empty())
-            && let Err(hold) = self.migration.sent(kind, object)
+            && let Err(hold) = self.migration.request(kind, object)
         {
             return Verdict::Held(hold);
         }
@@ -75,6 +79,18 @@ impl Planner {
             }
         };
         object.managed_fields.iter().map(size).sum()
+    }
+
+    /// Whose the object's values are, for an apply by `manager` after this migration and its peers.
+    pub fn attribution(&self, kind: &KindModel, object: &Subject<'_>, manager: &str) -> Attribution {
+        let peers = self.peers.iter().map(|(peer, _)| peer).filter(|peer| peer.selects(kind, object));
+        let mut everyone: Vec<_> = peers.chain([&self.migration]).collect();
+        everyone.retain(|one| one.rules.gives_to(manager, &object.managed_fields));
+        let is_adopted_whole = |entry: &Entry| everyone.iter().any(|one| one.rules.adopts_whole(entry));
+        let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+        let mut attribution = Attribution::new(&entries, manager, is_adopted_whole);
+        count_inherited(&mut attribution, manager, &object.past.inherited);
+        attribution
     }
 
     /// The peers whose writes `classify` may assume to be made already.

@@ -9,10 +9,12 @@ use crate::{
     api::Notice,
     common::check::Check,
     migration::{
-        forecast::{Effect, Exposure, NoForecast, Warning},
+        follow::Awaited,
+        forecast::{Effect, EffectKind, Exposure, NoForecast, Warning},
         ownership::{Rules, Transfer},
     },
     object::Metadata,
+    probe::Change,
     ssa::{Conflict, Path, WireEntry},
 };
 
@@ -22,6 +24,10 @@ pub struct Preview {
     pub transfers: Vec<Transfer>,
     /// `None` is no forecast, which is not the same as nothing at risk.
     pub effects: Option<Vec<Effect>>,
+    /// The whole apply, of which `effects` is the part that comes from the write. `None` with no manifest.
+    pub changes: Option<Vec<Change>>,
+    /// For a judgement of an apply that succeeds. It knows today's manifest, and so has the last word before the journal.
+    pub awaited: Option<Awaited>,
     pub gap: Option<NoForecast>,
     /// Inherited fields that stay for as long as another manager owns them too.
     pub spared: Vec<Path>,
@@ -51,6 +57,9 @@ pub struct Preview {
 pub struct Unmigrated {
     pub rejected: Option<String>,
     pub conflicts: Vec<Conflict>,
+    /// It removes what the migration hands over all the same, since the tool takes that by itself.
+    #[serde(skip)]
+    pub removes_too: bool,
 }
 
 /// A decision that is not carried out.
@@ -83,12 +92,53 @@ impl Preview {
         self.unmigrated.as_ref().map(|_| self.conflict.clone().and(self.rejection.clone()))
     }
 
-    /// What the next apply removes or may remove, and `allowRemovals` does not name.
-    pub fn unapproved<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
-        let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
-        let exposed = self.exposed.iter().map(|exposure| &exposure.path).filter(|path| !rules.approves(path));
-        real.map(|effect| &effect.path).chain(exposed)
+    /// The changes that remove or overwrite.
+    pub fn losses(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().flatten().filter(|change| change.is_loss())
     }
+
+    /// The removals that `effects` lacks and that need approval, such as those inside an atomic value.
+    pub fn further_removals(&self) -> impl Iterator<Item = &Change> {
+        further_removals(self.changes.as_deref().unwrap_or_default(), self.effects.as_deref().unwrap_or_default())
+    }
+
+    /// All that a status names: what goes, and what is overwritten.
+    pub fn further_effects(&self) -> Vec<Effect> {
+        let removals = self.further_removals().flat_map(Effect::of);
+        let mut effects: Vec<_> = removals.filter(|effect| effect.effect != EffectKind::Overwritten).collect();
+        let overwrites = self.losses().filter(|change| change.overwrites);
+        effects.extend(overwrites.map(|change| Effect::new(EffectKind::Overwritten, change.path.clone())));
+        effects
+    }
+
+    /// What the next apply removes or may remove, and `allowRemovals` does not name.
+    pub fn unapproved_removals<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
+        let real = self.effects.iter().flatten().filter(|effect| !effect.is_harmless() && !effect.is_approved(rules));
+        let exposed = self.exposed.iter().map(|exposure| &exposure.path);
+        let others = exposed.chain(self.further_removals().map(|change| &change.path));
+        real.map(|effect| &effect.path).chain(others.filter(|path| !rules.approves(path)))
+    }
+
+    /// What the next apply overwrites, and `allowOverwrites` does not name.
+    pub fn unapproved_overwrites<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
+        let overwrites = self.losses().filter(|change| change.overwrites);
+        overwrites.map(|change| &change.path).filter(|path| !rules.approves_overwrite(path))
+    }
+
+    /// Why `changes` may not be the whole truth. Completes "since ...".
+    pub fn doubt_on_changes(&self) -> Option<String> {
+        match (&self.changes, &self.rejection) {
+            (_, Check::NotMade(why)) => Some(why.clone()),
+            (Some(_), _) => None,
+            (None, Check::Failed(_)) if self.unmigrated.is_some() => Some("its manifest is refused".into()),
+            (None, _) => Some("only a manifest shows that".into()),
+        }
+    }
+}
+
+pub(super) fn further_removals<'a>(changes: &'a [Change], effects: &'a [Effect]) -> impl Iterator<Item = &'a Change> {
+    let removals = changes.iter().filter(|change| change.removes && !change.is_appliers_own);
+    removals.filter(|change| !effects.iter().any(|effect| effect.tells_of(change)))
 }
 
 impl Previewed {
@@ -112,7 +162,13 @@ impl Detail {
             let harmful =
                 |all: Vec<Effect>| all.iter().filter(|one| !one.is_harmless()).map(Effect::without_values).collect();
             preview.effects = preview.effects.map(harmful);
+            let losses = preview.losses().map(Change::without_values).collect();
+            preview.changes = preview.changes.and(Some(losses));
             preview.transfers = Vec::new();
+        }
+        // Only a loss is shown with its values, and without them alike objects can share one preview.
+        for change in preview.changes.iter_mut().flatten().filter(|change| !change.is_loss()) {
+            *change = change.without_values();
         }
         preview
     }

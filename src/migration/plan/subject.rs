@@ -23,6 +23,8 @@ pub struct Past {
     pub adopted: FieldSet,
     /// By any migration.
     pub inherited: Vec<Inherited>,
+    /// The target has applied since this migration wrote the object.
+    pub has_applied: bool,
 }
 
 impl<'a> Subject<'a> {

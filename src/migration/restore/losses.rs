@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
-use super::{NotRestored, NotRestoredReason};
+use super::{NotRestored, NotRestoredReason, Wanted};
 use crate::{
     api::Pattern,
     common::text::some_of,
@@ -19,6 +19,8 @@ pub struct Loss {
     pub saved: Arc<Value>,
     /// Defaults beside it that are left out of the write. The server fills in again those that still apply.
     pub displaces: Vec<Path>,
+    /// What is there now is known to be the apply's value, and so need not be a default.
+    pub is_overwritten: bool,
 }
 
 #[derive(Default)]
@@ -26,6 +28,8 @@ pub struct Losses {
     /// Those of newer backups first.
     pub found: Vec<Loss>,
     pub not_restored: Vec<NotRestored>,
+    /// Those that were not asked for.
+    pub overwritten: Vec<Path>,
 }
 
 struct Comparison<'a> {
@@ -35,8 +39,11 @@ struct Comparison<'a> {
     /// With the fields that each has in the stored object.
     owners: &'a [(&'a Entry, FieldSet)],
     wanted: &'a [Pattern],
+    wants_overwritten: bool,
     backup: &'a Backup,
     saved: Arc<Value>,
+    /// The backup's `Overwritten::by`, or null.
+    overwritten_by: Value,
     newer: &'a [(&'a Backup, Arc<Value>)],
 }
 
@@ -58,7 +65,7 @@ impl Losses {
         schema: &Schema,
         backups: &[Backup],
         (live, entries): (&Value, &Entries),
-        wanted: &[Pattern],
+        wanted: Wanted<'_>,
     ) -> Self {
         let owners: Vec<_> = entries.iter().map(|entry| (entry, kind.as_stored(&entry.fields))).collect();
         let mut losses = Self::default();
@@ -70,8 +77,14 @@ impl Losses {
                 schema,
                 live,
                 owners: &owners,
-                wanted,
+                wanted: wanted.paths,
+                wants_overwritten: wanted.overwritten,
                 backup,
+                overwritten_by: backup
+                    .overwritten
+                    .as_ref()
+                    .and_then(|own| serde_json::from_str(own.by.text()).ok())
+                    .unwrap_or_default(),
                 saved: Arc::clone(&saved),
                 newer: &newer,
             };
@@ -83,7 +96,7 @@ impl Losses {
                 .withheld
                 .roots()
                 .into_iter()
-                .filter(|path| present(path, live).is_none() && comparison.is_wanted(path));
+                .filter(|path| comparison.may_be_lost(path) && comparison.is_wanted(path));
             let message = "it could hold a Secret's data, which only `backup: ValuesAndSecrets` saves";
             losses.not_restored.extend(withheld.map(|path| NotRestored {
                 path,
@@ -98,7 +111,7 @@ impl Losses {
     /// A value with no owner in sight is not always a default: its entry may be erased, or at another version.
     pub fn spare_set_values(&mut self, search: &Search<'_>, entries: &Entries) -> Result<(), Need> {
         let trial = search.trial;
-        let paths = self.found.iter().map(|loss| &loss.path);
+        let paths = self.found.iter().filter(|loss| !loss.is_overwritten).map(|loss| &loss.path);
         let replaced: Vec<_> = paths.filter(|path| present(path, trial.live).is_some()).collect();
         // A value that comes back only from its alias is no default.
         let aliases: Vec<Path> = replaced.iter().filter_map(|path| trial.kind.alias_of(path)).collect();
@@ -156,6 +169,9 @@ impl Comparison<'_> {
         {
             return;
         }
+        if now.is_some() && self.was_to_be_overwritten(path) && self.note_overwritten(losses, path) {
+            return;
+        }
         let parts = node.parts_of(old).filter(|parts| match now {
             // Items that share a key are owned, and so lost, as one.
             _ if all_old.len() > 1 || all_now.len() > 1 => false,
@@ -181,6 +197,35 @@ impl Comparison<'_> {
         }
     }
 
+    fn was_to_be_overwritten(&self, path: &Path) -> bool {
+        self.backup.overwritten.as_ref().is_some_and(|overwritten| overwritten.paths.at(path).is_member())
+    }
+
+    /// For a value that was not saved, and so can't be compared.
+    fn may_be_lost(&self, path: &Path) -> bool {
+        present(path, self.live).is_none() || (self.wants_overwritten && self.was_to_be_overwritten(path))
+    }
+
+    /// Returns whether that says all there is to say about the path.
+    fn note_overwritten(&self, losses: &mut Losses, path: &Path) -> bool {
+        let has_applys_value = path.values_in(self.live) == path.values_in(&self.overwritten_by);
+        let path = path.clone();
+        match (self.wants_overwritten, has_applys_value) {
+            _ if !self.is_wanted(&path) || self.is_in_newer(&path) => {}
+            (true, true) => {
+                let saved = self.saved.clone();
+                losses.found.push(Loss { path, saved, displaces: Vec::new(), is_overwritten: true });
+            }
+            (true, false) => {
+                let message = "it no longer has the value that the apply was to set".into();
+                losses.not_restored.push(NotRestored { path, reason: NotRestoredReason::SetSince, message });
+            }
+            (false, true) => losses.overwritten.push(path),
+            (false, false) => return false,
+        }
+        true
+    }
+
     fn note(&self, losses: &mut Losses, path: &Path, has_other_value: bool) {
         let owners = self.owners.iter().filter(|(_, fields)| has_other_value && !fields.at(path).is_empty());
         let owners: Vec<_> = owners.map(|(entry, _)| entry).collect();
@@ -193,7 +238,12 @@ impl Comparison<'_> {
             losses.not_restored.extend(Some(missed).filter(|missed| !losses.not_restored.contains(missed)));
         } else if owners.is_empty() {
             // It is gone, or the server may have put its default there.
-            losses.found.push(Loss { path: path.clone(), saved: self.saved.clone(), displaces: Vec::new() });
+            losses.found.push(Loss {
+                path: path.clone(),
+                saved: self.saved.clone(),
+                displaces: Vec::new(),
+                is_overwritten: false,
+            });
         } else if !was_only_sent {
             let message = format!("{} has set it since", some_of(owners, 3));
             losses.not_restored.push(NotRestored { path: path.clone(), reason: NotRestoredReason::SetSince, message });

@@ -1,4 +1,4 @@
-//! Works out how to put back what an apply has removed from one object. Pure: the server is asked by the caller.
+//! Works out how to put back what an apply has removed or overwritten in one object. Pure: the server is asked by the caller.
 //!
 //! ```text
 //! backups + the object now ─► losses ─ put back ─► dry run ─ less what the guard refuses ─► Restoration
@@ -33,6 +33,8 @@ pub struct Restoration {
     /// The server's defaults that come, go or change with the restored values.
     pub dependent_defaults: Vec<Path>,
     pub not_restored: Vec<NotRestored>,
+    /// Values that an apply has overwritten, which `--overwritten` would put back.
+    pub overwritten: Vec<Path>,
     pub rolls_out: bool,
     /// Why it could not be tried as a dry run first.
     pub unchecked: Option<String>,
@@ -60,11 +62,21 @@ pub enum NotRestoredReason {
     Failed,
 }
 
+/// What the user asks to have back.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    /// With none, all are.
+    pub paths: &'a [Pattern],
+    /// Also the values in whose place an apply has put its own.
+    pub overwritten: bool,
+}
+
 impl Restoration {
     /// For an object of which nothing can be looked at. It names what the forecast had, or else all that is saved.
     pub fn impossible(backups: &[Backup], wanted: &[Pattern], reason: NotRestoredReason, message: &str) -> Self {
         let at_stake = |backup: &'_ Backup| {
-            if backup.forecast.is_empty() { backup.parts.clone() } else { backup.forecast.clone() }
+            let overwritten = backup.overwritten.as_ref().map_or(FieldSet::empty(), |overwritten| &overwritten.paths);
+            if backup.forecast.is_empty() { backup.parts.clone() } else { backup.forecast.union(overwritten) }
         };
         let mut paths = backups.iter().map(at_stake).collect::<Vec<_>>().iter().sum::<FieldSet>().roots();
         paths.retain(|path| is_wanted(wanted, path));
@@ -104,16 +116,16 @@ fn is_wanted(wanted: &[Pattern], path: &Path) -> bool {
     wanted.is_empty() || wanted.iter().any(|pattern| pattern.overlaps(path))
 }
 
-/// `backups` are of the evidence's object, newest first. With no `wanted` paths, all are.
+/// `backups` are of the evidence's object, newest first.
 pub fn plan(
     kind: &KindModel,
     backups: &[Backup],
-    wanted: &[Pattern],
+    wanted: Wanted<'_>,
     evidence: &Evidence,
 ) -> Result<Restoration, Need> {
     let Ok(entries) = Entries::parse(&evidence.object().metadata.managed_fields) else {
         let message = "its entries can't be read, so we can't tell what was set since";
-        return Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
+        return Ok(Restoration::impossible(backups, wanted.paths, NotRestoredReason::Failed, message));
     };
     let request = Request { kind, backups, wanted, evidence, entries };
     let own_version = backups.first().map(|newest| kind.readable_version(&newest.api_version));
@@ -142,7 +154,7 @@ pub fn plan(
 struct Request<'a> {
     kind: &'a KindModel,
     backups: &'a [Backup],
-    wanted: &'a [Pattern],
+    wanted: Wanted<'a>,
     evidence: &'a Evidence,
     entries: Entries,
 }
@@ -151,7 +163,8 @@ impl Request<'_> {
     /// What a write through this version can restore of the paths that it is `meant_for`.
     fn through(&self, api_version: &str, meant_for: impl Fn(&Path) -> bool) -> Result<Restoration, Need> {
         let Self { kind, backups, wanted, evidence, entries } = self;
-        let impossible = |message| Ok(Restoration::impossible(backups, wanted, NotRestoredReason::Failed, message));
+        let impossible =
+            |message| Ok(Restoration::impossible(backups, wanted.paths, NotRestoredReason::Failed, message));
         if evidence.object().is_too_deep() {
             return impossible("it is nested too deeply to be written back unharmed");
         }
@@ -160,7 +173,7 @@ impl Request<'_> {
         };
         let schema = kind.schema_or_guess(api_version);
         let search = Search::in_live(trial);
-        let mut losses = Losses::find(kind, schema, backups, (trial.live, entries), wanted);
+        let mut losses = Losses::find(kind, schema, backups, (trial.live, entries), *wanted);
         losses.found.retain(|loss| meant_for(&loss.path));
         losses.not_restored.retain(|missed| meant_for(&missed.path));
         losses.spare_set_values(&search, entries)?;

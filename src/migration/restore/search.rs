@@ -13,8 +13,8 @@ use crate::{
 };
 
 pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Need> {
-    let Losses { found, not_restored } = losses;
-    let mut restoration = Restoration { not_restored, ..Default::default() };
+    let Losses { found, not_restored, overwritten } = losses;
+    let mut restoration = Restoration { not_restored, overwritten, ..Default::default() };
     let all_but = |refused: &[&Path]| Vec::from_iter(found.iter().filter(|loss| !refused.contains(&&loss.path)));
     let why = match guard.check(&all_but(&[]))? {
         Verdict::Passed(passed) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),

@@ -28,7 +28,10 @@ fn items_come_back_in_their_old_order_whichever_goes_first() {
                 Element::value(&name.into())
             };
             let path = Path::of_fields(&["spec", "list"]).join(element);
-            put_back(&mut object, &Loss { path, saved: list(&names).into(), displaces: Vec::new() });
+            put_back(
+                &mut object,
+                &Loss { path, saved: list(&names).into(), displaces: Vec::new(), is_overwritten: false },
+            );
         }
         assert_eq!(object, list(&names));
     }
@@ -50,7 +53,9 @@ fn what_the_apply_removed_comes_back_unless_someone_has_set_it_since() {
     ] {
         let wanted = Vec::from_iter(wanted.map(|path| path.parse().unwrap()));
 
-        let restoration = story.ask(|evidence| super::plan(story.kind, &backups, &wanted, evidence));
+        let restoration = story.ask(|evidence| {
+            super::plan(story.kind, &backups, super::Wanted { paths: &wanted, overwritten: false }, evidence)
+        });
 
         let missed: Vec<_> =
             restoration.not_restored.iter().map(|one| format!("{} {}", one.reason, one.path)).collect();

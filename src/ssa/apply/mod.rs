@@ -40,7 +40,6 @@ use crate::common::text::printable;
 pub struct Applied {
     pub object: Value,
     /// Their times are left as they were.
-    #[allow(dead_code, reason = "so far only the comparison with the server reads them")]
     pub entries: Entries,
     pub conflicts: Vec<Conflict>,
 }

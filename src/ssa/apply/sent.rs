@@ -75,6 +75,11 @@ impl Sent {
         Ok(())
     }
 
+    /// Whether it may create its object. The server ignores a resourceVersion then.
+    pub fn check_before_creation(&self) -> Result<(), Refusal> {
+        self.check_preconditions("", self.resource_version.as_deref().unwrap_or_default())
+    }
+
     /// Whether it may still be applied once anything has written the object.
     pub fn check_after_a_write(&self) -> Result<(), Refusal> {
         match self.resource_version {

@@ -182,10 +182,14 @@ impl Entries {
 
     /// Replaces the entry of that identity; with no fields, removes it.
     pub fn put(&mut self, entry: Entry) {
-        self.0.retain(|own| !own.same_identity(&entry));
+        self.remove(&entry);
         if !entry.fields.is_empty() {
             self.0.push(entry);
         }
+    }
+
+    pub fn remove(&mut self, entry: &Entry) {
+        self.0.retain(|own| !own.same_identity(entry));
     }
 
     /// Whether both say the same about who owns what. Times are left out: the server may keep its own.

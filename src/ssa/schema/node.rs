@@ -124,6 +124,16 @@ impl<'a> Node<'a> {
         fields.into_iter().flat_map(|fields| fields.keys().map(|name| &**name))
     }
 
+    /// Whether it has declared fields and no others, also if it is owned as a whole.
+    pub fn is_struct(self) -> bool {
+        matches!(self.inside(), Shape::Struct(_, None))
+    }
+
+    /// Whether users choose its keys, also if it is owned as a whole.
+    pub fn is_map(self) -> bool {
+        matches!(self.inside(), Shape::Map(_))
+    }
+
     pub fn declares(self, name: &str) -> bool {
         matches!(self.shape(), Shape::Struct(fields, _) if fields.contains_key(name))
     }

@@ -28,7 +28,11 @@ impl Recorder {
         let known = self.state.lock().inheritances.of(Uid::of(&object.uid)).map(|one| (one.inheritance(), one.last));
         let Some((inheritance, last)) = known else { return Past::default() };
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
-        Past { inherited: inheritance.inherited(&self.migration, last, &entries, kind), adopted: inheritance.adopted }
+        Past {
+            inherited: inheritance.inherited(&self.migration, last, &entries, kind),
+            has_applied: inheritance.aftermath(last, &entries, kind).has_applied,
+            adopted: inheritance.adopted,
+        }
     }
 
     /// The unowned fields that the migration has adopted on an object.

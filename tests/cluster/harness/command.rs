@@ -71,7 +71,7 @@ impl Cluster {
     pub fn binary(&self, line: &str) -> Command {
         let mut command = self.command(BINARY);
         command.args(line.split_whitespace());
-        if ["run", "plan", "migrate", "revert", "audit", "fix", "status", "restore"]
+        if ["run", "diff", "plan", "migrate", "revert", "audit", "fix", "status", "restore"]
             .iter()
             .any(|verb| line.starts_with(verb))
             && !line.contains("--state-namespace")

@@ -1,0 +1,59 @@
+//! The arguments of `diff`. The doc comments are its help.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+
+use super::{
+    FolderArgs, StateArgs, ToolArgs,
+    values::{manager_name, object_name},
+};
+use crate::diff::Gate;
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// A file or folder with what will be applied, such as the output of `helm template`; `-` is standard input. Repeatable
+    #[arg(long, required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub manifests: Vec<PathBuf>,
+    /// The field manager that applies them, such as kubectl, helm, kustomize-controller or argocd-controller [default:
+    /// the targetManager of -f]
+    #[arg(long, required_unless_present = "filename", value_name = "MANAGER", value_parser = manager_name)]
+    pub to: Option<String>,
+    /// The namespace of manifests that name none [default: the context's]
+    #[arg(short, long, value_parser = object_name)]
+    pub namespace: Option<String>,
+    /// A file or folder with what was applied last, such as the output of `helm get manifest`. An object that is only
+    /// there shows as deleted. Repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub deployed: Vec<PathBuf>,
+    /// A file or folder of migrations. Shows the apply after those. Repeatable
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub filename: Vec<PathBuf>,
+    #[command(flatten)]
+    pub folders: FolderArgs,
+    #[command(flatten)]
+    pub tool: ToolArgs,
+    /// Exit with 3 if the apply has any of these, or could not be checked for them
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "WHAT")]
+    pub fail_on: Vec<Gate>,
+    /// Exit with 3 if anything would change or fail, or could not be checked
+    #[arg(long)]
+    pub exit_code: bool,
+    /// Show long values whole, the content of new objects, and unchanged objects
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// The format of the results
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub output: DiffFormat,
+    #[command(flatten)]
+    pub state: StateArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum DiffFormat {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+    Markdown,
+}

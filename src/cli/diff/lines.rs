@@ -1,0 +1,117 @@
+//! One object's diff as lines, which the table and the Markdown share.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use crate::{
+    cli::{output::VALUE_WIDTH, report::failures},
+    common::text::{clip, count, some_of},
+    diff::{Diffed, Leftover, Outcome},
+    probe::{Change, Shown},
+    ssa::NO_OWNER,
+};
+
+/// Of one value that is compared line by line.
+const MOST_LINES: usize = 40;
+
+pub struct Line {
+    pub tone: Tone,
+    /// 0 is an object's heading.
+    pub depth: usize,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Loss,
+    Change,
+    Addition,
+    Remark,
+}
+
+pub fn lines(object: &Diffed, verbose: bool) -> Vec<Line> {
+    let diff = &object.diff;
+    let mut lines = vec![heading(object)];
+    let mut add = |tone, text| lines.push(Line { tone, depth: 1, text });
+    for conflict in failures(None, diff.conflicts.iter(), if verbose { usize::MAX } else { 6 }) {
+        add(Tone::Loss, conflict);
+    }
+    for what in &diff.unchecked {
+        add(Tone::Change, format!("not checked: {what}"));
+    }
+    for note in diff.notes.iter().filter(|_| diff.outcome != Outcome::Skipped) {
+        add(Tone::Change, note.clone());
+    }
+    let is_new = diff.changes.iter().all(|change| change.from.is_none()) && diff.outcome != Outcome::Changed;
+    let mut changes: Vec<_> = diff.changes.iter().filter(|_| verbose || !is_new).collect();
+    changes.sort_by_key(|change| (!change.overwrites, !change.removes));
+    for change in changes {
+        add_change(&mut lines, change, verbose);
+    }
+    for Leftover { path, owners } in &diff.leftovers {
+        let owners = if owners.is_empty() { NO_OWNER.into() } else { some_of(owners, 4) };
+        let text = format!("stays, though the manifest lacks it: {path}, of {owners}");
+        lines.push(Line { tone: Tone::Remark, depth: 1, text });
+    }
+    lines
+}
+
+fn heading(object: &Diffed) -> Line {
+    let diff = &object.diff;
+    let title = object.title();
+    let pods = if diff.rolls_out { " (replaces pods)" } else { "" };
+    let (tone, text) = match diff.outcome {
+        Outcome::Rejected => {
+            (Tone::Loss, format!("! {title} is rejected: {}", diff.rejected.as_deref().unwrap_or_default()))
+        }
+        Outcome::Conflicts => (Tone::Loss, format!("! {title} conflicts, so these changes need force{pods}")),
+        Outcome::Unchecked => (Tone::Change, format!("? {title} is unchecked")),
+        Outcome::Deleted => (Tone::Loss, format!("- {title} is deleted")),
+        Outcome::Changed => (Tone::Change, format!("~ {title}{pods}")),
+        Outcome::Created => (Tone::Addition, format!("+ {title} is created")),
+        Outcome::Skipped => (Tone::Remark, format!("= {title} is skipped, since {}", diff.notes.join("; "))),
+        Outcome::Unchanged => (Tone::Remark, format!("= {title} is unchanged")),
+    };
+    Line { tone, depth: 0, text }
+}
+
+fn add_change(lines: &mut Vec<Line>, change: &Change, verbose: bool) {
+    let tone = match change.from {
+        _ if change.is_loss() => Tone::Loss,
+        None => Tone::Addition,
+        Some(_) => Tone::Change,
+    };
+    let width = if verbose { usize::MAX } else { VALUE_WIDTH };
+    let Some((from, to)) = change.from.as_ref().zip(change.to.as_ref()).and_then(|(from, to)| as_texts(from, to))
+    else {
+        return lines.push(Line { tone, depth: 1, text: change.line(width) });
+    };
+
+    lines.push(Line { tone, depth: 1, text: change.without_values().line(width) });
+    let compared = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&from, &to);
+    let differing = compared.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal);
+    let mut differing = differing.map(|line| {
+        let tone = if line.tag() == ChangeTag::Delete { Tone::Loss } else { Tone::Addition };
+        Line { tone, depth: 2, text: format!("{} {}", line.tag(), clip(line.value().trim_end_matches('\n'), width)) }
+    });
+    lines.extend(differing.by_ref().take(if verbose { usize::MAX } else { MOST_LINES }));
+    if let more @ 1.. = differing.count() {
+        let text = format!("... and {}; --verbose shows all", count(more, "more line"));
+        lines.push(Line { tone: Tone::Remark, depth: 2, text });
+    }
+}
+
+/// The values as texts, if they read better line by line: files in a ConfigMap, and long lists.
+fn as_texts(from: &Shown, to: &Shown) -> Option<(String, String)> {
+    let by_item = |items: Vec<Value>| items.iter().map(|item| format!("{item}\n")).collect();
+    let is_long = from.to_string().len().max(to.to_string().len()) > VALUE_WIDTH;
+    match (from.value(), to.value()) {
+        (Value::String(from), Value::String(to)) if from.trim_end().contains('\n') || to.trim_end().contains('\n') => {
+            Some((from, to))
+        }
+        (Value::Array(from), Value::Array(to)) if is_long => Some((by_item(from), by_item(to))),
+        _ => None,
+    }
+}

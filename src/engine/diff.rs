@@ -1,0 +1,145 @@
+//! Makes the requests of a diff. What they mean is decided in the module `diff`.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures::{StreamExt, stream};
+
+use super::audit::Headway;
+use crate::{
+    cluster::{ApiError, Reader, Resource, Unserved, retried},
+    diff::{Applies, Diffed, ObjectDiff, Outcome},
+    object::{GroupKind, ObjectKey},
+    probe::{Manifests, Probe},
+    sources::{LeftOut, WhyLeftOut},
+    store::Histories,
+};
+
+const OBJECTS_AT_ONCE: usize = 8;
+
+pub struct Diff<'a> {
+    pub reader: &'a Reader,
+    pub applies: &'a Applies,
+    /// They tell whose values a migration has handed to the applier.
+    pub histories: &'a Histories,
+}
+
+impl Diff<'_> {
+    /// `deployed` are the manifests that were applied last. The result is by kind and name.
+    pub async fn run(&self, left_out: Vec<LeftOut>, deployed: &Manifests, headway: Headway<'_>) -> Vec<Diffed> {
+        let next = self.objects_of(&self.applies.manifests);
+        let mut gone = self.objects_of(deployed);
+        // An object whose manifest is only invalid is not meant to go.
+        let is_left_out =
+            |id: &GroupKind, key: &ObjectKey| left_out.iter().any(|one| one.kind == *id && one.name == key.name());
+        gone.retain(|object @ (id, key)| !next.contains(object) && !is_left_out(id, key));
+
+        // One by one, so that each kind's schema is fetched once.
+        for id in next.iter().chain(&gone).map(|(id, _)| id).collect::<BTreeSet<_>>() {
+            self.reader.find(id).await.ok();
+        }
+        let all = next.len() + gone.len();
+        let mut objects = Vec::new();
+        let applied =
+            next.iter().map(|(id, key)| async move { Diffed::new(id.clone(), key, self.apply(id, key).await) });
+        let mut applied = stream::iter(applied).buffered(OBJECTS_AT_ONCE);
+        while let Some(object) = applied.next().await {
+            objects.push(object);
+            headway(objects.len(), all);
+        }
+        self.doubt_rejections_by_old_crds(&mut objects);
+
+        let deleted =
+            gone.iter().map(|(id, key)| async move { Some(Diffed::new(id.clone(), key, self.delete(id, key).await?)) });
+        let deleted: Vec<_> = stream::iter(deleted).buffered(OBJECTS_AT_ONCE).collect().await;
+        objects.extend(deleted.into_iter().flatten());
+        objects.extend(left_out.into_iter().map(|one| self.of_left_out(one)));
+        objects.sort_by(|a, b| (&a.id, &a.namespace, &a.name).cmp(&(&b.id, &b.namespace, &b.name)));
+        objects
+    }
+
+    fn objects_of(&self, manifests: &Manifests) -> BTreeSet<(GroupKind, ObjectKey)> {
+        manifests.iter().map(|(id, namespace, name)| (id.clone(), self.key(id, namespace, name))).collect()
+    }
+
+    fn key(&self, id: &GroupKind, namespace: &str, name: &str) -> ObjectKey {
+        let is_namespaced = match self.reader.discovery.get(id) {
+            Some(kind) => kind.namespaced,
+            None => self.applies.crd_of(id).is_none_or(|(_, crd)| crd["spec"]["scope"] != "Cluster"),
+        };
+        ObjectKey::new(if is_namespaced { namespace } else { "" }, name)
+    }
+
+    async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
+        let resource = match self.reader.find(id).await {
+            Ok(resource) => resource,
+            Err(Unserved::NoSuchKind) => return self.applies.of_unknown_kind(id, key),
+            Err(why) => return ObjectDiff::unchecked(why),
+        };
+        let kind = &resource.model;
+        let examined = self.reader.examine(&resource, key, |evidence| {
+            self.applies.to_existing(kind, &self.histories.inherited(&evidence.object().metadata, kind), evidence)
+        });
+        match examined.await {
+            Ok(diff) => diff,
+            Err(ApiError::NotFound) => self.create(&resource, key).await,
+            Err(error) => ObjectDiff::unchecked(format!("a request failed: {error}")),
+        }
+    }
+
+    async fn create(&self, resource: &Arc<Resource>, key: &ObjectKey) -> ObjectDiff {
+        let creation = match self.applies.creation(&resource.model, key) {
+            Ok(creation) => creation,
+            Err(result) => return *result,
+        };
+        let cluster = &self.reader.cluster;
+        let probe =
+            match retried(|| cluster.probe_creation(resource, key, &self.applies.manager, &creation.object)).await {
+                Ok(probe) => probe,
+                Err(ApiError::NotFound) => self.applies.without_namespace(key.namespace().unwrap_or_default()),
+                Err(error) => Probe::NotMade(format!("its dry run failed: {error}")),
+            };
+        creation.probed(probe)
+    }
+
+    /// `None` if it is gone already.
+    async fn delete(&self, id: &GroupKind, key: &ObjectKey) -> Option<ObjectDiff> {
+        let unchecked = |why: String| ObjectDiff {
+            unchecked: vec![format!("whether it is deleted, since it can't be read: {why}")],
+            ..ObjectDiff::default()
+        };
+        let resource = match self.reader.find(id).await {
+            Ok(resource) => resource,
+            Err(Unserved::NoSuchKind) => return None,
+            Err(why) => return Some(unchecked(why.to_string())),
+        };
+        match retried(|| self.reader.cluster.read(&resource, key, false)).await {
+            Ok(object) => Some(self.applies.deletion(&object.metadata)),
+            Err(ApiError::NotFound) => None,
+            Err(error) => Some(unchecked(error.to_string())),
+        }
+    }
+
+    fn doubt_rejections_by_old_crds(&self, objects: &mut [Diffed]) {
+        let changed = objects.iter().filter(|object| object.id.is_crd() && object.diff.outcome == Outcome::Changed);
+        let changed: BTreeSet<String> = changed.map(|crd| crd.name.clone()).collect();
+        for object in objects.iter_mut().filter(|object| object.diff.rejected.is_some()) {
+            if self.applies.crd_of(&object.id).is_some_and(|(name, _)| changed.contains(name)) {
+                object.diff.doubt_rejection();
+            }
+        }
+    }
+
+    fn of_left_out(&self, LeftOut { kind, namespace, name, why }: LeftOut) -> Diffed {
+        let diff = match why {
+            WhyLeftOut::Invalid(error) => ObjectDiff::rejected(error.without_quotations()),
+            WhyLeftOut::Nameless { is_hook: true, .. } => {
+                ObjectDiff::skipped("it is a hook, and is made anew when it runs")
+            }
+            WhyLeftOut::Nameless { place, .. } => {
+                ObjectDiff::rejected(format!("an apply needs metadata.name, and takes no generateName ({place})"))
+            }
+        };
+        let key = self.key(&kind, &namespace, &name);
+        Diffed::new(kind, &key, diff)
+    }
+}

@@ -1,0 +1,254 @@
+//! The whole of an apply, change by change: whose value each was, and whether anything is lost with it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Probed, Shown, looks_defaulted};
+use crate::{
+    common::text::printable,
+    object::Masked,
+    ssa::{self, ChangeKind, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
+    tools::Role,
+};
+
+/// As JSON it is a public format, and has no values.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Change {
+    pub path: Path,
+    pub effect: ChangeKind,
+    /// The managers that own it now, before any migration.
+    pub owners: BTreeSet<String>,
+    /// A field or an item goes, or a part of a value that is owned as a whole.
+    pub removes: bool,
+    /// It replaces a value that a person, a controller or an unknown manager has set.
+    pub overwrites: bool,
+    /// Those of the owners. Empty if a migration has already taken the field from them.
+    #[serde(skip)]
+    pub overwritten: BTreeSet<String>,
+    /// The applier had applied the value itself, or no one had set it. To remove that needs no approval.
+    #[serde(skip)]
+    pub is_appliers_own: bool,
+    /// The apply sends the new value, and the server does not just fill in a default.
+    #[serde(skip)]
+    pub is_sent: bool,
+    #[serde(skip)]
+    pub from: Option<Shown>,
+    #[serde(skip)]
+    pub to: Option<Shown>,
+}
+
+/// Whose the object's values are, before any migration.
+#[derive(Clone, Debug, Default)]
+pub struct Attribution {
+    pub entries: Entries,
+    /// The fields that the applier has really applied, and has not just inherited.
+    pub applied: FieldSet,
+    /// The entries whose values the applier is meant to replace: its own, other deployers' and its predecessors'.
+    pub superseded: Vec<Entry>,
+    /// Fields that a migration has taken from a person, a controller or an unknown manager, with their values.
+    pub taken_from_others: FieldSet,
+}
+
+impl Attribution {
+    /// `is_adopted_whole` tells whether a migration gives all of an entry to the applier.
+    pub fn new(entries: &Entries, applier: &str, is_adopted_whole: impl Fn(&Entry) -> bool) -> Self {
+        let is_superseded = |entry: &&Entry| match Role::of(entry) {
+            _ if entry.is_applied_by(applier) => true,
+            Role::Deployer => true,
+            Role::Person | Role::Controller => false,
+            Role::Unknown => entry.manager == applier || is_adopted_whole(entry),
+        };
+        Self {
+            entries: entries.clone(),
+            applied: entries.applied_by(applier, "").map(|entry| entry.fields.clone()).unwrap_or_default(),
+            superseded: entries.iter().filter(is_superseded).cloned().collect(),
+            taken_from_others: FieldSet::default(),
+        }
+    }
+
+    /// The entries of people, controllers and unknown managers.
+    pub fn others(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !self.superseded.contains(entry))
+    }
+}
+
+impl Probed<'_> {
+    /// The object after the apply. Where no probe has passed, it lacks the server's defaults.
+    pub fn result(&self) -> &Value {
+        self.probe.passed().unwrap_or(&self.prediction.object)
+    }
+
+    /// Every difference between the object now and after the apply, if that is forced. `sent` is what it sends.
+    pub fn changes(&self, sent: &FieldSet, attribution: &Attribution) -> Vec<Change> {
+        let kind = self.trial.kind;
+        let schema = kind.schema_or_guess(self.trial.api_version);
+        let stored = |fields: &FieldSet| schema.fold(&kind.with_stored_forms(fields));
+        let comparison = Comparison {
+            kind,
+            schema,
+            before: self.trial.live,
+            predicted: &self.prediction.object,
+            after: self.result(),
+            masked: Masked::new(schema, &[self.trial.live, self.result()]),
+            owners: attribution.entries.iter().map(|entry| (entry, stored(&entry.fields))).collect(),
+            sent: stored(sent),
+            applied: stored(&attribution.applied),
+            taken_from_others: stored(&attribution.taken_from_others),
+            attribution,
+        };
+        let mut found = ssa::changes(schema, comparison.before, comparison.after);
+        found.retain(|change| !kind.is_counter(&change.path));
+        if self.probe.passed().is_none() {
+            found.retain(|change| change.kind != ChangeKind::Removed || !looks_defaulted(kind, &change.path));
+        }
+        found.into_iter().map(|change| comparison.describe(change)).collect()
+    }
+
+    /// Whether the apply changes a pod template, and so replaces pods.
+    pub fn rolls_out(&self, changes: &[Change]) -> bool {
+        let Some(template) = self.trial.kind.pod_template() else { return false };
+        changes.iter().any(|change| change.path.starts_with(&template) || template.starts_with(&change.path))
+    }
+}
+
+struct Comparison<'a> {
+    kind: &'a KindModel,
+    schema: &'a Schema,
+    before: &'a Value,
+    /// `after`, before the server's defaults.
+    predicted: &'a Value,
+    after: &'a Value,
+    masked: Masked,
+    attribution: &'a Attribution,
+    /// These four have the paths of the stored object.
+    owners: Vec<(&'a Entry, FieldSet)>,
+    sent: FieldSet,
+    applied: FieldSet,
+    taken_from_others: FieldSet,
+}
+
+impl Comparison<'_> {
+    fn describe(&self, ssa::Change { path, kind: effect }: ssa::Change) -> Change {
+        let from = value_at(&path, self.before);
+        let to = value_at(&path, self.after);
+        let has_it = |fields: &FieldSet| !fields.at(&path).is_empty();
+        let owners = self.owners.iter().filter(|(_, fields)| from.is_some() && has_it(fields));
+        let owners: Vec<&Entry> = owners.map(|(entry, _)| *entry).collect();
+        let is_sent = has_it(&self.sent);
+
+        let (removes, replaces) = match (&from, &to) {
+            _ if self.is_bookkeeping(&path) => (false, false),
+            (None, _) => (false, false),
+            (Some(_), None) => (true, false),
+            (Some(_), Some(_)) if self.is_reordering(&path) => (false, false),
+            (Some(from), Some(to)) => (shrinks(from, to) || (!is_sent && self.is_pruned(&path)), true),
+        };
+        let others = owners.iter().filter(|entry| replaces && !self.attribution.superseded.contains(entry));
+        let overwritten = names(others.copied());
+        let show = |value: Value| Shown::new(&self.masked.hide(&path, &value));
+        Change {
+            effect,
+            removes,
+            overwrites: !overwritten.is_empty() || (replaces && has_it(&self.taken_from_others)),
+            overwritten,
+            is_appliers_own: has_it(&self.applied) || (owners.is_empty() && !is_sent),
+            is_sent,
+            owners: names(owners),
+            from: from.map(show),
+            to: to.map(show),
+            path,
+        }
+    }
+
+    /// The last-applied annotation, and an alias, which only follows its field.
+    fn is_bookkeeping(&self, path: &Path) -> bool {
+        *path == *LAST_APPLIED || self.kind.is_alias(path)
+    }
+
+    /// A list whose items have owners of their own is named itself only for its order.
+    fn is_reordering(&self, path: &Path) -> bool {
+        let node = path.elements().iter().fold(self.schema.root(), Node::child);
+        matches!(path.values_in(self.before).as_slice(), [list] if list.is_array() && node.parts_of(list).is_some())
+    }
+
+    /// Whether a default takes its place. Otherwise the server has derived it from something else that changes.
+    fn is_pruned(&self, path: &Path) -> bool {
+        value_at(path, self.predicted).is_none()
+    }
+}
+
+/// Items that share a key are given as a list.
+fn value_at(path: &Path, object: &Value) -> Option<Value> {
+    match path.values_in(object).as_slice() {
+        [] | [Value::Null] => None,
+        [value] => Some((*value).clone()),
+        several => Some(several.iter().copied().cloned().collect()),
+    }
+}
+
+/// Whether a value that is owned as a whole loses an item or a key, at any depth. Items have no keys there, so they
+/// are compared only if as many come out as went in.
+fn shrinks(from: &Value, to: &Value) -> bool {
+    match (from, to) {
+        (Value::Array(from), Value::Array(to)) if from.len() == to.len() => {
+            from.iter().zip(to).any(|(old, new)| !to.contains(old) && has_shorter_list(old, new))
+        }
+        (Value::Array(from), Value::Array(to)) => to.len() < from.len(),
+        (Value::Object(from), Value::Object(to)) => {
+            from.iter().any(|(key, old)| to.get(key).map_or(!old.is_null(), |new| shrinks(old, new)))
+        }
+        (Value::Array(_) | Value::Object(_), _) => true,
+        _ => false,
+    }
+}
+
+/// An item that trades one field for another is only changed, but one whose own list gets shorter has lost a part.
+fn has_shorter_list(from: &Value, to: &Value) -> bool {
+    match from {
+        Value::Array(_) => shrinks(from, to),
+        Value::Object(fields) => fields.iter().any(|(key, old)| has_shorter_list(old, &to[key])),
+        _ => false,
+    }
+}
+
+fn names<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> BTreeSet<String> {
+    entries.into_iter().map(|entry| printable(&entry.manager).into_owned()).collect()
+}
+
+impl Change {
+    /// For a field of an object that does not exist yet.
+    pub fn added(path: Path, to: Shown) -> Self {
+        Self {
+            path,
+            effect: ChangeKind::Added,
+            owners: BTreeSet::new(),
+            removes: false,
+            overwrites: false,
+            overwritten: BTreeSet::new(),
+            is_appliers_own: true,
+            is_sent: true,
+            from: None,
+            to: Some(to),
+        }
+    }
+
+    pub fn is_loss(&self) -> bool {
+        self.removes || self.overwrites
+    }
+
+    /// Whether a value is lost that the applier had not set itself.
+    pub fn is_others_loss(&self) -> bool {
+        self.overwrites || (self.removes && !self.is_appliers_own)
+    }
+
+    /// Whether the apply puts a value of its own in the place of one that is worth saving.
+    pub fn is_replaced_by_apply(&self) -> bool {
+        self.is_others_loss() && self.effect == ChangeKind::Changed && self.is_sent
+    }
+
+    pub fn without_values(&self) -> Self {
+        Self { from: None, to: None, ..self.clone() }
+    }
+}

@@ -1,0 +1,80 @@
+//! A change and its values, as a person reads them.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::Change;
+use crate::{
+    common::text::{clip, printable, some_of},
+    ssa::ChangeKind,
+};
+
+/// A value with all that is secret masked, as JSON text. Only `diff` and tables for people may show it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Shown(Box<str>);
+
+impl Change {
+    pub fn sign(&self) -> char {
+        match self.effect {
+            _ if self.overwrites => '!',
+            _ if self.removes => '-',
+            ChangeKind::Added => '+',
+            ChangeKind::Changed => '~',
+            ChangeKind::Removed => '-',
+        }
+    }
+
+    /// A line for a person, with each value cut to about `width` bytes.
+    pub fn line(&self, width: usize) -> String {
+        let values = match (&self.from, &self.to) {
+            (Some(from), Some(to)) => {
+                let (from, to) = from.beside(to, width);
+                format!(": {from} → {to}")
+            }
+            (Some(value), None) | (None, Some(value)) => format!(": {}", clip(&value.to_string(), width)),
+            (None, None) => String::new(),
+        };
+        let whose = match (self.overwrites, self.overwritten.is_empty()) {
+            (false, _) => String::new(),
+            (true, true) => ", overwrites a value that a migration has handed over".into(),
+            (true, false) => format!(", overwrites {}", some_of(&self.overwritten, 4)),
+        };
+        format!("{} {}{values}{whose}", self.sign(), self.path)
+    }
+}
+
+impl Shown {
+    /// `value` is masked already.
+    pub fn new(value: &Value) -> Self {
+        Self(value.to_string().into())
+    }
+
+    pub fn value(&self) -> Value {
+        // One that is too deep to read back stays text.
+        serde_json::from_str(&self.0).unwrap_or_else(|_| Value::from(&*self.0))
+    }
+
+    /// Two long values are shown from shortly before their first difference, or they could look the same.
+    fn beside(&self, other: &Self, width: usize) -> (String, String) {
+        let (own, other) = (self.to_string(), other.to_string());
+        let common = own.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+        let fits = own.len().max(other.len()) <= width;
+        let start = if fits || common < width / 2 { 0 } else { own.floor_char_boundary(common - width / 4) };
+        let cut = |text: &str| format!("{}{}", if start > 0 { "..." } else { "" }, clip(&text[start..], width));
+        (cut(&own), cut(&other))
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.0))
+    }
+}
+
+impl Serialize for Shown {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value().serialize(serializer)
+    }
+}

@@ -1,0 +1,105 @@
+//! Flux's two controllers.
+
+mod normalise;
+
+use serde_json::Value;
+
+use super::{
+    Added::{Annotation, Label},
+    Exception, Marks, Takeover, Tool, helm, kubectl,
+    takeover::{TakeoverRule, own_entry},
+};
+use crate::ssa::{self, Entries, Entry, FieldSet, LAST_APPLIED, Operation, Path};
+
+pub const MANAGER: &str = "kustomize-controller";
+const HELM_MANAGER: &str = "helm-controller";
+/// Labels or annotations by which an object's owner changes how it is applied.
+pub const POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+pub(super) const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+pub(super) const FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
+pub(super) const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+
+pub(super) const KUSTOMIZE_CONTROLLER: Tool = Tool {
+    name: "Flux",
+    manager: MANAGER,
+    succeeds: &[(kubectl::CLIENT_SIDE_APPLY, Operation::Update)],
+    always_forces: true,
+    adds: &[Label("kustomize.toolkit.fluxcd.io/name", None), Label("kustomize.toolkit.fluxcd.io/namespace", None)],
+    normalise: normalise::normalise,
+    exception,
+    keeps: |live| ignores(live).or(live.says(PRUNE, "disabled").then_some("it is marked prune: disabled")),
+    takeover: Some(Takeover::Flux),
+};
+
+pub(super) const HELM_CONTROLLER: Tool = Tool {
+    name: "Flux",
+    manager: HELM_MANAGER,
+    always_forces: true,
+    adds: &[
+        Label(helm::MANAGED_BY, Some("Helm")),
+        Annotation(helm::RELEASE_NAME),
+        Annotation(helm::RELEASE_NAMESPACE),
+        Label("helm.toolkit.fluxcd.io/name", None),
+        Label("helm.toolkit.fluxcd.io/namespace", None),
+    ],
+    takeover: Some(Takeover::HelmController),
+    ..helm::TOOL
+};
+
+pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
+    says: "Flux takes the entries of kubectl, before-first-apply and its own updates by itself",
+    takes: |entry| kubectl::is_left_over(entry) || (!entry.is_apply() && entry.manager == MANAGER),
+};
+
+pub(super) const HELM_CONTROLLER_TAKEOVER: TakeoverRule = TakeoverRule {
+    says: "Flux takes the old entry of helm-controller by itself, in a release's first server-side upgrade",
+    takes: |entry| !entry.is_apply() && entry.manager == HELM_MANAGER,
+};
+
+/// Whether the object asks Flux to keep other managers' fields.
+pub fn asks_to_merge(marks: &Marks) -> bool {
+    marks.says(POLICY, "Merge")
+}
+
+fn ignores(marks: &Marks) -> Option<&'static str> {
+    if marks.says(RECONCILE, "disabled") {
+        return Some("it is marked reconcile: disabled");
+    }
+    marks.says(POLICY, "Ignore").then_some("it is marked ssa: Ignore")
+}
+
+fn exception(manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {
+    let is_present = live.is_some() && manifest.says(POLICY, "IfNotPresent");
+    let why = ignores(manifest).or(live.and_then(ignores));
+    why.or(is_present.then_some("it exists, and is marked ssa: IfNotPresent")).map(Exception::Skipped)
+}
+
+/// The object and its entries after the patch that Flux sends between its dry run and its apply, if it sends one.
+pub(super) fn clean_up(live: &Value, entries: &Entries, manager: &str) -> Option<(Value, Entries)> {
+    let outdated = [
+        LAST_APPLIED.clone(),
+        Path::of_fields(&["metadata", "annotations", "kustomize.toolkit.fluxcd.io/checksum"]),
+        Path::of_fields(&["metadata", "annotations", "fluxcd.io/sync-checksum"]),
+        Path::of_fields(&["metadata", "labels", "fluxcd.io/sync-gc-mark"]),
+    ];
+    let outdated: FieldSet = outdated.into_iter().filter(|path| path.value_in(live).is_some()).collect();
+    let is_taken = |entry: &&Entry| Takeover::Flux.takes(entry) && !entry.is_applied_by(manager);
+    let taken: Vec<&Entry> = entries.iter().filter(is_taken).collect();
+    if outdated.is_empty() && taken.is_empty() {
+        return None;
+    }
+
+    let mut object = live.clone();
+    ssa::remove(&mut object, &outdated);
+    let mut cleaned = entries.clone();
+    if let Some(first) = taken.first() {
+        // Unlike kubectl, it unites the sets whatever their versions.
+        let mut own = own_entry(entries, manager, first);
+        for entry in taken {
+            own.fields = own.fields.union(&entry.fields);
+            cleaned.remove(entry);
+        }
+        cleaned.put(own);
+    }
+    Some((object, cleaned))
+}

@@ -1,0 +1,91 @@
+//! The labels and annotations by which an object's owner steers a tool, or a tool marks an object as its own.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{IgnoredAny, MapAccess, Visitor},
+};
+use serde_json::Value;
+
+use super::{argo_cd, flux, helm};
+
+/// Set to `"true"` on an object to have it left alone.
+pub const SKIP_ANNOTATION: &str = "ssa-migrator.io/skip";
+
+const ANNOTATIONS: [&str; 12] = [
+    SKIP_ANNOTATION,
+    helm::HOOK,
+    helm::HOOK_DELETE_POLICY,
+    helm::RESOURCE_POLICY,
+    helm::RELEASE_NAME,
+    flux::POLICY,
+    flux::RECONCILE,
+    flux::FORCE,
+    flux::PRUNE,
+    argo_cd::HOOK,
+    argo_cd::SYNC_OPTIONS,
+    argo_cd::TRACKING_ID,
+];
+const LABELS: [&str; 5] = [flux::POLICY, flux::RECONCILE, flux::FORCE, flux::PRUNE, argo_cd::INSTANCE];
+
+/// It is read from a map of annotations. No others are kept, since they can be large and can hold a Secret's data.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks(Vec<(&'static str, Box<str>)>);
+
+impl Marks {
+    pub fn of(object: &Value) -> Self {
+        let mut marks = Vec::new();
+        for (map, keys) in [("annotations", &ANNOTATIONS[..]), ("labels", &LABELS[..])] {
+            for key in keys {
+                marks.extend(object["metadata"][map][key].as_str().map(|value| (*key, value.into())));
+            }
+        }
+        Self(marks)
+    }
+
+    pub fn with_labels(mut self, labels: &BTreeMap<String, String>) -> Self {
+        for key in LABELS {
+            self.0.extend(labels.get(key).map(|value| (key, value.as_str().into())));
+        }
+        self
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(own, _)| *own == key).map(|(_, value)| &**value)
+    }
+
+    /// Whether the mark, or an item of its comma-separated list, is this word in any case.
+    pub(super) fn says(&self, key: &str, word: &str) -> bool {
+        let values = self.0.iter().filter(|(own, _)| *own == key);
+        values.flat_map(|(_, value)| value.split(',')).any(|item| item.trim().eq_ignore_ascii_case(word))
+    }
+
+    pub fn is_hook(&self) -> bool {
+        self.get(helm::HOOK).is_some() || self.get(argo_cd::HOOK).is_some()
+    }
+}
+
+impl<'de> Deserialize<'de> for Marks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Marks {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a mapping of annotations")
+    }
+
+    fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<Self, Map::Error> {
+        while let Some(key) = map.next_key::<Cow<'_, str>>()? {
+            match ANNOTATIONS.into_iter().find(|known| *known == key) {
+                Some(known) => self.0.extend(map.next_value::<Option<Box<str>>>()?.map(|value| (known, value))),
+                None => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,163 @@
+//! One manifest as a tool sends it, and the applies that the tool makes of it.
+
+use std::ops::Deref;
+
+use serde_json::{Value, json};
+
+use super::{Added, Exception, Marks, Takeover, Tool, argo_cd, flux, helm, kubectl, takeover::upgrade};
+use crate::ssa::{self, Applied, Conflict, Entries, FieldSet, KindModel, Path, Refusal, Sent, WireEntry};
+
+/// A tool as the user runs it.
+#[derive(Clone, Copy, Debug)]
+pub struct Applier {
+    pub tool: &'static Tool,
+    pub forces: bool,
+}
+
+/// What a tool's steps depend on in the live object, before any migration. The default is no object.
+#[derive(Default)]
+pub struct Live<'a> {
+    pub marks: Marks,
+    pub entries: &'a [WireEntry],
+    /// A journal shows that the tool has applied since a migration.
+    pub has_applied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    sent: Sent,
+    forces: bool,
+    /// `None` also where the tool leaves it out for this object.
+    takeover: Option<Takeover>,
+}
+
+/// What a tool's applies make of an object, before the server's defaults, validation and admission.
+pub struct Applies {
+    /// The result of the first apply. If the server rejects it, the tool stops, and has taken nothing over.
+    pub first: Value,
+    /// None if the tool forces.
+    pub conflicts: Vec<Conflict>,
+    /// The result of a second apply, after a takeover.
+    pub second: Option<Value>,
+    /// Whether the first apply is stored. The tool then succeeds even if the second is rejected.
+    pub first_is_stored: bool,
+}
+
+impl Applier {
+    /// `live` is `None` if there is no such object yet.
+    pub fn exception(&self, manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {
+        (self.tool.exception)(manifest, live)
+    }
+
+    /// Why the tool leaves an object that is no longer among its manifests. Completes "since ...".
+    pub fn keeps(&self, live: &Marks) -> Option<&'static str> {
+        (self.tool.keeps)(live)
+    }
+
+    /// Why the tool may stop before it applies. Completes "whether ...".
+    pub fn doubt(&self, manifest: &Marks, live: &Live<'_>, manager: &str) -> Option<&'static str> {
+        let is_new_to_it = live.entries.iter().all(|entry| entry.manager != manager);
+        helm::doubt_on_ownership(manifest, &live.marks).filter(|_| is_new_to_it && self.tool.manager == helm::MANAGER)
+    }
+
+    /// Whether it deletes the object and makes it anew, if the apply would change an immutable field.
+    pub fn recreates(&self, manifest: &Marks, live: &Marks) -> bool {
+        self.is_flux() && [manifest, live].iter().any(|marks| marks.says(flux::FORCE, "enabled"))
+    }
+
+    pub fn is_flux(&self) -> bool {
+        self.tool.manager == flux::MANAGER
+    }
+
+    /// `is_applier` tells whether a manager is the one that applies.
+    pub fn request(
+        &self,
+        kind: &KindModel,
+        (api_version, mut manifest): (&str, Value),
+        live: &Live<'_>,
+        is_applier: impl Fn(&str) -> bool,
+    ) -> Result<Request, Refusal> {
+        let marks = Marks::of(&manifest);
+        (self.tool.normalise)(kind, api_version, &mut manifest);
+        let takeover = self.tool.takeover.filter(|takeover| match takeover {
+            Takeover::Helm | Takeover::HelmController => !marks.is_hook() && helm::is_client_side(live, &is_applier),
+            Takeover::Flux => !flux::asks_to_merge(&marks) && !flux::asks_to_merge(&live.marks),
+            Takeover::ArgoCd | Takeover::Kubectl => true,
+            // We know which entries it takes, but not when.
+            Takeover::Pulumi => false,
+        });
+        let unknown = if marks.is_hook() { FieldSet::default() } else { self.add_marks(&mut manifest, live) };
+        let sent = Sent::new(kind, api_version, manifest)?.also_owning(&unknown);
+        Ok(Request { sent, forces: self.forces, takeover })
+    }
+
+    /// Returns those whose values are not known.
+    fn add_marks(&self, manifest: &mut Value, live: &Live<'_>) -> FieldSet {
+        let mut unknown = Vec::new();
+        for added in self.tool.adds {
+            match added {
+                Added::Label(key, Some(value)) => set_label(manifest, key, value),
+                Added::Label(key, None) => unknown.push(Path::of_fields(&["metadata", "labels", key])),
+                Added::Annotation(key) => unknown.push(Path::of_fields(&["metadata", "annotations", key])),
+                Added::TrackingLabel => {
+                    if let Some(value) = argo_cd::tracking_label(live) {
+                        set_label(manifest, argo_cd::INSTANCE, value);
+                    }
+                }
+            }
+        }
+        unknown.into_iter().collect()
+    }
+}
+
+/// Labels of a wrong type are left for the schema to refuse.
+fn set_label(manifest: &mut Value, key: &str, value: &str) {
+    let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else { return };
+    let labels = metadata.entry("labels").or_insert(Value::Null);
+    if labels.is_null() || labels.is_object() {
+        labels[key] = json!(value);
+    }
+}
+
+impl Request {
+    /// The takeover that this request makes, if it finds these entries.
+    pub fn takeover(&self, entries: &Entries) -> Option<Takeover> {
+        self.takeover.filter(|takeover| entries.iter().any(|entry| takeover.takes(entry)))
+    }
+
+    /// `live` is the object at the manifest's version.
+    pub fn apply(&self, kind: &KindModel, live: &Value, entries: &Entries, manager: &str) -> Result<Applies, Refusal> {
+        let apply = |object: &Value, entries: &Entries| ssa::apply(kind, object, entries, manager, &self.sent);
+        let mut entries = entries.clone();
+        match self.takeover {
+            Some(Takeover::Helm | Takeover::HelmController) => upgrade(&mut entries, manager, manager),
+            Some(Takeover::ArgoCd) => upgrade(&mut entries, kubectl::CLIENT_SIDE_APPLY, manager),
+            _ => {}
+        }
+        let Applied { object: first, entries: after_first, conflicts } = apply(live, &entries)?;
+        let second = match self.takeover {
+            Some(Takeover::Kubectl | Takeover::ArgoCd) => {
+                kubectl::take_over(&after_first, manager).map(|entries| apply(&first, &entries))
+            }
+            // Flux's first apply is only a dry run.
+            Some(Takeover::Flux) => {
+                flux::clean_up(live, &entries, manager).map(|(object, entries)| apply(&object, &entries))
+            }
+            _ => None,
+        };
+        Ok(Applies {
+            first,
+            conflicts: if self.forces { Vec::new() } else { conflicts },
+            second: second.transpose()?.map(|applied| applied.object),
+            first_is_stored: self.takeover != Some(Takeover::Flux),
+        })
+    }
+}
+
+impl Deref for Request {
+    type Target = Sent;
+
+    fn deref(&self) -> &Sent {
+        &self.sent
+    }
+}
