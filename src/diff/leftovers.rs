@@ -30,6 +30,8 @@ pub(super) fn leftovers_of(probed: &Probed<'_>, request: &Request, entries: &Ent
 
     // Nearly all that has no owner is a default.
     let guess = |path: &Path| if owners(path).is_empty() { Nature::Default } else { guessed_nature(kind, path) };
+    // A rejected object tells nothing of defaults, but they are the same in the live one.
+    let base = if probed.probe.passed().is_some() { base } else { trial.live };
     let natures = checked(Search { trial, base }.natures(&[], &Vec::from_iter(&paths)))?;
     let natures = natures.or_else(|_| paths.iter().map(guess).collect());
 

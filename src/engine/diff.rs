@@ -51,7 +51,13 @@ impl Diff<'_> {
         let deleted =
             gone.iter().map(|(id, key)| async move { Some(Diffed::new(id.clone(), key, self.delete(id, key).await?)) });
         let deleted: Vec<_> = stream::iter(deleted).buffered(OBJECTS_AT_ONCE).collect().await;
-        objects.extend(deleted.into_iter().flatten());
+        let has_unnamed = left_out.iter().any(|one| one.name.is_empty() || one.kind.kind.is_empty());
+        for mut object in deleted.into_iter().flatten() {
+            if has_unnamed && object.diff.outcome == Outcome::Deleted {
+                object.diff = ObjectDiff::unchecked("it is either deleted, or in a document that can't be read");
+            }
+            objects.push(object);
+        }
         objects.extend(left_out.into_iter().map(|one| self.of_left_out(one)));
         objects.sort_by(|a, b| (&a.id, &a.namespace, &a.name).cmp(&(&b.id, &b.namespace, &b.name)));
         objects

@@ -25,6 +25,7 @@ pub enum RepeatedKeys {
 }
 
 /// What aliases may still add. One is shared by all the files that are read together.
+#[derive(Clone)]
 pub struct AliasBudget {
     limit_mib: usize,
     left: Size,

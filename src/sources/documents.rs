@@ -54,6 +54,22 @@ impl Part<'_> {
         parse_yaml(self)
     }
 
+    /// Cuts a stream of YAML before each `---`, so that a syntax error in one document spares the others.
+    pub fn split(&self) -> Vec<Self> {
+        let mut parts = Vec::new();
+        let mut lines_before = self.lines_before;
+        let mut start = 0;
+        let markers = self.text.match_indices("\n---").map(|(newline, _)| newline + 1);
+        let markers = markers.filter(|marker| self.text[marker + 3..].starts_with(char::is_whitespace));
+        for end in markers.chain([self.text.len()]) {
+            let text = &self.text[start..end];
+            parts.push(Self { file: self.file, text, lines_before });
+            lines_before += lines_in(text);
+            start = end;
+        }
+        parts
+    }
+
     pub fn place(&self, line: u64) -> String {
         self.error(Some(line), "").place
     }

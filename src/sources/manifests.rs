@@ -1,14 +1,17 @@
 //! Reads manifests as `kubectl apply` would. An error names a file, a line and perhaps a field, but quotes no value.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    path::Path,
+};
 
 use serde_json::Value;
 
 use super::{
     Files, InputError,
     compose::{AliasBudget, RepeatedKeys},
-    documents::parts,
-    node::{line_of, objects},
+    documents::{Part, parts},
+    node::{Node, line_of, objects},
     source::{Source, decode, name_of},
 };
 use crate::{
@@ -126,7 +129,7 @@ fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Re
     }
 }
 
-/// Returns what it could not add. It gives up on a file after `MOST_INVALID` documents.
+/// Returns what it could not add. It gives up on a file after `MOST_INVALID` documents that can't be parsed.
 fn add_all(
     manifests: &mut Manifests,
     source: &Source,
@@ -134,41 +137,56 @@ fn add_all(
     budget: &mut AliasBudget,
 ) -> Vec<LeftOut> {
     let mut left_out = Vec::new();
-    let mut invalid = 0;
-    for part in parts(source) {
-        if invalid >= MOST_INVALID {
-            let problem = format!("has more than {MOST_INVALID} invalid documents, so the rest of it was not read");
+    let mut unparsed = 0;
+    let mut parts = VecDeque::from(parts(source));
+    while let Some(part) = parts.pop_front() {
+        let unspent = budget.clone();
+        match part.nodes(RepeatedKeys::LastCounts, budget) {
+            Ok(documents) => {
+                for (node, object) in documents.iter().flat_map(objects) {
+                    left_out.extend(add_or_leave_out(manifests, (&part, node), object, default_namespace));
+                }
+            }
+            Err(error) => match part.split() {
+                documents if documents.len() > 1 => {
+                    *budget = unspent;
+                    parts = documents.into_iter().chain(parts).collect();
+                }
+                _ => {
+                    left_out.push(LeftOut::unnamed(error));
+                    unparsed += 1;
+                }
+            },
+        }
+        if unparsed == MOST_INVALID && !parts.is_empty() {
+            let problem = format!("has {MOST_INVALID} documents that can't be parsed, so the rest of it was not read");
             left_out.push(LeftOut::unnamed(InputError::new(&source.name, None, problem)));
             break;
         }
-        let documents = part.nodes(RepeatedKeys::LastCounts, budget).unwrap_or_else(|error| {
-            invalid += 1;
-            left_out.push(LeftOut::unnamed(error));
-            Vec::new()
-        });
-        for document in documents {
-            for (node, object) in objects(&document) {
-                let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-                let metadata = &object["metadata"];
-                let group = GroupKind::group_of(&text(&object["apiVersion"])).into();
-                let kind = GroupKind { group, kind: text(&object["kind"]) };
-                let namespace = metadata["namespace"].as_str().unwrap_or(default_namespace).to_owned();
-                let name = text(metadata.get("name").unwrap_or(&metadata["generateName"]));
-                let is_hook = Marks::of(&object).is_hook();
-
-                let why = match add(manifests, object, part.place(node.line), default_namespace) {
-                    Ok(true) => continue,
-                    Ok(false) => WhyLeftOut::Nameless { place: part.place(node.line), is_hook },
-                    Err(error) => {
-                        invalid += 1;
-                        WhyLeftOut::Invalid(part.error(Some(line_of(node, &error.field)), error))
-                    }
-                };
-                left_out.push(LeftOut { kind, namespace, name, why });
-            }
-        }
     }
     left_out
+}
+
+fn add_or_leave_out(
+    manifests: &mut Manifests,
+    (part, node): (&Part<'_>, &Node),
+    object: Value,
+    default_namespace: &str,
+) -> Option<LeftOut> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let metadata = &object["metadata"];
+    let group = GroupKind::group_of(&text(&object["apiVersion"])).into();
+    let kind = GroupKind { group, kind: text(&object["kind"]) };
+    let namespace = metadata["namespace"].as_str().unwrap_or(default_namespace).to_owned();
+    let name = text(metadata.get("name").unwrap_or(&metadata["generateName"]));
+    let is_hook = Marks::of(&object).is_hook();
+
+    let why = match add(manifests, object, part.place(node.line), default_namespace) {
+        Ok(true) => return None,
+        Ok(false) => WhyLeftOut::Nameless { place: part.place(node.line), is_hook },
+        Err(error) => WhyLeftOut::Invalid(part.error(Some(line_of(node, &error.field)), error)),
+    };
+    Some(LeftOut { kind, namespace, name, why })
 }
 
 impl LeftOut {

@@ -296,6 +296,20 @@ mod tests {
     }
 
     #[test]
+    fn the_sample_with_overwrites_is_read_whole() {
+        let sample = include_str!("../../tests/data/journal-v1-overwrites.json");
+        let record = Record::decode(&packed(sample.as_bytes())).unwrap();
+        let intent = record.unpack(&record.intents[0]);
+        let (inheritance, last) = (intent.inheritance(|| None).unwrap(), intent.last_apply());
+        let entries = intent.rewrite().unwrap().after;
+        let kind = KindModel::by_name("", "ConfigMap", "v1");
+        let to_go = inheritance.aftermath(last, &entries, &kind).awaited.to_go;
+        let to_go: Vec<_> = to_go.iter().map(|effect| format!("{} {}", effect.effect, effect.path)).collect();
+        assert_eq!(to_go, ["Removed .data.stale", "Overwritten .data.keep"]);
+        assert_eq!(inheritance.inherited("m", last, &entries, &kind)[0].taken_from_others.paths().len(), 2);
+    }
+
+    #[test]
     fn damage_of_any_kind_is_an_error() {
         let whole = packed(SAMPLE.as_bytes());
         for length in 0..whole.len() {

@@ -1,5 +1,5 @@
 //! The forecast from a changed manifest against the real apply, over random histories and migrations: the whole
-//! resulting object, the conflicts and the rejection, with the migration and without it.
+//! resulting object, the conflicts and the rejection, with the migration and without it. `plan` and `diff` both tell those.
 
 use std::{collections::BTreeSet, sync::Mutex};
 
@@ -75,6 +75,19 @@ fn comparable(object: &Value) -> Value {
     object
 }
 
+/// Like `comparable`, for the value of a change.
+fn forget_node_ports(path: &str, value: &mut Value) {
+    match value {
+        Value::Array(ports) if path.starts_with(".spec.ports") => {
+            for port in ports {
+                forget_node_ports(path, port);
+            }
+        }
+        Value::Object(port) if path.starts_with(".spec.ports") => drop(port.insert("nodePort".into(), json!(0))),
+        _ => {}
+    }
+}
+
 fn really_apply(cluster: &Cluster, manifest: &Value) -> Applied {
     let refusal = cluster.try_apply_as("app", manifest, "?dryRun=All").err().filter(|refusal| refusal.code == 409);
     let status: Value = refusal.map_or(Value::Null, |refusal| serde_json::from_str(&refusal.message).unwrap());
@@ -92,7 +105,27 @@ fn really_apply(cluster: &Cluster, manifest: &Value) -> Applied {
     }
 }
 
+fn diffed<'a>(diff: &'a Value, live: &Value) -> &'a Value {
+    diff["objects"].as_array().unwrap().iter().find(|diffed| diffed["name"] == name(live)).unwrap()
+}
+
 impl Applied {
+    fn disagreements_with_diff(&self, diff: &Value, live: &Value) -> Vec<String> {
+        let mut diffed = diffed(diff, live).clone();
+        let mut found = self.disagreements(&diffed["rejected"], &diffed["conflicts"]);
+        if let Ok(result) = &self.forced {
+            let changes = diffed["changes"].as_array_mut().unwrap();
+            changes.retain(|change| !change["path"].as_str().unwrap().ends_with(".nodePort"));
+            for change in changes {
+                for side in ["from", "to"] {
+                    forget_node_ports(change["path"].clone().as_str().unwrap(), &mut change[side]);
+                }
+            }
+            found.extend(inexact(&diffed, &comparable(live), result));
+        }
+        found.into_iter().map(|what| format!("diff: {what}")).collect()
+    }
+
     fn disagreements(&self, rejected: &Value, conflicts: &Value) -> Vec<String> {
         // The server quotes no key.
         let describe = |conflict: &Value| {
@@ -147,6 +180,8 @@ fn compare(cluster: &Cluster, kind: &Kind<'_>, objects_per_migration: usize, see
             (planned, manifest, live, predicted.ok().map(|object| comparable(&object)), really_apply(cluster, manifest))
         });
         let before: Vec<_> = before.collect();
+        let diff_alone = cluster.cli(&format!("diff -o json --to app {flags}")).json();
+        let diff_after = cluster.cli_with(&format!("diff -o json {flags}"), &spec).json();
         cluster.cli_with(&format!("migrate --writes-per-second 0 {flags}"), &spec).ok();
 
         for (planned, manifest, live, predicted, without) in before {
@@ -155,6 +190,14 @@ fn compare(cluster: &Cluster, kind: &Kind<'_>, objects_per_migration: usize, see
             let unmigrated = without
                 .disagreements(&planned["withoutMigration"]["rejected"], &planned["withoutMigration"]["conflicts"]);
             found.extend(unmigrated.into_iter().map(|what| format!("without the migration, {what}")));
+            found.extend(without.disagreements_with_diff(&diff_alone, &live));
+            found.extend(with.disagreements_with_diff(&diff_after, &live));
+            let paths = |changes: &Value| {
+                Vec::from_iter(changes.as_array().unwrap().iter().map(|change| change["path"].clone()))
+            };
+            if paths(&planned["nextApplyChanges"]) != paths(&diffed(&diff_after, &live)["changes"]) {
+                found.push("plan and diff name other changes".into());
+            }
             if let Ok(result) = &with.forced {
                 found.extend(
                     (predicted.as_ref() != Some(result))

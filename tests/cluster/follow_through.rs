@@ -284,6 +284,9 @@ fn a_manifest_that_still_conflicts_is_named_and_keeps_the_migration_from_settlin
     assert_eq!(cluster.try_apply_as("app", &next, "").unwrap_err().code, 409);
 
     migration.edit(json!({"legacyManagers": [{"name": "old"}, {"name": "person", "paths": [".data.b"]}]}));
-    assert_eq!(migration.until_settled()["problems"].as_array().map_or(0, Vec::len), 0);
+    let cured =
+        migration.until_status(|status| status["ready"]["reason"] == "Migrated" && status["problems"][0].is_null());
+    assert_eq!([&cured["conditions"][3]["reason"], &cured["nextApply"][0]["effect"]], ["AwaitingApply", "Overwritten"]);
     assert_eq!(cluster.apply_as("app", &next)["data"], next["data"]);
+    migration.until_settled();
 }

@@ -146,7 +146,7 @@ fn what_flux_and_argo_cd_add_counts_as_sent_only_for_them() {
     let [argo, flux] = ["app.kubernetes.io/instance", "kustomize.toolkit.fluxcd.io/name"].map(label);
 
     for (target, removed) in
-        [("argocd-controller", vec![&flux]), ("kustomize-controller", vec![&argo]), ("app", vec![&argo, &flux])]
+        [("argocd-controller", vec![&argo, &flux]), ("kustomize-controller", vec![&argo]), ("app", vec![&argo, &flux])]
     {
         let plan = with_manifests(
             &cluster,

@@ -172,7 +172,7 @@ fn the_reference_names_every_flag_and_no_other() {
             .collect()
     };
     let home = tempfile::tempdir().unwrap();
-    let help = ["audit", "fix", "status", "restore", "plan", "migrate", "revert", "run", "help"]
+    let help = ["diff", "audit", "fix", "status", "restore", "plan", "migrate", "revert", "run", "help"]
         .map(|verb| run(isolated(BINARY, home.path()).arg(verb).args((verb != "help").then_some("--help")), "").ok());
     assert_eq!(flags_in(include_str!("../../docs/commands.md")), flags_in(&help.join("\n")));
 }
@@ -189,4 +189,32 @@ fn every_chart_value_has_a_comment_and_every_alert_a_cure() {
     {
         assert_mentions(include_str!("../../docs/operations.md"), &[alert.1]);
     }
+}
+
+#[test]
+fn the_recipe_for_pull_requests_is_a_valid_workflow_and_shows_each_loss() {
+    let cluster = Cluster::shared();
+    let workflow = blocks(include_str!("../../docs/recipes.md"), "yml")[0];
+    run(cluster.command(tool("actionlint", "actionlint")).arg("-"), workflow).ok();
+    let chart = |manifests: &[Value]| {
+        let documents: Vec<_> = manifests.iter().map(|one| serde_saphyr::to_string(one).unwrap()).collect();
+        cluster.write_file("chart/templates/all.yaml", documents.join("---\n"));
+    };
+    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    chart(&[app_with("web", json!({"env": [{"name": "CART", "value": "x"}]})), service("ads", 80)]);
+    cluster.helm(4, "install web ./chart").ok();
+    chart(&[deployment("web"), with(service("cart", 1), json!({"spec": {"ports": [{"port": 99999}]}}))]);
+
+    let workflow: Value = serde_saphyr::from_str(workflow).unwrap();
+    let script = workflow["jobs"]["diff"]["steps"][1]["run"].as_str().unwrap().replace("shop", &cluster.namespace);
+    let folders =
+        [tool("helm-4", "helm"), BINARY.into()].map(|program| program.parent().unwrap().display().to_string());
+    let mut step = cluster.command("bash");
+    step.env("PATH", format!("{}:{}", folders.join(":"), std::env::var("PATH").unwrap()));
+    step.env("RUNNER_TEMP", cluster.dir.path())
+        .env("CLUSTER", fs::read_to_string(&cluster.plane().kubeconfig).unwrap());
+    run(step.args(["-ec", &script]), "").exits(3);
+
+    let comment = fs::read_to_string(cluster.dir.path().join("diff.md")).unwrap();
+    assert_mentions(comment, &[r#"env[name="CART"]"#, "/ads is deleted", "/cart is rejected"]);
 }

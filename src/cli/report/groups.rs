@@ -6,7 +6,10 @@ use super::cure;
 use crate::{
     api::ObjectReason,
     engine::report::Row,
-    migration::plan::{Consequence, Preview, State},
+    migration::{
+        forecast::Effect,
+        plan::{Consequence, Preview, State},
+    },
     probe::Change,
 };
 
@@ -25,7 +28,9 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
                 (&transfer.from, transfer.action, !transfer.kept.is_empty(), Some(transfer).filter(|_| verbose))
             });
             let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
-            let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path)).collect();
+            // With a manifest, a value that is replaced is always shown.
+            let values = |effect: &Effect| preview.changes.as_ref().and(effect.old.clone().zip(effect.new.clone()));
+            let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path, values(effect))).collect();
             let remarks = (
                 &preview.gap,
                 &preview.spared,

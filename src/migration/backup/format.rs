@@ -94,10 +94,13 @@ mod tests {
     }
 
     #[test]
-    fn the_version_1_sample_is_read_whole() {
-        let backups = decode(&packing::pack(&sample()).unwrap()).unwrap();
-        let again = packing::unpack(&encode(&Vec::from_iter(&backups)).unwrap()).unwrap();
-        assert_eq!(serde_json::from_slice::<Value>(&again).unwrap(), sample());
+    fn the_version_1_samples_are_read_whole() {
+        let overwritten = serde_json::from_str(include_str!("../../../tests/data/backup-v1-overwritten.json")).unwrap();
+        for sample in [sample(), overwritten] {
+            let backups = decode(&packing::pack(&sample).unwrap()).unwrap();
+            let again = packing::unpack(&encode(&Vec::from_iter(&backups)).unwrap()).unwrap();
+            assert_eq!(serde_json::from_slice::<Value>(&again).unwrap(), sample);
+        }
     }
 
     #[test]

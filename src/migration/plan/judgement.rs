@@ -52,15 +52,10 @@ impl Judgement {
         Self { state, recheck, detail: planner.detail, apply: Apply::new(planner, kind, object, now) }
     }
 
-    /// For an object whose manifest was found on the way to its write to apply, and to remove and overwrite nothing.
+    /// For an object whose manifest was found to apply on the way to its write. The journal has what that loses.
     pub fn passed(decision: Decision) -> (Outcome, Recheck) {
         let (state, recheck) = state_after(decision);
-        let preview = Preview {
-            conflict: Check::Passed,
-            changes: Some(Vec::new()),
-            awaited: Some(Awaited::default()),
-            ..without_apply(&Check::Passed)
-        };
+        let preview = Preview { conflict: Check::Passed, ..without_apply(&Check::Passed) };
         (Outcome { state, preview: Some(preview.into()) }, recheck)
     }
 

@@ -54,7 +54,7 @@ pub struct ToStore {
     /// `None` is no forecast.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
-    /// Not stored: whether the manifest applies after the write, with no loss. Then no judgement need follow.
+    /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.
     pub manifest: Check,
 }
 

@@ -125,18 +125,17 @@ pub(super) fn preview(
     Ok(preview)
 }
 
-/// Just whether the forecast's manifest applies, with no loss that would have to be awaited.
+/// Just whether the forecast's manifest applies.
 pub(super) fn manifest_check(
     kind: &KindModel,
     (rewrite, forecast): (&Rewrite, &Forecast),
     manifest_version: &str,
     evidence: &Evidence,
 ) -> Result<Check, Need> {
-    let Some(WholeApply { probed, changes }) = whole(kind, forecast, evidence)? else { return Ok(Check::default()) };
+    let Some(probed) = probe(kind, forecast, evidence)? else { return Ok(Check::default()) };
     let mut preview = Preview { rejection: probed.acceptance(), ..Default::default() };
     add_manifest(&mut preview, kind, (rewrite, forecast), manifest_version, &probed);
-    let loss = changes.iter().any(Change::is_loss).then(|| "it removes or overwrites something".into());
-    Ok(preview.conflict.and(preview.rejection).and(Check::of(loss)))
+    Ok(preview.conflict.and(preview.rejection))
 }
 
 fn rollout(

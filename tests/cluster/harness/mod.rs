@@ -1,6 +1,7 @@
 //! A real etcd and kube-apiserver for each running test, and the real binary against them.
 
 mod api;
+mod changes;
 mod command;
 mod control_plane;
 mod journal;
@@ -24,6 +25,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use changes::{assert_exact, change, inexact};
 pub use command::{BINARY, Output, isolated, run, tool};
 pub use control_plane::ControlPlane;
 pub use journal::{add_record, pack, packed, unpack, unpacked_journal};
