@@ -137,7 +137,7 @@ spec:
                       - Drop
                       type: string
                     name:
-                      description: The manager's name, exact and case-sensitive. `*` is a wildcard, which never matches Kubernetes' own managers or names that unrelated writers share. `ssa-migrator audit` lists the names in a cluster.
+                      description: The manager's name, exact and case-sensitive. `*` is a wildcard, which never matches Kubernetes' own managers or names that unrelated writers share. `ssa-migrator audit -v` lists the names in a cluster.
                       maxLength: 128
                       minLength: 1
                       type: string

@@ -171,7 +171,7 @@ pub struct ConfigMapReference {
 #[schemars(extend("x-kubernetes-validations" = legacy_manager_rules()))]
 pub struct LegacyManager {
     /// The manager's name, exact and case-sensitive. `*` is a wildcard, which never matches Kubernetes' own managers
-    /// or names that unrelated writers share. `ssa-migrator audit` lists the names in a cluster.
+    /// or names that unrelated writers share. `ssa-migrator audit -v` lists the names in a cluster.
     #[schemars(length(min = 1, max = 128))]
     pub name: String,
     /// Which of its entries. Add Apply to rename a server-side-apply manager.

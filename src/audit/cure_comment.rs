@@ -1,4 +1,4 @@
-//! The comment above a suggested cure: why each part of it is there, and what the apply then removes.
+//! The comment above a suggested cure: why each part of it is there, and what the apply then removes or overwrites.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,12 +20,20 @@ pub(super) fn comment(objects: &[&CurableObject], to: &str) -> Vec<String> {
         vec![format!("For the apply by {to} to {}: {}.", count(objects.len(), "object"), some_of(&names, NAMES_SHOWN))];
     let reasons = objects.iter().flat_map(|one| one.reasons.iter().map(|reason| (name(one), reason.clone())));
     lines.extend(by_object(reasons, names.len()));
-    let removals = objects.iter().filter(|one| !one.going.is_empty()).map(|one| {
-        (name(one), format!("The apply then removes {}.", some_of(BTreeSet::from_iter(&one.going), PATHS_SHOWN)))
-    });
-    lines.extend(by_object(removals, names.len()));
+    let mut losses = Vec::new();
+    for one in objects {
+        let removed: Vec<_> = one.losses.iter().filter(|change| change.removes).map(|change| &change.path).collect();
+        let overwritten: Vec<_> =
+            one.losses.iter().filter(|change| !change.removes).map(|change| &change.path).collect();
+        for (verb, paths) in [("removes", removed), ("overwrites", overwritten)] {
+            if !paths.is_empty() {
+                losses.push((name(one), format!("The apply then {verb} {}.", some_of(paths, PATHS_SHOWN))));
+            }
+        }
+    }
+    lines.extend(by_object(losses.into_iter(), names.len()));
     lines.push(
-        "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.".into(),
+        "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists all of that, with the values.".into(),
     );
     lines.extend(helm::next_step(to).map(String::from));
     lines

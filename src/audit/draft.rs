@@ -54,8 +54,6 @@ pub(super) struct ShortSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keep: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_age: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stale_versions: Option<StaleVersions>,
 }
 
@@ -90,6 +88,16 @@ impl ShortSpec {
     /// As it would be read from the file.
     pub fn read(&self) -> Result<Spec, InvalidSpec> {
         Spec::read(serde_json::json!(self))
+    }
+}
+
+impl Draft {
+    /// Migrations of one name share a journal, so those that select other objects must not have the same.
+    pub fn named_by_scope(mut self) -> Self {
+        let mut checksum = flate2::Crc::new();
+        checksum.update(serde_json::json!([self.spec.targets, self.spec.namespaces]).to_string().as_bytes());
+        self.name = format!("{}-{:08x}", self.name, checksum.sum());
+        self
     }
 }
 

@@ -3,17 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
-    leftovers::{is_kept, leftovers, part_around},
+    leftovers::{blocks_deletion, is_kept, leftovers, part_around},
     notes::{self, Note, Notes, Remarked},
     shadow::{Shadow, as_applied, shadows},
 };
 use crate::{
     api::Pattern,
-    migration::follow::Inherited,
-    probe::{Checked, Evidence, Nature, Need, Search, Trial, checked, guessed_nature, is_map, looks_defaulted},
+    migration::{follow::Inherited, forecast::is_only_metadata},
+    object::Masked,
+    probe::{Checked, Evidence, Nature, Need, Search, Shown, Trial, checked, guessed_nature, is_map, looks_defaulted},
     ssa::{Entries, FieldSet, KindModel, Path, ownable_fields},
+    tools::Role,
 };
 
 /// As JSON it is a public format.
@@ -26,6 +29,9 @@ pub struct Explanation {
     /// What `fix` could hand over, each with the applier to give it to, where that is clear.
     #[serde(skip)]
     pub fixable: BTreeMap<Path, Option<String>>,
+    /// What each of those is now.
+    #[serde(skip)]
+    pub values: BTreeMap<Path, Shown>,
 }
 
 #[derive(Serialize)]
@@ -86,8 +92,10 @@ pub fn explain(
     to_guess_in
         .retain(|part| owned.at(part).leaves().iter().any(|leaf| !looks_defaulted(kind, &part.followed_by(leaf))));
     let to_guess_in: FieldSet = to_guess_in.into_iter().collect();
-    let is_default =
-        |leaf: &Path| defaults.covers(leaf) || (to_guess_in.covers(&leaf.parent()) && looks_defaulted(kind, leaf));
+    let is_default = |leaf: &Path| {
+        defaults.covers(leaf)
+            || (!leaf.is_status() && to_guess_in.covers(&leaf.parent()) && looks_defaulted(kind, leaf))
+    };
 
     let mut owners: BTreeMap<Path, Vec<String>> = unowned.leaves().into_iter().map(|path| (path, Vec::new())).collect();
     for entry in entries.iter() {
@@ -100,6 +108,15 @@ pub fn explain(
         Field { is_default: is_default(&path), inherited_through: through, path, owners }
     };
     explanation.fields = owners.into_iter().map(field).collect();
+    // A field that someone has set by hand may be one that the object can't do without. The apply can still change it.
+    let by_hand = shadows.iter().filter(|shadow| Role::of(shadow.legacy) == Role::Person);
+    let by_hand: FieldSet = by_hand.map(|shadow| &shadow.legacy.fields).sum();
+    let by_hand = with_nature(Nature::Required).intersection(&by_hand);
+    let annotators: Vec<_> = shadows
+        .iter()
+        .filter(|shadow| shadow.is_beside_an_annotator())
+        .map(|shadow| shadow.applier.manager.clone())
+        .collect();
     explanation.add_notes(kind, &applied, evidence, &shadows);
     if entries.is_empty() && !evidence.object().is_empty(kind) {
         let message = "No one owns anything. A first apply gives all fields to before-first-apply.".into();
@@ -107,13 +124,31 @@ pub fn explain(
     }
     explanation.add_findings(kind, entries, shadows, is_default);
 
+    let has_deployer =
+        applied.iter().any(|entry| entry.is_applied_by(&entry.manager) && !is_only_metadata(&entry.fields));
     let has_applier = entries.iter().any(|entry| entry.is_applied_by(&entry.manager));
-    parts.retain(|path, _| has_applier && removable.at(path).is_member() && !is_kept(path));
+    parts.retain(|path, to| {
+        // One that only labels or annotates would delete the content that it is given.
+        let has_taker = match to {
+            Some(applier) => path.is_metadata() || !annotators.contains(applier),
+            None => has_deployer || (has_applier && path.is_metadata()),
+        };
+        has_taker && (removable.at(path).is_member() || by_hand.at(path).is_member()) && !is_kept(path)
+    });
     let paths: Vec<_> = unowned_parts.into_iter().filter(|path| parts.contains_key(path)).collect();
     if !paths.is_empty() {
         explanation.findings.push(Obstacle { message: "No one owns these, so no apply removes them:".into(), paths });
     }
     explanation.fixable.extend(parts);
+    if let Some(live) = evidence.values(kind, &kind.api_version)? {
+        explanation.add_finalizers(entries, live);
+        let masked = Masked::new(kind.schema_or_guess(&kind.api_version), &[live]);
+        for path in explanation.fixable.keys() {
+            explanation
+                .values
+                .extend(path.value_in(live).map(|value| (path.clone(), Shown::new(&masked.hide(path, value)))));
+        }
+    }
     explanation.fixable.retain(|_, _| !evidence.object().metadata.is_skipped());
     Ok(explanation)
 }
@@ -149,7 +184,28 @@ impl Explanation {
         }
     }
 
-    /// A key that someone wrote into a map is no default, so an object with only such needs no dry run.
+    /// A finalizer that only an old entry has keeps an object from being deleted, since no apply can remove it.
+    fn add_finalizers(&mut self, entries: &Entries, live: &Value) {
+        let appliers: Vec<_> = entries.iter().filter(|entry| entry.is_applied_by(&entry.manager)).collect();
+        let old = entries.iter().filter(|entry| !entry.is_apply() && Role::of(entry) != Role::Controller);
+        for entry in old.filter(|_| !appliers.is_empty()) {
+            let mut paths = entry.fields.leaves();
+            paths.retain(|path| {
+                blocks_deletion(path, live) && appliers.iter().all(|own| own.fields.at(path).is_empty())
+            });
+            let namesake = appliers.iter().find(|applier| applier.manager == entry.manager);
+            self.fixable.extend(paths.iter().map(|path| (path.clone(), namesake.map(|own| own.manager.clone()))));
+            if !paths.is_empty() {
+                let message = format!(
+                    "The object is being deleted. {entry} owns these, so no apply removes them, and each blocks the deletion:"
+                );
+                self.findings.push(Obstacle { message, paths });
+            }
+        }
+    }
+
+    /// A key that someone wrote into a map is no default, so an object with only such needs no dry run. Nor is a part of
+    /// the status, which a dry run would ignore.
     fn natures<'p>(
         &mut self,
         kind: &KindModel,
@@ -157,8 +213,9 @@ impl Explanation {
         parts: impl Iterator<Item = &'p Path>,
         unowned: &[Path],
     ) -> Result<BTreeMap<Path, Nature>, Need> {
-        let (keys, others): (Vec<_>, Vec<_>) =
-            parts.partition(|path| !unowned.contains(path) && (is_map(path) || is_map(&path.parent())));
+        let is_status = |path: &Path| kind.has_status && path.is_status();
+        let (keys, others): (Vec<_>, Vec<_>) = parts
+            .partition(|path| is_status(path) || (!unowned.contains(path) && (is_map(path) || is_map(&path.parent()))));
         let tried = match Trial::new(kind, &kind.api_version, evidence)? {
             _ if others.is_empty() => Checked::Done(Vec::new()),
             Some(trial) => checked(Search::in_live(trial).natures(&[], &others))?,
@@ -179,7 +236,9 @@ impl Explanation {
                 })
                 .collect()
         });
-        let keys = keys.into_iter().map(|path| (path.clone(), guessed_nature(kind, path)));
+        let keys = keys
+            .into_iter()
+            .map(|path| (path.clone(), if is_status(path) { Nature::Removable } else { guessed_nature(kind, path) }));
         Ok(others.into_iter().cloned().zip(tried).chain(keys).collect())
     }
 

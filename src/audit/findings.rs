@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::notes::Note;
+use super::{notes::Note, shadow::Succession};
 use crate::{
     api::MAIN,
     object::{GroupKind, ObjectKey},
@@ -35,6 +35,9 @@ pub struct ManagerUse {
     pub writer: EntryName,
     pub objects: u64,
     pub last_write: Option<Timestamp>,
+    /// On every object, its entry has nothing but an empty `status` or `spec`.
+    #[serde(skip)]
+    pub owns_nothing: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -81,6 +84,9 @@ pub struct Finding {
     /// Of `objects`, those on which the applier only labels or annotates.
     #[serde(skip)]
     pub only_annotated: u64,
+    /// The weakest among its objects.
+    #[serde(skip)]
+    pub succession: Succession,
     /// The tool that would take the legacy entry by itself.
     #[serde(skip)]
     pub takeover: Option<Takeover>,

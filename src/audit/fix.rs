@@ -14,7 +14,7 @@ use crate::{
         ownership::{holds, target_subresource},
     },
     object::{GroupKind, Object},
-    ssa::{Entries, Entry, KindModel, ownable_fields},
+    ssa::{Entries, Entry, KindModel, Path, STATUS, ownable_fields},
     tools::{self, is_system_name},
 };
 
@@ -89,6 +89,8 @@ impl Fix {
             }
             _ => format!("all that is there is kept unless --path names it: {}", default_keep().join(", ")),
         };
+        let status = Path::of_fields(&["status"]);
+        let is_status = kind.has_status && paths.iter().all(|path| path.overlaps(&status));
         let id = GroupKind::of(kind);
         let paths = some_of(paths, usize::MAX);
         // A name of its own for each state of the object keeps the journals of several fixes apart.
@@ -98,7 +100,7 @@ impl Fix {
         );
         Ok(Self {
             name: format!("fix-{}-{:08x}", slug(&format!("{}-{}", kind.kind, metadata.name)), checksum.sum()),
-            has_applied: applied.is_some(),
+            has_applied: applied.is_some() || (is_status && entries.applied_by(&target, STATUS).is_some()),
             if_nothing_moves,
             spec: ShortSpec {
                 targets: [ShortTarget::new(id, vec![metadata.name.clone()])].into(),
@@ -134,7 +136,10 @@ fn target(entries: &Entries, to: Option<&str>) -> Result<String, NoFix> {
     };
     let (annotators, others): (Vec<_>, Vec<_>) =
         entries.iter().filter(is_candidate).partition(|entry| is_only_metadata(&entry.fields));
-    match if others.is_empty() { annotators } else { others }.as_slice() {
+    // A controller may apply nothing but the status.
+    let of_status = entries.iter().filter(|entry| entry.is_apply() && entry.subresource == STATUS && to.is_none());
+    let candidates = [others, annotators, of_status.collect()].into_iter().find(|entries| !entries.is_empty());
+    match candidates.unwrap_or_default().as_slice() {
         [] => Err(NoFix::NoApplier),
         [one] if tools::can_be_named(&one.manager) => Ok(one.manager.clone()),
         several => {

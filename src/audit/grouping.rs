@@ -52,7 +52,7 @@ pub fn fewest_migrations(
     let by_namespace = alike.into_values().flat_map(|by_cure| {
         grouping.join_all(by_cure.into_iter().map(|(cure, objects)| Group { cure: cure.clone(), objects }))
     });
-    suggestions(grouping.join_all(by_namespace).iter().map(|group| group.draft(to)))
+    suggestions(grouping.join_all(by_namespace).iter().map(|group| group.draft(to).named_by_scope()))
 }
 
 impl Grouping<'_> {

@@ -5,6 +5,7 @@ use crate::{
     probe::is_map,
     ssa::{Element, Entries, Entry, FieldSet, Path, Schema},
 };
+use serde_json::Value;
 
 /// `present` are the object's fields. A struct is one part, unless its fields have different owners.
 pub fn leftovers(schema: &Schema, present: &FieldSet, sent: &FieldSet, entries: &Entries) -> Vec<Path> {
@@ -45,4 +46,9 @@ pub fn part_around(leaf: &Path, owner: &Entry, entries: &Entries) -> Path {
 /// What a migration leaves behind by design.
 pub fn is_kept(path: &Path) -> bool {
     DEFAULT_KEEP.iter().any(|kept| kept.covers(path))
+}
+
+/// Whether it is a finalizer of an object that is being deleted.
+pub fn blocks_deletion(path: &Path, object: &Value) -> bool {
+    path.parent() == Path::of_fields(&["metadata", "finalizers"]) && object["metadata"]["deletionTimestamp"].is_string()
 }

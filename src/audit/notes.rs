@@ -14,7 +14,7 @@ use crate::{
     probe::looks_defaulted,
     ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry},
     tools::{
-        self, helm, is_system_name,
+        self, Role, helm, is_system_name,
         kubectl::{self, CLIENT_SIDE_APPLY},
     },
 };
@@ -139,7 +139,8 @@ pub fn by_fields<'a>(kind: &KindModel, entries: &'a Entries, shadows: &[Shadow<'
     let appliers = || main_entries(entries).filter(|entry| entry.is_apply() && !is_only_metadata(&entry.fields));
     let is_shadow = |entry: &Entry| shadows.iter().any(|shadow| shadow.legacy.same_identity(entry));
     let deployer = appliers().max_by_key(|applier| applier.fields.leaves().len());
-    for other in main_entries(entries).filter(|other| !is_shadow(other) && other.manager != CLIENT_SIDE_APPLY) {
+    let is_of_note = |other: &&Entry| other.manager != CLIENT_SIDE_APPLY && Role::of(other) != Role::Controller;
+    for other in main_entries(entries).filter(|other| !is_shadow(other)).filter(is_of_note) {
         let (remark, applier) = if other.is_apply() {
             (Remark::SecondApplier, appliers().find(|applier| may_have_replaced(applier, other)))
         } else {

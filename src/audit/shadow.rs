@@ -1,6 +1,6 @@
 //! Tells a leftover entry that gets in an applier's way from ordinary co-ownership.
 
-use super::leftovers::is_kept;
+use super::{diagnosis::Overlap, leftovers::is_kept};
 use crate::{
     migration::{
         follow::{Inherited, without_inherited},
@@ -9,7 +9,7 @@ use crate::{
     },
     object::Metadata,
     ssa::{Entries, Entry, KindModel, Path, SCALE},
-    tools::{self, flux, is_system_name, kubectl},
+    tools::{self, Role, flux, is_system_name, kubectl},
 };
 
 pub struct Shadow<'a> {
@@ -21,7 +21,31 @@ pub struct Shadow<'a> {
     pub shared: Vec<Path>,
 }
 
+/// From the best grounds for a migration to the worst.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Succession {
+    #[default]
+    Known,
+    Guessed,
+    Unproven,
+    ByHand,
+}
+
 impl Shadow<'_> {
+    /// What speaks for adopting the legacy entry whole. With no manifest, what the applier owns stands for that.
+    pub fn succession(&self, kind: &KindModel) -> Succession {
+        let Self { legacy, applier, .. } = self;
+        let Overlap { sent, shared, .. } = Overlap::new(&kind.with_stored_forms(&applier.fields), &legacy.fields, kind);
+        let still_writes = applier.time.is_some() && legacy.time > applier.time;
+        match Role::of(legacy) {
+            Role::Person => Succession::ByHand,
+            Role::Deployer => Succession::Known,
+            _ if legacy.manager == applier.manager => Succession::Known,
+            _ if shared * 2 > sent && !still_writes => Succession::Guessed,
+            _ => Succession::Unproven,
+        }
+    }
+
     /// Whether the applier only labels or annotates, and the legacy entry has the object's content.
     pub fn is_beside_an_annotator(&self) -> bool {
         is_only_metadata(&self.applier.fields) && self.stuck.iter().any(|path| !path.is_metadata())
@@ -40,7 +64,9 @@ pub fn shadows<'a>(kind: &KindModel, object: &Metadata, entries: &'a Entries) ->
     let mut shadows = Vec::new();
     for legacy in &own {
         for applier in &own {
-            if applier.manager != flux::MANAGER || !object.asks_flux_to_merge() {
+            // A controller is meant to own what it writes, unless it applies by now.
+            let is_controllers = Role::of(legacy) == Role::Controller && legacy.manager != applier.manager;
+            if !is_controllers && (applier.manager != flux::MANAGER || !object.asks_flux_to_merge()) {
                 shadows.extend(shadow(kind, legacy, applier, entries));
             }
         }
@@ -51,7 +77,7 @@ pub fn shadows<'a>(kind: &KindModel, object: &Metadata, entries: &'a Entries) ->
 /// Whether the applier manages the object as a whole, and does not just add a part to someone else's.
 fn deploys(applier: &Entry, entries: &Entries) -> bool {
     let makers = entries.iter().filter(|entry| {
-        entry.subresource.is_empty() && !is_system_name(&entry.manager) && !tools::is_edit(&entry.manager)
+        entry.subresource.is_empty() && !is_system_name(&entry.manager) && Role::of(entry) != Role::Person
     });
     let largest = makers.max_by_key(|entry| (entry.fields.leaves().len(), entry.same_identity(applier)));
     let follows = |maker: &Entry| {
@@ -85,7 +111,7 @@ fn shadow<'a>(kind: &KindModel, legacy: &'a Entry, applier: &'a Entry, entries: 
     let is_predecessor = is_known || legacy.manager == applier.manager;
     // A hot fix takes its field from the applier, so it leaves no overlap, and yet the next apply conflicts.
     let is_hot_fix =
-        tools::is_edit(&legacy.manager) && stuck.iter().any(|path| !path.is_metadata()) && deploys(applier, entries);
+        Role::of(legacy) == Role::Person && stuck.iter().any(|path| !path.is_metadata()) && deploys(applier, entries);
     (!shared.is_empty() || is_hot_fix || (is_predecessor && !stuck.is_empty())).then_some(Shadow {
         legacy,
         applier,

@@ -11,7 +11,7 @@ use super::{
     findings::{Concern, EntryName, Finding, KindNote, KindSurvey, ManagerUse, PathCount},
     leftovers::part_around,
     notes::{self, Notes, Remarked},
-    shadow::{as_applied, shadows},
+    shadow::{Succession, as_applied, shadows},
 };
 use crate::{
     migration::follow::Inherited,
@@ -59,6 +59,8 @@ struct Occurrences {
     stuck: HashMap<Path, u64>,
     shared: HashMap<Path, u64>,
     only_annotated: u64,
+    succession: Succession,
+    owns_something: bool,
     takeover: Option<Takeover>,
 }
 
@@ -97,6 +99,7 @@ impl Surveyor {
             let writer = EntryName::new(&entry.manager, entry.operation, &entry.subresource);
             let seen = self.managers.entry(writer).or_default().count(self.objects, object);
             seen.last_write = seen.last_write.max(entry.time);
+            seen.owns_something |= !owns_nothing(entry);
             if is_shared_name(&entry.manager) {
                 self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
             }
@@ -135,10 +138,11 @@ impl Surveyor {
     /// `kind` may have the schema that tells a custom kind's defaults.
     pub fn finish(self, kind: &KindModel) -> KindSurvey {
         let managers = self.managers.into_iter();
-        let managers = managers.map(|(writer, Occurrences { objects, last_write, .. })| ManagerUse {
+        let managers = managers.map(|(writer, Occurrences { objects, last_write, owns_something, .. })| ManagerUse {
             writer,
             objects,
             last_write,
+            owns_nothing: !owns_something,
         });
         let findings = self.findings.into_iter().map(|(concern, mut seen)| {
             let usual_defaults = seen.stuck.extract_if(|path, _| looks_defaulted(kind, path)).count();
@@ -147,6 +151,7 @@ impl Surveyor {
                 objects: seen.objects,
                 examples: seen.examples(),
                 only_annotated: seen.only_annotated,
+                succession: seen.succession,
                 takeover: seen.takeover,
                 usual_defaults,
                 sample: seen.sample.filter(|(_, path)| !looks_defaulted(kind, path)),
@@ -207,10 +212,12 @@ impl Surveyor {
             let legacy = shadow.legacy;
             let applier = &shadow.applier.manager;
             let stuck = shadow.stuck.iter().find(|path| !looks_defaulted(&self.model, path));
+            let succession = shadow.succession(&self.model);
             let writer = EntryName::new(&legacy.manager, legacy.operation, &legacy.subresource);
             let seen = self
                 .find(Concern::Shadow { legacy: writer, apply_manager: tools::applier_name(applier).into() }, object);
             seen.only_annotated += u64::from(shadow.is_beside_an_annotator());
+            seen.succession = seen.succession.max(succession);
             seen.takeover = seen.takeover.or_else(|| Takeover::known(applier, legacy));
             if seen.sample.is_none() {
                 seen.sample = stuck.map(|leaf| (object.key(), part_around(leaf, legacy, &entries)));
@@ -219,6 +226,12 @@ impl Surveyor {
             count_paths(&mut seen.shared, shadow.shared);
         }
     }
+}
+
+/// A typed client sends an empty `status` or `spec` even if it has nothing to say.
+fn owns_nothing(entry: &WireEntry) -> bool {
+    let empty = [r#"{"f:status":{}}"#, r#"{"f:spec":{}}"#, r#"{"f:spec":{},"f:status":{}}"#];
+    entry.fields_v1.as_ref().is_some_and(|fields| empty.contains(&fields.text()))
 }
 
 fn count_paths(counts: &mut HashMap<Path, u64>, paths: impl IntoIterator<Item = Path>) {

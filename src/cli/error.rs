@@ -14,6 +14,10 @@ use crate::{
 pub enum Error {
     #[error("{0}")]
     Usage(&'static str),
+    #[error("--path: {0}")]
+    ReadPath(String),
+    #[error("there is no {1} {2}, and {0}")]
+    FindKindOrObject(Box<UnknownKind>, GroupKind, ObjectKey),
     #[error("can't start: {0}")]
     Start(io::Error),
     #[error("can't listen for signals: {0}")]

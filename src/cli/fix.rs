@@ -65,9 +65,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
                 .rows
                 .first()
                 .filter(|row| !args.no_backup && row.preview.as_deref().is_some_and(|preview| !preview.lacks_backup));
-            let previews = planned.rows.iter().filter_map(|row| row.preview.as_deref());
-            let overwrites = previews.flat_map(|preview| preview.losses()).any(|change| change.is_replaced_by_apply());
-            let restore = if overwrites { next.clone().with_switch("overwritten") } else { next.clone() };
+            let restore = next.clone().with_switch("overwritten");
             let undo = Undo {
                 undo: next.revert(&migration.name),
                 restore: saved.map(|row| restore.restore(&migration.name, &row.group_kind(), &row.key)),
@@ -89,8 +87,8 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
     let object = reader.read(&resource, &key).await.map_err(|error| one_object::read_error(&resource, &key, error))?;
     let refuse = |why: String| Error::Fix(resource.group_kind(), key.clone(), why);
 
-    let fix =
-        Fix::new(&resource.model, &object, &args.path, args.to.as_deref()).map_err(|why| refuse(why.to_string()))?;
+    let paths = one_object::paths(&args.path, &resource.model, &object)?;
+    let fix = Fix::new(&resource.model, &object, &paths, args.to.as_deref()).map_err(|why| refuse(why.to_string()))?;
     let backup = match (args.no_backup, args.backup_secrets) {
         (true, _) => BackupLevel::None,
         (_, true) => BackupLevel::ValuesAndSecrets,

@@ -20,6 +20,9 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
     output::start_logging(&args.writing, LevelFilter::WARN);
     require_one_reader_of_stdin(&[&args.filename, &args.manifests.manifests])?;
     let mut migrations = read_files(args.manifests.folders.files(&args.filename))?;
+    for migration in &mut migrations {
+        migration.spec.mode = args.mode.unwrap_or(migration.spec.mode);
+    }
     let cluster = Cluster::connect(connection).await?;
     add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
     for migration in &mut migrations {
@@ -29,7 +32,7 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
         }
         match migration.spec.mode {
             Mode::DryRun => {
-                output::note(&format!("{name} has mode: DryRun, so it is only planned. Set mode: Migrate to write."))
+                output::note(&format!("{name} has mode: DryRun, so it is only planned. Give --mode Migrate to write."))
             }
             Mode::Revert => revert::refuse_if_it_would_migrate_again(&cluster, name).await?,
             Mode::Migrate => {}

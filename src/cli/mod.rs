@@ -67,7 +67,7 @@ pub fn main() -> ExitCode {
     });
     let exit = result.unwrap_or_else(|error| {
         output::note(&format!("error: {error}"));
-        if matches!(error, Error::Usage(_)) { Exit::WrongUsage } else { Exit::Error }
+        if matches!(error, Error::Usage(_) | Error::ReadPath(_)) { Exit::WrongUsage } else { Exit::Error }
     });
     ExitCode::from(match exit {
         Exit::Done => 0,

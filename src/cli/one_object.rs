@@ -4,10 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Error, args::ChosenArgs};
 use crate::{
+    api::Pattern,
+    audit::PastedPath,
     cluster::{ApiError, Cluster, Reader, Resource},
     common::text::some_of,
-    object::{Chosen, GroupKind, ObjectKey},
+    object::{Chosen, GroupKind, Object, ObjectKey},
     sources::DumpedObject,
+    ssa::KindModel,
 };
 
 /// With no cluster there is no discovery to ask for these.
@@ -108,4 +111,22 @@ fn answers_to(id: &GroupKind, typed: &str) -> bool {
 
 pub async fn reader(cluster: &Cluster) -> Result<Reader, Error> {
     Reader::new(cluster).await.map_err(Error::Discover)
+}
+
+pub fn paths(pasted: &[PastedPath], kind: &KindModel, object: &Object) -> Result<Vec<Pattern>, Error> {
+    pasted.iter().map(|path| path.resolve(kind, object).map_err(Error::ReadPath)).collect()
+}
+
+/// Whether two arguments are KIND NAME, as kubectl takes them, and not two kinds.
+pub async fn is_kind_and_name(
+    reader: &Reader,
+    (kind, name): (&str, &str),
+    namespace: Option<&str>,
+) -> Result<bool, Error> {
+    let Err(no_kind) = reader.discovery.by_name_or_category(name) else { return Ok(false) };
+    let (resource, key) = locate(reader, (kind, name), namespace).await?;
+    match reader.read(&resource, &key).await {
+        Err(ApiError::NotFound) => Err(Error::FindKindOrObject(no_kind.into(), resource.group_kind(), key)),
+        _ => Ok(true),
+    }
 }

@@ -43,7 +43,7 @@ impl Cluster {
             };
             let answer = match (self.answer(resource, &evidence.object().metadata, &need).await, &need) {
                 (Err(ApiError::Forbidden(why)), Need::Probe(..)) => {
-                    Answer::Probe(Probe::NotMade(format!("a dry run is {why}")))
+                    Answer::Probe(Probe::NotMade(format!("its dry run needs a right: {why}")))
                 }
                 (Err(ApiError::Server(_)), Need::Probe(api_version, _)) => {
                     self.probe_after_failure(resource, &evidence.object().metadata, api_version, &need).await?

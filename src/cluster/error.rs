@@ -10,6 +10,7 @@ use super::permission::Permission;
 use crate::{
     api::{Blocker, Reason},
     common::text,
+    probe::NOT_LIKE_THAT,
 };
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -68,7 +69,8 @@ impl ApiError {
             401 => Self::Unauthorized,
             403 if status.message.contains("\" cannot ") => Self::Forbidden(needed.advice()),
             403 if status.message.contains("attempting to grant RBAC permissions") => Self::Unsupported(
-                "RBAC's escalation check refuses it, since we don't hold the rights that it grants".into(),
+                "RBAC's escalation check refuses it, since we don't hold the rights that it grants; that takes the verb \
+                 `escalate` on roles, or `bind` for a binding".into(),
             ),
             403 if status.message.contains("quota") => Self::Denied("a ResourceQuota is used up".into()),
             403 if status.message.contains("terminat") => Self::Denied("its namespace or CRD is being deleted".into()),
@@ -81,7 +83,7 @@ impl ApiError {
             429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
             422 => Self::Invalid(invalid_fields(&status)),
             400 | 500 if status.message.contains("failed to convert new object") => {
-                Self::Invalid("a value has the wrong form, such as a quantity, a time or base64 data".into())
+                Self::Invalid(WRONG_FORM.into())
             }
             400..500 => Self::Denied(format!("the API server refused the request (HTTP {code})")),
             _ => Self::Server(match named("failed calling webhook", '"') {
@@ -120,17 +122,23 @@ impl ApiError {
     }
 }
 
+const WRONG_FORM: &str = "a value has the wrong form, such as a quantity, a time or base64 data";
+
 /// How the server's validation says that two fields exclude each other.
 const CLASHES: [&str; 3] = ["may not specify more than 1", "may not be specified when", "may not be used when"];
 
 fn invalid_fields(status: &Status) -> String {
     let causes = status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty());
     let describe = |cause: &kube::core::response::StatusCause| {
+        // The server names no field if it can't read the patched object.
+        if cause.field == "patch" {
+            return WRONG_FORM.into();
+        }
         let problem = match cause.reason.as_str() {
             "FieldValueRequired" => "is required",
             _ if cause.message.ends_with("immutable") => "is immutable",
             _ if CLASHES.iter().any(|words| cause.message.contains(words)) => "clashes with another field",
-            "FieldValueForbidden" => "may not be set or changed like that",
+            "FieldValueForbidden" => NOT_LIKE_THAT,
             "FieldValueDuplicate" => "is a duplicate",
             _ => "is invalid",
         };

@@ -1,6 +1,7 @@
 //! Talking to the API server: the client, discovery, schemas, scanning and the guarded write.
 
 mod answer;
+mod autoscalers;
 mod call;
 mod catalog;
 mod client;

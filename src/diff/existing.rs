@@ -6,7 +6,7 @@ use crate::{
         follow::{Inherited, count_inherited},
         ownership::holds,
     },
-    probe::{Attribution, Evidence, Need, Probed, Trial},
+    probe::{Attribution, Evidence, Need, Probe, Probed, Rejection, Trial},
     ssa::{Entries, Entry, KindModel},
     tools::Request,
 };
@@ -58,7 +58,8 @@ impl Applies {
         let applier = self.applier();
         diff.unchecked.extend(applier.doubt(&manifest.marks, &live, &self.manager).map(|it| format!("whether {it}")));
         if applier.recreates(&manifest.marks, &live.marks)
-            && let Some(why) = diff.rejected.take_if(|why| why.contains("immutable"))
+            && matches!(probed.probe, Probe::Rejected(Rejection::Invalid(_)))
+            && let Some(why) = diff.rejected.take()
         {
             diff.outcome = Outcome::Deleted;
             diff.unchecked.push(format!("the new object: it is marked force, so Flux makes it anew, since {why}"));
@@ -96,7 +97,7 @@ impl Applies {
             outcome,
             rolls_out: probed.rolls_out(&changes),
             leftovers: leftovers_of(probed, request, &attribution.entries)?,
-            rejected: acceptance.failure().map(String::from),
+            rejected: probed.rejection(&changes)?,
             changes,
             conflicts,
             unchecked,

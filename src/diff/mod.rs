@@ -104,9 +104,13 @@ impl Diffed {
         Self { id, namespace: key.namespace().map(String::from), name: key.name().into(), diff }
     }
 
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.namespace.as_deref().unwrap_or_default(), &self.name)
+    }
+
     /// Such as "Deployment.apps shop/web". A document that could not be read may have no name.
     pub fn title(&self) -> String {
-        let key = ObjectKey::new(self.namespace.as_deref().unwrap_or_default(), &self.name);
+        let key = self.key();
         match (self.id.kind.is_empty(), self.name.is_empty()) {
             (true, _) => "A document".into(),
             (false, true) => format!("A {}", self.id),
@@ -143,11 +147,13 @@ impl ObjectDiff {
         self.outcome <= Outcome::Deleted || self.removes() || self.overwrites() || !self.unchecked.is_empty()
     }
 
-    /// For an object whose CRD the same manifests change: the server has judged it by the old one.
-    pub fn doubt_rejection(&mut self) {
+    /// For an object whose schema the same manifests change. The server has judged it by the old one.
+    pub fn doubt_by_old_crd(&mut self) {
         if let Some(why) = self.rejected.take() {
             self.outcome = Outcome::Unchecked;
             self.unchecked.push(format!("the apply, since the manifests change its CRD; today's refuses it: {why}"));
+        } else if self.outcome != Outcome::Skipped {
+            self.unchecked.push("whether the new schema accepts it, since the manifests change its CRD".into());
         }
     }
 }
@@ -162,6 +168,25 @@ impl Applies {
         match self.applier().keeps(&object.marks()) {
             Some(why) => ObjectDiff::skipped(&format!("it is gone from the manifests, but stays: {why}")),
             None => ObjectDiff { outcome: Outcome::Deleted, ..ObjectDiff::default() },
+        }
+    }
+
+    /// Helm takes such an object out of the release, and so deletes it.
+    pub fn turns_into_a_hook(&self, id: &GroupKind, key: &ObjectKey, deployed: &Manifests) -> bool {
+        let is_hook = |manifests: &Manifests| {
+            let own = manifests.named(id, key.namespace().unwrap_or_default(), key.name());
+            own.first().map(|manifest| manifest.marks.is_hook())
+        };
+        self.applier().runs_helm() && (is_hook(deployed), is_hook(&self.manifests)) == (Some(false), Some(true))
+    }
+
+    /// For an object that is not among the deployed manifests.
+    pub fn doubt_newcomer(&self, diff: &mut ObjectDiff) {
+        let exists = matches!(diff.outcome, Outcome::Changed | Outcome::Unchanged | Outcome::Conflicts);
+        if exists && self.applier().checks_ownership() && diff.unchecked.is_empty() {
+            let doubt = "whether Helm accepts it: it exists, and is new to the release. Helm needs --take-ownership \
+                unless it is marked as this release's";
+            diff.unchecked.push(doubt.into());
         }
     }
 

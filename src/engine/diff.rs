@@ -6,11 +6,12 @@ use futures::{StreamExt, stream};
 
 use super::audit::Headway;
 use crate::{
-    cluster::{ApiError, Reader, Resource, Unserved, retried},
+    cluster::{ApiError, Call, Collection, Reader, Resource, Unserved, retried},
     diff::{Applies, Diffed, ObjectDiff, Outcome},
     object::{GroupKind, ObjectKey},
     probe::{Manifests, Probe},
     sources::{LeftOut, WhyLeftOut},
+    ssa::Path,
     store::Histories,
 };
 
@@ -25,9 +26,11 @@ pub struct Diff<'a> {
 
 impl Diff<'_> {
     /// `deployed` are the manifests that were applied last. The result is by kind and name.
-    pub async fn run(&self, left_out: Vec<LeftOut>, deployed: &Manifests, headway: Headway<'_>) -> Vec<Diffed> {
-        let next = self.objects_of(&self.applies.manifests);
-        let mut gone = self.objects_of(deployed);
+    pub async fn run(&self, left_out: Vec<LeftOut>, deployed: Option<&Manifests>, headway: Headway<'_>) -> Vec<Diffed> {
+        let mut next = self.objects_of(&self.applies.manifests);
+        let earlier = deployed.map(|deployed| self.objects_of(deployed));
+        let mut gone = earlier.clone().unwrap_or_default();
+        next.retain(|(id, key)| !deployed.is_some_and(|deployed| self.applies.turns_into_a_hook(id, key, deployed)));
         // An object whose manifest is only invalid is not meant to go.
         let is_left_out =
             |id: &GroupKind, key: &ObjectKey| left_out.iter().any(|one| one.kind == *id && one.name == key.name());
@@ -42,11 +45,14 @@ impl Diff<'_> {
         let applied =
             next.iter().map(|(id, key)| async move { Diffed::new(id.clone(), key, self.apply(id, key).await) });
         let mut applied = stream::iter(applied).buffered(OBJECTS_AT_ONCE);
-        while let Some(object) = applied.next().await {
+        while let Some(mut object) = applied.next().await {
+            if earlier.as_ref().is_some_and(|earlier| !earlier.contains(&(object.id.clone(), object.key()))) {
+                self.applies.doubt_newcomer(&mut object.diff);
+            }
             objects.push(object);
             headway(objects.len(), all);
         }
-        self.doubt_rejections_by_old_crds(&mut objects);
+        self.doubt_checks_by_old_crds(&mut objects);
 
         let deleted =
             gone.iter().map(|(id, key)| async move { Some(Diffed::new(id.clone(), key, self.delete(id, key).await?)) });
@@ -101,10 +107,23 @@ impl Diff<'_> {
         let probe =
             match retried(|| cluster.probe_creation(resource, key, &self.applies.manager, &creation.object)).await {
                 Ok(probe) => probe,
-                Err(ApiError::NotFound) => self.applies.without_namespace(key.namespace().unwrap_or_default()),
+                Err(ApiError::NotFound) => self.what_is_missing(resource, key).await,
                 Err(error) => Probe::NotMade(format!("its dry run failed: {error}")),
             };
         creation.probed(probe)
+    }
+
+    /// For a creation that is answered with "not found": its namespace, or the role that a binding names.
+    async fn what_is_missing(&self, resource: &Resource, key: &ObjectKey) -> Probe {
+        let needs_more =
+            || Probe::NotMade("it refers to something that does not exist yet, such as a binding's role".into());
+        let Some(namespace) = key.namespace() else { return needs_more() };
+        let namespaces = Collection::namespaces();
+        match self.reader.cluster.send(Call::get(&namespaces, namespace).metadata_only()).await {
+            Ok(_) => needs_more(),
+            Err(ApiError::Forbidden(_)) if resource.model.kind == "RoleBinding" => needs_more(),
+            Err(_) => self.applies.without_namespace(namespace),
+        }
     }
 
     /// `None` if it is gone already.
@@ -125,12 +144,15 @@ impl Diff<'_> {
         }
     }
 
-    fn doubt_rejections_by_old_crds(&self, objects: &mut [Diffed]) {
-        let changed = objects.iter().filter(|object| object.id.is_crd() && object.diff.outcome == Outcome::Changed);
-        let changed: BTreeSet<String> = changed.map(|crd| crd.name.clone()).collect();
-        for object in objects.iter_mut().filter(|object| object.diff.rejected.is_some()) {
+    fn doubt_checks_by_old_crds(&self, objects: &mut [Diffed]) {
+        let versions = Path::of_fields(&["spec", "versions"]);
+        let changes_schema = |crd: &&Diffed| {
+            crd.id.is_crd() && crd.diff.changes.iter().any(|change| change.path == versions && change.from.is_some())
+        };
+        let changed: BTreeSet<String> = objects.iter().filter(changes_schema).map(|crd| crd.name.clone()).collect();
+        for object in objects.iter_mut().filter(|object| changed.iter().any(|name| name.ends_with(&object.id.group))) {
             if self.applies.crd_of(&object.id).is_some_and(|(name, _)| changed.contains(name)) {
-                object.diff.doubt_rejection();
+                object.diff.doubt_by_old_crd();
             }
         }
     }

@@ -63,21 +63,46 @@ impl Masked {
     }
 }
 
-/// Whether it is a manifest as text, in JSON or YAML, with a Secret in it.
+/// Whether it is a manifest as text, in JSON or YAML, with a Secret in it. An anchor or a tag may stand before the kind.
 fn quotes_a_secret(text: &str) -> bool {
-    let is_syntax = |c: char| c.is_whitespace() || "\"'\\".contains(c);
-    text.contains("Secret") && text.replace(is_syntax, "").contains("kind:Secret")
+    let mut names =
+        text.match_indices("Secret").filter(|(at, name)| !text[at + name.len()..].starts_with(char::is_alphanumeric));
+    names.any(|(at, _)| {
+        let words = text[..at].rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        words.take(2).any(|word| word.ends_with("kind"))
+    })
 }
 
 /// A reference to a Secret has its kind too, but no content.
 fn is_secret(value: &Value) -> bool {
-    value["kind"] == "Secret"
-        && value["apiVersion"] == "v1"
-        && (value["data"].is_object() || value["stringData"].is_object() || value["metadata"].is_object())
+    let has_data = value["data"].is_object() || value["stringData"].is_object();
+    value["kind"] == "Secret" && (has_data || (value["apiVersion"] == "v1" && value["metadata"].is_object()))
 }
 
 fn has_secret(value: &Value) -> bool {
     is_secret(value)
         || value.as_object().is_some_and(|fields| fields.values().any(has_secret))
         || value.as_array().is_some_and(|items| items.iter().any(has_secret))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_is_masked_in_any_form_and_its_namesakes_are_not() {
+        for (value, is_masked) in [
+            (json!({"kind": "Secret", "stringData": {"a": "hunter2"}}), true),
+            (json!("kind: &anchor Secret\ndata: hunter2"), true),
+            (json!(r#"{\"kind\":\"Secret\",\"data\":\"hunter2\"}"#), true),
+            (json!("kind: SecretStore\nname: hunter2"), false),
+            (json!({"kind": "Secret", "name": "hunter2"}), false),
+        ] {
+            let object = json!({"spec": value});
+            let shown = Masked::new(Schema::guess(), &[&object]).hide(&Path::default(), &object);
+            assert_eq!(!shown.to_string().contains("hunter2"), is_masked, "{value}");
+        }
+    }
 }

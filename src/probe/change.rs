@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Probed, Shown, looks_defaulted};
+use super::{Probed, Shown, looks_defaulted, shrinking::shrinks};
 use crate::{
     common::text::printable,
     object::Masked,
@@ -141,7 +141,8 @@ impl Comparison<'_> {
         let (removes, replaces) = match (&from, &to) {
             _ if self.is_bookkeeping(&path) => (false, false),
             (None, _) => (false, false),
-            (Some(_), None) => (true, false),
+            // To send null or an empty value is to replace the old one.
+            (Some(_), None) => (true, is_sent),
             (Some(_), Some(_)) if self.is_reordering(&path) => (false, false),
             (Some(from), Some(to)) => (shrinks(from, to) || (!is_sent && self.is_pruned(&path)), true),
         };
@@ -185,31 +186,6 @@ fn value_at(path: &Path, object: &Value) -> Option<Value> {
         [] | [Value::Null] => None,
         [value] => Some((*value).clone()),
         several => Some(several.iter().copied().cloned().collect()),
-    }
-}
-
-/// Whether a value that is owned as a whole loses an item or a key, at any depth. Items have no keys there, so they
-/// are compared only if as many come out as went in.
-fn shrinks(from: &Value, to: &Value) -> bool {
-    match (from, to) {
-        (Value::Array(from), Value::Array(to)) if from.len() == to.len() => {
-            from.iter().zip(to).any(|(old, new)| !to.contains(old) && has_shorter_list(old, new))
-        }
-        (Value::Array(from), Value::Array(to)) => to.len() < from.len(),
-        (Value::Object(from), Value::Object(to)) => {
-            from.iter().any(|(key, old)| to.get(key).map_or(!old.is_null(), |new| shrinks(old, new)))
-        }
-        (Value::Array(_) | Value::Object(_), _) => true,
-        _ => false,
-    }
-}
-
-/// An item that trades one field for another is only changed, but one whose own list gets shorter has lost a part.
-fn has_shorter_list(from: &Value, to: &Value) -> bool {
-    match from {
-        Value::Array(_) => shrinks(from, to),
-        Value::Object(fields) => fields.iter().any(|(key, old)| has_shorter_list(old, &to[key])),
-        _ => false,
     }
 }
 

@@ -112,8 +112,9 @@ impl Evidence {
             Answer::Probe(Probe::Passed(object)) => Probe::Passed(object),
             Answer::Probe(Probe::Rejected(rejection)) => Probe::Rejected(rejection.clone()),
             Answer::Probe(Probe::NotMade(why)) => Probe::NotMade(why.clone()),
-            Answer::NotAllowed(_) => {
-                Probe::NotMade("the server does not let us make a dry run, which needs `patch`".into())
+            Answer::NotAllowed(why) => {
+                let why = why.message.trim_end_matches('.');
+                Probe::NotMade(format!("the server does not let us make a dry run, which needs `patch`: {why}"))
             }
             _ => Probe::NotMade("that needs a cluster".into()),
         })

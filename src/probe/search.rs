@@ -90,6 +90,10 @@ impl<'a> Search<'a> {
         stored(self.probe(&object)?)
     }
 
+    pub fn passes(&self, object: &Value) -> Result<bool, Stop> {
+        Ok(stored(self.probe(object)?)?.is_some())
+    }
+
     pub fn passes_without(&self, paths: &[&Path]) -> Result<bool, Stop> {
         Ok(self.without(paths)?.is_some())
     }
@@ -99,20 +103,6 @@ impl<'a> Search<'a> {
             return Ok(Probe::NotMade(format!("{MOST_DRY_RUNS} dry runs were not enough")));
         }
         asked
-    }
-
-    /// For a base that is rejected: the fewest candidates without which it passes, and of several such sets the one
-    /// with earlier candidates. `cuts` are the numbers of them to start from, in order. Starting from all won't always
-    /// do, since some fields can't be removed at all.
-    pub fn clashing<'p>(&self, candidates: &[&'p Path], cuts: &[usize]) -> Result<Option<Vec<&'p Path>>, Stop> {
-        let passes = |paths: &[&Path]| self.passes_without(paths);
-        let firsts = cuts.iter().filter_map(|cut| candidates.get(..*cut));
-        for enough in firsts.filter(|some| !some.is_empty()).chain(candidates.chunks(1)) {
-            if passes(enough)? {
-                return smallest(&[], enough, &passes).map(Some);
-            }
-        }
-        Ok(None)
     }
 
     /// Finds out what the server does when each of `paths` is removed, on top of `gone`. Gives `Stop::Unchecked` if the
@@ -143,6 +133,23 @@ fn stored(probe: Probe<&Value>) -> Result<Option<&Value>, Stop> {
 
 pub fn guessed_nature(kind: &KindModel, path: &Path) -> Nature {
     if looks_defaulted(kind, path) { Nature::Default } else { Nature::Removable }
+}
+
+/// For an object that is rejected: the fewest candidates without which it `passes`, and of several such sets the one
+/// with earlier candidates. `cuts` are the numbers of them to start from, in order. Starting from all won't always do,
+/// since some fields can't be removed at all.
+pub fn clashing<'p>(
+    candidates: &[&'p Path],
+    cuts: &[usize],
+    passes: &impl Fn(&[&Path]) -> Result<bool, Stop>,
+) -> Result<Option<Vec<&'p Path>>, Stop> {
+    let firsts = cuts.iter().filter_map(|cut| candidates.get(..*cut));
+    for enough in firsts.filter(|some| !some.is_empty()).chain(candidates.chunks(1)) {
+        if passes(enough)? {
+            return smallest(&[], enough, passes).map(Some);
+        }
+    }
+    Ok(None)
 }
 
 /// A minimal subset of `candidates` that passes together with `given`, found by halving (the QuickXplain algorithm).

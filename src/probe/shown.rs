@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Change;
 use crate::{
-    common::text::{clip, printable, some_of},
+    common::text::{self, clip, printable, some_of},
     ssa::ChangeKind,
 };
 
@@ -56,14 +56,8 @@ impl Shown {
         serde_json::from_str(&self.0).unwrap_or_else(|_| Value::from(&*self.0))
     }
 
-    /// Two long values are shown from shortly before their first difference, or they could look the same.
-    fn beside(&self, other: &Self, width: usize) -> (String, String) {
-        let (own, other) = (self.to_string(), other.to_string());
-        let common = own.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
-        let fits = own.len().max(other.len()) <= width;
-        let start = if fits || common < width / 2 { 0 } else { own.floor_char_boundary(common - width / 4) };
-        let cut = |text: &str| format!("{}{}", if start > 0 { "..." } else { "" }, clip(&text[start..], width));
-        (cut(&own), cut(&other))
+    pub fn beside(&self, other: &Self, width: usize) -> (String, String) {
+        text::where_they_differ(&self.to_string(), &other.to_string(), width)
     }
 }
 

@@ -36,7 +36,7 @@ impl Files<'_> {
         Ok(all)
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = String> {
+    pub fn names(&self) -> impl Iterator<Item = String> {
         self.paths.iter().map(|path| name_of(path))
     }
 

@@ -61,7 +61,7 @@ pub fn read_manifests(files: Files<'_>, default_namespace: &str) -> Result<Manif
     unless_empty(manifests, files.names())
 }
 
-/// Fails only if a whole file can't be read, or there is no document at all.
+/// Fails only if a whole file can't be read.
 pub fn read_usable_manifests(
     files: Files<'_>,
     default_namespace: &str,
@@ -77,9 +77,6 @@ pub fn read_usable_manifests(
     for file in listed {
         let source = Source::read(&file, LIMIT_MIB)?;
         left_out.extend(add_all(&mut manifests, &source, default_namespace, &mut budget));
-    }
-    if left_out.is_empty() {
-        manifests = unless_empty(manifests, files.names())?;
     }
     Ok((manifests, left_out))
 }
@@ -121,7 +118,7 @@ fn refuse_kustomization(folder: &Path) -> Result<(), InputError> {
     Ok(())
 }
 
-fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Result<Manifests, InputError> {
+pub fn unless_empty(manifests: Manifests, names: impl Iterator<Item = String>) -> Result<Manifests, InputError> {
     if manifests.is_empty() {
         Err(InputError::new(&text::some_of(names, 5), None, "no manifest found; did the command that made it fail?"))
     } else {

@@ -14,7 +14,9 @@ mod source;
 
 pub use dump::{DumpedObject, read_dumps};
 pub use folders::{Files, Subfolders};
-pub use manifests::{LeftOut, ManifestFile, WhyLeftOut, parse_manifests, read_manifests, read_usable_manifests};
+pub use manifests::{
+    LeftOut, ManifestFile, WhyLeftOut, parse_manifests, read_manifests, read_usable_manifests, unless_empty,
+};
 pub use migrations::read_migrations;
 
 use crate::common::text;

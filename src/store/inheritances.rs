@@ -77,6 +77,14 @@ impl Inheritances {
         self.by_object.get_mut(&uid)
     }
 
+    /// Only in memory. After a restart, whatever led to it is found again.
+    pub fn amend(&mut self, uid: Uid, change: impl FnOnce(&mut Inheritance)) {
+        let Some(mut inheritance) = self.by_object.get(&uid).map(StoredInheritance::inheritance) else { return };
+        change(&mut inheritance);
+        let packed = self.pack(&inheritance);
+        self.by_object.entry(uid).and_modify(|stored| stored.packed = packed);
+    }
+
     pub fn forget(&mut self, uid: Uid) {
         self.by_object.remove(&uid);
     }

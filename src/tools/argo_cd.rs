@@ -35,6 +35,9 @@ pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
 };
 
 fn exception(manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {
+    if manifest.says(HOOK, "Skip") {
+        return Some(Exception::Skipped("it is annotated argocd.argoproj.io/hook: Skip"));
+    }
     if manifest.get(HOOK).is_some() || manifest.get(helm::HOOK).is_some_and(|events| events != "crd-install") {
         return Some(Exception::Skipped("it is a hook, which Argo CD makes anew when it runs"));
     }

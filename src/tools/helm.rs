@@ -85,8 +85,8 @@ pub fn next_step(target: &str) -> Option<&'static str> {
 pub fn advice_on_edits(audit: &str) -> String {
     format!(
         "Helm 4's upgrade with --server-side=true conflicts wherever such an edit differs from the chart. Its \
-         --force-conflicts overwrites those. Or, with the output of `helm template`, {audit} cures that, and lists the \
-         other edits. The sample helm-by-hand.yaml gives Helm all edits to four common kinds, and its next upgrade then \
+         --force-conflicts overwrites those. Or, with the output of `helm template`, {audit} shows both values, and \
+         hands over only what conflicts. The sample helm-by-hand.yaml gives Helm all edits to four common kinds, and its next upgrade then \
          removes those that the chart lacks."
     )
 }

@@ -26,7 +26,7 @@ pub use self::{
     marks::{Marks, SKIP_ANNOTATION},
     request::{Applier, Applies, Live, Request},
     roles::{
-        OWN_MANAGER, RESTORE_MANAGER, Role, SHARED_NAMES, can_be_named, is_by_hand, is_deployer, is_edit, is_history,
+        OWN_MANAGER, RESTORE_MANAGER, Role, SHARED_NAMES, can_be_named, hashed_family, is_by_hand, is_history,
         is_shared_name, is_system_name,
     },
     takeover::Takeover,

@@ -57,12 +57,21 @@ impl Applier {
     /// Why the tool may stop before it applies. Completes "whether ...".
     pub fn doubt(&self, manifest: &Marks, live: &Live<'_>, manager: &str) -> Option<&'static str> {
         let is_new_to_it = live.entries.iter().all(|entry| entry.manager != manager);
-        helm::doubt_on_ownership(manifest, &live.marks).filter(|_| is_new_to_it && self.tool.manager == helm::MANAGER)
+        helm::doubt_on_ownership(manifest, &live.marks).filter(|_| is_new_to_it && self.checks_ownership())
     }
 
-    /// Whether it deletes the object and makes it anew, if the apply would change an immutable field.
+    /// Whether it deletes the object and makes it anew, if the server finds the apply invalid.
     pub fn recreates(&self, manifest: &Marks, live: &Marks) -> bool {
         self.is_flux() && [manifest, live].iter().any(|marks| marks.says(flux::FORCE, "enabled"))
+    }
+
+    /// Whether it stops at an object that another release has, or none.
+    pub fn checks_ownership(&self) -> bool {
+        self.tool.manager == helm::MANAGER
+    }
+
+    pub fn runs_helm(&self) -> bool {
+        matches!(self.tool.takeover, Some(Takeover::Helm | Takeover::HelmController))
     }
 
     pub fn is_flux(&self) -> bool {

@@ -1,10 +1,11 @@
 //! What a manager's name tells of who writes under it.
 
 use super::{
-    TOOLS, argo_cd, helm,
+    TOOLS, Tool, argo_cd,
     kubectl::{self, CLIENT_SIDE_APPLY},
 };
 use crate::ssa::{BEFORE_FIRST_APPLY, Entry, KUBECTL};
+use serde::Serialize;
 
 /// The field manager of everything that this program writes, but for restored values.
 pub const OWN_MANAGER: &str = "ssa-migrator";
@@ -26,28 +27,61 @@ const SYSTEM_NAMES: [&str; 8] = [
     RESTORE_MANAGER,
 ];
 
-/// Besides the tools that we know in detail, and the managers that those succeed.
-const DEPLOYERS: [&str; 6] =
-    [argo_cd::OLD_MANAGER, kubectl::KEEPS_LAST_APPLIED, "flux", "flux-client-side-apply", "flux-operator", "kapp"];
-
-/// Besides kubectl's subcommands. A restore is made for a person, and by one.
-const PEOPLE: [&str; 5] = ["k9s", "dashboard", "headlamp", "Mozilla", RESTORE_MANAGER];
-
-const CONTROLLERS: [&str; 10] = [
-    "kube-apiserver",
-    "kube-controller-manager",
-    "kube-scheduler",
-    "kubelet",
-    "clusterrole-aggregation-controller",
-    "cluster-autoscaler",
-    "keda",
-    "keda-operator",
-    "cainjector",
-    "cert-manager-cainjector",
+/// Besides the tools that we know in detail, and the managers that those succeed. A `*` stands for any ending.
+const DEPLOYERS: [&str; 9] = [
+    argo_cd::OLD_MANAGER,
+    kubectl::KEEPS_LAST_APPLIED,
+    "flux",
+    "flux-client-side-apply",
+    "flux-operator",
+    "kapp",
+    "timoni",
+    "terraform-provider-*",
+    // k3s, with the name of its node.
+    "deploy@*",
 ];
 
+/// Besides kubectl's subcommands. Consoles in a browser write as Mozilla, and a restore is made by a person.
+const PEOPLE: [&str; 5] = ["k9s", "dashboard", "headlamp", "Mozilla", RESTORE_MANAGER];
+
+/// Most of Kubernetes' controllers update under the name of their binary. The others name themselves.
+const KUBERNETES_CONTROLLERS: [&str; 12] = [
+    "kube-apiserver",
+    "kube-controller-manager",
+    "cloud-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "api-priority-and-fairness-config-*",
+    "clusterrole-aggregation-controller",
+    "kubernetes-service-cidr-controller",
+    "ResourceClaimController",
+    "service-cidr-controller",
+    "storage-version-migrator-controller",
+    "validatingadmissionpolicy-status",
+];
+
+/// Autoscalers, and what injects into others' objects or restarts them.
+const OTHER_CONTROLLERS: [&str; 12] = [
+    "cluster-autoscaler",
+    "cluster-proportional-autoscaler",
+    "keda",
+    "keda-operator",
+    "vpa-*",
+    "cainjector",
+    "cert-manager-cainjector",
+    "pilot-discovery",
+    "admissionsenforcer",
+    "Reloader",
+    "rollouts-controller",
+    "flagger",
+];
+
+fn is_among(names: &[&str], manager: &str) -> bool {
+    names.iter().any(|name| name.strip_suffix('*').map_or(*name == manager, |start| manager.starts_with(start)))
+}
+
 /// Who writes under a name.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Role {
     /// It writes whole objects from manifests.
     Deployer,
@@ -58,21 +92,32 @@ pub enum Role {
 
 impl Role {
     pub fn of(entry: &Entry) -> Self {
-        let name = entry.manager.as_str();
         // The bare name is that of `kubectl scale`, and of all subcommands before 1.19.
-        let is_bare_edit = name == KUBECTL && !entry.is_apply() && !kubectl::applies_client_side(entry);
-        let is_tool =
-            TOOLS.iter().any(|tool| tool.applies_as(name) || tool.succeeds.iter().any(|(earlier, _)| *earlier == name));
-        if CONTROLLERS.contains(&name) {
+        let is_bare_edit = entry.manager == KUBECTL && !entry.is_apply() && !kubectl::applies_client_side(entry);
+        if is_bare_edit { Self::Person } else { Self::by_name(&entry.manager) }
+    }
+
+    fn by_name(name: &str) -> Self {
+        let is_tool = |tool: &&Tool| tool.applies_as(name) || tool.succeeds.iter().any(|(earlier, _)| *earlier == name);
+        if is_among(&KUBERNETES_CONTROLLERS, name) || is_among(&OTHER_CONTROLLERS, name) {
             Self::Controller
-        } else if is_bare_edit || PEOPLE.contains(&name) || (is_edit(name) && !DEPLOYERS.contains(&name)) {
+        } else if is_among(&DEPLOYERS, name) || TOOLS.iter().any(is_tool) {
+            Self::Deployer
+        } else if is_among(&PEOPLE, name) || is_edit(name) {
             Self::Person
-        } else if is_tool || is_by_hand(name) || DEPLOYERS.contains(&name) {
+        } else if is_by_hand(name) {
             Self::Deployer
         } else {
             Self::Unknown
         }
     }
+}
+
+/// For a name that ends in a hash, the wildcard for all that differ only in that.
+pub fn hashed_family(manager: &str) -> Option<String> {
+    let start = manager.trim_end_matches(|c| matches!(c, '0'..='9' | 'a'..='f'));
+    let is_hashed = manager.len() - start.len() >= 8 && start.len() > 1 && start.ends_with(['/', '-', '.', '_', ':']);
+    (is_hashed && can_be_named(manager)).then(|| format!("{start}*"))
 }
 
 pub fn is_shared_name(name: &str) -> bool {
@@ -83,18 +128,13 @@ pub fn is_system_name(name: &str) -> bool {
     SYSTEM_NAMES.contains(&name)
 }
 
-/// A tool that deploys whole objects by updates.
-pub fn is_deployer(manager: &str) -> bool {
-    [CLIENT_SIDE_APPLY, helm::MANAGER].contains(&manager)
-}
-
 /// `kubectl edit`, `kubectl create` and their like.
 pub fn is_by_hand(manager: &str) -> bool {
     manager.starts_with("kubectl-") && manager != CLIENT_SIDE_APPLY
 }
 
 /// A change by hand to an object that something else made.
-pub fn is_edit(manager: &str) -> bool {
+fn is_edit(manager: &str) -> bool {
     is_by_hand(manager) && !["kubectl-create", "kubectl-run", "kubectl-expose"].contains(&manager)
 }
 

@@ -175,7 +175,11 @@ fn a_namespace_or_crd_in_the_same_manifests_leaves_its_objects_created_and_unche
 
     cluster.install(&crd);
     let grown = widget_crd(&cluster.group(), &[("v1", strings(&["a", "b"]))]);
-    let objects = cluster.diff("--to test", &[&grown, &with(custom, json!({"spec": {"b": "x"}}))]);
+    let objects = cluster.diff("--to test", &[&grown, &with(custom.clone(), json!({"spec": {"b": "x"}}))]);
+    assert_mentions(
+        &cluster.diff("--to test", &[&grown, &custom])[1]["unchecked"],
+        &["whether the new schema accepts it"],
+    );
     assert_eq!([&objects[0]["outcome"], &objects[1]["outcome"]], ["Changed", "Unchecked"]);
 }
 
@@ -266,4 +270,41 @@ fn with_a_migration_it_shows_the_apply_after_that() {
     assert_eq!(change(&diffed, ".stale")["owners"], json!(["old"]));
     cluster.cli_with("migrate", &config_maps(json!({}))).ok();
     assert_exact(&diffed, &before, &cluster.apply_as("app", &manifest));
+}
+
+#[test]
+fn a_new_binding_whose_role_is_new_too_is_created_and_unchecked() {
+    let cluster = Cluster::shared();
+    let group = "rbac.authorization.k8s.io";
+    let rights =
+        json!({"apiGroups": [group], "resources": ["roles", "rolebindings"], "verbs": ["get", "create", "patch"]});
+    cluster.grant("ci", Some(&cluster.namespace), json!([rights]));
+    let role = json!({"roleRef": {"apiGroup": group, "kind": "Role", "name": "new"}, "subjects": [{"kind": "User", "name": "x"}]});
+    let binding = object(&format!("{group}/v1"), "RoleBinding", "new", role);
+
+    let diffed =
+        cluster.diff_one(&format!("--to app --kubeconfig {}", cluster.kubeconfig_of("ci").display()), &binding);
+
+    assert_eq!(diffed["outcome"], "Created");
+    assert_mentions(&diffed["unchecked"], &["does not exist yet"]);
+}
+
+#[test]
+fn an_empty_value_overwrites_and_an_invalid_change_makes_flux_recreate_on_request() {
+    let cluster = Cluster::shared();
+    cluster.create_as("kubectl-edit", &with_pod(deployment("web"), json!({"hostNetwork": true})));
+    let emptied =
+        cluster.diff_one("--to argocd-controller", &with_pod(deployment("web"), json!({"hostNetwork": false})));
+    assert_eq!(
+        [&change(&emptied, ".hostNetwork")["removes"], &change(&emptied, ".hostNetwork")["overwrites"]],
+        [true, true]
+    );
+
+    let marked =
+        json!({"immutable": true, "metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/force": "enabled"}}});
+    cluster.apply_as("kustomize-controller", &with(config_map("fixed", &["a"]), marked.clone()));
+    assert_eq!(
+        cluster.diff_one("--to kustomize-controller", &with(config_map("fixed", &["b"]), marked))["outcome"],
+        "Deleted"
+    );
 }

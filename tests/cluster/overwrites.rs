@@ -29,7 +29,7 @@ fn peoples_values_are_shown_gated_awaited_saved_and_restored() {
     raised_by_hand(&cluster);
     let suggestion = cluster.cli_on_next("audit --to helm --suggest").ok();
     cluster.write_file("m.yaml", suggestion.replace("mode: DryRun", "mode: Migrate"));
-    let name = format!("{}-to-helm", cluster.namespace);
+    let name = suggested_names(&suggestion).remove(0);
 
     let plan = cluster.cli_on_next("plan -f m.yaml --fail-on overwrite").exits(3).stdout;
     assert_mentions(
@@ -156,7 +156,8 @@ fn an_edit_of_the_manifests_that_drops_an_inherited_field_is_awaited() {
     assert_eq!([&status["conditions"][3]["reason"], &status["nextApply"][0]["path"]], ["AwaitingApply", ".data.later"]);
     assert_mentions(cluster.cli("status m --exit-code").exits(3).stdout, &[".data.later"]);
     cluster.apply_as("app", &config_map("web", &["keep"]));
-    migration.until_settled();
+    let settled = migration.until_counts(json!({"pruned": 1, "awaitingApply": 0}));
+    assert_eq!([&settled["summary"]["unexpected"], &settled["conditions"][3]["status"]], [&json!(0), &json!("True")]);
 }
 
 #[test]
@@ -217,4 +218,20 @@ fn the_sample_with_overwritten_values_is_restored() {
     cluster.cli("restore m --overwritten").ok();
 
     assert_eq!(cluster.get(&web)["spec"]["replicas"], 5);
+}
+
+#[test]
+fn a_hot_fix_that_was_handed_over_with_no_manifest_is_still_known_and_comes_back() {
+    let cluster = Cluster::shared();
+    cluster.apply_as("app", &deployment("web"));
+    cluster.kubectl("set image deploy/web app=app:hot", "").ok();
+    let image = r#".spec.template.spec.containers[name="app"].image"#;
+    let fixed = cluster.cli(&format!("fix deploy/web -n {} --path {image}", cluster.namespace)).ok();
+
+    assert_eq!(change(&cluster.diff_one("--to app", &deployment("web")), ".image")["overwrites"], true);
+    assert_mentions(cluster.cli_on_next("audit --to app").ok(), &[r#""app:hot" → "app:1""#]);
+
+    cluster.apply_as("app", &deployment("web"));
+    cluster.follow(&fixed, &["restore"]).ok();
+    assert_eq!(pod(&cluster.get(&deployment("web")))["containers"][0]["image"], "app:hot");
 }

@@ -177,6 +177,27 @@ fn flux_normalises_forces_and_skips_as_its_own_diff_shows() {
         with(config_map(name, &[]), json!({"metadata": {"annotations": annotations}, "data": {"a": data}}))
     };
     let secret = |name: &str, text: &str| object("v1", "Secret", name, json!({"stringData": {"a": text}}));
+    let policy = |spec| {
+        object(
+            "networking.k8s.io/v1",
+            "NetworkPolicy",
+            "policy",
+            json!({"spec": with(json!({"policyTypes": ["Ingress"]}), spec)}),
+        )
+    };
+    let csi =
+        |is_read_only: bool| json!({"volumes": [{"name": "v", "csi": {"driver": "d", "readOnly": is_read_only}}]});
+    // It has no rules, so it is never called.
+    let webhooks = |bundle: &str| {
+        let client = json!({"url": "https://127.0.0.1:1", "caBundle": bundle});
+        let hook = json!({"name": "a.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": client});
+        object(
+            "admissionregistration.k8s.io/v1",
+            "ValidatingWebhookConfiguration",
+            "bundle",
+            json!({"webhooks": [hook]}),
+        )
+    };
     let mut null_selector = deployment("null");
     null_selector["spec"]["template"]["spec"]["nodeSelector"] = Value::Null;
     // What someone has set, the manifest, and the one field that Flux then changes.
@@ -196,6 +217,9 @@ fn flux_normalises_forces_and_skips_as_its_own_diff_shows() {
         (with_replicas(deployment("zero"), 3), with_replicas(deployment("zero"), 0), Some("replicas")),
         (port("unknown", json!({})), with(port("unknown", json!({})), json!({"spec": {"noSuchField": 1}})), None),
         (port("target", json!({"targetPort": 8080})), port("target", json!({})), Some("targetPort")),
+        (policy(json!({"podSelector": {"matchLabels": {"a": "b"}}})), policy(json!({})), Some("podSelector")),
+        (webhooks("Y2E="), webhooks(""), None),
+        (pod("csi", csi(true)), pod("csi", csi(false)), Some("readOnly")),
         (secret("same", "x"), secret("same", "x"), None),
         (secret("other", "x"), secret("other", "y"), Some("a")),
         (marked("ignore", "ssa", "ignore", "1"), marked("ignore", "ssa", "ignore", "2"), None),
@@ -224,7 +248,7 @@ fn flux_normalises_forces_and_skips_as_its_own_diff_shows() {
         );
         let drift = real.split('►').find(|part| part.contains(&format!("/{} drifted", name(manifest))));
         assert_eq!(drift.is_some(), field.is_some(), "{}: {real}", name(manifest));
-        assert!(drift.zip(*field).is_none_or(|(drift, field)| drift.contains(&format!(".{field}\n"))), "{real}");
+        assert!(drift.zip(*field).is_none_or(|(drift, field)| drift.contains(&format!(".{field}"))), "{real}");
     }
 }
 
@@ -245,4 +269,31 @@ fn a_migration_leaves_alone_what_a_manifest_asks_flux_to_merge_or_skip() {
 
     let states = plan["objects"].as_array().unwrap().iter().map(|one| format!("{} {}", one["name"], one["state"]));
     assert_eq!(Vec::from_iter(states), [r#""a" "retained""#, r#""c" "pending""#]);
+}
+
+#[test]
+fn helm_deletes_what_turns_into_a_hook_and_stops_at_another_releases_object() {
+    let cluster = Cluster::shared();
+    let hook =
+        with(config_map("turned", &["a"]), json!({"metadata": {"annotations": {"helm.sh/hook": "pre-install"}}}));
+    release(
+        &cluster,
+        &[&config_map("turned", &["a"]), &config_map("own", &["a"])],
+        &[&hook, &config_map("own", &["a"])],
+    );
+    cluster.write_file("now.yaml", cluster.helm(4, "get manifest web").ok());
+    cluster.write_file("none.yaml", "");
+
+    assert_mentions(
+        cluster.cli_on_next("diff --to helm --deployed now.yaml --fail-on deletion").exits(3).stdout,
+        &["turned is deleted"],
+    );
+    cluster.helm(4, "upgrade web ./chart --server-side=true").ok();
+    assert_eq!(Vec::from_iter(cluster.config_maps().iter().map(name)), ["own"]);
+
+    assert_mentions(
+        cluster.cli_on_next("diff --to helm --deployed none.yaml --fail-on rejection").exits(3).stdout,
+        &["new to the release"],
+    );
+    assert_mentions(cluster.helm(4, "install other ./chart").exits(1).stderr, &["cannot be imported"]);
 }

@@ -7,10 +7,12 @@ use serde_json::Value;
 
 use super::ManifestApply;
 use crate::{
-    audit::leftovers::is_kept,
-    probe::{Checked, Nature, Need, Stop, checked, guessed_nature, is_map, smallest},
-    ssa::{LAST_APPLIED, Path},
-    tools::{self, is_system_name},
+    audit::leftovers::{blocks_deletion, is_kept},
+    migration::forecast::is_only_metadata,
+    object::Masked,
+    probe::{Checked, Nature, Need, Shown, Stop, checked, guessed_nature, is_map, smallest},
+    ssa::{Entry, LAST_APPLIED, Path},
+    tools::{self, Role, is_system_name},
 };
 
 /// A part of the object that the manifest lacks, and that its apply does not remove.
@@ -19,6 +21,8 @@ pub struct LeftBehind {
     pub path: Path,
     pub owners: Vec<String>,
     pub fate: Fate,
+    #[serde(skip)]
+    pub value: Option<Shown>,
     /// The `ssa-migrator fix` command for `fixed_by`. The caller fills it in.
     pub fix: Option<String>,
     /// The paths to hand over, which is more than its own if it can't go alone. Empty if we advise none.
@@ -37,6 +41,8 @@ pub struct LeftBehind {
 pub enum Fate {
     /// It gets the apply rejected, and goes.
     Clashes,
+    /// A finalizer that stays on an object which is being deleted.
+    BlocksDeletion,
     /// With its predecessor's entry.
     Goes,
     Stays,
@@ -65,14 +71,19 @@ impl ManifestApply<'_> {
         }));
         let is_worth_listing = |path: &&Path| {
             let owners = self.owners(path);
-            let is_servers = owners.iter().any(|owner| is_system_name(&owner.manager));
+            let is_controllers =
+                |owner: &&Entry| is_system_name(&owner.manager) || self.role(owner, path) == Role::Controller;
+            // A manifest that only labels or annotates says nothing about the rest.
+            let is_in_its_sight = path.is_metadata() || !is_only_metadata(self.sent);
             !clashes.contains(path)
                 && **path != *LAST_APPLIED
-                && !is_servers
+                && is_in_its_sight
+                && !owners.iter().any(is_controllers)
                 && (other_form.is_none() || !owners.is_empty())
         };
         let others: Vec<_> = self.leftovers.iter().filter(is_worth_listing).collect();
-        let tried = checked(self.search.natures(clashes, &others))?;
+        let pruned = self.with_emptied_parents(clashes);
+        let tried = checked(self.search.natures(&Vec::from_iter(&pruned), &others))?;
         let is_guess = matches!(tried, Checked::Skipped(_));
         let may_advise = !is_guess && !self.trial.evidence.object().metadata.is_skipped();
         let natures = tried.or_else(|why| {
@@ -87,6 +98,7 @@ impl ManifestApply<'_> {
         let fates = others.into_iter().zip(natures).filter_map(|(path, nature)| match nature {
             Nature::Default => None,
             _ if path.value_in(result).is_none() => Some((Fate::Goes, path)),
+            _ if blocks_deletion(path, self.trial.live) => Some((Fate::BlocksDeletion, path)),
             Nature::Required => Some((Fate::Kept, path)).filter(|_| !self.owners(path).is_empty()),
             Nature::Removable => Some((if is_kept(path) { Fate::Kept } else { Fate::Stays }, path)),
         });
@@ -94,11 +106,14 @@ impl ManifestApply<'_> {
         let with_fate = |is_wanted: fn(Fate) -> bool| {
             Vec::from_iter(all.iter().filter(|(fate, _)| is_wanted(*fate)).map(|(_, path)| *path))
         };
-        let gone = with_fate(Fate::is_removed);
+        let gone = self.with_emptied_parents(&with_fate(Fate::is_removed));
+        let gone = Vec::from_iter(&gone);
+        let masked = Masked::new(self.schema, &[self.trial.live]);
         let staying = with_fate(|fate| fate == Fate::Stays);
         let left_behind = |(fate, path): &(Fate, &Path)| {
             let owners = self.owners(path);
             let is_fixable = may_advise && *fate == Fate::Stays;
+            let can_unblock = *fate == Fate::BlocksDeletion && !self.trial.evidence.object().metadata.is_skipped();
             // If the dry runs are used up, the plan of the fix itself still tells.
             let together =
                 || Ok(checked(self.needs_to_go_with(path, &gone, &staying))?.or_else(|_| vec![(*path).clone()]));
@@ -109,7 +124,8 @@ impl ManifestApply<'_> {
                 is_guess,
                 fate: *fate,
                 fix: None,
-                fixed_by: if is_fixable { together()? } else { Vec::new() },
+                value: path.value_in(self.trial.live).map(|value| Shown::new(&masked.hide(path, value))),
+                fixed_by: if is_fixable { together()? } else { Vec::from_iter(can_unblock.then(|| (*path).clone())) },
             })
         };
         all.iter().map(left_behind).collect()

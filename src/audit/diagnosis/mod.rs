@@ -1,12 +1,13 @@
 //! What the apply of one manifest runs into, who is in its way, and the least that cures that.
 //!
 //! ```text
-//! the apply, worked out ─► conflicts ──────────────────┐
-//!           └─ dry run ──► rejected ─ trial ─► clashes ┼─► cure ─ planned as a migration ─► what is left behind
+//! the apply, worked out ─► conflicts ──────────────────┐   a controller's ─► lines to take out of the manifest
+//!           └─ dry run ──► rejected ─ trial ─► clashes ┼─► the others ─────► cure ─ planned ─► what is left behind
 //! entries + manifest ────► predecessors ───────────────┘
 //! ```
 
 mod clashes;
+mod disputes;
 mod left_behind;
 mod predecessors;
 mod search;
@@ -17,19 +18,30 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
 
-use self::{predecessors::predecessors, search::CureSearch};
+use self::{
+    disputes::lines_to_take_out,
+    predecessors::{Predecessors, predecessors},
+    search::CureSearch,
+};
 use super::{cure::Cure, leftovers::leftovers};
 use crate::{
     api::ManagerPattern,
     common::text::{printable, some_of},
-    migration::ownership::holds,
+    migration::{
+        follow::{Inherited, count_inherited},
+        ownership::holds,
+    },
     object::Object,
     probe::{Attribution, Change, Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
     ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema},
     tools::{Exception, Takeover, ToolChoice},
 };
 
-pub use self::left_behind::{Fate, LeftBehind};
+pub use self::{
+    disputes::Dispute,
+    left_behind::{Fate, LeftBehind},
+    predecessors::{Earlier, Overlap},
+};
 
 const MANIFEST_IS_WRONG: &str = "no migration cures a manifest";
 
@@ -45,13 +57,24 @@ pub struct Diagnosis {
     pub changes: Vec<Change>,
     /// Why the tool does not apply it.
     pub skipped: Option<&'static str>,
+    pub disputes: Vec<Dispute>,
     pub predecessors: BTreeSet<String>,
+    /// Those among them that are only guessed.
+    pub guessed: BTreeSet<String>,
+    /// Managers that may be predecessors, and are not adopted unless `--from` names them.
+    pub possible_predecessors: BTreeSet<String>,
+    /// The manager that `--to` may be a slip for. Nothing is then suggested.
+    pub near_miss: Option<String>,
+    /// Why no predecessor is adopted whole after all.
+    pub narrowed: Option<String>,
     pub leftovers: Vec<LeftBehind>,
     /// Why the suggestion does not make the apply succeed.
     pub not_cured: Option<String>,
     pub unchecked: Vec<String>,
     #[serde(skip)]
     pub has_applied: bool,
+    #[serde(skip)]
+    pub is_forced: bool,
     /// The applier, if it is a tool that takes one of the old entries by itself.
     #[serde(skip)]
     pub takeover: Option<Takeover>,
@@ -66,6 +89,15 @@ pub struct To<'a> {
     /// It may have a wildcard.
     pub manager: &'a str,
     pub tool: ToolChoice,
+    pub earlier: Earlier<'a>,
+}
+
+/// What the cluster tells of an object, besides the object itself.
+#[derive(Clone, Copy, Default)]
+pub struct Surroundings<'a> {
+    /// An autoscaler targets it.
+    pub is_autoscaled: bool,
+    pub inherited: &'a [Inherited],
 }
 
 /// An object with its cure.
@@ -75,8 +107,8 @@ pub struct CurableObject {
     pub(super) cure: Cure,
     /// Sentences that say why each part of the cure is there.
     pub(super) reasons: BTreeSet<String>,
-    /// What its apply then removes.
-    pub(super) going: Vec<Path>,
+    /// What its apply then removes or overwrites of others' values.
+    pub(super) losses: Vec<Change>,
     pub(super) cured: Entries,
 }
 
@@ -91,6 +123,8 @@ struct ManifestApply<'a> {
     to: To<'a>,
     applier: &'a str,
     entries: &'a Entries,
+    sent: &'a FieldSet,
+    is_autoscaled: bool,
     /// The object's fields after the apply, and the parts of them that the manifest lacks.
     present: FieldSet,
     leftovers: Vec<Path>,
@@ -100,7 +134,12 @@ impl Diagnosis {
     /// A leftover that a running controller may own doesn't count, or such an object could never pass `--exit-code`.
     pub fn has_findings(&self) -> bool {
         let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live && !left.is_guess;
-        self.fails() || self.curable.is_some() || self.leftovers.iter().any(is_stuck)
+        self.fails()
+            || self.curable.is_some()
+            || self.near_miss.is_some()
+            || !self.disputes.is_empty()
+            || !self.possible_predecessors.is_empty()
+            || self.leftovers.iter().any(|left| is_stuck(left) || left.fate == Fate::BlocksDeletion)
     }
 
     pub fn fails(&self) -> bool {
@@ -113,6 +152,7 @@ pub fn diagnose(
     kind: &KindModel,
     manifests: &Arc<Manifests>,
     to: To<'_>,
+    Surroundings { is_autoscaled, inherited }: Surroundings<'_>,
     evidence: &Evidence,
 ) -> Result<Diagnosis, Need> {
     let object = &evidence.object().metadata;
@@ -163,8 +203,9 @@ pub fn diagnose(
     let probed = trial.run(prediction)?;
     let prediction = &probed.prediction;
     let present = ssa::ownable_fields(kind, api_version, &prediction.object).unwrap_or_default();
+    let stored = kind.as_stored(&sent.fields);
     let apply = ManifestApply {
-        leftovers: leftovers(schema, &present, &kind.as_stored(&sent.fields), &entries),
+        leftovers: leftovers(schema, &present, &stored, &entries),
         present,
         trial,
         search: Search { trial, base: &prediction.object },
@@ -174,15 +215,20 @@ pub fn diagnose(
         to,
         applier: &applier,
         entries: &entries,
+        sent: &stored,
+        is_autoscaled,
     };
-    let predecessors = predecessors(&entries, &applier, &kind.as_stored(&sent.fields), kind);
-    let attribution = Attribution::new(&entries, &applier, |entry| predecessors.contains(&entry));
+    let predecessors = predecessors(&entries, (to, &applier), &stored, kind);
+    let mut attribution = Attribution::new(&entries, &applier, |entry| predecessors.entries.contains(&entry));
+    count_inherited(&mut attribution, &applier, inherited);
+    let changes = probed.changes(&sent.fields, &attribution);
     let known = Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
         takeover: sent.takeover(&entries),
-        changes: probed.changes(&sent.fields, &attribution),
+        is_forced: to.tool.applier(is_applier).forces,
         apply_manager: applier.clone(),
-        rejected: refusal.or(probed.acceptance().failure().map(String::from)),
+        rejected: refusal.or(probed.rejection(&changes)?),
+        changes,
         conflicts: prediction.conflicts.clone(),
         ..blank
     };
@@ -215,48 +261,58 @@ impl ManifestApply<'_> {
         &self,
         mut diagnosis: Diagnosis,
         probed: &Probed<'_>,
-        predecessors: &[&Entry],
+        predecessors: &Predecessors<'_>,
     ) -> Result<Diagnosis, Need> {
-        let kind = self.trial.kind;
-        let evidence = self.trial.evidence;
+        if let Some(meant) = predecessors.near_miss {
+            return Ok(Diagnosis { near_miss: Some(printable(meant).into_owned()), ..diagnosis });
+        }
         let mut found = Vec::new();
         match &probed.probe {
             Probe::Passed(_) => {}
             // It fails before any field is looked at.
             Probe::Rejected(_) if probed.prediction.refusal.is_some() => {}
             Probe::NotMade(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
-            Probe::Rejected(_) => match checked(self.clashes(predecessors))? {
+            Probe::Rejected(_) => match checked(self.clashes(&predecessors.entries))? {
                 Checked::Done(clashes) => found = clashes,
                 Checked::Skipped(why) => {
                     diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
                 }
             },
         }
-
         let clashes = Vec::from_iter(&found);
-        let CureSearch { cure, reasons, cured, failure } = self.find_cure(predecessors, &clashes)?;
+
+        let no_one = Predecessors::default();
+        let mut adopted = predecessors;
+        let mut search = self.find_cure(predecessors, &clashes)?;
+        if search.is_held && !predecessors.entries.is_empty() {
+            let narrow = self.find_cure(&no_one, &clashes)?;
+            if !narrow.is_held {
+                diagnosis.narrowed = search.failure;
+                (adopted, search) = (&no_one, narrow);
+            }
+        }
+        let CureSearch { cure, reasons, cured, losses, failure, is_held } = search;
+
         let result = cured.as_ref().map_or(self.search.base, |(_, object)| object);
         diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
-        diagnosis.not_cured = match cured {
+        diagnosis.disputes = self.disputes(&diagnosis.changes, &clashes, &adopted.entries);
+        let by_hand = lines_to_take_out(&diagnosis.disputes).filter(|_| diagnosis.fails() && !is_held);
+        diagnosis.not_cured = by_hand.or(match cured {
             Some(_) => failure,
             None => {
                 diagnosis.fails().then(|| failure.unwrap_or_else(|| "no leftover was found to be the cause".into()))
             }
-        };
-        diagnosis.predecessors.extend(predecessors.iter().filter(|_| cured.is_some()).map(ToString::to_string));
-        let taken_over = diagnosis.changes.iter().filter(|change| change.removes && !change.is_appliers_own);
+        });
+        let names = |entries: &[&Entry]| entries.iter().filter(|_| cured.is_some()).map(ToString::to_string).collect();
+        diagnosis.predecessors = names(&adopted.entries);
+        diagnosis.guessed = names(&adopted.guessed);
+        diagnosis.possible_predecessors = predecessors.possible.iter().map(|entry| entry.manager.clone()).collect();
         diagnosis.curable = cured.map(|(cured, _)| CurableObject {
-            kind: kind.clone(),
-            object: evidence.object().clone(),
+            kind: self.trial.kind.clone(),
+            object: self.trial.evidence.object().clone(),
             cure,
             reasons,
-            going: diagnosis
-                .leftovers
-                .iter()
-                .filter(|left| left.fate.is_removed())
-                .map(|left| left.path.clone())
-                .chain(taken_over.map(|change| change.path.clone()))
-                .collect(),
+            losses,
             cured,
         });
         Ok(diagnosis)

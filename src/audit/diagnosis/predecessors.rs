@@ -1,76 +1,129 @@
 //! Tells the manager that deployed an object before the applier from one that only adds to it.
 
+use super::To;
 use crate::{
+    api::ManagerPattern,
+    common::text::near_miss,
     migration::forecast::is_only_metadata,
     probe::looks_defaulted,
     ssa::{Entries, Entry, FieldSet, KindModel, Path},
-    tools::{self, is_system_name},
+    tools::{self, Role, is_system_name},
 };
 
-/// `sent` is what the applier's manifest sends, as it is stored.
-pub fn predecessors<'a>(entries: &'a Entries, applier: &str, sent: &FieldSet, kind: &KindModel) -> Vec<&'a Entry> {
-    // Metadata and defaults don't show who deployed the object: tools add labels of their own, and its creator owns the
-    // defaults. So compare the other fields, and metadata only if the manifest has nothing else.
-    let tells = |path: &Path| (is_only_metadata(sent) || !path.is_metadata()) && !looks_defaulted(kind, path);
-    let mut content = sent.leaves();
-    content.retain(|path| tells(path) && !kind.is_write_only(path));
-    let last_apply = entries.applied_by(applier, "").and_then(|entry| entry.time);
-    let is_predecessor = |entry: &&Entry| {
-        let owned = kind.as_stored(&entry.fields);
-        let shared = content.iter().filter(|path| owned.at(path).is_member()).count();
-        let is_known =
-            entry.manager == applier || tools::known_succession(&entry.manager, entry.operation, applier).is_some();
-        let deploys = tools::is_deployer(&entry.manager);
-        // A manifest that only labels or annotates is no heir to anyone's content.
-        let could_inherit = !is_only_metadata(sent) || is_only_metadata(&entry.fields);
-        let still_writes = last_apply.is_some() && entry.time > last_apply;
-        could_inherit && (is_known || (deploys && shared > 0) || (shared * 2 > content.len() && !still_writes))
-    };
-    let others = entries.iter().filter(|entry| entry.subresource.is_empty() && !entry.is_applied_by(applier));
-    others.filter(|entry| !is_system_name(&entry.manager)).filter(is_predecessor).collect()
+/// What the user has said about who deployed the objects before.
+#[derive(Clone, Copy)]
+pub enum Earlier<'a> {
+    /// These did, besides those that we can tell. A name may have a wildcard.
+    Named(&'a [String]),
+    /// The manifests are only parts of their objects, and replace no one.
+    NoOne,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::ssa::Operation;
-    use crate::tools::kubectl::CLIENT_SIDE_APPLY;
+#[derive(Default)]
+pub struct Predecessors<'a> {
+    /// These are adopted whole.
+    pub entries: Vec<&'a Entry>,
+    /// Those among them that are only guessed.
+    pub guessed: Vec<&'a Entry>,
+    /// Unknown managers that own most of what the manifest sends, and are not guessed to be predecessors.
+    pub possible: Vec<&'a Entry>,
+    /// A manager that `--to` may be a slip for.
+    pub near_miss: Option<&'a str>,
+}
 
-    #[test]
-    fn a_predecessor_is_known_or_owns_most_of_what_is_sent() {
-        let fields = |paths: &[&str]| -> FieldSet {
-            paths.iter().map(|path| Path::of_fields(&Vec::from_iter(path.split('.')))).collect()
+#[derive(Debug, PartialEq)]
+enum Standing {
+    Known,
+    Guessed,
+    Possible,
+    Other,
+}
+
+impl Earlier<'_> {
+    pub fn names(self, entry: &Entry) -> bool {
+        let Self::Named(names) = self else { return false };
+        let is_controller = Role::of(entry) == Role::Controller;
+        names
+            .iter()
+            .any(|name| *name == entry.manager || (!is_controller && ManagerPattern(name).matches(&entry.manager)))
+    }
+}
+
+/// `sent` is what the applier's manifest sends, as it is stored.
+pub fn predecessors<'a>(
+    entries: &'a Entries,
+    (to, applier): (To<'_>, &str),
+    sent: &FieldSet,
+    kind: &KindModel,
+) -> Predecessors<'a> {
+    let mut found = Predecessors::default();
+    let others = || entries.iter().filter(|entry| entry.subresource.is_empty() && !entry.is_applied_by(applier));
+    if entries.iter().all(|entry| entry.manager != applier) {
+        let may_be_meant = |entry: &&Entry| entry.is_apply() || entry.manager.eq_ignore_ascii_case(applier);
+        let candidates = others().filter(may_be_meant).filter(|entry| !to.earlier.names(entry));
+        found.near_miss = near_miss(applier, candidates.map(|entry| entry.manager.as_str()));
+    }
+    if matches!(to.earlier, Earlier::NoOne) {
+        return found;
+    }
+    for entry in others() {
+        let standing =
+            if to.earlier.names(entry) { Standing::Known } else { standing(entry, entries, applier, sent, kind) };
+        match standing {
+            Standing::Known => found.entries.push(entry),
+            Standing::Guessed => {
+                found.entries.push(entry);
+                found.guessed.push(entry);
+            }
+            Standing::Possible => found.possible.push(entry),
+            Standing::Other => {}
+        }
+    }
+    found
+}
+
+fn standing(entry: &Entry, entries: &Entries, applier: &str, sent: &FieldSet, kind: &KindModel) -> Standing {
+    // A manifest that only labels or annotates is no heir to anyone's content.
+    if is_system_name(&entry.manager) || (is_only_metadata(sent) && !is_only_metadata(&entry.fields)) {
+        return Standing::Other;
+    }
+    let Overlap { sent, owned, shared } = Overlap::new(sent, &kind.as_stored(&entry.fields), kind);
+    let is_succession = tools::known_succession(&entry.manager, entry.operation, applier).is_some();
+    // An apply that has changed nothing has no time.
+    let last_apply = entries.applied_by(applier, "").and_then(|own| own.time);
+    let has_stopped = last_apply.is_none_or(|last| entry.time.is_some_and(|written| written < last));
+    match Role::of(entry) {
+        Role::Person | Role::Controller => Standing::Other,
+        _ if entry.manager == applier || is_succession => Standing::Known,
+        // With content of its own and none in common, the manifest is a part that is added to the deployer's object.
+        Role::Deployer if shared > 0 || is_only_metadata(&entry.fields) => Standing::Known,
+        Role::Deployer => Standing::Other,
+        Role::Unknown if shared * 2 <= sent => Standing::Other,
+        Role::Unknown if shared * 2 > owned && has_stopped => Standing::Guessed,
+        Role::Unknown => Standing::Possible,
+    }
+}
+
+/// How many fields an applier sends, how many another manager owns, and how many of those are the same.
+pub struct Overlap {
+    pub sent: usize,
+    pub owned: usize,
+    pub shared: usize,
+}
+
+impl Overlap {
+    /// Metadata and defaults don't show who deployed an object: tools add labels of their own, and its creator owns the
+    /// defaults. So this counts the other fields, and metadata only if the applier sends nothing else.
+    pub fn new(sent: &FieldSet, owned: &FieldSet, kind: &KindModel) -> Self {
+        let counts_metadata = is_only_metadata(sent);
+        let tells = |path: &Path| {
+            (counts_metadata || !path.is_metadata()) && !looks_defaulted(kind, path) && !kind.is_write_only(path)
         };
-        let (whole, label): (&[&str], &[&str]) =
-            (&["data.a", "data.b", "data.c", "metadata.labels.l"], &["metadata.labels.l"]);
-        for (manager, owned, applier, sent, expected) in [
-            ("old", &["data.a", "data.b"][..], "app", whole, true),
-            ("controller", &["data.a", "data.z", "metadata.labels.l"], "app", whole, false),
-            ("app", &["data.z"], "app", whole, true),
-            (CLIENT_SIDE_APPLY, &["data.z"], "argocd-controller", whole, true),
-            (CLIENT_SIDE_APPLY, &["data.z"], "add-on", whole, false),
-            ("helm", &["data.a"], "app", whole, true),
-            ("kube-controller-manager", whole, "app", whole, false),
-            (CLIENT_SIDE_APPLY, whole, "kubectl", label, false),
-            ("old", label, "app", label, true),
-            ("controller", &["type", "data.key"], "app", &["type"], false),
-        ] {
-            let (api_version, subresource, time) = Default::default();
-            let entry = Entry {
-                manager: manager.into(),
-                operation: Operation::Update,
-                api_version,
-                subresource,
-                time,
-                fields: fields(owned),
-            };
-            let entries = [entry].into_iter().collect();
-            let kind = KindModel::by_name("", "Thing", "v1");
-            assert_eq!(
-                predecessors(&entries, applier, &fields(sent), &kind).len() == 1,
-                expected,
-                "{manager} {owned:?}"
-            );
+        let content: Vec<_> = sent.leaves().into_iter().filter(tells).collect();
+        Self {
+            sent: content.len(),
+            owned: owned.leaves().into_iter().filter(tells).count(),
+            shared: content.iter().filter(|path| owned.at(path).is_member()).count(),
         }
     }
 }

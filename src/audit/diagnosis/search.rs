@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::ManifestApply;
+use super::{ManifestApply, predecessors::Predecessors};
 use crate::{
     api::{Notice, SKIP_ANNOTATION},
     audit::{cure::Cure, leftovers::is_kept},
@@ -15,9 +15,9 @@ use crate::{
         plan::{MigrationPlan, Plan, Preview, Subject},
     },
     object::GroupKind,
-    probe::{Checked, Need, Stop, checked, smallest},
+    probe::{Change, Checked, Need, Stop, checked, smallest},
     ssa::{Conflict, Element, Entries, Entry, NO_OWNER, Path, SCALE},
-    tools::is_shared_name,
+    tools::{Role, is_shared_name},
 };
 
 #[derive(Default)]
@@ -26,12 +26,15 @@ pub(super) struct CureSearch {
     pub reasons: BTreeSet<String>,
     /// The entries after the migration, and the object after the apply. `None` if the cure writes nothing.
     pub cured: Option<(Entries, Value)>,
+    /// What that apply removes or overwrites of others' values.
+    pub losses: Vec<Change>,
     /// Why the apply would fail all the same.
     pub failure: Option<String>,
+    pub is_held: bool,
 }
 
 impl ManifestApply<'_> {
-    pub(super) fn find_cure(&self, predecessors: &[&Entry], clashes: &[&Path]) -> Result<CureSearch, Need> {
+    pub(super) fn find_cure(&self, predecessors: &Predecessors<'_>, clashes: &[&Path]) -> Result<CureSearch, Need> {
         let mut search = CureSearch::default();
         let kind = self.trial.kind;
         let evidence = self.trial.evidence;
@@ -76,6 +79,9 @@ impl ManifestApply<'_> {
             }
             let hold = outcome.as_ref().and_then(|outcome| outcome.state.notice());
             search.failure = why_it_still_fails(hold, preview);
+            search.is_held = hold.is_some();
+            let losses = preview.iter().flat_map(|preview| preview.losses());
+            search.losses = losses.filter(|change| change.is_others_loss()).cloned().collect();
             if search.failure.is_none() && proposed.is_none() && object.metadata.asks_flux_to_merge() {
                 search.failure = Some("it asks Flux to keep other managers' fields".into());
             }
@@ -86,15 +92,20 @@ impl ManifestApply<'_> {
         Ok(search)
     }
 
-    fn start(&self, search: &mut CureSearch, predecessors: &[&Entry], clashes: &[&Path]) {
+    fn start(&self, search: &mut CureSearch, found: &Predecessors<'_>, clashes: &[&Path]) {
+        let predecessors = &found.entries;
         for predecessor in predecessors {
             search.cure.adopt_whole(predecessor);
             let advice = if is_shared_name(&predecessor.manager) {
                 "Unrelated writers share that name, so look in the plan for fields of theirs, and add those to keep."
             } else {
-                "If it is a controller that still runs, give it `paths` here, or take it out."
+                "If it still writes, give it `paths` here, or take it out."
             };
-            search.reasons.insert(format!("{predecessor} is a predecessor, and is adopted whole. {advice}"));
+            search.reasons.insert(if found.guessed.contains(predecessor) {
+                format!("{predecessor} is adopted whole, on the guess that it is a predecessor. {advice}")
+            } else {
+                format!("{predecessor} is a predecessor, and is adopted whole.")
+            });
         }
         if self.entries.iter().any(|entry| self.trial.kind.has_lost(&entry.api_version)) {
             search.cure.relabel();
@@ -102,6 +113,9 @@ impl ManifestApply<'_> {
         }
         for path in clashes {
             let owners = self.owners(path);
+            if owners.iter().any(|owner| !predecessors.contains(owner) && self.role(owner, path) == Role::Controller) {
+                continue;
+            }
             // Only the owner of a list item or a key itself can remove it.
             let is_struct =
                 matches!(path.elements().last(), Some(Element::Field(_))) && !self.schema.is_map(&path.parent());
@@ -126,12 +140,18 @@ impl ManifestApply<'_> {
         let mut adds = false;
         for Conflict { path, .. } in conflicts {
             let owners = entries.iter().filter(|entry| !entry.is_applied_by(self.applier));
-            for owner in owners.filter(|owner| self.schema.fold(&owner.fields).at(path).is_member()) {
+            let owners: Vec<_> = owners.filter(|owner| self.schema.fold(&owner.fields).at(path).is_member()).collect();
+            // The line must leave the manifest, and then no one is in the way.
+            if owners.iter().any(|owner| self.role(owner, path) == Role::Controller) {
+                continue;
+            }
+            for owner in owners {
                 adds |= search.cure.hand_over(path, owner);
-                search.reasons.insert(format!(
-                    "{path}, of {owner}, moves, since the apply conflicts on it. The apply then overwrites it. If that \
-                     manager should go on setting it, take it out of the manifest instead."
-                ));
+                let way_out = match Role::of(owner) {
+                    Role::Person => "To keep its value, put that into the manifest instead.",
+                    _ => "If that manager goes on writing it, take it out of the manifest instead.",
+                };
+                search.reasons.insert(format!("{path}, of {owner}, moves, since the apply conflicts on it. {way_out}"));
             }
         }
         adds
@@ -142,8 +162,9 @@ impl ManifestApply<'_> {
     fn spare_required_fields(&self, search: &mut CureSearch, clashes: &[&Path], result: &Value) -> Result<bool, Stop> {
         let going: Vec<_> =
             self.leftovers.iter().filter(|path| !clashes.contains(path) && path.value_in(result).is_none()).collect();
+        let pruned = self.with_emptied_parents(clashes);
         let passes = |kept: &[&Path]| {
-            let gone: Vec<_> = going.iter().filter(|path| !kept.contains(path)).chain(clashes).copied().collect();
+            let gone: Vec<_> = going.iter().copied().filter(|path| !kept.contains(path)).chain(&pruned).collect();
             self.search.passes_without(&gone)
         };
         if !passes(&going)? || passes(&[])? {

@@ -2,18 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{To, diagnose};
+use super::{Earlier, To, diagnose};
 use crate::{
     fixtures::{Story, config_map, deployment, short},
     tools::ToolChoice,
 };
 
-const APP: To<'_> = To { manager: "app", tool: ToolChoice { tool: None, force_conflicts: false } };
+const APP: To<'_> =
+    To { manager: "app", tool: ToolChoice { tool: None, force_conflicts: false }, earlier: Earlier::Named(&[]) };
 
 /// What fails, each leftover with its fate, and the legacy managers of the cure.
 fn diagnosed(story: &Story, manifest: &Value) -> String {
     let manifests = story.manifests(manifest);
-    let diagnosis = story.ask(|evidence| diagnose(story.kind, &manifests, APP, evidence));
+    let diagnosis = story.ask(|evidence| diagnose(story.kind, &manifests, APP, Default::default(), evidence));
     let mut words = Vec::from_iter(diagnosis.rejected.iter().map(|_| "rejected".to_owned()));
     words.extend(
         diagnosis.conflicts.iter().map(|one| format!("conflicts with {} on {}", one.manager, short(&one.path))),
@@ -59,7 +60,8 @@ fn a_manifest_at_a_version_that_is_not_served_is_unchecked() {
     let mut manifest = config_map("a");
     manifest["apiVersion"] = json!("v1beta1");
 
-    let diagnosis = story.ask(|evidence| diagnose(story.kind, &story.manifests(&manifest), APP, evidence));
+    let diagnosis =
+        story.ask(|evidence| diagnose(story.kind, &story.manifests(&manifest), APP, Default::default(), evidence));
 
     assert_eq!(diagnosis.unchecked, ["the manifest as it is, since the server does not serve v1beta1"]);
 }

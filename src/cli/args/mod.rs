@@ -10,9 +10,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, builder::NonEmptyStri
 use tracing::level_filters::LevelFilter;
 
 pub use self::diff::{DiffArgs, DiffFormat};
-use self::values::{bytes, fix_hold, kind_and_name, manager_name, object_name, rate, revert_hold, some_time};
+use self::values::{bytes, fix_hold, kind_and_name, manager_name, mode, object_name, rate, revert_hold, some_time};
 use crate::{
-    api::{Acceptable, LabelSelector, Pattern, parse_pattern},
+    api::{Acceptable, LabelSelector, Mode, Pattern, parse_pattern},
+    audit::PastedPath,
     common::text,
     tools::ToolName,
 };
@@ -23,7 +24,7 @@ Examples:
   ssa-migrator audit -A                          Find leftover managers
   ssa-migrator audit -A --suggest > m.yaml       Write migrations for them
   ssa-migrator plan -f m.yaml                    See what the next apply would remove
-  ssa-migrator migrate -f m.yaml                 Migrate, once m.yaml says mode: Migrate
+  ssa-migrator migrate -f m.yaml --mode Migrate  Carry them out
   ssa-migrator status NAME                       See whether the next apply went as forecast
   ssa-migrator fix deploy/web --path .spec.x     Let the next apply remove one stuck field
   ssa-migrator revert NAME                       Put ownership back
@@ -77,7 +78,7 @@ pub enum Command {
     /// Carry out migrations from files in one pass, with nothing installed
     #[command(after_help = "Examples:
   ssa-migrator migrate -f migration.yaml
-  ssa-migrator migrate -f migration.yaml --manifests shop.yaml -n shop
+  ssa-migrator migrate -f suggestions.yaml --mode Migrate --manifests shop.yaml -n shop
   ssa-migrator migrate -f migrations/ --writes-per-second 200 -o json")]
     Migrate(MigrateArgs),
     /// Show what has become of a migration's objects since: what is still to go, and what has gone
@@ -166,15 +167,24 @@ pub struct AuditArgs {
     pub to: Option<String>,
     #[command(flatten)]
     pub tool: ToolArgs,
+    /// A manager that deployed the objects before, and whose whole entry may be adopted; `*` is a wildcard. Repeatable
+    #[arg(long, value_name = "MANAGER", value_parser = manager_name, conflicts_with = "path")]
+    pub from: Vec<String>,
+    /// The manifests are only parts of their objects, so no manager is a predecessor
+    #[arg(long, requires = "manifests", conflicts_with = "from")]
+    pub partial: bool,
     /// With KIND/NAME: only what is at or under this path. Repeatable
-    #[arg(long, value_parser = parse_pattern)]
-    pub path: Vec<Pattern>,
+    #[arg(long)]
+    pub path: Vec<PastedPath>,
     /// With KIND/NAME: read the object from a dump made with --show-managed-fields, with no cluster. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub objects: Vec<PathBuf>,
     /// Print migrations in DryRun mode for what was found
     #[arg(long)]
     pub suggest: bool,
+    /// Also show every manager, note and field
+    #[arg(short, long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]
@@ -187,8 +197,8 @@ pub struct FixArgs {
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
     pub object: (String, String),
     /// The field, such as .spec.template.spec.nodeSelector; `audit KIND/NAME` shows them. Repeatable
-    #[arg(long, required = true, value_parser = parse_pattern)]
-    pub path: Vec<Pattern>,
+    #[arg(long, required = true)]
+    pub path: Vec<PastedPath>,
     /// The field manager to give it to [default: the object's one applier]
     #[arg(long, value_name = "MANAGER", value_parser = manager_name)]
     pub to: Option<String>,
@@ -252,6 +262,9 @@ pub struct MigrateArgs {
     pub filename: Vec<PathBuf>,
     #[command(flatten)]
     pub manifests: ManifestArgs,
+    /// Carry the migrations out in this mode, whatever their files say
+    #[arg(long, value_parser = mode())]
+    pub mode: Option<Mode>,
     /// Keep a copy of the inherited and overwritten values for `restore`, as spec.backup: Values does
     #[arg(long)]
     pub backup: bool,

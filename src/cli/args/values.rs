@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::{
-    api::{Acceptable, is_object_name},
+    api::{Acceptable, Mode, is_object_name},
     common::text,
 };
 
@@ -44,6 +44,10 @@ pub fn revert_hold() -> impl TypedValueParser<Value = Acceptable> {
 pub fn fix_hold() -> impl TypedValueParser<Value = Acceptable> {
     PossibleValuesParser::new(["DeletesForeignFields", "DeletesMostFields", "ChangesObject"])
         .try_map(|name| serde_json::from_value(name.into()))
+}
+
+pub fn mode() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(["Migrate", "DryRun", "Revert"]).try_map(|name| serde_json::from_value(name.into()))
 }
 
 pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {

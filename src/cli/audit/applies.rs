@@ -4,27 +4,36 @@ use std::{path::Path, sync::Arc};
 
 use super::{applies_table, comment, note_skipped, print_suggestions};
 use crate::{
-    audit::{Diagnosis, NextStep, To, fewest_migrations},
+    api::ManagerPattern,
+    audit::{Diagnosis, Earlier, NextStep, To, fewest_migrations},
     cli::{
         Error,
         args::{AuditArgs, Format},
         one_object, output,
     },
     cluster::{Cluster, Connection, Discovery},
-    common::check::Check,
-    engine::audit::{Diagnosed, ManifestAudit, Wanted},
+    common::{
+        check::Check,
+        text::{near_miss, some_of},
+    },
+    engine::audit::{Diagnosed, ManifestAudit, Past, Wanted},
     probe::Manifests,
     sources,
 };
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
-    let to = To { manager: args.to.as_deref().unwrap_or_default(), tool: args.tool.choice() };
+    let earlier = if args.partial { Earlier::NoOne } else { Earlier::Named(&args.from) };
+    let to = To { manager: args.to.as_deref().unwrap_or_default(), tool: args.tool.choice(), earlier };
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
     let reader = one_object::reader(&cluster).await?;
     let wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
-    let mut applies = ManifestAudit::run(&reader, &manifests, &wanted, to, &output::headway("objects")).await;
+    let past = Past::read(&args.state.store(&cluster)).await;
+    if let Some(what) = past.unchecked.as_ref().filter(|_| args.verbose) {
+        output::note(&format!("note: not checked: {what}."));
+    }
+    let mut applies = ManifestAudit::run(&reader, &past, &manifests, &wanted, to, &output::headway("objects")).await;
     for object in &mut applies.objects {
         let key = object.key();
         let Diagnosis { apply_manager, leftovers, has_applied, .. } = &mut object.diagnosis;
@@ -42,10 +51,17 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
             left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
         }
     }
+    for name in args.from.iter().filter(|name| {
+        !applies.managers.iter().any(|manager| manager == *name || ManagerPattern(name).matches(manager))
+    }) {
+        let meant = near_miss(name, applies.managers.iter().map(String::as_str));
+        let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+        output::note(&format!("warning: --from {name} matches no manager of these objects{hint}"));
+    }
     if args.suggest {
         suggest(&applies, to, &manifests, args.results.output)?
     } else {
-        output::show(args.results.output, &applies, || applies_table::render(&applies, to.manager))?
+        output::show(args.results.output, &applies, || applies_table::render(&applies, to.manager, args.verbose))?
     }
     Ok(applies.check())
 }
@@ -75,6 +91,11 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
 }
 
 fn suggest(applies: &ManifestAudit, to: To<'_>, manifests: &Arc<Manifests>, format: Format) -> Result<(), Error> {
+    for line in
+        applies_table::near_miss(applies, to.manager).into_iter().chain(applies_table::possible_predecessors(applies))
+    {
+        output::note(&format!("warning: {line}"));
+    }
     note_skipped(&applies.skipped);
     if let Some(note) = applies.absence() {
         output::note(&format!("note: {note}"));
@@ -84,6 +105,13 @@ fn suggest(applies: &ManifestAudit, to: To<'_>, manifests: &Arc<Manifests>, form
         let name = format!("{id} {}", object.key());
         for what in diagnosis.unchecked.iter() {
             output::note(&format!("warning: {name}: not checked: {what}."));
+        }
+        if let Some(why) = &diagnosis.narrowed {
+            output::note(&format!("note: {name}: no predecessor is adopted whole, since {why}."));
+        }
+        // With no force, the suggestion or the next warning tells of these.
+        for dispute in diagnosis.disputes.iter().filter(|_| diagnosis.is_forced) {
+            output::note(&format!("warning: {name}: {}: {}", dispute.advice(true), some_of(&dispute.paths, 6)));
         }
         if let Some(why) = &diagnosis.not_cured {
             output::note(&format!("warning: {name}: not cured: {why}."));

@@ -3,52 +3,57 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use crate::{
-    audit::{Diagnosis, Fate, LeftBehind},
+    audit::{Diagnosis, Dispute, Fate, LeftBehind},
     cli::{
         output::{BOLD, DIM, Page, RED, VALUE_WIDTH, YELLOW},
         report::failures,
     },
-    common::text::{count, some_of},
+    common::text::{clip, count, quoted, some_of},
     engine::audit::{Diagnosed, ManifestAudit},
-    probe::Change,
+    probe::{Change, Shown},
     ssa::NO_OWNER,
+    tools::Role,
 };
 
+/// `--verbose` lifts these.
 const OBJECTS_SHOWN: usize = 50;
 const PATHS_SHOWN: usize = 20;
 
-pub fn render(applies: &ManifestAudit, to: &str) -> Page {
+pub fn render(applies: &ManifestAudit, to: &str, verbose: bool) -> Page {
     let mut page = Page::default();
-    let has_losses = |one: &Diagnosis| one.changes.iter().any(Change::is_others_loss);
-    let has_news = |one: &Diagnosis| {
-        has_losses(one) || one.has_findings() || !one.leftovers.is_empty() || !one.unchecked.is_empty()
-    };
-    let mut shown: Vec<_> = applies.objects.iter().filter(|object| has_news(&object.diagnosis)).collect();
+    verdict(&mut page, applies, to);
+
+    let (mut shown, others): (Vec<_>, Vec<_>) = applies.objects.iter().partition(|one| has_news(&one.diagnosis));
     shown.sort_by_key(|Diagnosed { diagnosis, .. }| {
+        let Diagnosis { not_cured, rejected, disputes, leftovers, .. } = diagnosis;
         Reverse((
-            diagnosis.not_cured.is_some(),
-            diagnosis.rejected.is_some(),
+            not_cured.is_some(),
+            rejected.is_some(),
             diagnosis.fails(),
-            !diagnosis.leftovers.is_empty(),
+            !disputes.is_empty(),
+            !leftovers.is_empty(),
         ))
     });
-    let (shown, only_migrated): (Vec<_>, Vec<_>) = shown.into_iter().partition(|Diagnosed { diagnosis, .. }| {
-        diagnosis.fails()
-            || has_losses(diagnosis)
-            || diagnosis.not_cured.is_some()
-            || !diagnosis.leftovers.is_empty()
-            || !diagnosis.unchecked.is_empty()
-    });
-    for object in shown.iter().take(OBJECTS_SHOWN) {
-        render_one(&mut page, object);
+    let most = if verbose { shown.len() } else { OBJECTS_SHOWN };
+    for object in shown.iter().take(most) {
+        render_one(&mut page, object, if verbose { usize::MAX } else { PATHS_SHOWN });
     }
     page.gap();
-    if shown.len() > OBJECTS_SHOWN {
-        page.plain(format!("... and {}; -o json shows all.", count(shown.len() - OBJECTS_SHOWN, "more object")));
+    if shown.len() > most {
+        page.plain(format!("... and {}; --verbose shows all.", count(shown.len() - most, "more object")));
     }
+
+    let only_migrated: Vec<_> = others.iter().filter(|one| one.diagnosis.curable.is_some()).collect();
     if !only_migrated.is_empty() {
-        let names = some_of(only_migrated.iter().map(|object| format!("{} {}", object.id.kind, object.key())), 3);
-        page.plain(format!("These apply now, but an old entry would be in the way of a later change: {names}."));
+        let names = only_migrated.iter().map(|object| format!("{} {}", object.id.kind, object.key()));
+        let names = some_of(names, if verbose { usize::MAX } else { 3 });
+        page.plain(format!("These apply now, and lose nothing when their old entry is handed over: {names}."));
+    }
+    let takeovers: BTreeSet<_> = applies.objects.iter().filter_map(|object| object.diagnosis.takeover).collect();
+    for tool in takeovers {
+        let limit = " It does so only after a successful apply, so that never cures a rejected one.";
+        let limit = if tool.needs_a_successful_apply() { limit } else { "" };
+        page.plain(format!("{tool}. That is counted in above, and has no backup and no undo.{limit}"));
     }
     if let Some(note) = applies.absence() {
         page.plain(note);
@@ -58,88 +63,161 @@ pub fn render(applies: &ManifestAudit, to: &str) -> Page {
             page.line(DIM, format!("Skipped: {} {}, since {why}.", object.id, object.key()));
         }
     }
-    for skipped in applies.skipped.iter() {
+    for skipped in &applies.skipped {
         page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason));
     }
+    page
+}
 
+fn has_news(diagnosis: &Diagnosis) -> bool {
+    diagnosis.fails()
+        || diagnosis.changes.iter().any(Change::is_others_loss)
+        || diagnosis.not_cured.is_some()
+        || diagnosis.narrowed.is_some()
+        || !diagnosis.guessed.is_empty()
+        || !diagnosis.leftovers.is_empty()
+        || !diagnosis.unchecked.is_empty()
+}
+
+fn verdict(page: &mut Page, applies: &ManifestAudit, to: &str) {
+    if let Some(line) = near_miss(applies, to) {
+        page.line(RED.bold(), line);
+    }
     let objects =
         |test: fn(&Diagnosis) -> bool| applies.objects.iter().filter(|object| test(&object.diagnosis)).count();
-    page.gap();
+    let unchecked = match objects(|one| !one.unchecked.is_empty()) + applies.skipped.len() {
+        0 => String::new(),
+        unchecked => format!(", {unchecked} not fully checked"),
+    };
     page.line(
         BOLD,
         format!(
-            "Applies by {to} to {}: {} rejected, {} with conflicts, {} with leftovers.",
+            "Applies by {to} to {}: {} rejected, {} with conflicts, {} with leftovers{unchecked}.",
             count(applies.objects.len(), "object"),
             objects(|one| one.rejected.is_some()),
             objects(|one| !one.conflicts.is_empty()),
             objects(|one| !one.leftovers.is_empty()),
         ),
     );
-    let takeovers: BTreeSet<_> = applies.objects.iter().filter_map(|object| object.diagnosis.takeover).collect();
-    for tool in takeovers {
-        let limit = if tool.needs_a_successful_apply() {
-            " It does so only after a successful apply, so that never cures a rejected one."
-        } else {
-            ""
-        };
-        page.plain(format!("{tool}. That is counted in above, and has no backup and no undo.{limit}"));
+    let fights = objects(|one| one.disputes.iter().any(|dispute| dispute.role == Role::Controller));
+    if fights > 0 {
+        page.plain(format!("Next: take a controller's fields out of {}, as shown below.", count(fights, "manifest")));
     }
     match objects(|one| one.curable.is_some()) {
         0 => {}
-        curable => page.plain(format!("--suggest writes migrations for {}.", count(curable, "object"))),
+        curable => page.plain(format!("Next: --suggest writes migrations for {}.", count(curable, "object"))),
     }
-    page
+    for line in possible_predecessors(applies) {
+        page.line(YELLOW, line);
+    }
 }
 
-fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagnosed) {
+pub fn near_miss(applies: &ManifestAudit, to: &str) -> Option<String> {
+    let meant = applies.objects.iter().find_map(|object| object.diagnosis.near_miss.as_ref())?;
+    let flag = quoted(meant);
+    Some(format!(
+        "Did you mean --to {flag}? It has written objects that {to} has not. If {to} is to replace it, add --from {flag}."
+    ))
+}
+
+pub fn possible_predecessors(applies: &ManifestAudit) -> Vec<String> {
+    let managers: BTreeSet<_> =
+        applies.objects.iter().flat_map(|object| &object.diagnosis.possible_predecessors).collect();
+    let line = |manager: &String| {
+        format!(
+            "{manager} owns most of what a manifest sends, but may still write, or own much more. It keeps its other \
+             fields. If it is a predecessor, and those may go, add --from {}",
+            quoted(manager)
+        )
+    };
+    managers.into_iter().take(10).map(line).collect()
+}
+
+fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagnosed, most: usize) {
     page.gap();
     page.line(if diagnosis.fails() { RED } else { YELLOW }.bold(), format!("{id} {}", object.key()));
     for failure in failures(diagnosis.rejected.as_deref(), diagnosis.conflicts.iter(), 3) {
         page.plain(format!("    The apply {failure}."));
     }
-    let losses: Vec<_> = diagnosis.changes.iter().filter(|change| change.is_others_loss()).collect();
+    for dispute in &diagnosis.disputes {
+        page.plain(format!("    {}:", dispute.advice(diagnosis.is_forced)));
+        list(page, both_values(dispute).into_iter().map(|line| vec![line]).collect(), most);
+    }
+
+    let is_disputed = |change: &Change| diagnosis.disputes.iter().any(|dispute| dispute.paths.contains(&change.path));
+    let losses = diagnosis.changes.iter().filter(|change| change.is_others_loss() && !is_disputed(change));
+    let losses: Vec<_> = losses.map(|change| vec![change.line(VALUE_WIDTH)]).collect();
     if !losses.is_empty() {
-        page.plain(match (&diagnosis.rejected, diagnosis.conflicts.is_empty()) {
-            (Some(_), _) => "    Once it passes, it removes or overwrites:",
-            (None, false) => "    With force it removes or overwrites:",
-            (None, true) => "    It removes or overwrites:",
+        page.plain(if diagnosis.fails() {
+            "    Once it passes, it removes or overwrites:"
+        } else {
+            "    It removes or overwrites:"
         });
-    }
-    for change in losses.iter().take(PATHS_SHOWN) {
-        page.line(RED, format!("      {}", change.line(VALUE_WIDTH)));
-    }
-    if losses.len() > PATHS_SHOWN {
-        page.plain(format!("      ... and {} more; `ssa-migrator diff` shows all", losses.len() - PATHS_SHOWN));
+        list(page, losses, most);
     }
     for leftovers in diagnosis.leftovers.chunk_by(|a, b| a.fate == b.fate) {
         page.plain(match leftovers[0].fate {
             Fate::Clashes => "    It is rejected because these old fields stay:",
-            Fate::Goes => "    It leaves these behind, until their predecessor is migrated:",
-            Fate::Stays => {
-                "    It leaves these behind. Unless a controller needs one, its command lets the next apply remove it:"
-            }
-            Fate::Kept => {
-                "    It leaves these behind, and so does a migration, since removing them would do harm or be refused:"
-            }
+            Fate::BlocksDeletion => "    The object is being deleted, and each of these blocks the deletion. Its command lets the next apply remove it:",
+            Fate::Goes => "    It leaves these behind. After the suggestion it removes them, unless the manifest has them:",
+            Fate::Stays => "    It leaves these behind. Unless a controller needs one, its command lets the next apply remove it:",
+            Fate::Kept => "    It leaves these behind, and so does a migration, since removing them would do harm or be refused:",
         });
-        for leftover in leftovers.iter().take(PATHS_SHOWN) {
-            page.plain(format!("      {}", describe(leftover)));
-            if let Some(fix) = &leftover.fix {
-                page.line(DIM, format!("        {fix}"));
-            }
-        }
-        if leftovers.len() > PATHS_SHOWN {
-            page.plain(format!("      ... and {} more; -o json shows all", leftovers.len() - PATHS_SHOWN));
-        }
+        let lines = |left: &LeftBehind| {
+            let value = left.value.as_ref().map(|value| format!(": {}", short(value))).unwrap_or_default();
+            [format!("{}{value}", describe(left))]
+                .into_iter()
+                .chain(left.fix.iter().map(|fix| format!("  {fix}")))
+                .collect()
+        };
+        list(page, leftovers.iter().map(lines).collect(), most);
+    }
+
+    for guessed in &diagnosis.guessed {
+        page.line(
+            YELLOW,
+            format!("    It is a guess that {guessed} is a predecessor. If it still writes, take it out of the suggestion, or add --partial."),
+        );
+    }
+    if let Some(why) = &diagnosis.narrowed {
+        page.plain(format!("    No predecessor is adopted whole, since {why}."));
     }
     if let Some(why) = &diagnosis.not_cured {
         page.line(RED, format!("    No suggestion cures this: {why}."));
     }
-    for what in diagnosis.unchecked.iter() {
+    for what in &diagnosis.unchecked {
         page.line(YELLOW, format!("    Not checked: {what}."));
     }
 }
 
+fn both_values(dispute: &Dispute) -> Vec<String> {
+    let line = |path| match dispute.values.get(path) {
+        Some((Some(now), Some(sent))) => {
+            let (now, sent) = now.beside(sent, VALUE_WIDTH);
+            format!("{path}: {now} now, {sent} in the manifest")
+        }
+        Some((None, Some(sent))) => format!("{path}: {} in the manifest", short(sent)),
+        Some((Some(now), None)) => format!("{path}: {} now, empty in the manifest", short(now)),
+        _ => path.to_string(),
+    };
+    dispute.paths.iter().map(line).collect()
+}
+
+fn short(value: &Shown) -> String {
+    clip(&value.to_string(), VALUE_WIDTH)
+}
+
+/// Each item may have several lines.
+fn list(page: &mut Page, items: Vec<Vec<String>>, most: usize) {
+    for line in items.iter().take(most).flatten() {
+        page.plain(format!("      {line}"));
+    }
+    if items.len() > most {
+        page.plain(format!("      ... and {} more; --verbose shows all", items.len() - most));
+    }
+}
+
+/// With no value, so that a suggestion's comment may have it too.
 pub fn describe(LeftBehind { path, owners, .. }: &LeftBehind) -> String {
     format!("{path}, of {}", if owners.is_empty() { NO_OWNER.into() } else { some_of(owners, 4) })
 }

@@ -1,5 +1,7 @@
 //! `audit [KIND...]`: shows the findings in whole kinds, or the migrations that they suggest.
 
+use std::collections::BTreeSet;
+
 use kube::core::Selector;
 
 use super::{kinds_table, note_skipped, print_suggestions};
@@ -35,20 +37,27 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let audit = KindsAudit::run(&reader, &past, &scope, &output::headway("kinds")).await;
     if args.suggest {
         note_skipped(&audit.skipped);
-        let audited = Audited { namespace: audit.namespace.as_deref(), name: None, selector: args.selector.as_ref() };
+        let audited = Audited {
+            namespace: audit.namespace.as_deref(),
+            name: None,
+            selector: args.selector.as_ref(),
+            from: &args.from,
+        };
         suggest(&audit.kinds, audited, args.results.output, next)?;
     } else {
-        output::show(args.results.output, &audit, || kinds_table::render(&audit, next))?;
+        output::show(args.results.output, &audit, || kinds_table::render(&audit, next, args.verbose))?;
     }
     Ok(audit.check())
 }
 
 /// A note gets no migration, so it goes to standard error with its next step.
 pub fn suggest(kinds: &[KindSurvey], audited: Audited<'_>, format: Format, next: &NextStep) -> Result<(), Error> {
-    for (kind, KindNote { note, objects, .. }) in
-        kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (&kind.id, note)))
-    {
-        output::note(&format!("note: {kind}, {}: {}. {}", count(*objects, "object"), note.subject(), note.advice()));
+    let mut advised = BTreeSet::new();
+    for kind in kinds {
+        for KindNote { note, objects, .. } in &kind.notes {
+            let advice = if advised.insert(note.advice()) { note.advice() } else { "See above.".into() };
+            output::note(&format!("note: {}, {}: {}. {advice}", kind.id, count(*objects, "object"), note.subject()));
+        }
     }
     let suggestions = audit::suggest(kinds, audited, next, output::note);
     if suggestions.is_empty() {

@@ -1,5 +1,7 @@
 //! An audit of kinds, for a person.
 
+use std::{cmp::Reverse, collections::BTreeSet};
+
 use crate::{
     api::MAIN,
     audit::{Concern, Finding, NextStep, PATHS_COUNTED, PathCount},
@@ -8,28 +10,13 @@ use crate::{
     engine::audit::KindsAudit,
 };
 
-pub fn render(audit: &KindsAudit, next: &NextStep) -> Page {
+pub fn render(audit: &KindsAudit, next: &NextStep, verbose: bool) -> Page {
     let mut page = Page::default();
-    let mut rows = vec![["KIND", "MANAGER", "OPERATION", "SUBRESOURCE", "OBJECTS", "LAST WRITE"].map(String::from)];
-    for (kind, used) in audit.kinds.iter().flat_map(|kind| kind.managers.iter().map(move |used| (kind, used))) {
-        let last_write = used.last_write.map_or("-".into(), |time| time.to_string());
-        let manager = used.writer.manager.clone();
-        let subresource = used.writer.subresource.clone();
-        rows.push([
-            kind.id.to_string(),
-            manager,
-            used.writer.operation.to_string(),
-            subresource,
-            used.objects.to_string(),
-            last_write,
-        ]);
-    }
-    if rows.len() > 1 {
-        page.table(&rows);
-    }
     let mut findings: Vec<_> =
         audit.kinds.iter().flat_map(|kind| kind.findings.iter().map(move |finding| (kind, finding))).collect();
     findings.sort_by_key(|(_, finding)| &finding.concern);
+    verdict(&mut page, audit, findings.len());
+
     for (kind, finding) in &findings {
         page.gap();
         page.line(YELLOW.bold(), format!("{}: {}", kind.id, heading(finding)));
@@ -44,33 +31,77 @@ pub fn render(audit: &KindsAudit, next: &NextStep) -> Page {
             );
         }
     }
-    for (kind, note) in audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))) {
-        page.gap();
-        page.line(BOLD, format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.note.subject()));
-        page.plain(examples(&note.examples, note.objects));
-        list(&mut page, "theirs:", &note.paths, note.more_paths);
-        page.plain(format!("    {}", note.note.advice()));
-        if let Some(first) = note.first.as_ref().filter(|_| !note.paths.is_empty()) {
-            page.plain(format!("    For one field at a time: {}", next.audit(&kind.id, first)));
-        }
-    }
+    notes(&mut page, audit, next, verbose);
     page.gap();
     for skipped in &audit.skipped {
         page.line(DIM, format!("Not audited: {}: {}", skipped.name, skipped.reason));
     }
     page.gap();
+    if verbose {
+        inventory(&mut page, audit);
+    } else {
+        page.line(DIM, "--verbose shows every manager and every note.");
+    }
+    page
+}
+
+fn verdict(page: &mut Page, audit: &KindsAudit, findings: usize) {
     let objects = count(audit.kinds.iter().map(|kind| kind.objects).sum::<u64>(), "object");
     let place =
         audit.namespace.as_ref().map_or("all namespaces".into(), |name| format!("namespace {name} (-A audits all)"));
-    page.line(BOLD, format!("{} in {objects}, in {place}.", count(findings.len(), "finding")));
-    if findings
-        .iter()
-        .any(|(_, finding)| matches!(finding.concern, Concern::Shadow { .. } | Concern::RemovedVersion { .. }))
-    {
-        page.plain("`audit KIND/NAME` explains one object, and --suggest writes migrations.");
+    let gap = if audit.skipped.is_empty() { "" } else { " Not everything could be audited; see the end." };
+    page.line(BOLD, format!("{} in {objects}, in {place}.{gap}", count(findings, "finding")));
+    let has_a_cure = |finding: &Finding| {
+        matches!(finding.concern, Concern::Shadow { .. } | Concern::RemovedVersion { .. } | Concern::Bloat)
+    };
+    if audit.kinds.iter().flat_map(|kind| &kind.findings).any(has_a_cure) {
+        page.plain("Next: `audit KIND/NAME` explains one object, and --suggest writes migrations.");
     }
     page.plain("Ownership alone can't show everything. For an apply that fails, give its --manifests and --to.");
-    page
+}
+
+/// Unless `verbose`, only the first note of each type is shown, and the others are counted.
+fn notes(page: &mut Page, audit: &KindsAudit, next: &NextStep, verbose: bool) {
+    let mut notes: Vec<_> =
+        audit.kinds.iter().flat_map(|kind| kind.notes.iter().map(move |note| (kind, note))).collect();
+    notes.sort_by_key(|(_, note)| (note.note.remark, Reverse(note.objects)));
+    for alike in notes.chunk_by(|a, b| a.1.note.remark == b.1.note.remark) {
+        let (shown, folded) = alike.split_at(if verbose { alike.len() } else { 1 });
+        for (kind, note) in shown {
+            page.gap();
+            page.line(BOLD, format!("{}: note on {}: {}", kind.id, count(note.objects, "object"), note.note.subject()));
+            page.plain(examples(&note.examples, note.objects));
+            list(page, "theirs:", &note.paths, note.more_paths);
+            page.plain(format!("    {}", note.note.advice()));
+            if let Some(first) = note.first.as_ref().filter(|_| !note.paths.is_empty()) {
+                page.plain(format!("    For one field at a time: {}", next.audit(&kind.id, first)));
+            }
+        }
+        if !folded.is_empty() {
+            let objects = count(folded.iter().map(|(_, note)| note.objects).sum::<u64>(), "more object");
+            let kinds: BTreeSet<_> = folded.iter().map(|(kind, _)| &kind.id).collect();
+            page.line(DIM, format!("    Such a note also holds for {objects}, of {}.", some_of(kinds, 4)));
+        }
+    }
+}
+
+fn inventory(page: &mut Page, audit: &KindsAudit) {
+    let mut rows = vec![["KIND", "MANAGER", "OPERATION", "SUBRESOURCE", "OBJECTS", "LAST WRITE"].map(String::from)];
+    for kind in &audit.kinds {
+        for used in &kind.managers {
+            rows.push([
+                kind.id.to_string(),
+                used.writer.manager.clone(),
+                used.writer.operation.to_string(),
+                used.writer.subresource.clone(),
+                used.objects.to_string(),
+                used.last_write.map_or("-".into(), |time| time.to_string()),
+            ]);
+        }
+    }
+    if rows.len() > 1 {
+        page.table(&rows);
+    }
 }
 
 fn list(page: &mut Page, label: &str, paths: &[PathCount], more: usize) {

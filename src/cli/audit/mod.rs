@@ -5,22 +5,24 @@ mod applies_table;
 mod kinds;
 mod kinds_table;
 mod object;
+mod object_table;
 
 use serde_json::json;
 
 use super::{
     Error, Exit,
     args::{AuditArgs, Format},
-    output,
+    one_object, output,
 };
 use crate::{
     audit::Suggestion,
-    cluster::Connection,
+    cluster::{Cluster, Connection},
     common::{check::Check, text::printable},
     engine::audit::Skipped,
 };
 
-pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Error> {
+pub async fn audit(mut args: AuditArgs, connection: &Connection) -> Result<Exit, Error> {
+    join_kind_and_name(&mut args, connection).await?;
     let object = args.kinds.iter().find_map(|kind| kind.split_once('/'));
     if object.is_some() && (args.kinds.len() > 1 || args.all_namespaces || args.selector.is_some()) {
         return Err(Error::Usage(
@@ -32,6 +34,9 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
     }
     if args.to.is_some() && args.manifests.is_empty() && (args.path.is_empty() || !args.suggest) {
         return Err(Error::Usage("--to goes with --manifests, or with --path and --suggest"));
+    }
+    if !args.from.is_empty() && args.manifests.is_empty() && !args.suggest {
+        return Err(Error::Usage("--from goes with --manifests or --suggest"));
     }
     args.tool.require_manifests(!args.manifests.is_empty())?;
     let next = args.state.next_step(connection);
@@ -45,6 +50,23 @@ pub async fn audit(args: AuditArgs, connection: &Connection) -> Result<Exit, Err
         Check::NotMade(why) if args.results.exit_code => Err(Error::Unchecked(why)),
         _ => Ok(Exit::Done),
     }
+}
+
+/// Makes `deploy web` into `deploy/web`.
+async fn join_kind_and_name(args: &mut AuditArgs, connection: &Connection) -> Result<(), Error> {
+    let [kind, name] = args.kinds.as_slice() else { return Ok(()) };
+    if kind.contains('/') || name.contains('/') || args.all_namespaces || args.selector.is_some() {
+        return Ok(());
+    }
+    let mut is_object = !args.path.is_empty() || !args.objects.is_empty();
+    if !is_object {
+        let reader = one_object::reader(&Cluster::connect(connection).await?).await?;
+        is_object = one_object::is_kind_and_name(&reader, (kind, name), args.namespace.as_deref()).await?;
+    }
+    if is_object {
+        args.kinds = vec![format!("{kind}/{name}")];
+    }
+    Ok(())
 }
 
 fn note_skipped(skipped: &[Skipped]) {

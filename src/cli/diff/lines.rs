@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::{DiffTag, TextDiff};
 
 use crate::{
-    cli::{output::VALUE_WIDTH, report::failures},
-    common::text::{clip, count, some_of},
+    cli::{
+        output::{self, VALUE_WIDTH},
+        report::failures,
+    },
+    common::text::{clip, count, some_of, where_they_differ},
     diff::{Diffed, Leftover, Outcome},
     probe::{Change, Shown},
     ssa::NO_OWNER,
@@ -90,12 +93,7 @@ fn add_change(lines: &mut Vec<Line>, change: &Change, verbose: bool) {
     };
 
     lines.push(Line { tone, depth: 1, text: change.without_values().line(width) });
-    let compared = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&from, &to);
-    let differing = compared.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal);
-    let mut differing = differing.map(|line| {
-        let tone = if line.tag() == ChangeTag::Delete { Tone::Loss } else { Tone::Addition };
-        Line { tone, depth: 2, text: format!("{} {}", line.tag(), clip(line.value().trim_end_matches('\n'), width)) }
-    });
+    let mut differing = differing_lines(&from, &to, width).into_iter();
     lines.extend(differing.by_ref().take(if verbose { usize::MAX } else { MOST_LINES }));
     if let more @ 1.. = differing.count() {
         let text = format!("... and {}; --verbose shows all", count(more, "more line"));
@@ -103,15 +101,39 @@ fn add_change(lines: &mut Vec<Line>, change: &Change, verbose: bool) {
     }
 }
 
-/// The values as texts, if they read better line by line: files in a ConfigMap, and long lists.
-fn as_texts(from: &Shown, to: &Shown) -> Option<(String, String)> {
-    let by_item = |items: Vec<Value>| items.iter().map(|item| format!("{item}\n")).collect();
-    let is_long = from.to_string().len().max(to.to_string().len()) > VALUE_WIDTH;
-    match (from.value(), to.value()) {
-        (Value::String(from), Value::String(to)) if from.trim_end().contains('\n') || to.trim_end().contains('\n') => {
-            Some((from, to))
+/// With a line or two around each difference, since a line of a large value says little alone.
+fn differing_lines(from: &str, to: &str, width: usize) -> Vec<Line> {
+    let (old, new): (Vec<_>, Vec<_>) = (from.split('\n').collect(), to.split('\n').collect());
+    let compared = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
+    let mut lines = Vec::new();
+    let mut add = |tone, sign: char, text: String| lines.push(Line { tone, depth: 2, text: format!("{sign} {text}") });
+    for operation in compared.grouped_ops(2).into_iter().flatten() {
+        let (tag, old_lines, new_lines) = operation.as_tag_tuple();
+        let (old, new) = (&old[old_lines], &new[new_lines]);
+        if tag == DiffTag::Equal {
+            for line in old.iter().filter(|line| !line.is_empty()) {
+                add(Tone::Remark, ' ', clip(line, width));
+            }
+            continue;
         }
-        (Value::Array(from), Value::Array(to)) if is_long => Some((by_item(from), by_item(to))),
+        let beside = |line: &str, twin: Option<&&str>| where_they_differ(line, twin.unwrap_or(&""), width).0;
+        for (position, line) in old.iter().enumerate() {
+            add(Tone::Loss, '-', beside(line, new.get(position)));
+        }
+        for (position, line) in new.iter().enumerate() {
+            add(Tone::Addition, '+', beside(line, old.get(position)));
+        }
+    }
+    lines
+}
+
+/// The values as texts, if they read better line by line: files in a ConfigMap, and long lists and maps.
+fn as_texts(from: &Shown, to: &Shown) -> Option<(String, String)> {
+    let is_long = from.to_string().len().max(to.to_string().len()) > VALUE_WIDTH;
+    let has_lines = |text: &str| text.trim_end().contains('\n');
+    match (from.value(), to.value()) {
+        (Value::String(from), Value::String(to)) => (has_lines(&from) || has_lines(&to)).then_some((from, to)),
+        (from, to) if is_long => Some((output::yaml(&from).ok()?, output::yaml(&to).ok()?)),
         _ => None,
     }
 }

@@ -30,8 +30,10 @@ use crate::{
     diff::{Applies, Diffed, Gate, ObjectDiff, Outcome},
     engine::{audit::Past, diff::Diff},
     migration::plan::Migration,
+    object::ObjectKey,
     probe::Manifests,
-    sources, store,
+    sources::{self, LeftOut, WhyLeftOut},
+    store,
 };
 
 /// A public format.
@@ -64,17 +66,25 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
     require_one_reader_of_stdin(&[&args.manifests, &args.deployed, &args.filename])?;
     let cluster = Cluster::connect(connection).await?;
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let (manifests, left_out) = sources::read_usable_manifests(args.folders.files(&args.manifests), namespace)?;
-    let mut deployed = Manifests::default();
+    let files = args.folders.files(&args.manifests);
+    let (mut manifests, left_out) = sources::read_usable_manifests(files, namespace)?;
+    if left_out.is_empty() {
+        manifests = sources::unless_empty(manifests, files.names())?;
+    }
+    let mut deployed = None;
+    let mut unread = Vec::new();
     if !args.deployed.is_empty() {
-        deployed = sources::read_manifests(args.folders.files(&args.deployed), namespace)?;
+        let (usable, left_out) = sources::read_usable_manifests(args.folders.files(&args.deployed), namespace)?;
+        deployed = Some(usable);
+        unread.extend(left_out.into_iter().filter_map(unread_deployed));
     }
     let applies = applies(&args, &cluster, manifests.into()).await?;
 
     let reader = one_object::reader(&cluster).await?;
     let past = Past::read(&args.state.store(&cluster)).await;
     let diff = Diff { reader: &reader, applies: &applies, histories: &past.histories };
-    let objects = diff.run(left_out, &deployed, &output::headway("objects")).await;
+    let mut objects = diff.run(left_out, deployed.as_ref(), &output::headway("objects")).await;
+    objects.extend(unread);
     let report = Report::new(objects, past.unchecked.map(|what| format!("Not checked: {what}.")).into_iter().collect());
 
     output::print(&match args.output {
@@ -127,6 +137,16 @@ async fn applies(args: &DiffArgs, cluster: &Cluster, manifests: Arc<Manifests>) 
     }
     let migrations = migrations.into_iter().map(Arc::new).collect();
     Ok(Applies { manifests, manager, tool, migrations, fits_journal: store::fits })
+}
+
+fn unread_deployed(LeftOut { kind, namespace, name, why }: LeftOut) -> Option<Diffed> {
+    let WhyLeftOut::Invalid(error) = why else { return None };
+    let doubt = format!("whether it is deleted, since --deployed has it in a bad form: {}", error.without_quotations());
+    Some(Diffed::new(
+        kind,
+        &ObjectKey::new(&namespace, &name),
+        ObjectDiff { unchecked: vec![doubt], ..Default::default() },
+    ))
 }
 
 fn only_target(migrations: &[Migration]) -> Option<String> {

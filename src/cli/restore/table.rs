@@ -52,7 +52,7 @@ pub fn render(report: &Report) -> Page {
     );
     if overwritten > 0 {
         let objects = count(overwritten, "object");
-        page.line(YELLOW, format!("An apply has overwritten values in {objects}; --overwritten puts those back too."));
+        page.line(YELLOW, format!("An apply has overwritten values in {objects}; --overwritten puts those back that are still as it set them."));
     }
     if restored > 0 && !report.dry_run {
         page.plain(format!(

@@ -32,10 +32,17 @@ pub fn render(name: &str, report: &Report<'_>) -> Page {
         let effects = row.next_apply.into_iter().flatten().filter(|effect| effect.effect != EffectKind::Overwritten);
         effects.map(|effect| &effect.path).collect()
     });
-    section(&mut page, YELLOW, "The next apply overwrites these, which others have set:", rows, |row| {
-        let effects = row.next_apply.into_iter().flatten().filter(|effect| effect.effect == EffectKind::Overwritten);
-        effects.map(|effect| &effect.path).collect()
-    });
+    section(
+        &mut page,
+        YELLOW,
+        "The next apply, unless it sends the same values, overwrites these, which others have set:",
+        rows,
+        |row| {
+            let effects =
+                row.next_apply.into_iter().flatten().filter(|effect| effect.effect == EffectKind::Overwritten);
+            effects.map(|effect| &effect.path).collect()
+        },
+    );
     section(&mut page, Style::new(), "An apply has taken:", rows, |row| {
         row.pruned.difference(row.unexpected).collect()
     });

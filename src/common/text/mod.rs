@@ -6,4 +6,4 @@ mod wording;
 
 pub use duration::{parse_duration, rough_duration};
 pub use safe::{clip, escape, is_unsafe, printable, quoted, root_cause};
-pub use wording::{count, near_miss, some_of};
+pub use wording::{count, near_miss, some_of, where_they_differ};

@@ -24,6 +24,15 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, limit: usize) -> 
     }
 }
 
+/// Cuts both to about `width` bytes. Long ones start shortly before their first difference, or they could look the same.
+pub fn where_they_differ(one: &str, other: &str, width: usize) -> (String, String) {
+    let common = one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let fits = one.len().max(other.len()) <= width;
+    let start = if fits || common < width / 2 { 0 } else { one.floor_char_boundary(common - width / 4) };
+    let cut = |text: &str| format!("{}{}", if start > 0 { "..." } else { "" }, clip(&text[start..], width));
+    (cut(one), cut(other))
+}
+
 /// The candidate that `typed` is most likely a slip for.
 pub fn near_miss<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = clip(typed, 256).to_lowercase();

@@ -8,15 +8,15 @@ use std::{
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::{Headway, Skipped};
+use super::{Headway, Past, Skipped, autoscaled::Autoscaled};
 use crate::{
-    audit::{Diagnosis, LiveObjects, To, diagnose},
+    audit::{Diagnosis, LiveObjects, Surroundings, To, diagnose},
     cluster::{ApiError, Reader, Resource, Unserved},
     common::{
         check::Check,
         text::{count, some_of},
     },
-    object::{GroupKind, ObjectKey},
+    object::{GroupKind, Metadata, ObjectKey},
     probe::Manifests,
 };
 
@@ -31,6 +31,9 @@ pub struct ManifestAudit {
     pub skipped: Vec<Skipped>,
     #[serde(skip)]
     pub live: LiveObjects,
+    /// Of all the objects that were found.
+    #[serde(skip)]
+    pub managers: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -55,6 +58,7 @@ impl Diagnosed {
 impl ManifestAudit {
     pub async fn run(
         reader: &Reader,
+        past: &Past,
         manifests: &Arc<Manifests>,
         wanted: &Wanted<'_>,
         to: To<'_>,
@@ -62,9 +66,14 @@ impl ManifestAudit {
     ) -> Self {
         let mut audit = Self::default();
         let objects = audit.find(reader, wanted).await;
+        let autoscaled = Autoscaled::find(reader, manifests, &objects).await;
         headway(0, objects.len());
         let diagnoses = objects.iter().map(|(resource, key)| {
-            reader.examine(resource, key, |evidence| diagnose(&resource.model, manifests, to, evidence))
+            let is_autoscaled = autoscaled.objects.contains(&(resource.group_kind(), key.clone()));
+            reader.examine(resource, key, move |evidence| {
+                let inherited = &past.histories.inherited(&evidence.object().metadata, &resource.model);
+                diagnose(&resource.model, manifests, to, Surroundings { is_autoscaled, inherited }, evidence)
+            })
         });
         let mut diagnoses = stream::iter(diagnoses).buffered(OBJECTS_AT_ONCE).enumerate();
         while let Some((position, diagnosis)) = diagnoses.next().await {
@@ -72,7 +81,8 @@ impl ManifestAudit {
             let (resource, key) = &objects[position];
             let id = resource.group_kind();
             match diagnosis {
-                Ok(diagnosis) => {
+                Ok(mut diagnosis) => {
+                    diagnosis.unchecked.extend(autoscaled.doubt(key, &diagnosis));
                     let namespace = key.namespace().map(String::from);
                     audit.objects.push(Diagnosed { id, namespace, name: key.name().into(), diagnosis });
                 }
@@ -122,15 +132,22 @@ impl ManifestAudit {
             for namespace in everywhere.iter().copied().filter(|namespace| namespace.is_empty() != resource.namespaced)
             {
                 let collection = resource.collection(resource.namespaced.then_some(namespace));
-                let live = match reader.scan(&collection, BTreeSet::new, |names, one| _ = names.insert(one.name)).await
-                {
+                let own = by_namespace.get(namespace);
+                let add = |(names, managers): &mut (BTreeSet<String>, BTreeSet<String>), one: Metadata| {
+                    if own.is_some_and(|own| own.contains(one.name.as_str())) {
+                        managers.extend(one.managed_fields.into_iter().map(|entry| entry.manager));
+                    }
+                    names.insert(one.name);
+                };
+                let (live, managers) = match reader.scan(&collection, Default::default, add).await {
                     Ok(live) => live,
                     Err(error) => {
                         self.skipped.push(Skipped { name: id.to_string(), reason: error.to_string() });
                         continue;
                     }
                 };
-                for name in by_namespace.get(namespace).into_iter().flatten() {
+                self.managers.extend(managers);
+                for name in own.into_iter().flatten() {
                     if live.contains(*name) {
                         found.push((resource.clone(), ObjectKey::new(namespace, name)));
                     } else {

@@ -1,6 +1,7 @@
 //! Makes the requests of an audit: of whole kinds by their metadata, of one object, or of the applies of manifests.
 //! What they mean is decided in the module `audit`.
 
+mod autoscaled;
 mod kinds;
 mod manifests;
 mod object;

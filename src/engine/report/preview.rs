@@ -34,6 +34,12 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         "In {{}} the target takes the legacy entry by itself, so neither spec.keep nor a revert protects {}.",
         paths_of(KeepIgnored)
     );
+    // A plan with other rights than the operator's would not show the cause, so it is named here.
+    let mut unchecked = "For {} defaults, rejections and rollouts could not be checked.".to_owned();
+    for (message, objects) in tally.unchecked.iter().take(2) {
+        let names = some_of(objects.iter().take(3).map(|(kind, key)| format!("{kind} {key}")), 3);
+        unchecked += &format!(" For {}, {}", text::clip(&names, 300), text::clip(message, 500));
+    }
     let wordings = [
         (CuresManifest, "It would cure an apply that is now rejected or conflicts for {}."),
         (RemovesFields, &removals),
@@ -51,7 +57,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
             Warns(RevertIgnored),
             "In {} the target takes legacy entries by itself, so a revert won't protect their fields.",
         ),
-        (Warns(Unchecked), "For {} defaults, rejections and rollouts could not be checked; see `ssa-migrator plan`."),
+        (Warns(Unchecked), &unchecked),
         (AssumesOthers, "For {} it assumes that other migrations go ahead too."),
         (Spares, "More would go from {} if another owner is migrated too before that apply; see `ssa-migrator plan`."),
         (Exposes, "It may take fields that lose their owner from {}; see `ssa-migrator plan`."),

@@ -13,6 +13,7 @@ use crate::{
     engine::tracker::Target,
     migration::{
         follow::{Aftermath, Awaited},
+        forecast::WarningKind,
         plan::{Consequence, Outcome, Preview, State, still_conflicts},
     },
     object::{GroupKind, ObjectKey},
@@ -38,6 +39,8 @@ pub struct Tally<'a> {
     pub still_failing: i64,
     /// Some of those, by reason and then by kind and name.
     pub(super) still_failing_samples: BTreeMap<ObjectReason, BTreeMap<(&'a str, &'a ObjectKey), Notice>>,
+    /// For each check that a preview could not make, a few of its objects.
+    pub(super) unchecked: BTreeMap<&'a str, BTreeSet<(&'a str, &'a ObjectKey)>>,
     pub waiting_for_target: i64,
     pub waiting_for_limit: i64,
     pub takeovers: BTreeSet<Takeover>,
@@ -173,6 +176,12 @@ impl<'a> Tally<'a> {
                 // A judgement that is here fails, and what the journal says of its apply is counted already.
                 if group.what.note.is_none() {
                     self.removals.add(&group, &group.what.further_effects());
+                }
+                for warning in group.what.warnings.iter().filter(|warning| warning.kind == WarningKind::Unchecked) {
+                    self.unchecked
+                        .entry(&warning.message)
+                        .or_default()
+                        .extend(group.examples.iter().map(|key| (group.kind, *key)));
                 }
                 self.applies.add(group.what, group.objects);
                 self.add_still_failing(&group, group.what.manifest_notice());

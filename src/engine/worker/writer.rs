@@ -26,8 +26,8 @@ use crate::{
         follow::LastApply,
         plan::{Decision, State, ToStore},
     },
-    object::Metadata,
-    ssa::RawJson,
+    object::{Metadata, Uid},
+    ssa::{FieldSet, RawJson},
     store::{Attempt, Intent, Recorder},
 };
 
@@ -74,7 +74,15 @@ impl<T: Task> Writer<'_, T> {
         let after = match decision {
             Decision::Skip => return Prepared::Nothing(observed(Next::Forget)),
             Decision::Leave(state, recheck) => return Prepared::Nothing(observed(Next::Leave(state.into(), recheck))),
-            Decision::Judged(outcome, recheck) => return Prepared::Nothing(observed(Next::Leave(outcome, recheck))),
+            Decision::Judged(outcome, recheck) => {
+                let losses = outcome.preview.iter().flat_map(|preview| preview.losses());
+                let removed: FieldSet =
+                    losses.filter(|change| change.removes).map(|change| change.path.clone()).collect();
+                if !removed.is_empty() {
+                    self.journal.announce(Uid::of(&object.metadata.uid), &removed);
+                }
+                return Prepared::Nothing(observed(Next::Leave(outcome, recheck)));
+            }
             Decision::AlreadyDone(_) => {
                 return Prepared::Nothing(self.task.done(work, basis, &object.metadata, &manifest));
             }
@@ -95,7 +103,7 @@ impl<T: Task> Writer<'_, T> {
         let forecast = expected.as_ref().map(RawJson::of);
         let same_second = LastApply::would_be_ambiguous(&after, Timestamp::now());
         // An overwrite leaves no trace in the entries but a later time, so no apply may follow within this second.
-        let is_traceless = expected.is_some_and(|expected| expected.of_manifest.is_some_and(|own| own.has_losses()));
+        let is_traceless = expected.is_some_and(|expected| expected.of_applier.is_some_and(|own| own.has_losses()));
         let delay = if same_second && is_traceless { Duration::from_secs(1) } else { Duration::ZERO };
         let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
         Prepared::Write(PlannedWrite {

@@ -15,7 +15,9 @@ pub struct Capture {
     pub api_version: String,
     parts: FieldSet,
     heirs: Vec<String>,
-    /// The parts that are overwritten, and the object after that.
+    /// The parts that the apply may overwrite.
+    overwritable: FieldSet,
+    /// Those that it is forecast to, and the object after that.
     overwritten: Option<(FieldSet, Value)>,
 }
 
@@ -28,6 +30,7 @@ impl Capture {
             api_version: kind.api_version.clone(),
             parts: FieldSet::default(),
             heirs: Vec::new(),
+            overwritable: FieldSet::default(),
             overwritten: None,
         };
         let status = kind.out_of_reach("");
@@ -59,13 +62,30 @@ impl Capture {
             return;
         }
 
-        self.parts = self.parts.union(&losses.iter().map(|change| change.path.clone()).collect());
-        if !self.heirs.iter().any(|heir| heir == applier) {
-            self.heirs.push(applier.into());
-        }
+        self.add(applier, &losses.iter().map(|change| change.path.clone()).collect());
         let replaced = losses.iter().filter(|change| change.is_replaced_by_apply());
         let replaced: FieldSet = replaced.map(|change| change.path.clone()).collect();
+        self.overwritable = self.overwritable.union(&replaced);
         self.overwritten = (!replaced.is_empty()).then(|| (replaced, probed.result().clone()));
+    }
+
+    /// Adds values that others have set and no longer own. A later manifest may overwrite those, if this one doesn't.
+    pub fn add_others_values(&mut self, kind: &KindModel, applier: &str, fields: &FieldSet) {
+        let schema = kind.schema_or_guess(&self.api_version);
+        let stored = schema.fold(&kind.with_stored_forms(fields)).leaves();
+        let is_value = |path: &Path| schema.is_atomic(path) && !is_key_field(path) && !kind.is_write_only(path);
+        let values: FieldSet = stored.into_iter().filter(is_value).collect();
+        if !values.is_empty() {
+            self.add(applier, &values);
+            self.overwritable = self.overwritable.union(&values);
+        }
+    }
+
+    fn add(&mut self, heir: &str, parts: &FieldSet) {
+        self.parts = self.parts.union(parts);
+        if !self.heirs.iter().any(|known| known == heir) {
+            self.heirs.push(heir.into());
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,11 +108,13 @@ impl Capture {
         let mut copy = around(values, &self.parts);
         let withheld: FieldSet = secrets_of(values).paths().into_iter().flat_map(|path| self.saved_of(path)).collect();
         ssa::remove(&mut copy, &withheld);
-        let overwritten = self.overwritten.map(|(paths, after)| {
+        let by = self.overwritten.map_or(Value::Null, |(paths, after)| {
             let mut by = around(&after, &paths);
             ssa::remove(&mut by, &secrets_of(&after));
-            Overwritten { paths, by: RawJson::of(&by) }
+            by
         });
+        let overwritten = Some(Overwritten { paths: self.overwritable, by: RawJson::of(&by) });
+        let overwritten = overwritten.filter(|overwritten| !overwritten.paths.is_empty());
         Backup {
             kind: GroupKind::of(kind),
             api_version: self.api_version,
@@ -117,6 +139,10 @@ impl Capture {
             self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect()
         }
     }
+}
+
+fn is_key_field(path: &Path) -> bool {
+    matches!(path.elements(), [.., item, Element::Field(name)] if item.key_fields().contains_key(&**name))
 }
 
 fn outside(fields: &FieldSet, parts: &FieldSet) -> FieldSet {

@@ -35,11 +35,11 @@ pub struct Backup {
     pub overwritten: Option<Overwritten>,
 }
 
-/// The saved values in whose place the next apply was forecast to put its own.
+/// The saved values in whose place the next apply may put its own.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Overwritten {
     pub paths: FieldSet,
-    /// The object after that apply, with only these paths, in the form of `Backup::values`.
+    /// What it was forecast to put there, in the form of `Backup::values`. It lacks a path for which no manifest told.
     pub by: RawJson,
 }
 

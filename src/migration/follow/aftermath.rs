@@ -125,7 +125,7 @@ impl Inheritance {
     }
 
     fn add_awaited_by_manifest(&self, awaited: &mut Awaited, heir: &Heir) {
-        let Some(own) = self.of_manifest(heir).filter(|own| own.has_losses()) else { return };
+        let Some(own) = self.of_applier(heir).filter(|own| own.has_losses()) else { return };
         for (effect, paths) in [
             (EffectKind::Removed, &own.removed),
             (EffectKind::Changed, &own.changed),

@@ -27,13 +27,13 @@ pub struct Expected {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waives_for: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub of_manifest: Option<OfManifest>,
+    pub of_applier: Option<OfApplier>,
 }
 
-/// What only the manifest has shown of the next apply. It is a part of `Expected`.
+/// What the object's applier removes or replaces besides what it has inherited. Only a manifest tells the first three sets.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct OfManifest {
+pub struct OfApplier {
     pub applier: String,
     /// These two have the removals that the write does not cause, such as those inside an atomic value.
     pub removed: FieldSet,
@@ -44,7 +44,7 @@ pub struct OfManifest {
     pub taken_from_others: FieldSet,
 }
 
-impl OfManifest {
+impl OfApplier {
     pub fn has_losses(&self) -> bool {
         !(self.removed.is_empty() && self.changed.is_empty() && self.overwritten.is_empty())
     }
@@ -150,12 +150,19 @@ impl Inheritance {
         };
         let mut heirs: Vec<_> = rewrite.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
         // An apply can overwrite a field that was only dropped, and is then awaited though it has gained nothing.
-        if let Some(OfManifest { applier, .. }) = expected.as_ref().and_then(|expected| expected.of_manifest.as_ref())
+        if let Some(OfApplier { applier, .. }) = expected.as_ref().and_then(|expected| expected.of_applier.as_ref())
             && !heirs.iter().any(|heir| heir.is_applier(applier))
         {
             heirs.push(Heir { manager: applier.clone(), ..Heir::default() });
         }
         (!heirs.is_empty()).then(|| Self { heirs, expected, adopted: rewrite.newly_owned(), ..Self::default() })
+    }
+
+    /// Adds to what the next apply is forecast to remove.
+    pub fn expect(&mut self, removed: &FieldSet) {
+        if let Some(expected) = &mut self.expected {
+            expected.removed = expected.removed.union(removed);
+        }
     }
 
     /// Adds a later write's, which found the entries `between`.
@@ -177,7 +184,7 @@ impl Inheritance {
             removed: new.removed.union(&old.removed),
             changed: new.changed.union(&old.changed),
             named: new.named.union(&old.named),
-            of_manifest: match (new.of_manifest, old.of_manifest) {
+            of_applier: match (new.of_applier, old.of_applier) {
                 (Some(new), Some(old)) => Some(new.after(&old)),
                 (new, old) => new.or(old),
             },
@@ -186,9 +193,9 @@ impl Inheritance {
         next
     }
 
-    /// `None` unless this heir is the one that applies the manifest.
-    pub(super) fn of_manifest(&self, heir: &Heir) -> Option<&OfManifest> {
-        self.expected.as_ref()?.of_manifest.as_ref().filter(|own| heir.is_applier(&own.applier))
+    /// `None` unless this heir is the one that applies the object itself.
+    pub(super) fn of_applier(&self, heir: &Heir) -> Option<&OfApplier> {
+        self.expected.as_ref()?.of_applier.as_ref().filter(|own| heir.is_applier(&own.applier))
     }
 
     pub fn inherited(&self, migration: &str, last: LastApply, entries: &Entries, kind: &KindModel) -> Vec<Inherited> {
@@ -196,7 +203,7 @@ impl Inheritance {
         let inherited = |heir: &Heir| {
             let now = entries.applied_by(&heir.manager, &heir.subresource);
             let fields = now.map(|now| heir.new.intersection(&now.fields)).unwrap_or_default();
-            let taken_from_others = self.of_manifest(heir).map(|own| own.taken_from_others.clone()).unwrap_or_default();
+            let taken_from_others = self.of_applier(heir).map(|own| own.taken_from_others.clone()).unwrap_or_default();
             if fields.is_empty() && taken_from_others.is_empty() {
                 return None;
             }

@@ -11,4 +11,4 @@ mod inheritance;
 mod tests;
 
 pub use aftermath::{Aftermath, Awaited, Stage};
-pub use inheritance::{Expected, Inheritance, Inherited, LastApply, OfManifest, count_inherited, without_inherited};
+pub use inheritance::{Expected, Inheritance, Inherited, LastApply, OfApplier, count_inherited, without_inherited};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     Migration, Recheck,
     forecasts::Forecasts,
+    handed::Handed,
     next_apply::{self, WholeApply},
     preview::further_removals,
 };
@@ -14,7 +15,7 @@ use crate::{
         Notice,
     },
     migration::{
-        follow::{Expected, OfManifest},
+        follow::{Expected, OfApplier},
         forecast::{Effect, EffectKind, Forecast, NoForecast},
         ownership::{Rewrite, Rules, holds},
     },
@@ -102,10 +103,11 @@ pub(super) fn expected(
         |wanted| real().filter(|Effect { effect, .. }| *effect == wanted).map(|effect| effect.path.clone()).collect();
     let roots = own.roots().chain(forecasts.joint.iter().flat_map(|joint| joint.ours.roots()));
     let accepts = [DeletesForeignFields, DeletesMostFields].into_iter().any(|hold| migration.rules.accepts(hold));
+    let changes = whole.as_ref().map_or(&[][..], |whole| &whole.changes);
     let conflicts = whole.iter().flat_map(|whole| &whole.probed.prediction.conflicts);
     Ok(Some(Expected {
         conflicts: conflicts.map(|conflict| conflict.path.clone()).collect(),
-        of_manifest: whole.as_ref().and_then(|whole| of_manifest(rewrite, own, &whole.changes, &effects)),
+        of_applier: Handed::new(migration, rewrite, own).and_then(|handed| of_applier(handed, changes, &effects)),
         removed: paths(EffectKind::Removed),
         changed: paths(EffectKind::Changed),
         named: roots.cloned().chain(own.spared()).collect(),
@@ -113,21 +115,18 @@ pub(super) fn expected(
     }))
 }
 
-/// `None` if the manifest adds nothing to what the entries and the forecast tell.
-fn of_manifest(rewrite: &Rewrite, forecast: &Forecast, changes: &[Change], effects: &[Effect]) -> Option<OfManifest> {
-    let (applier, attribution) = forecast.applier()?;
+/// `None` if that adds nothing to what the entries and the forecast tell.
+fn of_applier(handed: Handed, changes: &[Change], effects: &[Effect]) -> Option<OfApplier> {
     let paths = |is_wanted: &dyn Fn(&Change) -> bool| -> FieldSet {
         changes.iter().filter(|change| is_wanted(change)).map(|change| change.path.clone()).collect()
     };
     let is_further = |change: &Change| change.removes && !effects.iter().any(|effect| effect.tells_of(change));
-    let given_up: Vec<_> =
-        attribution.others().map(|entry| entry.fields.difference(rewrite.after.fields_like(entry))).collect();
-    let all = OfManifest {
-        applier: applier.into(),
+    let all = OfApplier {
+        applier: handed.applier,
         removed: paths(&|change| is_further(change) && change.effect == ChangeKind::Removed),
         changed: paths(&|change| is_further(change) && change.effect == ChangeKind::Changed),
         overwritten: paths(&|change| change.overwrites),
-        taken_from_others: given_up.iter().sum(),
+        taken_from_others: handed.fields,
     };
     (all.has_losses() || !all.taken_from_others.is_empty()).then_some(all)
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Decision, Judgement, Plan, Planner, Preview, Recheck, Subject, ToStore, approval, forecasts::Forecasts, next_apply,
-    preflight,
+    Decision, Judgement, Plan, Planner, Preview, Recheck, Subject, ToStore, approval, forecasts::Forecasts,
+    handed::Handed, next_apply, preflight,
 };
 use crate::{
     api::{Acceptable, BackupLevel, Notice},
@@ -205,6 +205,11 @@ impl Proposal {
         let whole = next_apply::whole(kind, &self.forecasts.own, evidence)?;
         if let (Some(whole), Some((applier, _))) = (&whole, self.forecasts.own.applier()) {
             capture.add_losses(kind, applier, &whole.probed, &whole.changes);
+        }
+        if let Some(Handed { applier, fields }) =
+            Handed::new(&self.planner.migration, &self.rewrite, &self.forecasts.own)
+        {
+            capture.add_others_values(kind, &applier, &fields);
         }
         if capture.is_empty() {
             return Ok(None);

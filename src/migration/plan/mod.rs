@@ -14,6 +14,7 @@ mod decision;
 #[cfg(test)]
 mod forecast_tests;
 mod forecasts;
+mod handed;
 mod judgement;
 mod migrate;
 mod migration;

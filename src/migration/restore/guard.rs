@@ -3,12 +3,9 @@
 
 use serde_json::Value;
 
-use super::{
-    losses::{Loss, present},
-    put_back::put_back,
-};
+use super::losses::{Loss, present};
 use crate::{
-    probe::{Checked, Nature, Need, Probe, Search, Stop, Trial, checked},
+    probe::{Checked, Nature, Need, Probe, Search, Stop, Trial, checked, put_back},
     ssa::{self, Element, Entries, FieldSet, Node, Path, Schema},
 };
 
@@ -36,7 +33,8 @@ pub struct Passed<'a> {
 pub fn restored(live: &Value, losses: &[&Loss]) -> Value {
     let mut object = live.clone();
     for loss in losses.iter().rev() {
-        put_back(&mut object, loss);
+        put_back(&mut object, &loss.saved, &loss.path);
+        ssa::remove(&mut object, &loss.displaces.iter().cloned().collect());
     }
     object
 }

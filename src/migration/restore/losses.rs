@@ -20,7 +20,7 @@ pub struct Loss {
     /// Defaults beside it that are left out of the write. The server fills in again those that still apply.
     pub displaces: Vec<Path>,
     /// What is there now is known to be the apply's value, and so need not be a default.
-    pub is_overwritten: bool,
+    is_overwritten: bool,
 }
 
 #[derive(Default)]
@@ -208,7 +208,14 @@ impl Comparison<'_> {
 
     /// Returns whether that says all there is to say about the path.
     fn note_overwritten(&self, losses: &mut Losses, path: &Path) -> bool {
-        let has_applys_value = path.values_in(self.live) == path.values_in(&self.overwritten_by);
+        let owners = self.owners.iter().filter(|(_, fields)| !fields.at(path).is_empty());
+        let owners: Vec<_> = owners.map(|(entry, _)| entry).collect();
+        let is_applied = !owners.is_empty() && owners.iter().all(|entry| self.is_heir(entry));
+        let forecast = present(path, &self.overwritten_by).map(|_| path.values_in(&self.overwritten_by));
+        let has_applys_value = forecast.map_or(is_applied, |values| values == path.values_in(self.live));
+        if !has_applys_value && !is_applied {
+            return false;
+        }
         let path = path.clone();
         match (self.wants_overwritten, has_applys_value) {
             _ if !self.is_wanted(&path) || self.is_in_newer(&path) => {}
@@ -217,21 +224,29 @@ impl Comparison<'_> {
                 losses.found.push(Loss { path, saved, displaces: Vec::new(), is_overwritten: true });
             }
             (true, false) => {
-                let message = "it no longer has the value that the apply was to set".into();
+                let message = "an apply has since set another value than the one that was forecast".into();
                 losses.not_restored.push(NotRestored { path, reason: NotRestoredReason::SetSince, message });
             }
-            (false, true) => losses.overwritten.push(path),
-            (false, false) => return false,
+            (false, _) => {
+                losses.overwritten.push(path);
+                // What was asked for by name is also told as not restored.
+                return self.wanted.is_empty();
+            }
         }
         true
+    }
+
+    fn is_heir(&self, entry: &Entry) -> bool {
+        self.backup.heirs.iter().any(|heir| entry.is_applied_by(heir))
     }
 
     fn note(&self, losses: &mut Losses, path: &Path, has_other_value: bool) {
         let owners = self.owners.iter().filter(|(_, fields)| has_other_value && !fields.at(path).is_empty());
         let owners: Vec<_> = owners.map(|(entry, _)| entry).collect();
-        let is_heirs = |entry: &&&Entry| self.backup.heirs.iter().any(|heir| entry.is_applied_by(heir));
         // The heir's manifest may simply have another value, and then nothing was taken.
-        let was_only_sent = owners.iter().all(is_heirs) && !self.backup.forecast.covers(path) && self.wanted.is_empty();
+        let was_only_sent = owners.iter().all(|entry| self.is_heir(entry))
+            && !self.backup.forecast.covers(path)
+            && self.wanted.is_empty();
         if let Some(item) = self.partly_saved_item_around(path) {
             let message = "it has gone as a whole, and only its inherited fields are backed up".into();
             let missed = NotRestored { path: item, reason: NotRestoredReason::NotBackedUp, message };

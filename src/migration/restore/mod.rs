@@ -6,7 +6,6 @@
 
 mod guard;
 mod losses;
-mod put_back;
 mod search;
 #[cfg(test)]
 mod tests;

@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
-use super::{losses::Loss, put_back::put_back};
 use crate::{
     fixtures::{Story, config_map},
     migration::plan::Plan,
+    probe::put_back,
     ssa::{Element, Path, fieldset::tests::texts},
 };
 
@@ -28,10 +28,7 @@ fn items_come_back_in_their_old_order_whichever_goes_first() {
                 Element::value(&name.into())
             };
             let path = Path::of_fields(&["spec", "list"]).join(element);
-            put_back(
-                &mut object,
-                &Loss { path, saved: list(&names).into(), displaces: Vec::new(), is_overwritten: false },
-            );
+            put_back(&mut object, &list(&names), &path);
         }
         assert_eq!(object, list(&names));
     }

@@ -35,6 +35,11 @@ impl Recorder {
         }
     }
 
+    /// A judgement has said that the next apply removes these, so that is then not unexpected.
+    pub fn announce(&self, uid: Uid, removed: &FieldSet) {
+        self.state.lock().inheritances.amend(uid, |inheritance| inheritance.expect(removed));
+    }
+
     /// The unowned fields that the migration has adopted on an object.
     pub fn adopted(&self, uid: Uid) -> FieldSet {
         self.state.lock().inheritances.of(uid).map(|followed| followed.inheritance().adopted).unwrap_or_default()

@@ -15,13 +15,30 @@ const PLAIN_BOOLEANS: &str = "globalDefault hostIPC hostNetwork hostPID paused p
 const PLAIN_NUMBERS: &str = "failureThreshold healthCheckNodePort hostPort initialDelaySeconds minReadySeconds nodePort \
     periodSeconds successThreshold timeoutSeconds";
 /// `""` is left out everywhere but in these, which are pointers or are required.
-const KEPT_STRINGS: &str = "apiGroup appProtocol ingressClassName loadBalancerClass runtimeClassName storageClassName volumeAttributesClassName";
+const KEPT_STRINGS: &str = "apiGroup appProtocol ingressClassName loadBalancerClass runAsUserName runtimeClassName \
+    selectPolicy storageClassName volumeAttributesClassName";
 
 pub(super) fn normalise(kind: &KindModel, api_version: &str, manifest: &mut Value) {
-    let has_go_type = kind.is_stored_as_protobuf() && !["Role", "ClusterRole"].contains(&kind.kind.as_str());
-    if let Some(schema) = kind.schema(api_version).filter(|_| has_go_type) {
+    let Some(schema) = kind.schema(api_version) else { return };
+    if kind.kind == "CustomResourceDefinition" {
+        return normalise_crd(schema.root(), manifest);
+    }
+    if let Some(fields) = manifest.as_object_mut() {
+        fields.remove("status");
+    }
+    if kind.is_stored_as_protobuf() && !["Role", "ClusterRole"].contains(&kind.kind.as_str()) {
         drop_empty(schema.root(), manifest);
         complete(kind, manifest);
+    }
+}
+
+/// Empty values have a meaning in its schemas, so only the top of its spec is looked at.
+fn normalise_crd(root: Node<'_>, crd: &mut Value) {
+    if let (Some(node), Some(spec)) = (root.field("spec"), crd.get_mut("spec").and_then(Value::as_object_mut)) {
+        spec.retain(|name, _| node.field(name).is_some());
+    }
+    if let Some(client) = crd.pointer_mut("/spec/conversion/webhook/clientConfig").and_then(Value::as_object_mut) {
+        client.retain(|name, value| name != "caBundle" || *value != "");
     }
 }
 
@@ -40,7 +57,10 @@ fn drop_empty(node: Node<'_>, value: &mut Value) {
         Value::Object(fields) if node.is_struct() => fields.retain(|name, field| {
             let Some(node) = node.field(name) else { return false };
             let is_empty = is_left_out(node, name, field);
-            drop_empty(node, field);
+            // A pod's CSI volume has pointers where other volumes have plain values.
+            if name != "csi" || node.field("volumeHandle").is_some() {
+                drop_empty(node, field);
+            }
             !is_empty
         }),
         Value::Object(fields) => {
@@ -77,6 +97,7 @@ fn complete(kind: &KindModel, manifest: &mut Value) {
                 port.entry("targetPort").or_insert(json!(0));
             }
         }
+        "NetworkPolicy" => add_struct(manifest, "/spec", "podSelector"),
         "Deployment" => add_struct(manifest, "/spec", "strategy"),
         "StatefulSet" | "DaemonSet" => add_struct(manifest, "/spec", "updateStrategy"),
         _ => {}

@@ -52,6 +52,12 @@ pub fn assert_exact(diffed: &Value, before: &Value, after: &Value) {
     assert_eq!(inexact(diffed, before, after), Vec::<String>::new());
 }
 
+/// Removes a line from a manifest.
+pub fn take_out(manifest: &mut Value, path: &str) {
+    at(manifest, path, true);
+    *manifest = without_empty_parts(manifest.take());
+}
+
 /// The value at a path, as a list if several items have its key. With `take`, it is also removed.
 fn at(value: &mut Value, path: &str, take: bool) -> Value {
     if path.is_empty() {

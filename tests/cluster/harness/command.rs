@@ -119,8 +119,8 @@ impl Cluster {
     /// Carries out suggestions that are for the manifests in `next.json`.
     #[track_caller]
     pub fn carry_out(&self, suggestions: &str) {
-        self.write_file("m.yaml", suggestions.replace("mode: DryRun", "mode: Migrate"));
-        self.cli_on_next("migrate -f m.yaml --writes-per-second 0").ok();
+        self.write_file("m.yaml", suggestions);
+        self.cli_on_next("migrate -f m.yaml --mode Migrate --writes-per-second 0").ok();
     }
 
     pub fn plan(&self, spec: &Value) -> Value {

@@ -200,3 +200,9 @@ fn assert_kstatus(status: &Value) -> Value {
     assert!(settled["status"] == "False" || counts.iter().all(|count| status["summary"][count] == 0), "{status}");
     conditions[0].clone()
 }
+
+/// The names of the migrations in the output of `--suggest`.
+pub fn suggested_names(suggestions: &str) -> Vec<String> {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(suggestions).unwrap();
+    documents.iter().map(|document| super::name(document).to_owned()).collect()
+}

@@ -25,11 +25,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use changes::{assert_exact, change, inexact};
+pub use changes::{assert_exact, change, inexact, take_out};
 pub use command::{BINARY, Output, isolated, run, tool};
 pub use control_plane::ControlPlane;
 pub use journal::{add_record, pack, packed, unpack, unpacked_journal};
-pub use migration::{Migration, Operator, config_maps, http_get, manifest, spec};
+pub use migration::{Migration, Operator, config_maps, http_get, manifest, spec, suggested_names};
 pub use objects::*;
 pub use process::Process;
 pub use proxy::{Fault, Proxy, Seen};

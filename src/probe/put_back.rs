@@ -1,13 +1,11 @@
-//! Copies one lost value from a backup into an object, with the parents that it needs and at its old place.
+//! Copies one value from an earlier state of an object, with the parents that it needs and at its old place.
 
 use serde_json::Value;
 
-use super::losses::Loss;
-use crate::ssa::{self, Element};
+use crate::ssa::{Element, Path};
 
-pub fn put_back(object: &mut Value, loss: &Loss) {
-    copy(object, &loss.saved, loss.path.elements());
-    ssa::remove(object, &loss.displaces.iter().cloned().collect());
+pub fn put_back(object: &mut Value, earlier: &Value, path: &Path) {
+    copy(object, earlier, path.elements());
 }
 
 fn copy(target: &mut Value, source: &Value, path: &[Element]) {
