@@ -1,13 +1,13 @@
 ---
 # For the apply by gitops to 1 object: Deployment shop/web.
 # .spec.template.spec.containers[name="app"].livenessProbe.exec, of kubectl-client-side-apply (Update), moves, since the apply is rejected while it is there.
-# kubectl-client-side-apply (Update) is a predecessor, and is adopted whole. If it is a controller that still runs, give it `paths` here, or take it out.
+# kubectl-client-side-apply (Update) is a predecessor, and is adopted whole.
 # The apply then removes .spec.template.spec.containers[name="app"].env[name="DEBUG"], .spec.template.spec.containers[name="app"].livenessProbe.exec.
-# Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists what goes.
+# Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists all of that, with the values.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: shop-to-gitops
+  name: shop-to-gitops-2d7fbdcd
 spec:
   mode: DryRun
   targets:

@@ -4,11 +4,10 @@
 # Unrelated writers share that name, so only the fields that the target applies are released.
 # That leaves the stuck fields in place. `audit --manifests FILE --to app` lists them. To have one go:
 #   ssa-migrator fix configmap/shared -n shop --to app --path .data.theirs
-# Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: go-http-client-to-app
+  name: go-http-client-to-app-7e7d4d6b
 spec:
   mode: DryRun
   targets:
@@ -29,11 +28,10 @@ spec:
 # Stuck: .spec.minReadySeconds.
 # One manager writes both ways. This also converts its entries on objects that it has not applied yet.
 # The next apply then removes every stuck field that it does not send; `plan` lists them.
-# Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: app-to-apply
+  name: app-to-apply-9cc9e64b
 spec:
   mode: DryRun
   targets:
@@ -52,13 +50,12 @@ spec:
 ---
 # old (Update) shadows app (Apply) on 4 objects, such as ConfigMap shop/c00000.
 # Stuck: .data.stale.
-# Make sure that the legacy writer has stopped.
+# It is a guess that this is a predecessor. If it still writes, or its stuck fields must stay, use action Release.
 # The next apply then removes every stuck field that it does not send; `plan` lists them.
-# Migrations of one name share a journal, so rename this if you do the same for another namespace.
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: old-to-app
+  name: old-to-app-7e7d4d6b
 spec:
   mode: DryRun
   targets:
