@@ -31,7 +31,7 @@ fn an_applier_that_only_adds_a_part_is_offered_nothing() {
     cluster.apply_as("add-on", &port);
 
     assert_eq!(suggestions(&cluster, "cm,svc"), "");
-    let shown = cluster.cli(&format!("audit cm,svc -n {} --exit-code", cluster.namespace)).ok();
+    let shown = cluster.cli(&format!("audit cm,svc -n {} --exit-code -v", cluster.namespace)).ok();
     assert_mentions(shown, &["shares no field with annotator", "shares no field with add-on"]);
 
     let by_hand =
@@ -155,14 +155,15 @@ fn dropping_a_scale_entry_warns_that_the_next_apply_can_overwrite_it() {
     let web = with_replicas(deployment("web"), 2);
     cluster.apply_as("app", &web);
     cluster.kubectl("scale deploy/web --replicas 40", "").ok();
-    cluster.write_file("m.yaml", suggestions(&cluster, "deploy"));
+    let suggested = suggestions(&cluster, "deploy");
+    cluster.write_file("m.yaml", &suggested);
 
     let plan = cluster.cli("plan -f m.yaml").ok();
     assert_mentions(&plan, &["~ 1 Deployment", "the next apply can now overwrite .spec.replicas"]);
     assert!(!plan.contains("removes nothing"), "{plan}");
     let _operator = cluster.operator("");
     cluster.kubectl("apply -f m.yaml", "").ok();
-    let migration = cluster.migration("kubectl-scale");
+    let migration = cluster.migration(&suggested_names(&suggested)[0]);
     assert_mentions(&migration.until("DryRunComplete")["ready"]["message"], &["overwrite .spec.replicas"]);
     assert_mentions(&migration.edit(json!({"mode": "Migrate"})).until_migrated(1)["ready"]["message"], &["overwrite"]);
 

@@ -57,7 +57,10 @@ fn a_refused_first_apply_is_traced_to_the_old_probe() {
         json!({"path": exec, "owners": [format!("{CLIENT_SIDE} (Update)")], "fate": "Clashes", "fix": null})
     );
     let suggested = cluster.cli_on_next("audit --to gitops --suggest").ok();
-    assert_golden("audit-manifests-suggest.yaml", &steady(suggested.clone()));
+    assert_golden(
+        "audit-manifests-suggest.yaml",
+        &steady(suggested.replace(&suggested_names(&suggested)[0], "shop-to-gitops-2d7fbdcd")),
+    );
 
     cluster.carry_out(&suggested);
     cluster.follow(&suggested, &["fix", "minReadySeconds"]).ok();
@@ -204,7 +207,7 @@ fn a_writer_that_took_a_field_from_the_applier_is_named_whatever_its_name() {
     assert_refused(&cluster, "app", &service, 422);
     will_apply(&cluster, &[service.clone(), web.clone()]);
 
-    let shown = audit(&cluster, "svc,deploy");
+    let shown = audit(&cluster, "svc,deploy -v");
     assert_mentions(
         &shown,
         &["console wrote fields", "theirs: .spec.ports[port=81", "node-fetch wrote fields", r#"env[name="B"]"#],
@@ -303,9 +306,10 @@ fn a_new_applier_name_for_each_object_takes_one_wildcard() {
     });
     will_apply(&cluster, &Vec::from_iter((0..100).map(manifest)));
 
-    for suggested in
-        [audit(&cluster, "cm --suggest"), cluster.cli_on_next("audit --to pulumi-kubernetes-* --suggest").ok()]
-    {
+    for suggested in [
+        audit(&cluster, "cm --suggest"),
+        cluster.cli_on_next("audit --to pulumi-kubernetes-* --from velero-server --suggest").ok(),
+    ] {
         assert_eq!(suggested.matches("kind: ManagedFieldsMigration").count(), 1, "{suggested}");
         cluster.write_file("m.yaml", suggested.replace("DryRun", "Migrate"));
         assert_mentions(cluster.cli("plan -f m.yaml").ok(), &["100 to migrate, 0 held, 0 failed, 0 waiting"]);
@@ -373,7 +377,10 @@ fn a_controllers_fields_stay_theirs_unless_they_block() {
         );
     }
 
-    let (suggested, results) = cure(&cluster, "app", &manifests);
+    will_apply(&cluster, &manifests);
+    let suggested = cluster.cli_on_next("audit --to app --from old --suggest").ok();
+    cluster.carry_out(&suggested);
+    let results = manifests.map(|manifest| cluster.apply_as("app", &manifest));
 
     let reasons = [
         ".spec.replicas, of autoscaler (Update, scale), moves, since the apply conflicts on it",
@@ -394,13 +401,13 @@ fn one_migration_serves_several_namespaces_unless_it_would_select_a_stranger() {
     let manifests = [cluster.stuck_config_map("a"), cluster.stuck_config_map_in(&second, "b")];
     will_apply(&cluster, &manifests);
     let migrations =
-        || cluster.cli_on_next("audit --to app --suggest -o json").json()["items"].as_array().unwrap().len();
+        || cluster.cli_on_next("audit --to app --from old --suggest -o json").json()["items"].as_array().unwrap().len();
     assert_eq!(migrations(), 1);
     let stranger = cluster.stuck_config_map("b");
     assert_eq!(migrations(), 2);
 
-    cluster.write_file("m.yaml", cluster.cli_on_next("audit --to app --suggest").ok().replace("DryRun", "Migrate"));
-    cluster.cli("migrate -f m.yaml").ok();
+    cluster.write_file("m.yaml", cluster.cli_on_next("audit --to app --from old --suggest").ok());
+    cluster.cli("migrate -f m.yaml --mode Migrate").ok();
 
     assert!(manifests.iter().all(|manifest| keys(&cluster.apply_as("app", manifest)) == ["keep"]));
     assert_eq!(keys(&cluster.apply_as("app", &stranger)), ["keep", "stale"]);
@@ -424,7 +431,7 @@ fn what_no_migration_cures_is_said_and_the_rest_goes_on() {
     ];
     will_apply(&cluster, &manifests);
 
-    let suggested = cluster.cli_on_next("audit --to app --suggest").exits(0);
+    let suggested = cluster.cli_on_next("audit --to app --from old --suggest").exits(0);
 
     assert_mentions(
         &suggested.stderr,
@@ -493,8 +500,13 @@ fn a_controller_is_not_taken_for_a_predecessor_and_string_data_hides_none() {
     backdate(&cluster, &settings);
     cluster.patch_as("controller", &settings, json!({"data": {"a": "theirs", "b": "theirs", "state": "x"}}));
 
-    let (suggested, results) = cure(&cluster, "app", &[placeholder, as_strings, settings]);
+    let manifests = [placeholder, as_strings, settings];
+    will_apply(&cluster, &manifests);
+    let Output { stdout: suggested, stderr, .. } = cluster.cli_on_next("audit --to app --from old --suggest").exits(0);
+    cluster.carry_out(&suggested);
+    let results = manifests.map(|manifest| cluster.apply_as("app", &manifest));
 
+    assert_mentions(stderr, &["It keeps its other fields", "--from controller"]);
     let whose = format!("# For Secret {}/strings:\n#   The apply then removes .data.b.", cluster.namespace);
     assert_mentions(suggested, &[&whose]);
     assert_eq!(results.iter().map(keys).collect::<Vec<_>>(), [&["key"][..], &["a"], &["a", "b", "c", "state"]]);

@@ -95,7 +95,10 @@ fn a_conflict_comes_with_the_changes_of_a_forced_apply() {
         let forced = cluster.diff_one(&format!("--to {forcing} --fail-on conflict"), &manifest);
         assert_eq!((&forced["outcome"], &change(&forced, ".a")["overwrites"]), (&json!("Changed"), &json!(true)));
         let audited = cluster.cli_on_next(&format!("audit --to {forcing}")).ok();
-        assert_mentions(audited, &["0 with conflicts", "overwrites kubectl-edit"]);
+        assert_mentions(
+            audited,
+            &["0 with conflicts", "kubectl-edit has set these by hand", "the apply overwrites them"],
+        );
     }
     assert_exact(&diffed, &before, &cluster.try_apply_as("app", &manifest, "?force=true").unwrap());
 }

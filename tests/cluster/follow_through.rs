@@ -189,7 +189,7 @@ fn a_later_migration_announces_and_is_held_for_what_the_target_has_only_inherite
 
     assert_eq!(paths(&cluster.plan(&later)["objects"][0], "Removed"), [".data.shared"]);
     cluster.assert_held(&web, &with(later.clone(), json!({"allowRemovals": []})), "UnapprovedRemoval");
-    let shown = cluster.cli(&format!("audit cm/web -n {}", cluster.namespace)).ok();
+    let shown = cluster.cli(&format!("audit cm/web -v -n {}", cluster.namespace)).ok();
     assert!(
         shown.lines().any(|line| line.starts_with(".data.own") && line.ends_with("only inherited, through earlier")),
         "{shown}"
