@@ -81,8 +81,9 @@ impl Story {
 
     pub fn manifests(&self, manifest: &Value) -> Arc<Manifests> {
         let mut manifests = Manifests::default();
-        let manifest =
-            Manifest::new(manifest["apiVersion"].as_str().unwrap(), "web.yaml:1".into(), manifest.clone()).unwrap();
+        let manifest = Manifest::new(manifest["apiVersion"].as_str().unwrap(), "web.yaml:1".into(), manifest.clone())
+            .unwrap()
+            .into();
         manifests.add(GroupKind::of(self.kind), "shop", "web", manifest).unwrap();
         manifests.into()
     }

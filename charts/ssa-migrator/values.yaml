@@ -79,8 +79,13 @@ rbac:
     - {apiGroups: [policy], resources: [poddisruptionbudgets]}
   # More of them, such as [{apiGroups: [cert-manager.io], resources: [certificates]}].
   extraTargets: []
-  # Grant those rights in these namespaces only. Each migration must then list its spec.namespaces.
+  # Grant those rights in these namespaces only. Each migration with targets must then list its spec.namespaces.
   namespaces: []
+  # For spec.manifests[].helmRelease and .secret: the namespaces in which the operator may read every Secret.
+  # ["*"] is all of them. Read docs/security.md first.
+  manifestSecrets: []
+  # For spec.inventories: let the operator read Flux's Kustomizations and HelmReleases, and Argo CD's Applications.
+  inventories: false
 
 # For migrations with spec.backup.
 backup:

@@ -111,6 +111,36 @@ spec:
               forceConflicts:
                 description: The manifests are applied with force, so they overwrite where they would conflict. Flux and Argo CD always force.
                 type: boolean
+              inventories:
+                description: Flux's or Argo CD's objects. Only what one of them has deployed is then in scope. They have no manifests.
+                items:
+                  description: An object that lists what it has deployed.
+                  properties:
+                    kind:
+                      description: Flux's Kustomization or HelmRelease, or Argo CD's Application.
+                      enum:
+                      - Kustomization
+                      - HelmRelease
+                      - Application
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Its namespace.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  type: object
+                maxItems: 256
+                minItems: 1
+                type: array
               keep:
                 default:
                 - .metadata.finalizers
@@ -185,20 +215,20 @@ spec:
                 maxItems: 64
                 type: array
               manifests:
-                description: ConfigMaps with the manifests that the target will apply next. Only objects that have one are then in scope. A manifest stands in for the target's first apply, and the forecast and the holds go by what it sends.
+                description: Where to find the manifests that the target will apply next. Only objects that have one are then in scope. A manifest stands in for the target's first apply, and the forecast and the holds go by what it sends.
                 items:
-                  description: Where manifests come from.
+                  description: Where manifests come from. Give one of `configMap`, `secret` and `helmRelease`.
                   properties:
                     configMap:
-                      description: Each of its keys holds YAML or JSON documents, such as the output of `helm template`.
+                      description: Each of its keys holds YAML or JSON documents, such as the output of `helm template`. Those in `binaryData` may be gzipped.
                       properties:
                         name:
-                          description: The ConfigMap's name.
+                          description: Its name.
                           maxLength: 253
                           minLength: 1
                           type: string
                         namespace:
-                          description: The ConfigMap's namespace.
+                          description: Its namespace.
                           maxLength: 63
                           minLength: 1
                           type: string
@@ -207,14 +237,52 @@ spec:
                       - namespace
                       type: object
                     defaultNamespace:
-                      description: The namespace of manifests that name none. By default it is the ConfigMap's.
+                      description: The namespace of manifests that name none. By default it is the ConfigMap's or the Secret's.
                       maxLength: 63
                       minLength: 1
                       type: string
-                  required:
-                  - configMap
+                    helmRelease:
+                      description: The manifest of its newest revision, from Helm's own record. New revisions are followed.
+                      properties:
+                        name:
+                          description: The release's name, in which `*` stands for any text.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The namespace of its record, as `helm list` needs it. `*` is all of them.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    secret:
+                      description: Like `configMap`, for manifests with Secrets among them. Its keys may be gzipped.
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
                   type: object
-                maxItems: 32
+                  x-kubernetes-validations:
+                  - message: give exactly one of configMap, secret and helmRelease in each item
+                    rule: "[has(self.configMap), has(self.secret), has(self.helmRelease)].exists_one(given, given)"
+                  - fieldPath: .defaultNamespace
+                    message: a Helm release has its own default namespace; leave this out
+                    rule: "!has(self.helmRelease) || !has(self.defaultNamespace)"
+                maxItems: 256
                 minItems: 1
                 type: array
               maxObjects:
@@ -306,7 +374,7 @@ spec:
                 minLength: 1
                 type: string
               targets:
-                description: The kinds to migrate. An object is in scope if any item selects it.
+                description: The kinds to migrate. An object is in scope if any item selects it. May be left out with `manifests` or `inventories`, which then name the kinds.
                 items:
                   description: A kind, or some objects of it.
                   properties:
@@ -388,8 +456,6 @@ spec:
                 - argocd
                 - plain
                 type: string
-            required:
-            - targets
             type: object
             x-kubernetes-validations:
             - fieldPath: .legacyManagers
@@ -398,6 +464,9 @@ spec:
             - fieldPath: .targetManager
               message: adoptUnowned needs a manager to give the fields to
               rule: "!has(self.adoptUnowned) || has(self.targetManager)"
+            - fieldPath: .targets
+              message: is required, unless manifests or inventories name the kinds
+              rule: has(self.targets) || has(self.manifests) || has(self.inventories)
           status:
             description: How far the migration is, and what stands in its way.
             properties:

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{
     ManagedFieldsMigration,
-    validate::{NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
+    sources::{ONE_SOURCE_RULE, RELEASE_NAMESPACE_RULE},
+    validate::{NO_KINDS_RULE, NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
 };
 use crate::tools::SHARED_NAMES;
 
@@ -32,6 +33,21 @@ pub(super) fn spec_rules() -> Value {
         "rule": "!has(self.adoptUnowned) || has(self.targetManager)",
         "message": UNOWNED_RULE,
         "fieldPath": ".targetManager",
+    }, {
+        "rule": "has(self.targets) || has(self.manifests) || has(self.inventories)",
+        "message": NO_KINDS_RULE,
+        "fieldPath": ".targets",
+    }])
+}
+
+pub(super) fn manifest_source_rules() -> Value {
+    json!([{
+        "rule": "[has(self.configMap), has(self.secret), has(self.helmRelease)].exists_one(given, given)",
+        "message": ONE_SOURCE_RULE,
+    }, {
+        "rule": "!has(self.helmRelease) || !has(self.defaultNamespace)",
+        "message": RELEASE_NAMESPACE_RULE,
+        "fieldPath": ".defaultNamespace",
     }])
 }
 

@@ -1,5 +1,6 @@
 //! Field manager names, and the patterns that match them.
 
+use crate::common::text::fits_wildcard;
 use crate::tools::{is_shared_name, is_system_name};
 
 /// A manager's name, in which `*` stands for any text.
@@ -12,12 +13,8 @@ impl ManagerPattern<'_> {
     }
 
     pub fn matches(self, name: &str) -> bool {
-        let Some((prefix, rest)) = self.0.split_once('*') else { return self.0 == name };
-        let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = name.strip_prefix(prefix).and_then(|inner| inner.strip_suffix(suffix));
-        let found =
-            inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)));
-        found.is_some() && !is_shared_name(name) && !is_system_name(name)
+        let needs_its_exact_name = || is_shared_name(name) || is_system_name(name);
+        fits_wildcard(self.0, name) && !(self.is_wildcard() && needs_its_exact_name())
     }
 }
 

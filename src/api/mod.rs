@@ -7,6 +7,7 @@ mod pattern;
 mod read;
 mod reason;
 mod selector;
+mod sources;
 mod spec;
 mod status;
 mod validate;
@@ -17,9 +18,13 @@ pub use manager::ManagerPattern;
 pub use pattern::{Pattern, Step};
 pub use reason::{Blocker, Notice, ObjectReason, Reason, SettledReason};
 pub use selector::LabelSelector;
+pub use sources::{
+    ALL_NAMESPACES, InventoryKind, InventoryReference, ManifestSource, ObjectReference, ReleaseReference,
+    is_release_pattern,
+};
 pub use spec::{
-    Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, ManifestSource, Mode, Spec,
-    StaleVersions, Target, default_keep,
+    Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, Mode, Spec, StaleVersions, Target,
+    default_keep,
 };
 pub use status::{Counts, Problem, Removal, Status, TargetStatus};
 pub use validate::{InvalidSpec, is_object_name, parse_pattern};

@@ -82,6 +82,7 @@ pub enum Reason {
     InvalidSpec,
     Forbidden,
     ManifestsUnavailable,
+    InventoryUnavailable,
     KindNotFound,
     StorageVersionNotServed,
     TooManyWatches,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::{
-    LabelSelector, Status,
+    InventoryReference, LabelSelector, ManifestSource, Status,
     crd::{legacy_manager_rules, spec_rules},
 };
 use crate::{
@@ -27,7 +27,9 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = spec_rules()))]
 pub struct Spec {
-    /// The kinds to migrate. An object is in scope if any item selects it.
+    /// The kinds to migrate. An object is in scope if any item selects it. May be left out with `manifests` or
+    /// `inventories`, which then name the kinds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 128))]
     pub targets: Vec<Target>,
     /// Only these namespaces, for namespaced kinds. Omit it for all.
@@ -52,11 +54,16 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub target_manager: Option<String>,
-    /// ConfigMaps with the manifests that the target will apply next. Only objects that have one are then in scope.
+    /// Where to find the manifests that the target will apply next. Only objects that have one are then in scope.
     /// A manifest stands in for the target's first apply, and the forecast and the holds go by what it sends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 32))]
+    #[schemars(length(min = 1, max = 256))]
     pub manifests: Option<Vec<ManifestSource>>,
+
+    /// Flux's or Argo CD's objects. Only what one of them has deployed is then in scope. They have no manifests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub inventories: Option<Vec<InventoryReference>>,
     /// The program that applies the manifests, where `targetManager` doesn't tell. It decides what is added to them,
     /// which objects are skipped, whether the apply is forced, and which entries the tool takes by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -140,29 +147,6 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024), inner(length(min = 1, max = 253)))]
     pub names: Option<Vec<String>>,
-}
-
-/// Where manifests come from.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ManifestSource {
-    /// Each of its keys holds YAML or JSON documents, such as the output of `helm template`.
-    pub config_map: ConfigMapReference,
-    /// The namespace of manifests that name none. By default it is the ConfigMap's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 63))]
-    pub default_namespace: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ConfigMapReference {
-    /// The ConfigMap's namespace.
-    #[schemars(length(min = 1, max = 63))]
-    pub namespace: String,
-    /// The ConfigMap's name.
-    #[schemars(length(min = 1, max = 253))]
-    pub name: String,
 }
 
 /// Entries to take fields from.
@@ -251,6 +235,7 @@ impl Spec {
             adopt_unowned: None,
             target_manager: None,
             manifests: None,
+            inventories: None,
             tool: None,
             force_conflicts: None,
             require_target_applied: true,

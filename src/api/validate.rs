@@ -14,6 +14,7 @@ use crate::{
 };
 
 pub(super) const NO_SOURCE_RULE: &str = "list at least one legacy manager or a path in adoptUnowned, or set staleVersions to Drop or Relabel to clean up versions only";
+pub(super) const NO_KINDS_RULE: &str = "is required, unless manifests or inventories name the kinds";
 pub(super) const UNOWNED_RULE: &str = "adoptUnowned needs a manager to give the fields to";
 pub(super) const SHARED_NAME_RULE: &str = "unrelated writers share this name, so choose an action: Release gives up \
     only the fields that the target already applies, and is safe; Adopt takes every field, and the target's next \
@@ -37,7 +38,7 @@ fn invalid(field: &str, problem: impl ToString) -> InvalidSpec {
     InvalidSpec::new(&format!("spec.{field}"), problem)
 }
 
-fn require(holds: bool, field: &str, problem: &str) -> Result<(), InvalidSpec> {
+pub(super) fn require(holds: bool, field: &str, problem: &str) -> Result<(), InvalidSpec> {
     if holds { Ok(()) } else { Err(invalid(field, problem)) }
 }
 
@@ -58,19 +59,10 @@ impl Spec {
             require(is_namespace(namespace), &format!("namespaces[{index}]"), problem)?;
         }
         for (index, source) in self.manifests.iter().flatten().enumerate() {
-            let namespaces = [
-                ("configMap.namespace", Some(&source.config_map.namespace)),
-                ("defaultNamespace", source.default_namespace.as_ref()),
-            ];
-            for (field, name) in namespaces {
-                require(
-                    name.is_none_or(|name| is_namespace(name)),
-                    &format!("manifests[{index}].{field}"),
-                    "not a namespace's name",
-                )?;
-            }
-            let field = format!("manifests[{index}].configMap.name");
-            require(is_object_name(&source.config_map.name), &field, "not a ConfigMap's name")?;
+            source.validate(&format!("manifests[{index}]"))?;
+        }
+        for (index, inventory) in self.inventories.iter().flatten().enumerate() {
+            inventory.validate(&format!("inventories[{index}]"))?;
         }
         validate_selector(self.namespace_selector.as_ref(), "namespaceSelector")?;
         let has_source = !self.legacy_managers.is_empty()
@@ -90,6 +82,15 @@ impl Spec {
         self.removal_patterns()?;
         self.overwrite_patterns()?;
         self.min_age().map(drop)
+    }
+
+    /// It is apart from the other rules, since a command's flags can name the kinds too.
+    pub fn require_kinds(&self) -> Result<(), InvalidSpec> {
+        require(
+            !self.targets.is_empty() || self.manifests.is_some() || self.inventories.is_some(),
+            "targets",
+            NO_KINDS_RULE,
+        )
     }
 
     pub fn keep_patterns(&self) -> Result<Vec<Pattern>, InvalidSpec> {
@@ -180,7 +181,7 @@ pub(super) fn validate_selector(selector: Option<&LabelSelector>, field: &str) -
     Ok(())
 }
 
-fn is_namespace(name: &str) -> bool {
+pub(super) fn is_namespace(name: &str) -> bool {
     is_object_name(name) && !name.contains('.')
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::CurableObject;
+use super::{CurableObject, ManifestsFrom};
 use crate::{
     common::text::{count, some_of},
     tools::helm,
@@ -13,7 +13,7 @@ const MOST_SENTENCES: usize = 40;
 const NAMES_SHOWN: usize = 3;
 const PATHS_SHOWN: usize = 6;
 
-pub(super) fn comment(objects: &[&CurableObject], to: &str) -> Vec<String> {
+pub(super) fn comment(objects: &[&CurableObject], to: &str, from: ManifestsFrom<'_>) -> Vec<String> {
     let name = |one: &CurableObject| format!("{} {}", one.kind.kind, one.object.metadata.key());
     let names: BTreeSet<_> = objects.iter().map(|one| name(one)).collect();
     let mut lines =
@@ -32,9 +32,12 @@ pub(super) fn comment(objects: &[&CurableObject], to: &str) -> Vec<String> {
         }
     }
     lines.extend(by_object(losses.into_iter(), names.len()));
-    lines.push(
-        "Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists all of that, with the values.".into(),
-    );
+    lines.push(match from {
+ManifestsFrom::Files => {
+"Give `plan` and `migrate` the same --manifests, or set spec.manifests. The plan lists all of that, with the values.".into()
+}
+ManifestsFrom::Release(key) => format!("That is for the last manifest of release {key}. `plan` lists all of it, with the values."),
+});
     lines.extend(helm::next_step(to).map(String::from));
     lines
 }

@@ -6,7 +6,10 @@ use kube::Resource;
 use serde::Serialize;
 
 use crate::{
-    api::{Action, InvalidSpec, LabelSelector, ManagedFieldsMigration, Mode, Spec, StaleVersions},
+    api::{
+        Action, InvalidSpec, InventoryReference, LabelSelector, ManagedFieldsMigration, ManifestSource, Mode, Spec,
+        StaleVersions,
+    },
     common::text::printable,
     object::GroupKind,
     ssa::Operation,
@@ -47,6 +50,10 @@ pub(super) struct ShortSpec {
     pub adopt_unowned: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_manager: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub manifests: Vec<ManifestSource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inventories: Vec<InventoryReference>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolName>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -96,6 +103,9 @@ impl Draft {
     pub fn named_by_scope(mut self) -> Self {
         let mut checksum = flate2::Crc::new();
         checksum.update(serde_json::json!([self.spec.targets, self.spec.namespaces]).to_string().as_bytes());
+        for inventory in &self.spec.inventories {
+            checksum.update(inventory.to_string().as_bytes());
+        }
         self.name = format!("{}-{:08x}", self.name, checksum.sum());
         self
     }

@@ -14,8 +14,9 @@ use super::{
     draft::{Draft, ShortSpec, ShortTarget, Suggestion, slug, suggestions},
 };
 use crate::{
+    api::{ManifestSource, ReleaseReference},
     migration::{ownership::Verdict, plan::Subject},
-    object::GroupKind,
+    object::{GroupKind, ObjectKey},
     probe::Manifests,
 };
 
@@ -25,6 +26,14 @@ const MOST_TARGETS: usize = 128;
 
 /// The namespaces in which there is an object of each kind and name.
 pub type LiveObjects = HashMap<(GroupKind, String), Vec<String>>;
+
+/// Where the manifests came from, and so where a suggestion must find them.
+#[derive(Clone, Copy)]
+pub enum ManifestsFrom<'a> {
+    Files,
+    /// The suggestion names it.
+    Release(&'a ObjectKey),
+}
 
 struct Group<'a> {
     cure: Cure,
@@ -40,7 +49,7 @@ struct Grouping<'a> {
 pub fn fewest_migrations(
     objects: &[&CurableObject],
     to: To<'_>,
-    manifests: &Arc<Manifests>,
+    (manifests, from): (&Arc<Manifests>, ManifestsFrom<'_>),
     live: &LiveObjects,
 ) -> Vec<Suggestion> {
     let mut alike: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
@@ -52,7 +61,7 @@ pub fn fewest_migrations(
     let by_namespace = alike.into_values().flat_map(|by_cure| {
         grouping.join_all(by_cure.into_iter().map(|(cure, objects)| Group { cure: cure.clone(), objects }))
     });
-    suggestions(grouping.join_all(by_namespace).iter().map(|group| group.draft(to).named_by_scope()))
+    suggestions(grouping.join_all(by_namespace).iter().map(|group| group.draft(to, from).named_by_scope()))
 }
 
 impl Grouping<'_> {
@@ -108,17 +117,22 @@ impl Group<'_> {
         (targets.collect(), namespaces)
     }
 
-    fn draft(&self, to: To<'_>) -> Draft {
+    fn draft(&self, to: To<'_>, from: ManifestsFrom<'_>) -> Draft {
         let (targets, namespaces) = self.scope();
-        let place = namespaces
-            .first()
-            .filter(|_| namespaces.len() == 1)
-            .or(self.objects.first().map(|first| &first.object.metadata.name));
-        let place = slug(place.map_or("", String::as_str));
+        let only_namespace = namespaces.first().filter(|_| namespaces.len() == 1);
+        let place = only_namespace.or(self.objects.first().map(|first| &first.object.metadata.name));
+        let mut place = slug(place.map_or("", String::as_str));
+        let mut spec = ShortSpec { targets, namespaces, ..self.cure.spec_for(to) };
+        if let ManifestsFrom::Release(key) = from {
+            let release =
+                ReleaseReference { namespace: key.namespace().unwrap_or_default().into(), name: key.name().into() };
+            place = slug(&release.name);
+            spec.manifests.push(ManifestSource { helm_release: Some(release), ..ManifestSource::default() });
+        }
         Draft {
             name: format!("{place}-to-{}", slug(to.manager)),
-            evidence: comment(&self.objects, to.manager),
-            spec: ShortSpec { targets, namespaces, ..self.cure.spec_for(to) },
+            evidence: comment(&self.objects, to.manager, from),
+            spec,
         }
     }
 }

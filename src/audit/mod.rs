@@ -27,7 +27,7 @@ pub use draft::Suggestion;
 pub use explanation::{Explanation, ObjectNote, explain};
 pub use findings::{Concern, Finding, KindNote, KindSurvey, PathCount};
 pub use fix::Fix;
-pub use grouping::{LiveObjects, fewest_migrations};
+pub use grouping::{LiveObjects, ManifestsFrom, fewest_migrations};
 pub use next_step::NextStep;
 pub use pasted::PastedPath;
 pub use suggest::{Audited, suggest};

@@ -2,11 +2,11 @@
 
 use std::path::{Path as FilePath, PathBuf};
 
-use crate::tools::ToolChoice;
 use crate::{
     common::text::quoted,
     object::{GroupKind, ObjectKey},
     ssa::Path,
+    tools::{ToolChoice, helm::Release},
 };
 
 #[derive(Clone)]
@@ -32,6 +32,10 @@ impl NextStep {
 
     pub fn with_switch(self, name: &str) -> Self {
         Self { flags: format!("{} --{name}", self.flags) }
+    }
+
+    pub fn with_release(self, release: &Release) -> Self {
+        Self { flags: self.flags + &flag("helm-release", &format!("{}/{}", release.stored_in, release.name)) }
     }
 
     pub fn with_tool(mut self, choice: ToolChoice) -> Self {

@@ -7,7 +7,7 @@ use crate::{
     cluster::{ApiError, ConnectError, UnknownKind},
     common::text::some_of,
     object::{GroupKind, ObjectKey},
-    sources::InputError,
+    sources::{InputError, Unavailable},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +26,12 @@ pub enum Error {
     Interrupted,
     #[error(transparent)]
     ReadFiles(#[from] InputError),
+    #[error(transparent)]
+    ReadSource(#[from] Unavailable),
+    #[error("can't read Helm release {0}: {1}")]
+    ReadRelease(ObjectKey, Unavailable),
+    #[error("--manifests are the next version of one release, but --helm-release finds {0}; name one")]
+    ChooseRelease(String),
     #[error("can't write the results: {0}")]
     WriteResults(#[from] io::Error),
     #[error(transparent)]

@@ -4,7 +4,8 @@ use tracing::level_filters::LevelFilter;
 
 use super::{
     Error, Exit,
-    args::FixArgs,
+    args::{DeployerArgs, FixArgs},
+    deployer::{Deployer, Namespaces},
     one_object, output,
     pass::Pass,
     report::{self, PassResult, Undo},
@@ -19,12 +20,11 @@ use crate::{
         ownership::Retention,
         plan::{Consequence, Migration, State},
     },
-    sources,
 };
 
 pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> {
     output::start_logging(&args.writing, LevelFilter::WARN);
-    args.tool.require_manifests(!args.manifests.is_empty())?;
+    args.tool.require_manifests(!args.manifests.is_empty() || args.helm_release.is_some())?;
     let cluster = Cluster::connect(connection).await?;
     let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
     let next = args.writing.access.state.next_step(connection);
@@ -79,16 +79,17 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
 /// Also gives why it may move nothing.
 async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, String), Error> {
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let manifests = (!args.manifests.is_empty())
-        .then(|| sources::read_manifests(args.folders.files(&args.manifests), namespace))
-        .transpose()?;
+    let named = DeployerArgs { helm_release: Vec::from_iter(args.helm_release.clone()), inventory: None };
+    let deployer = Deployer::read(cluster, &named, Namespaces::One(Some(namespace))).await?;
+    let to = args.to.as_deref().or(deployer.only_release()?.map(|revision| revision.release.manager));
+    let manifests = deployer.manifests(args.folders.files(&args.manifests))?;
     let reader = one_object::reader(cluster).await?;
     let (resource, key) = one_object::locate(&reader, (&args.object.0, &args.object.1), Some(namespace)).await?;
     let object = reader.read(&resource, &key).await.map_err(|error| one_object::read_error(&resource, &key, error))?;
     let refuse = |why: String| Error::Fix(resource.group_kind(), key.clone(), why);
 
     let paths = one_object::paths(&args.path, &resource.model, &object)?;
-    let fix = Fix::new(&resource.model, &object, &paths, args.to.as_deref()).map_err(|why| refuse(why.to_string()))?;
+    let fix = Fix::new(&resource.model, &object, &paths, to).map_err(|why| refuse(why.to_string()))?;
     let backup = match (args.no_backup, args.backup_secrets) {
         (true, _) => BackupLevel::None,
         (_, true) => BackupLevel::ValuesAndSecrets,
@@ -103,7 +104,9 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
             Err(refuse(format!("it is annotated {}; remove that first", SKIP_ANNOTATION)))
         }
         Some(manifests) if manifests.of(&resource.model, &object.metadata).is_empty() => {
-            Err(refuse("--manifests has none for it; check its name and namespace there".into()))
+            let flag =
+                if args.manifests.is_empty() { "--helm-release has no manifest" } else { "--manifests has none" };
+            Err(refuse(format!("{flag} for it; check its name and namespace there")))
         }
         Some(manifests) => Ok((migration.with_manifests(manifests.into()), fix.if_nothing_moves)),
         None if fix.has_applied => Ok((migration, fix.if_nothing_moves)),

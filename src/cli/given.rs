@@ -8,8 +8,9 @@ use std::{
 use kube::ResourceExt;
 
 use super::{
-    Error,
+    Error, Exit,
     args::{FolderArgs, ManifestArgs, ToolArgs},
+    deployer::{Deployer, Namespaces},
     output,
 };
 use crate::{
@@ -18,7 +19,8 @@ use crate::{
     common::text::some_of,
     migration::plan::Migration,
     operator::controller::{is_in_force, spec_of},
-    sources::{self, Files, Subfolders},
+    probe::Manifests,
+    sources::{self, Files, KindsNamed, Subfolders},
     tools::ToolChoice,
 };
 
@@ -51,11 +53,34 @@ impl ToolArgs {
     }
 }
 
-/// Gives each migration the manifests of `--manifests`, in place of its `spec.manifests`, and the tool that is named.
-pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_namespace: &str) -> Result<(), Error> {
-    if !args.manifests.is_empty() {
-        let namespace = args.namespace.as_deref().unwrap_or(context_namespace);
-        let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
+impl ManifestArgs {
+    pub fn kinds_named(&self) -> KindsNamed {
+        if self.manifests.is_empty() && !self.deployer.is_given() { KindsNamed::BySpec } else { KindsNamed::ByFlags }
+    }
+}
+
+/// Gives each migration what the flags name, in place of its `spec.manifests` and `spec.inventories`. Returns the
+/// least that the command exits with.
+pub async fn add_sources(migrations: &mut [Migration], args: &ManifestArgs, cluster: &Cluster) -> Result<Exit, Error> {
+    let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
+    let deployer = Deployer::read(cluster, &args.deployer, namespaces).await?;
+    add_manifests(migrations, args, deployer.manifests(args.folders.files(&args.manifests))?)?;
+    if let Some(inventory) = &deployer.inventory {
+        let objects = Arc::new(inventory.objects.clone());
+        for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
+            (migration.spec.inventories, migration.inventory) = (None, Some(objects.clone()));
+        }
+    }
+    Ok(deployer.report_troubles())
+}
+
+/// Also gives each the tool that is named.
+pub fn add_manifests(
+    migrations: &mut [Migration],
+    args: &ManifestArgs,
+    manifests: Option<Manifests>,
+) -> Result<(), Error> {
+    if let Some(manifests) = manifests.map(Arc::new) {
         for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
             (migration.spec.manifests, migration.manifests) = (None, Some(manifests.clone()));
         }
@@ -68,8 +93,8 @@ pub fn add_manifests(migrations: &mut [Migration], args: &ManifestArgs, context_
     Ok(())
 }
 
-pub fn read_files(files: Files<'_>) -> Result<Vec<Migration>, Error> {
-    sources::read_migrations(files)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()
+pub fn read_files(files: Files<'_>, kinds: KindsNamed) -> Result<Vec<Migration>, Error> {
+    sources::read_migrations(files, kinds)?.into_iter().map(|read| validate(&read.name, Ok(read.spec))).collect()
 }
 
 pub async fn fetch(cluster: &Cluster, name: &str) -> Result<Migration, Error> {

@@ -6,10 +6,11 @@ use kube::{ResourceExt, api::DynamicObject};
 
 use super::Error;
 use crate::{
-    api::{Blocker, Mode},
+    api::{Blocker, Mode, Reason},
     cluster::{ApiError, Cluster, Collection, with_retries},
     migration::plan::Migration,
     operator::controller::{is_in_force, spec_of, totals_of},
+    sources::SourceReader,
     store::Totals,
 };
 
@@ -28,7 +29,7 @@ pub struct InCluster {
 }
 
 impl InCluster {
-    /// Also applies every `namespaceSelector` and reads every `spec.manifests`, those of `ours` too.
+    /// Also applies every `namespaceSelector` and reads every spec's sources, those of `ours` too.
     pub async fn fetch(cluster: &Cluster, ours: &mut [Migration]) -> Result<Self, Error> {
         let mut declared = Self::default();
         for revert in ours.iter().filter(|own| own.spec.mode == Mode::Revert) {
@@ -48,13 +49,21 @@ impl InCluster {
             Err(error) => return Err(Error::ListMigrations(error)),
         }
         declared.select_namespaces(cluster, ours).await?;
-        // If one of ours can't read its manifests, its run says so.
-        for own in ours {
-            add_manifests(cluster, own).await.ok();
+        let mut reader = SourceReader::new(cluster.clone());
+        // If one of ours can't read its sources, its run says so.
+        for own in ours.iter_mut().filter(|own| own.spec.mode != Mode::Revert) {
+            add_sources(&mut reader, own).await.ok();
         }
         for other in &mut declared.writers {
-            if let Err(Blocker { message, .. }) = add_manifests(cluster, other).await {
-                declared.warnings.push(format!("Migration {} is taken to have no manifests. {message}", other.name));
+            let name = other.name.clone();
+            match add_sources(&mut reader, other).await.map(|()| other.unread_sources.first()) {
+                Err(Blocker { message, .. }) => {
+                    declared.warnings.push(format!("Migration {name} is taken to have no manifests. {message}"))
+                }
+                Ok(Some(Blocker { message, .. })) => {
+                    declared.warnings.push(format!("Not checked against all of migration {name}. {message}"))
+                }
+                Ok(None) => {}
             }
         }
         Ok(declared)
@@ -109,10 +118,13 @@ impl InCluster {
     }
 }
 
-/// Manifests narrow what a migration selects, which its peers must know before it runs.
-async fn add_manifests(cluster: &Cluster, migration: &mut Migration) -> Result<(), Blocker> {
-    if let Some(sources) = &migration.spec.manifests {
-        migration.manifests = Some(cluster.manifests(sources).await?.parse().await?.into());
+/// Sources narrow what a migration selects, which its peers must know before it runs.
+async fn add_sources(reader: &mut SourceReader, migration: &mut Migration) -> Result<(), Blocker> {
+    let mut sourced = reader.read(&migration.spec).await?;
+    // A command reads them once, so it has nothing to wait for.
+    for blocker in sourced.unread.iter_mut().filter(|blocker| blocker.reason == Reason::Progressing) {
+        blocker.reason = Reason::ManifestsUnavailable;
     }
+    *migration = migration.with_sources(sourced);
     Ok(())
 }

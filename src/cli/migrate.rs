@@ -5,7 +5,7 @@ use tracing::level_filters::LevelFilter;
 use super::{
     Error, Exit,
     args::MigrateArgs,
-    given::{add_manifests, read_files, require_one_reader_of_stdin},
+    given::{add_sources, read_files, require_one_reader_of_stdin},
     output,
     pass::Pass,
     report, revert, signals, turn,
@@ -19,12 +19,12 @@ use crate::{
 pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit, Error> {
     output::start_logging(&args.writing, LevelFilter::WARN);
     require_one_reader_of_stdin(&[&args.filename, &args.manifests.manifests])?;
-    let mut migrations = read_files(args.manifests.folders.files(&args.filename))?;
+    let mut migrations = read_files(args.manifests.folders.files(&args.filename), args.manifests.kinds_named())?;
     for migration in &mut migrations {
         migration.spec.mode = args.mode.unwrap_or(migration.spec.mode);
     }
     let cluster = Cluster::connect(connection).await?;
-    add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
+    let exit = add_sources(&mut migrations, &args.manifests, &cluster).await?;
     for migration in &mut migrations {
         let name = &migration.name;
         if args.backup {
@@ -48,5 +48,5 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
         }
         None => Pass::new(cluster, settings, interrupted).run(migrations, activity).await?,
     };
-    report::show(&outcomes, &args.results, false)
+    Ok(exit.max(report::show(&outcomes, &args.results, false)?))
 }

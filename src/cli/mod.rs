@@ -2,6 +2,7 @@
 
 mod args;
 mod audit;
+mod deployer;
 mod diff;
 mod error;
 mod fix;

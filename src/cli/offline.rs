@@ -98,14 +98,13 @@ fn blocker(migration: &Migration, objects: &[DumpedObject], has_namespace: impl 
         return Some("A revert works from the journal, which is in the cluster. Plan it without --objects.".into());
     }
     if migration.spec.manifests.is_some() {
-        return Some(
-            "The ConfigMaps of spec.manifests are in the cluster. Give the same files with --manifests.".into(),
-        );
+        return Some("What spec.manifests names is in the cluster. Give the same files with --manifests.".into());
+    }
+    if migration.spec.inventories.is_some() {
+        return Some("What spec.inventories names is in the cluster. Plan it without --objects.".into());
     }
     migration.spec.namespace_selector.as_ref()?;
-    let is_target = |object: &&DumpedObject| {
-        migration.spec.targets.iter().any(|target| target.covers(&object.kind.group, &object.kind.kind))
-    };
+    let is_target = |object: &&DumpedObject| migration.covers(&object.kind.group, &object.kind.kind);
     let mut namespaces = objects.iter().filter(is_target).map(|object| &object.metadata.namespace);
     let missing = namespaces.find(|name| !name.is_empty() && !has_namespace(name))?;
     Some(format!(

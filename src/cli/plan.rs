@@ -4,7 +4,7 @@ use super::{
     Error, Exit,
     args::PlanArgs,
     gate,
-    given::{add_manifests, fetch, read_files, require_one_reader_of_stdin},
+    given::{add_manifests, add_sources, fetch, read_files, require_one_reader_of_stdin},
     offline,
     pass::Pass,
     report, signals,
@@ -18,19 +18,27 @@ use crate::{
 pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error> {
     require_one_reader_of_stdin(&[&args.filename, &args.objects, &args.manifests.manifests])?;
     let folders = &args.manifests.folders;
-    let mut migrations = if args.name.is_none() { read_files(folders.files(&args.filename))? } else { Vec::new() };
+    let mut migrations = Vec::new();
+    if args.name.is_none() {
+        migrations = read_files(folders.files(&args.filename), args.manifests.kinds_named())?;
+    }
+    let mut exit = Exit::Done;
     let outcomes = if args.objects.is_empty() {
         let cluster = Cluster::connect(connection).await?;
         if let Some(name) = &args.name {
             migrations.push(fetch(&cluster, name).await?);
         }
-        add_manifests(&mut migrations, &args.manifests, cluster.default_namespace())?;
+        exit = add_sources(&mut migrations, &args.manifests, &cluster).await?;
         let settings = args.access.settings(&cluster);
         let activity = |mode| Activity::preview_of(mode, args.results.detail());
         Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {
-        add_manifests(&mut migrations, &args.manifests, "default")?;
+        let files = folders.files(&args.manifests.manifests);
+        let namespace = args.manifests.namespace.as_deref().unwrap_or("default");
+        let manifests = (!files.paths.is_empty()).then(|| sources::read_manifests(files, namespace)).transpose()?;
+        add_manifests(&mut migrations, &args.manifests, manifests)?;
         offline::plan(migrations, &sources::read_dumps(folders.files(&args.objects))?)
     };
-    Ok(report::show(&outcomes, &args.results, args.verbose)?.max(gate::check(&outcomes, &args.fail_on)))
+    exit = exit.max(report::show(&outcomes, &args.results, args.verbose)?);
+    Ok(exit.max(gate::check(&outcomes, &args.fail_on)))
 }

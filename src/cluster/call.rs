@@ -39,10 +39,12 @@ impl<'a> Call<'a> {
     }
 
     pub fn list(collection: &'a Collection, params: &ListParams) -> Self {
-        Self::new("list", collection, |request| request.list(params))
+        let label_selector = collection.label_selector.map(String::from).or(params.label_selector.clone());
+        Self::new("list", collection, |request| request.list(&ListParams { label_selector, ..params.clone() }))
     }
 
     pub(super) fn watch(collection: &'a Collection, params: &WatchParams, from: &str) -> Self {
+        let params = &WatchParams { label_selector: collection.label_selector.map(String::from), ..params.clone() };
         // Newer servers would gzip each event by itself, and the client unpacks only the first.
         Self::new("watch", collection, |request| request.watch(params, from))
             .header(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"))

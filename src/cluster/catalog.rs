@@ -74,7 +74,7 @@ impl Resolution {
         self.blockers.extend(self.schema_pending.values().cloned());
     }
 
-    /// For a revert. If a kind's CRD was deleted, so were its objects, and there is nothing left to revert.
+    /// For kinds that a journal or a manifest names. One whose CRD is missing has no objects.
     pub fn allow_missing_kinds(&mut self) {
         self.blockers.retain(|blocker| blocker.reason != Reason::KindNotFound);
     }

@@ -8,7 +8,7 @@ use super::{ApiError, Call, Cluster, Collection};
 use crate::{
     api::{Blocker, Reason, Target},
     common::text,
-    object::GroupKind,
+    object::{GroupKind, ObjectKey},
     ssa::STATUS,
 };
 
@@ -116,6 +116,11 @@ impl Discovery {
 
     pub fn get(&self, id: &GroupKind) -> Option<&ServedKind> {
         self.kinds.get(id).filter(|kind| kind.is_migratable)
+    }
+
+    /// Leaves the namespace out if the kind is known to have none.
+    pub fn key(&self, id: &GroupKind, namespace: &str, name: &str) -> ObjectKey {
+        ObjectKey::new(if self.get(id).is_none_or(|kind| kind.namespaced) { namespace } else { "" }, name)
     }
 
     /// Takes what kubectl takes: `deploy`, `deployments`, `Deployment.apps`, `deployments.v1.apps`.

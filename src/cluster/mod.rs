@@ -2,6 +2,7 @@
 
 mod answer;
 mod autoscalers;
+mod batch;
 mod call;
 mod catalog;
 mod client;
@@ -23,6 +24,7 @@ mod schemas;
 mod watch;
 mod write;
 
+pub use batch::{Batch, Member};
 pub use call::Call;
 pub use catalog::{Catalog, Resolution, is_built_in};
 pub use client::Cluster;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{ApiError, Catalog, Cluster, Collection, Discovery, Resource, ServedKind, with_retries};
+use super::{ApiError, Catalog, Cluster, Collection, Discovery, Member, Resource, ServedKind, with_retries};
 use crate::{
     common::sync::Lock,
     object::{GroupKind, Metadata, Object, ObjectKey},
@@ -71,13 +71,15 @@ impl Reader {
     /// Adds the metadata of each object to what `start` makes. After a failure it starts again.
     pub async fn scan<T>(
         &self,
-        collection: &Collection,
+        collections: &[Collection],
         start: impl Fn() -> T,
         add: impl Fn(&mut T, Metadata),
     ) -> Result<T, ApiError> {
         retried(|| async {
             let mut result = start();
-            self.cluster.scan_quickly(collection, |object| add(&mut result, object)).await?;
+            for collection in collections {
+                self.cluster.scan_quickly(collection, |object| add(&mut result, object)).await?;
+            }
             Ok(result)
         })
         .await
@@ -85,6 +87,21 @@ impl Reader {
 
     pub async fn read(&self, resource: &Resource, key: &ObjectKey) -> Result<Object, ApiError> {
         retried(|| self.cluster.read(resource, key, true)).await
+    }
+
+    /// Like `examine`, but starts from the object as its page had it.
+    pub async fn examine_member<T>(
+        &self,
+        Member { resource, key, object }: Member,
+        question: impl Fn(&Evidence) -> Result<T, Need>,
+    ) -> Result<T, ApiError> {
+        if let Some(object) = object {
+            match self.cluster.answer_all(&resource, object, &question).await {
+                Err(error) if error.is_transient() => {}
+                result => return result,
+            }
+        }
+        self.examine(&resource, &key, question).await
     }
 
     /// Reads the object, and fetches what `question` needs. If others write it meanwhile, it starts again.

@@ -16,6 +16,8 @@ pub struct Collection {
     pub api_version: String,
     pub plural: String,
     pub namespace: Option<String>,
+    /// Narrows its lists and watches.
+    pub label_selector: Option<&'static str>,
 }
 
 /// A kind with all that is needed to migrate it.
@@ -33,7 +35,7 @@ pub(super) fn api_root(api_version: &str) -> String {
 
 impl Collection {
     pub fn new(api_version: &str, plural: &str) -> Self {
-        Self { api_version: api_version.into(), plural: plural.into(), namespace: None }
+        Self { api_version: api_version.into(), plural: plural.into(), namespace: None, label_selector: None }
     }
 
     pub fn namespaces() -> Self {
@@ -54,6 +56,10 @@ impl Collection {
 
     pub fn within(self, namespace: Option<&str>) -> Self {
         Self { namespace: namespace.map(String::from), ..self }
+    }
+
+    pub fn labelled(self, selector: &'static str) -> Self {
+        Self { label_selector: Some(selector), ..self }
     }
 
     pub(super) fn at(self, api_version: &str) -> Self {

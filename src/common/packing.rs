@@ -2,13 +2,16 @@
 
 use std::io::{Read, Write};
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
 /// Twice the most that we pack.
 pub const LARGEST_UNPACKED: usize = 16 << 20;
 /// A ConfigMap or a Secret holds at most 1 MiB.
 pub const LARGEST_PACKED: usize = 1_000_000;
+
+/// What gzip starts with.
+pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// `None` if it is too large.
 pub fn pack(content: &impl Serialize) -> Option<Vec<u8>> {
@@ -21,7 +24,7 @@ pub fn pack(content: &impl Serialize) -> Option<Vec<u8>> {
 /// `None` if it is damaged or too large.
 pub fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
     let mut json = Vec::new();
-    GzDecoder::new(packed).take(LARGEST_UNPACKED as u64).read_to_end(&mut json).ok()?;
+    MultiGzDecoder::new(packed).take(LARGEST_UNPACKED as u64).read_to_end(&mut json).ok()?;
     Some(json).filter(|json| json.len() < LARGEST_UNPACKED)
 }
 

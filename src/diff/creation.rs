@@ -31,8 +31,7 @@ impl Applies {
 
     /// For a manifest whose kind the server does not serve.
     pub fn of_unknown_kind(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
-        let Some(manifest) = self.manifests.named(id, key.namespace().unwrap_or_default(), key.name()).first().copied()
-        else {
+        let Some(manifest) = self.manifests.first(id, key) else {
             return ObjectDiff::unchecked("it has no manifest");
         };
         if let Some(Exception::Skipped(why)) = self.applier().exception(&manifest.marks, None) {

@@ -7,6 +7,7 @@
 //! ```
 
 mod creation;
+mod deployed;
 mod existing;
 mod gate;
 mod leftovers;
@@ -18,19 +19,25 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Serialize, Serializer};
 
-pub use self::gate::Gate;
+pub use self::{
+    deployed::{Deployed, Pruning},
+    gate::Gate,
+};
 use crate::{
     common::text::printable,
     migration::plan::{FitsJournal, Migration},
     object::{GroupKind, Metadata, ObjectKey},
     probe::{BadManifest, Change, Manifest, Manifests, Shown},
     ssa::{Conflict, KindModel, Path},
-    tools::{Applier, Exception, Live, Request, ToolChoice},
+    tools::{Applier, Exception, Live, Request, ToolChoice, helm::Release},
 };
 
 /// What is applied, by whom and how, and after which migrations.
+#[derive(Clone)]
 pub struct Applies {
     pub manifests: Arc<Manifests>,
+    /// The Helm release that all the manifests are part of, if that is known.
+    pub release: Option<Arc<Release>>,
     pub manager: String,
     pub tool: ToolChoice,
     pub migrations: Vec<Arc<Migration>>,
@@ -160,34 +167,7 @@ impl ObjectDiff {
 
 impl Applies {
     fn applier(&self) -> Applier {
-        self.tool.applier(|manager| manager == self.manager)
-    }
-
-    /// For a live object that was deployed, and is not among the manifests any more.
-    pub fn deletion(&self, object: &Metadata) -> ObjectDiff {
-        match self.applier().keeps(&object.marks()) {
-            Some(why) => ObjectDiff::skipped(&format!("it is gone from the manifests, but stays: {why}")),
-            None => ObjectDiff { outcome: Outcome::Deleted, ..ObjectDiff::default() },
-        }
-    }
-
-    /// Helm takes such an object out of the release, and so deletes it.
-    pub fn turns_into_a_hook(&self, id: &GroupKind, key: &ObjectKey, deployed: &Manifests) -> bool {
-        let is_hook = |manifests: &Manifests| {
-            let own = manifests.named(id, key.namespace().unwrap_or_default(), key.name());
-            own.first().map(|manifest| manifest.marks.is_hook())
-        };
-        self.applier().runs_helm() && (is_hook(deployed), is_hook(&self.manifests)) == (Some(false), Some(true))
-    }
-
-    /// For an object that is not among the deployed manifests.
-    pub fn doubt_newcomer(&self, diff: &mut ObjectDiff) {
-        let exists = matches!(diff.outcome, Outcome::Changed | Outcome::Unchanged | Outcome::Conflicts);
-        if exists && self.applier().checks_ownership() && diff.unchecked.is_empty() {
-            let doubt = "whether Helm accepts it: it exists, and is new to the release. Helm needs --take-ownership \
-                unless it is marked as this release's";
-            diff.unchecked.push(doubt.into());
-        }
+        self.tool.applier(self.release.as_ref(), |manager| manager == self.manager)
     }
 
     /// The error is the result, where the manifest does not get as far as an apply.

@@ -11,6 +11,7 @@ use crate::{
 fn diffed(story: &Story, manifest: &Value) -> ObjectDiff {
     let applies = Applies {
         manifests: story.manifests(manifest),
+        release: None,
         manager: "app".into(),
         tool: ToolChoice { tool: None, force_conflicts: true },
         migrations: Vec::new(),

@@ -7,7 +7,7 @@
 //! | `Revert` | the journal | `Reverting` | plan, write |
 //! | `PreviewRevert` | the journal | `Reverting` | preview |
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Engine, JournalUse,
@@ -62,20 +62,24 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
     let read_journal = |unreadable_as| stop.run_until_cancelled(journalling::open(context, unreadable_as));
     match activity {
         Activity::Migrate => {
-            if keeps_journal {
-                read_journal(State::Noted).await?;
-            }
+            let awaited =
+                if keeps_journal { read_journal(State::Noted).await?.places_to_follow() } else { BTreeSet::new() };
             let migrating = Migrating::new(context, reads);
             let write = worker::write_all(context, &migrating, &context.journal, jobs);
-            tokio::join!(feed::follow(context, Objects::Listed, Resolution::require_schemas), write);
+            tokio::join!(feed::follow(context, Objects::Listed(&awaited), Resolution::require_schemas), write);
         }
         Activity::Preview(_) => {
-            if context.engine.settings.journal != JournalUse::Off {
-                stop.run_until_cancelled(journalling::try_to_open(context)).await?;
-            }
+            let awaited = match context.engine.settings.journal {
+                JournalUse::Off => BTreeSet::new(),
+                _ => stop
+                    .run_until_cancelled(journalling::try_to_open(context))
+                    .await?
+                    .map(|history| history.places_to_follow())
+                    .unwrap_or_default(),
+            };
             let migrating = Migrating::new(context, reads);
             tokio::join!(
-                feed::follow(context, Objects::Listed, |_| {}),
+                feed::follow(context, Objects::Listed(&awaited), |_| {}),
                 worker::preview_all(context, &migrating, jobs)
             );
         }
@@ -85,16 +89,13 @@ pub async fn work(context: &Arc<Context>, activity: Activity, reads: Reads, jobs
             let reverting = Reverting::new(context, &history);
             let intents = Recorder::new(None, "", Totals::default());
             let write = worker::write_all(context, &reverting, &intents, jobs);
-            tokio::join!(feed::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds), write);
+            tokio::join!(feed::follow(context, Objects::Journalled(&history), |_| {}), write);
         }
         Activity::PreviewRevert(_) => {
             let history = read_journal(State::Failed).await?;
             let reverting = Reverting::new(context, &history);
             let preview = worker::preview_all(context, &reverting, jobs);
-            tokio::join!(
-                feed::follow(context, Objects::Journalled(&history), Resolution::allow_missing_kinds),
-                preview
-            );
+            tokio::join!(feed::follow(context, Objects::Journalled(&history), |_| {}), preview);
         }
     }
     Some(())

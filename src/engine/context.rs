@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -25,9 +25,8 @@ use crate::{
         report::JournalContents,
         tracker::{Event, TargetId, Version},
     },
-    migration::plan::Planner,
+    migration::plan::{Planner, Sourced},
     object::Metadata,
-    probe::Manifests,
     ssa::KindModel,
     store::{Histories, Recorder},
 };
@@ -57,8 +56,8 @@ pub enum Message {
     },
     /// What `namespaceSelector` picks now.
     Namespaces(HashSet<String>),
-    /// What the ConfigMaps of `spec.manifests` hold now.
-    Manifests(Arc<Manifests>),
+    /// What the spec's sources hold now. The sender is told once plans go by them, and `Resolved` follows.
+    Sources(Sourced, oneshot::Sender<()>),
     /// Warnings about the names in `spec.namespaces`.
     NamespacesChecked(Vec<String>),
     NamespacesBlocked(Option<Blocker>),

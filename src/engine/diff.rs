@@ -7,9 +7,9 @@ use futures::{StreamExt, stream};
 use super::audit::Headway;
 use crate::{
     cluster::{ApiError, Call, Collection, Reader, Resource, Unserved, retried},
-    diff::{Applies, Diffed, ObjectDiff, Outcome},
+    diff::{Applies, Deployed, Diffed, ObjectDiff, Outcome, Pruning},
     object::{GroupKind, ObjectKey},
-    probe::{Manifests, Probe},
+    probe::Probe,
     sources::{LeftOut, WhyLeftOut},
     ssa::Path,
     store::Histories,
@@ -25,10 +25,10 @@ pub struct Diff<'a> {
 }
 
 impl Diff<'_> {
-    /// `deployed` are the manifests that were applied last. The result is by kind and name.
-    pub async fn run(&self, left_out: Vec<LeftOut>, deployed: Option<&Manifests>, headway: Headway<'_>) -> Vec<Diffed> {
-        let mut next = self.objects_of(&self.applies.manifests);
-        let earlier = deployed.map(|deployed| self.objects_of(deployed));
+    /// The result is by kind and name.
+    pub async fn run(&self, left_out: Vec<LeftOut>, deployed: Option<&Deployed>, headway: Headway<'_>) -> Vec<Diffed> {
+        let mut next = self.keys_of(self.applies.manifests.iter());
+        let earlier = deployed.map(|deployed| self.keys_of(deployed.objects.names()));
         let mut gone = earlier.clone().unwrap_or_default();
         next.retain(|(id, key)| !deployed.is_some_and(|deployed| self.applies.turns_into_a_hook(id, key, deployed)));
         // An object whose manifest is only invalid is not meant to go.
@@ -54,8 +54,10 @@ impl Diff<'_> {
         }
         self.doubt_checks_by_old_crds(&mut objects);
 
-        let deleted =
-            gone.iter().map(|(id, key)| async move { Some(Diffed::new(id.clone(), key, self.delete(id, key).await?)) });
+        let pruning = deployed.map_or(Pruning::Always, |deployed| deployed.pruning);
+        let deleted = gone
+            .iter()
+            .map(|(id, key)| async move { Some(Diffed::new(id.clone(), key, self.delete(id, key, pruning).await?)) });
         let deleted: Vec<_> = stream::iter(deleted).buffered(OBJECTS_AT_ONCE).collect().await;
         let has_unnamed = left_out.iter().any(|one| one.name.is_empty() || one.kind.kind.is_empty());
         for mut object in deleted.into_iter().flatten() {
@@ -69,8 +71,11 @@ impl Diff<'_> {
         objects
     }
 
-    fn objects_of(&self, manifests: &Manifests) -> BTreeSet<(GroupKind, ObjectKey)> {
-        manifests.iter().map(|(id, namespace, name)| (id.clone(), self.key(id, namespace, name))).collect()
+    fn keys_of<'n>(
+        &self,
+        names: impl Iterator<Item = (&'n GroupKind, &'n str, &'n str)>,
+    ) -> BTreeSet<(GroupKind, ObjectKey)> {
+        names.map(|(id, namespace, name)| (id.clone(), self.key(id, namespace, name))).collect()
     }
 
     fn key(&self, id: &GroupKind, namespace: &str, name: &str) -> ObjectKey {
@@ -81,7 +86,7 @@ impl Diff<'_> {
         ObjectKey::new(if is_namespaced { namespace } else { "" }, name)
     }
 
-    async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
+    pub async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
         let resource = match self.reader.find(id).await {
             Ok(resource) => resource,
             Err(Unserved::NoSuchKind) => return self.applies.of_unknown_kind(id, key),
@@ -127,7 +132,7 @@ impl Diff<'_> {
     }
 
     /// `None` if it is gone already.
-    async fn delete(&self, id: &GroupKind, key: &ObjectKey) -> Option<ObjectDiff> {
+    async fn delete(&self, id: &GroupKind, key: &ObjectKey, pruning: Pruning) -> Option<ObjectDiff> {
         let unchecked = |why: String| ObjectDiff {
             unchecked: vec![format!("whether it is deleted, since it can't be read: {why}")],
             ..ObjectDiff::default()
@@ -138,7 +143,7 @@ impl Diff<'_> {
             Err(why) => return Some(unchecked(why.to_string())),
         };
         match retried(|| self.reader.cluster.read(&resource, key, false)).await {
-            Ok(object) => Some(self.applies.deletion(&object.metadata)),
+            Ok(object) => Some(self.applies.deletion(id, &object.metadata, pruning)),
             Err(ApiError::NotFound) => None,
             Err(error) => Some(unchecked(error.to_string())),
         }

@@ -32,9 +32,10 @@ pub async fn open(context: &Context, unreadable_as: UnreadableAs) -> History {
 }
 
 /// For a preview, which needs the journal only to know what was migrated before.
-pub async fn try_to_open(context: &Context) {
-    match context.engine.store.history(&context.planner().migration.name).await {
-        Ok(history) => load(context, &history, State::Noted),
+pub async fn try_to_open(context: &Context) -> Option<History> {
+    let history = context.engine.store.history(&context.planner().migration.name).await;
+    match &history {
+        Ok(history) => load(context, history, State::Noted),
         Err(error) => {
             context.send(Message::JournalOpened(JournalContents {
                 read_error: Some(error.to_string()),
@@ -42,6 +43,7 @@ pub async fn try_to_open(context: &Context) {
             }));
         }
     }
+    history.ok()
 }
 
 /// Tries until it works, and shows the error as a blocker meanwhile. `doing` completes "Can't ...".

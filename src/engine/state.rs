@@ -102,7 +102,11 @@ impl RunState {
                 self.blockers.targets = Some(blockers);
             }
             Message::Namespaces(selected) => self.change_migration(|old| old.with_namespaces(selected)),
-            Message::Manifests(manifests) => self.change_migration(|old| old.with_manifests(manifests)),
+            Message::Sources(sourced, done) => {
+                self.change_migration(|old| old.with_sources(sourced));
+                self.blockers.targets = None;
+                done.send(()).ok();
+            }
             Message::NamespacesChecked(warnings) => self.namespace_warnings = warnings,
             Message::NamespacesBlocked(blocker) => self.blockers.namespaces = blocker,
             Message::JournalOpened(contents) => self.journal = contents,
@@ -216,6 +220,7 @@ impl RunState {
                 self.followed.end_list(target);
                 self.tracker.on(Event::Listed(target), now);
             }
+            InformerEvent::Rescanned => self.tracker.on(Event::Rescanned(target), now),
             InformerEvent::Healthy => self.tracker.on(Event::Watching(target, Ok(())), now),
             InformerEvent::Failing(error) => {
                 let mut blocker = error.blocker(&format!("list and watch {}", kind.id));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{common::text::printable, ssa::KindModel};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct GroupKind {
     pub group: String,
     pub kind: String,

@@ -1,10 +1,12 @@
 //! Kubernetes objects, whether they come from a server or a file. Pure.
 
+mod by_name;
 mod key;
 mod metadata;
 mod secrets;
 mod whole;
 
+pub use by_name::{ByName, ObjectSet, Places};
 pub use key::{Chosen, GroupKind, ObjectKey, Uid, write_qualified};
 pub use metadata::Metadata;
 pub use secrets::{MASK, Masked, secrets_in};

@@ -54,13 +54,17 @@ impl Part<'_> {
         parse_yaml(self)
     }
 
-    /// Cuts a stream of YAML before each `---`, so that a syntax error in one document spares the others.
+    /// Cuts a stream of YAML before each `---`. A syntax error in one document then spares the others, and only one is in
+    /// memory at a time.
     pub fn split(&self) -> Vec<Self> {
         let mut parts = Vec::new();
         let mut lines_before = self.lines_before;
         let mut start = 0;
         let markers = self.text.match_indices("\n---").map(|(newline, _)| newline + 1);
         let markers = markers.filter(|marker| self.text[marker + 3..].starts_with(char::is_whitespace));
+        // A directive belongs to the document after it.
+        let markers = markers
+            .filter(|marker| !self.text[..*marker].lines().next_back().is_some_and(|line| line.starts_with('%')));
         for end in markers.chain([self.text.len()]) {
             let text = &self.text[start..end];
             parts.push(Self { file: self.file, text, lines_before });

@@ -1,9 +1,6 @@
 //! Reads manifests as `kubectl apply` would. An error names a file, a line and perhaps a field, but quotes no value.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    path::Path,
-};
+use std::{collections::BTreeSet, path::Path};
 
 use serde_json::Value;
 
@@ -16,20 +13,23 @@ use super::{
 };
 use crate::{
     api::InvalidSpec,
-    common::text,
+    common::{
+        packing::{GZIP_MAGIC, LARGEST_UNPACKED, unpack},
+        text,
+    },
     object::GroupKind,
     probe::{Manifest, Manifests},
     tools::Marks,
 };
 
 const LIMIT_MIB: u64 = 64;
-/// What aliases may add to the ConfigMaps of one migration. The operator holds the result for as long as that runs.
+/// What aliases may add to a release, or to the ConfigMaps of one migration. The operator holds the result for as long as that runs.
 const STORED_ALIASES_MIB: usize = 8;
 /// Of one file. More show that it is something else, such as a log.
 const MOST_INVALID: usize = 100;
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-/// One key of a ConfigMap.
+/// One key of a ConfigMap or a Secret.
 #[derive(Hash)]
 pub struct ManifestFile {
     pub name: String,
@@ -93,11 +93,40 @@ fn first_error(left_out: Vec<LeftOut>) -> Result<(), InputError> {
 pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError> {
     let mut manifests = Manifests::default();
     let mut budget = AliasBudget::new(STORED_ALIASES_MIB);
-    for ManifestFile { name, bytes, default_namespace } in &files {
-        let source = Source { text: decode(name, bytes)?, name: name.clone() };
-        first_error(add_all(&mut manifests, &source, default_namespace, &mut budget))?;
+    let mut room = (LIMIT_MIB as usize) << 20;
+    for file in &files {
+        let source = file.source()?;
+        let problem = format!("past the limit of {LIMIT_MIB} MiB for all manifests together; split the migration");
+        room = room.checked_sub(source.text.len()).ok_or_else(|| InputError::new(&file.name, None, problem))?;
+        first_error(add_all(&mut manifests, &source, &file.default_namespace, &mut budget))?;
     }
     unless_empty(manifests, files.into_iter().map(|file| file.name))
+}
+
+/// Also says what is wrong with each document that is no usable manifest.
+pub fn parse_rendered(source: &Source, default_namespace: &str) -> (Manifests, Vec<String>) {
+    let mut manifests = Manifests::default();
+    let left_out = add_all(&mut manifests, source, default_namespace, &mut AliasBudget::new(STORED_ALIASES_MIB));
+    let describe = |LeftOut { why, .. }| match why {
+        WhyLeftOut::Invalid(error) => error.without_quotations(),
+        WhyLeftOut::Nameless { place, .. } => {
+            format!("{place}: an apply needs metadata.name, and takes no generateName")
+        }
+    };
+    (manifests, left_out.into_iter().map(describe).collect())
+}
+
+impl ManifestFile {
+    fn source(&self) -> Result<Source, InputError> {
+        let name = self.name.clone();
+        if !self.bytes.starts_with(&GZIP_MAGIC) {
+            return Ok(Source { text: decode(&name, &self.bytes)?, name });
+        }
+        let limit = LARGEST_UNPACKED >> 20;
+        let problem = format!("its gzip is damaged, or unpacks to {limit} MiB or more; pack it anew, in several keys");
+        let bytes = unpack(&self.bytes).ok_or_else(|| InputError::new(&name, None, problem))?;
+        Ok(Source { text: decode(&name, &bytes)?, name })
+    }
 }
 
 /// Such a folder's files are not what is applied. A file of that name can also be a manifest, of Flux's Kustomization.
@@ -135,30 +164,22 @@ fn add_all(
 ) -> Vec<LeftOut> {
     let mut left_out = Vec::new();
     let mut unparsed = 0;
-    let mut parts = VecDeque::from(parts(source));
-    while let Some(part) = parts.pop_front() {
-        let unspent = budget.clone();
+    for part in parts(source).iter().flat_map(Part::split) {
+        if unparsed == MOST_INVALID {
+            let problem = format!("has {MOST_INVALID} documents that can't be parsed, so the rest of it was not read");
+            left_out.push(LeftOut::unnamed(InputError::new(&source.name, None, problem)));
+            break;
+        }
         match part.nodes(RepeatedKeys::LastCounts, budget) {
             Ok(documents) => {
                 for (node, object) in documents.iter().flat_map(objects) {
                     left_out.extend(add_or_leave_out(manifests, (&part, node), object, default_namespace));
                 }
             }
-            Err(error) => match part.split() {
-                documents if documents.len() > 1 => {
-                    *budget = unspent;
-                    parts = documents.into_iter().chain(parts).collect();
-                }
-                _ => {
-                    left_out.push(LeftOut::unnamed(error));
-                    unparsed += 1;
-                }
-            },
-        }
-        if unparsed == MOST_INVALID && !parts.is_empty() {
-            let problem = format!("has {MOST_INVALID} documents that can't be parsed, so the rest of it was not read");
-            left_out.push(LeftOut::unnamed(InputError::new(&source.name, None, problem)));
-            break;
+            Err(error) => {
+                left_out.push(LeftOut::unnamed(error));
+                unparsed += 1;
+            }
         }
     }
     left_out
@@ -219,7 +240,7 @@ fn add(manifests: &mut Manifests, object: Value, place: String, default_namespac
     let kind = GroupKind { group: present_group(&api_version, &kind).into(), kind };
     let manifest = Manifest::new(&api_version, place, object);
     let manifest = manifest.ok_or_else(|| InvalidSpec::new("document", "is nested more than 127 levels deep"))?;
-    manifests.add(kind, &namespace, &name, manifest).map(|()| true).map_err(|other| {
+    manifests.add(kind, &namespace, &name, manifest.into()).map(|()| true).map_err(|other| {
         InvalidSpec::new("metadata.name", format!("the same object has a different manifest at {other}; remove one"))
     })
 }

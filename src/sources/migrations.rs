@@ -42,6 +42,13 @@ pub struct NamedSpec {
     pub spec: Spec,
 }
 
+/// A file needs no `spec.targets` where the command's flags name the objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum KindsNamed {
+    BySpec,
+    ByFlags,
+}
+
 enum Document {
     Migration(Box<NamedSpec>),
     OtherKind(String),
@@ -49,7 +56,7 @@ enum Document {
 
 /// In the order given. Objects of other kinds are passed over, and so are a folder's dot files, since hiding a migration
 /// must not run it.
-pub fn read_migrations(files: Files<'_>) -> Result<Vec<NamedSpec>, InputError> {
+pub fn read_migrations(files: Files<'_>, kinds: KindsNamed) -> Result<Vec<NamedSpec>, InputError> {
     let mut migrations = Vec::<NamedSpec>::new();
     let mut budget = AliasBudget::new(LIMIT_MIB as usize);
     let passed_over = files.note;
@@ -71,7 +78,12 @@ pub fn read_migrations(files: Files<'_>) -> Result<Vec<NamedSpec>, InputError> {
                             "another migration has this name; rename one",
                         )));
                     }
-                    Document::Migration(new) => migrations.push(*new),
+                    Document::Migration(new) => {
+                        if kinds == KindsNamed::BySpec {
+                            new.spec.require_kinds().map_err(refuse)?;
+                        }
+                        migrations.push(*new);
+                    }
                 }
             }
         }

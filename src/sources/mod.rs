@@ -1,23 +1,29 @@
-//! Files as people save them: migrations, manifests and dumps of objects.
+//! Where input comes from. Files as people save them hold migrations, manifests and dumps of objects. In the cluster,
+//! ConfigMaps, Secrets and Helm's records hold manifests, and inventories hold scope.
 
 mod compose;
-mod config_maps;
+
 mod documents;
 mod dump;
 mod folders;
+mod helm;
+mod inventory;
 mod lists;
 mod manifests;
 mod migrations;
 mod node;
+mod reader;
 mod scalar;
 mod source;
+mod stored;
 
 pub use dump::{DumpedObject, read_dumps};
 pub use folders::{Files, Subfolders};
-pub use manifests::{
-    LeftOut, ManifestFile, WhyLeftOut, parse_manifests, read_manifests, read_usable_manifests, unless_empty,
-};
-pub use migrations::read_migrations;
+pub use helm::{FoundRelease, Records, Revision};
+pub use inventory::Inventory;
+pub use manifests::{LeftOut, WhyLeftOut, read_manifests, read_usable_manifests, unless_empty};
+pub use migrations::{KindsNamed, read_migrations};
+pub use reader::{SourceReader, Unavailable, watched_by};
 
 use crate::common::text;
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::ssa::{Entry, Operation::Update, Path};
 
-const MANAGER: &str = "argocd-controller";
+pub const MANAGER: &str = "argocd-controller";
 pub(super) const OLD_MANAGER: &str = "argocd-application-controller";
 pub(super) const INSTANCE: &str = "app.kubernetes.io/instance";
 pub(super) const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";

@@ -1,5 +1,7 @@
 //! Helm, which updates up to version 3, and can apply from version 4.
 
+use serde::Serialize;
+
 use super::{
     Added::{Annotation, Label},
     Exception, Live, Marks, PLAIN, Takeover, Tool,
@@ -15,6 +17,9 @@ pub(super) const HOOK: &str = "helm.sh/hook";
 pub(super) const HOOK_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 pub(super) const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
+/// What a release stands for where no other manifests are given.
+pub const APPLIED_AGAIN: &str = "This is for applying each release's last manifest again, with --server-side=true. For a new version, add its --manifests.";
+
 pub(super) const TOOL: Tool = Tool {
     name: "Helm",
     manager: MANAGER,
@@ -29,6 +34,48 @@ pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
     says: "Helm 4 takes the old entry of helm by itself, in the upgrade to --server-side=true",
     takes: |entry| !entry.is_apply() && entry.manager == MANAGER,
 };
+
+/// What Helm's record tells of the next upgrade, besides the manifests.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release {
+    pub name: String,
+    /// Where its record is.
+    pub stored_in: String,
+    /// That of manifests that name none. With Flux it can differ from `stored_in`.
+    pub namespace: String,
+    pub manager: &'static str,
+    /// How the revision that the next upgrade starts from was applied.
+    pub base_method: Method,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Method {
+    Csa,
+    Ssa,
+}
+
+impl Release {
+    pub(super) fn annotation(&self, key: &str) -> Option<&str> {
+        match key {
+            RELEASE_NAME => Some(&self.name),
+            RELEASE_NAMESPACE => Some(&self.namespace),
+            _ => None,
+        }
+    }
+}
+
+/// Whether Helm goes by this path to tell whose an object is.
+pub fn is_ownership_mark(path: &Path) -> bool {
+    let marks = [("labels", MANAGED_BY), ("annotations", RELEASE_NAME), ("annotations", RELEASE_NAMESPACE)];
+    marks.iter().any(|(map, key)| Path::of_fields(&["metadata", map, key]).elements().starts_with(path.elements()))
+}
+
+/// Helm does not mark what comes from a chart's `crds/`, and never deletes it.
+pub fn is_marked(live: &Marks) -> bool {
+    live.get(RELEASE_NAME).is_some()
+}
 
 /// An upgrade applies a hook to a live object only if the hook's policy is to leave that in place.
 fn exception(manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {
@@ -50,11 +97,11 @@ fn keeps(live: &Marks) -> Option<&'static str> {
 pub(super) fn doubt_on_ownership(manifest: &Marks, live: &Marks) -> Option<&'static str> {
     let doubt =
         "Helm accepts it: it is not marked as a release's, so if it is new to this one, Helm needs --take-ownership";
-    (!manifest.is_hook() && live.get(RELEASE_NAME).is_none()).then_some(doubt)
+    (!manifest.is_hook() && !is_marked(live)).then_some(doubt)
 }
 
 /// Helm takes its old entry only when a release goes from client-side to server-side, and only its record says which
-/// the release is. An object shows a server-side one if Helm has applied it and has not updated it since.
+/// the release is. With no record at hand, an object shows a server-side one if Helm has applied it and has not updated it since.
 pub(super) fn is_client_side(live: &Live<'_>, is_helm: impl Fn(&str) -> bool) -> bool {
     let entries = Entries::parse(live.entries).unwrap_or_default();
     let own = || entries.iter().filter(|entry| entry.subresource.is_empty() && is_helm(&entry.manager));

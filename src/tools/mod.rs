@@ -6,7 +6,7 @@
 //!
 //! `config/samples` has a migration for each tool.
 
-mod argo_cd;
+pub mod argo_cd;
 pub mod flux;
 pub mod helm;
 pub mod kubectl;
@@ -17,6 +17,8 @@ mod roles;
 mod takeover;
 #[cfg(test)]
 mod tests;
+
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -134,11 +136,12 @@ impl ToolName {
 }
 
 impl ToolChoice {
-    /// `is_applier` tells whether a manager is the one that applies.
-    pub fn applier(self, is_applier: impl Fn(&str) -> bool) -> Applier {
-        let by_name = || TOOLS.into_iter().find(|tool| is_applier(tool.manager)).unwrap_or(&PLAIN);
-        let tool = self.tool.map_or_else(by_name, ToolName::tool);
-        Applier { tool, forces: tool.always_forces || self.force_conflicts }
+    /// `is_applier` tells whether a manager is the one that applies. `release` is the manifest's, if it has one.
+    pub fn applier(self, release: Option<&Arc<helm::Release>>, is_applier: impl Fn(&str) -> bool) -> Applier {
+        let by_name = || TOOLS.into_iter().find(|tool| is_applier(tool.manager));
+        let by_release = || Tool::applying_as(release?.manager);
+        let tool = self.tool.map(ToolName::tool).or_else(by_name).or_else(by_release).unwrap_or(&PLAIN);
+        Applier { tool, forces: tool.always_forces || self.force_conflicts, release: release.cloned() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! One manifest as a tool sends it, and the applies that the tool makes of it.
 
-use std::ops::Deref;
+use std::{ops::Deref, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -8,10 +8,11 @@ use super::{Added, Exception, Marks, Takeover, Tool, argo_cd, flux, helm, kubect
 use crate::ssa::{self, Applied, Conflict, Entries, FieldSet, KindModel, Path, Refusal, Sent, WireEntry};
 
 /// A tool as the user runs it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Applier {
     pub tool: &'static Tool,
     pub forces: bool,
+    pub(super) release: Option<Arc<helm::Release>>,
 }
 
 /// What a tool's steps depend on in the live object, before any migration. The default is no object.
@@ -88,8 +89,12 @@ impl Applier {
     ) -> Result<Request, Refusal> {
         let marks = Marks::of(&manifest);
         (self.tool.normalise)(kind, api_version, &mut manifest);
+        let is_client_side = || match &self.release {
+            Some(release) => release.base_method == helm::Method::Csa,
+            None => helm::is_client_side(live, &is_applier),
+        };
         let takeover = self.tool.takeover.filter(|takeover| match takeover {
-            Takeover::Helm | Takeover::HelmController => !marks.is_hook() && helm::is_client_side(live, &is_applier),
+            Takeover::Helm | Takeover::HelmController => !marks.is_hook() && is_client_side(),
             Takeover::Flux => !flux::asks_to_merge(&marks) && !flux::asks_to_merge(&live.marks),
             Takeover::ArgoCd | Takeover::Kubectl => true,
             // We know which entries it takes, but not when.
@@ -105,12 +110,15 @@ impl Applier {
         let mut unknown = Vec::new();
         for added in self.tool.adds {
             match added {
-                Added::Label(key, Some(value)) => set_label(manifest, key, value),
+                Added::Label(key, Some(value)) => set_mark(manifest, "labels", key, value),
                 Added::Label(key, None) => unknown.push(Path::of_fields(&["metadata", "labels", key])),
-                Added::Annotation(key) => unknown.push(Path::of_fields(&["metadata", "annotations", key])),
+                Added::Annotation(key) => match self.release.as_ref().and_then(|release| release.annotation(key)) {
+                    Some(value) => set_mark(manifest, "annotations", key, value),
+                    None => unknown.push(Path::of_fields(&["metadata", "annotations", key])),
+                },
                 Added::TrackingLabel => {
                     if let Some(value) = argo_cd::tracking_label(live) {
-                        set_label(manifest, argo_cd::INSTANCE, value);
+                        set_mark(manifest, "labels", argo_cd::INSTANCE, value);
                     }
                 }
             }
@@ -119,12 +127,12 @@ impl Applier {
     }
 }
 
-/// Labels of a wrong type are left for the schema to refuse.
-fn set_label(manifest: &mut Value, key: &str, value: &str) {
+/// A map of a wrong type is left for the schema to refuse.
+fn set_mark(manifest: &mut Value, map: &str, key: &str, value: &str) {
     let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else { return };
-    let labels = metadata.entry("labels").or_insert(Value::Null);
-    if labels.is_null() || labels.is_object() {
-        labels[key] = json!(value);
+    let marks = metadata.entry(map).or_insert(Value::Null);
+    if marks.is_null() || marks.is_object() {
+        marks[key] = json!(value);
     }
 }
 

@@ -53,7 +53,7 @@ impl Takeover {
         matches!(self, Self::Kubectl | Self::Flux)
     }
 
-    pub(super) fn takes(self, entry: &Entry) -> bool {
+    pub fn takes(self, entry: &Entry) -> bool {
         entry.subresource.is_empty() && (self.rule().takes)(entry)
     }
 

@@ -9,7 +9,7 @@ use crate::{
 };
 
 fn applier(manager: &str) -> Applier {
-    ToolChoice::default().applier(|name| name == manager)
+    ToolChoice::default().applier(None, |name| name == manager)
 }
 
 /// `pairs` are like `key=value`, separated by spaces.

@@ -5,17 +5,19 @@
 mod harness;
 mod manifests;
 mod measure;
+mod releases;
 mod scale;
 mod speed;
 mod steady;
 mod wide;
 
 fn main() {
-    let sections: [(&str, fn()); 13] = [
+    let sections: [(&str, fn()); _] = [
         ("speed", speed::config_maps),
         ("deployments", speed::deployments),
         ("features", speed::features),
         ("manifests", manifests::plan),
+        ("releases", releases::fleet),
         ("latency", steady::latency_and_idling),
         ("fairness", steady::fairness),
         ("namespaces", wide::namespaces),

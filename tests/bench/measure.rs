@@ -1,6 +1,8 @@
 //! Clocks, counters and seeds.
 
 use std::{
+    io::Seek,
+    process::Command,
     sync::LazyLock,
     time::{Duration, Instant},
 };
@@ -66,10 +68,14 @@ pub fn leader(cluster: &Cluster, flags: &str) -> Operator {
 
 /// Of resident memory.
 pub fn peak_mebibytes(operator: &Operator) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", operator.process.id())).unwrap();
+    peak_of(operator.process.id()).unwrap()
+}
+
+fn peak_of(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let peak =
         status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-    peak.unwrap() / 1024.0
+    Some(peak? / 1024.0)
 }
 
 /// Hands the Lease back, so that the next need not wait. Returns the peak memory.
@@ -96,4 +102,20 @@ pub fn server_count(cluster: &Cluster, metric: &str, test: impl Fn(&str) -> bool
 /// Every request but those for Leases, of which the server makes some itself.
 pub fn requests(cluster: &Cluster) -> f64 {
     server_count(cluster, "apiserver_request_total", |line| !line.contains("\"leases\""))
+}
+
+/// Runs a command, and gives its seconds, its peak of resident memory in MiB, and its output.
+pub fn measured(command: &mut Command) -> (f64, f64, String) {
+    let mut output = tempfile::tempfile().unwrap();
+    let started = Instant::now();
+    let mut child = command.stdout(output.try_clone().unwrap()).spawn().unwrap();
+    let mut peak = 0.0;
+    while child.try_wait().unwrap().is_none() {
+        peak = peak_of(child.id()).unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    let time = started.elapsed().as_secs_f64();
+    assert!(child.wait().unwrap().success());
+    output.rewind().unwrap();
+    (time, peak, std::io::read_to_string(output).unwrap())
 }

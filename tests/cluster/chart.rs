@@ -314,3 +314,49 @@ fn backups_need_their_chart_value_and_the_policy_exempts_them_and_nothing_more()
     let events = cluster.kubectl("get events -n default -o json", "").ok();
     assert!(!format!("{status}{events}{}", operator.process.log()).contains("hunter2"));
 }
+
+/// The paths of all the fields that a schema has.
+fn fields_of(schema: &Value, root: &Value) -> Vec<String> {
+    if let Some(reference) = schema["$ref"].as_str() {
+        return fields_of(root.pointer(&reference[1..]).unwrap(), root);
+    }
+    let mut fields = if schema["items"].is_object() { fields_of(&schema["items"], root) } else { Vec::new() };
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        fields.push(name.clone());
+        fields.extend(fields_of(field, root).iter().map(|inner| format!("{name}.{inner}")));
+    }
+    fields
+}
+
+#[test]
+fn the_values_take_every_field_of_a_spec() {
+    let values: Value = serde_json::from_str(include_str!("../../charts/ssa-migrator/values.schema.json")).unwrap();
+    let crd: Value = serde_saphyr::from_str(include_str!("../../config/crd/managedfieldsmigrations.yaml")).unwrap();
+    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+
+    assert_eq!(fields_of(&values["properties"]["migrations"]["additionalProperties"], &values), fields_of(spec, spec));
+}
+
+#[test]
+fn secrets_are_read_only_in_the_namespaces_that_the_values_name() {
+    let cluster = restricted_cluster();
+    cluster.create_as("test", &namespace("shop"));
+    let web = cluster.edited_release("shop", "web");
+    let migrations = json!({"fleet": of_releases("shop", "*")});
+    install(&cluster, 4, json!({"migrations": migrations}));
+    let _operator = run_pod(&cluster);
+    let migration = cluster.migration("fleet");
+    let may = |what: &str| {
+        let token = cluster.kubeconfig_of("ssa-migrator");
+        cluster.kubectl(&format!("--kubeconfig {} auth can-i {what}", token.display()), "").code == 0
+    };
+    assert_mentions(&migration.until("ManifestsUnavailable")["ready"]["message"], &["rbac.manifestSecrets"]);
+    assert!(!may("get secrets -n shop") && !may("list applications.argoproj.io"));
+
+    install(&cluster, 4, json!({"migrations": migrations, "rbac": {"manifestSecrets": ["shop"], "inventories": true}}));
+
+    migration.until_migrated(1);
+    assert!(may("get secrets -n shop") && !may("patch secrets -n shop") && !may("get secrets -n default"));
+    cluster.helm(4, "upgrade web ./web -n shop --server-side=true").ok();
+    assert_eq!(cluster.get(&web)["data"]["a"], "value-of-a");
+}

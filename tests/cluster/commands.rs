@@ -23,21 +23,21 @@ fn audit_suggest_plan_migrate_apply_and_revert_on_a_cluster_with_history() {
     );
     let suggested = cluster.cli("audit -A --suggest").ok();
     cluster.write_file("m.yaml", &suggested);
-    assert_mentions(
-        cluster.cli("plan -f m.yaml --exit-code").exits(3).stdout,
-        &["- .data.stale", "2 to migrate", "1 waiting"],
-    );
+    assert_mentions(cluster.cli("plan -f m.yaml --exit-code").exits(3).stdout, &["- .data.stale", "2 to migrate"]);
     assert_mentions(cluster.cli("migrate -f m.yaml").exits(0).stderr, &["only planned"]);
     assert_eq!(cluster.get(&settings), settings);
 
-    cluster.write_file("m.yaml", suggested.replace("DryRun", "Migrate").replace("minAge: 7d", "minAge: 0s"));
-    assert_mentions(cluster.cli("migrate -f m.yaml").ok(), &["Done: 3 migrated"]);
+    assert_mentions(cluster.cli("migrate -f m.yaml --mode Migrate").ok(), &["Done: 2 migrated"]);
     cluster.cli("plan -f m.yaml --exit-code").ok();
+    // Only a manifest tells that a person's field is in the way.
+    let line = format!("audit --helm-release web -n {} --suggest", cluster.namespace);
+    cluster.write_file("release.yaml", cluster.cli(&line).ok());
+    assert_mentions(cluster.cli("migrate -f release.yaml --mode Migrate").ok(), &["Done: 1 migrated"]);
     cluster.cli("audit -A --exit-code").ok();
     cluster.helm(4, upgrade).ok();
     assert_eq!(keys(&cluster.apply_as("argocd-controller", &config_map("settings", &["keep"]))), ["keep"]);
 
-    let reverted = cluster.cli("revert kubectl-client-side-apply-to-argocd-controller").ok();
+    let reverted = cluster.cli(&format!("revert {}", suggested_names(&suggested)[0])).ok();
     assert_mentions(reverted, &["FieldsPruned", "/settings", ".data.stale", "2 reverted"]);
     assert_eq!(entries(&cluster.get(&untouched)), entries(&untouched));
 }

@@ -71,14 +71,9 @@ fn kubectl_keeps_its_first_apply_if_the_second_is_rejected() {
 
 /// Installs with Helm 3 a chart whose values are its manifests, and leaves the next version in `next.json`.
 fn release(cluster: &Cluster, old: &[&Value], next: &[&Value]) {
-    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
-    let write = |manifests: &[&Value]| {
-        let documents: Vec<_> = manifests.iter().map(|one| serde_saphyr::to_string(one).unwrap()).collect();
-        cluster.write_file("chart/templates/all.yaml", documents.join("---\n"));
-    };
-    write(old);
+    cluster.write_chart("chart", old);
     cluster.helm(3, "install web ./chart").ok();
-    write(next);
+    cluster.write_chart("chart", next);
     cluster.write_file("next.json", cluster.helm(4, "template web ./chart").ok());
 }
 

@@ -13,6 +13,25 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
+{{- if .Values.rbac.inventories }}
+# For spec.inventories.
+- apiGroups: [kustomize.toolkit.fluxcd.io]
+  resources: [kustomizations]
+  verbs: [get, list, watch]
+- apiGroups: [helm.toolkit.fluxcd.io]
+  resources: [helmreleases]
+  verbs: [get, list, watch]
+- apiGroups: [argoproj.io]
+  resources: [applications]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "ssa-migrator.manifestRules" }}
+# Helm's records, which are ConfigMaps with its other driver, and Secrets that hold manifests.
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [get, list, watch]
 {{- end }}
 
 {{- define "ssa-migrator.stateRules" }}
@@ -56,5 +75,8 @@
 {{- include "ssa-migrator.role" (dict "root" . "suffix" "-events" "namespace" "default" "rules" (include "ssa-migrator.eventRules" .)) }}
 {{- range .Values.rbac.namespaces | default (list "") }}
 {{- include "ssa-migrator.role" (dict "root" $ "suffix" "-targets" "namespace" . "rules" (include "ssa-migrator.targetRules" $)) }}
+{{- end }}
+{{- range .Values.rbac.manifestSecrets | default list | uniq }}
+{{- include "ssa-migrator.role" (dict "root" $ "suffix" "-manifests" "namespace" (ternary "" . (eq . "*")) "rules" (include "ssa-migrator.manifestRules" $)) }}
 {{- end }}
 {{- end }}

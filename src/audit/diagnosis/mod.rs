@@ -131,6 +131,11 @@ struct ManifestApply<'a> {
 }
 
 impl Diagnosis {
+    /// For a manifest with no live object, whose apply the server refuses.
+    pub fn of_refused_creation(apply_manager: String, why: String) -> Self {
+        Self { apply_manager, rejected: Some(why), not_cured: Some(MANIFEST_IS_WRONG.into()), ..Self::default() }
+    }
+
     /// A leftover that a running controller may own doesn't count, or such an object could never pass `--exit-code`.
     pub fn has_findings(&self) -> bool {
         let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live && !left.is_guess;
@@ -172,7 +177,9 @@ pub fn diagnose(
     let is_applier = |manager: &str| manager == applier;
     let live = object.as_live();
     let manifest = manifests.of(kind, object).first().copied();
-    match manifest.and_then(|manifest| to.tool.applier(is_applier).exception(&manifest.marks, Some(&live.marks))) {
+    let release = manifest.and_then(|manifest| manifest.release.as_ref());
+    let tool = to.tool.applier(release, is_applier);
+    match manifest.and_then(|manifest| tool.exception(&manifest.marks, Some(&live.marks))) {
         Some(Exception::Skipped(why)) => return Ok(Diagnosis { skipped: Some(why), ..blank }),
         Some(Exception::Unforeseeable(why)) => return unchecked(format!("the apply, since {why}")),
         None => {}
@@ -218,24 +225,34 @@ pub fn diagnose(
         sent: &stored,
         is_autoscaled,
     };
-    let predecessors = predecessors(&entries, (to, &applier), &stored, kind);
+    let mut predecessors = predecessors(&entries, (to, &applier), &stored, kind);
     let mut attribution = Attribution::new(&entries, &applier, |entry| predecessors.entries.contains(&entry));
     count_inherited(&mut attribution, &applier, inherited);
     let changes = probed.changes(&sent.fields, &attribution);
     let known = Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
         takeover: sent.takeover(&entries),
-        is_forced: to.tool.applier(is_applier).forces,
+        is_forced: tool.forces,
         apply_manager: applier.clone(),
         rejected: refusal.or(probed.rejection(&changes)?),
         changes,
         conflicts: prediction.conflicts.clone(),
         ..blank
     };
+    // With its record at hand we know what Helm takes by itself, and an apply that works then needs no migration.
+    let is_taken = |entry: &&Entry| known.takeover.is_some_and(|takeover| takeover.takes(entry));
+    if release.is_some() && tool.runs_helm() && !known.fails() && predecessors.entries.iter().all(is_taken) {
+        predecessors.entries.clear();
+    }
     let mut diagnosis = apply.diagnose(known, &probed, &predecessors)?;
     if let Some(manifest) = manifest.filter(|manifest| manifest.api_version != api_version) {
         let version = printable(&manifest.api_version);
-        diagnosis.unchecked.push(format!("the manifest as it is, since the server does not serve {version}"));
+        if release.is_some() {
+            diagnosis.rejected = Some(format!("the server does not serve {version}; use {api_version}"));
+            diagnosis.not_cured = Some(MANIFEST_IS_WRONG.into());
+        } else {
+            diagnosis.unchecked.push(format!("the manifest as it is, since the server does not serve {version}"));
+        }
     }
     if prediction.unmet_precondition.is_some() {
         diagnosis.not_cured = Some(MANIFEST_IS_WRONG.into());

@@ -11,7 +11,7 @@ use super::{
     findings::EntryName,
 };
 use crate::{
-    api::{Action, LabelSelector, StaleVersions},
+    api::{Action, InventoryReference, LabelSelector, StaleVersions},
     common::text::{count, some_of},
     object::GroupKind,
     ssa::{Operation, SCALE},
@@ -29,6 +29,7 @@ pub struct Audited<'a> {
     pub namespace: Option<&'a str>,
     pub name: Option<&'a str>,
     pub selector: Option<&'a LabelSelector>,
+    pub inventory: Option<&'a InventoryReference>,
     /// The managers that the user has named as predecessors.
     pub from: &'a [String],
 }
@@ -36,7 +37,7 @@ pub struct Audited<'a> {
 /// `passed_over` is called for each shadow that gets none.
 pub fn suggest(
     kinds: &[KindSurvey],
-    Audited { namespace, name, selector, from }: Audited<'_>,
+    Audited { namespace, name, selector, inventory, from }: Audited<'_>,
     next: &NextStep,
     passed_over: impl Fn(&str),
 ) -> Vec<Suggestion> {
@@ -85,6 +86,10 @@ pub fn suggest(
         draft.spec.namespaces.extend(namespace.map(String::from));
         if let Some(name) = name {
             draft.name = format!("{}-{}", slug(name), draft.name);
+        }
+        if let Some(inventory) = inventory {
+            draft.name = format!("{}-{}", slug(&inventory.name), draft.name);
+            draft.spec.inventories.push(inventory.clone());
         }
         let names = Vec::from_iter(name.map(String::from));
         let selector = selector.cloned();

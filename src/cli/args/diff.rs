@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum, ValueHint};
 
 use super::{
-    FolderArgs, StateArgs, ToolArgs,
+    DeployerArgs, FolderArgs, StateArgs, ToolArgs,
     values::{manager_name, object_name},
 };
 use crate::diff::Gate;
@@ -13,18 +13,25 @@ use crate::diff::Gate;
 #[derive(Args)]
 pub struct DiffArgs {
     /// A file or folder with what will be applied, such as the output of `helm template`; `-` is standard input. Repeatable
-    #[arg(long, required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    #[arg(long, required_unless_present = "helm_release", value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub manifests: Vec<PathBuf>,
     /// The field manager that applies them, such as kubectl, helm, kustomize-controller or argocd-controller [default:
-    /// the targetManager of -f]
-    #[arg(long, required_unless_present = "filename", value_name = "MANAGER", value_parser = manager_name)]
+    /// the targetManager of -f, or that of the release or the inventory]
+    #[arg(long, required_unless_present_any = ["filename", "helm_release", "inventory"], value_name = "MANAGER", value_parser = manager_name)]
     pub to: Option<String>,
-    /// The namespace of manifests that name none [default: the context's]
+    #[command(flatten)]
+    pub deployer: DeployerArgs,
+
+    /// The namespace of the release or the inventory, or else of manifests that name none [default: the context's]
     #[arg(short, long, value_parser = object_name)]
     pub namespace: Option<String>,
+
+    /// Look for --helm-release in all namespaces
+    #[arg(short = 'A', long, requires = "helm_release", conflicts_with_all = ["namespace", "inventory"])]
+    pub all_namespaces: bool,
     /// A file or folder with what was applied last, such as the output of `helm get manifest`. An object that is only
     /// there shows as deleted. Repeatable
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, conflicts_with_all = ["helm_release", "inventory"])]
     pub deployed: Vec<PathBuf>,
     /// A file or folder of migrations. Shows the apply after those. Repeatable
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]

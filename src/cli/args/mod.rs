@@ -1,16 +1,20 @@
 //! The command line. The doc comments are its help.
 
+mod deployer;
 mod diff;
 mod settings;
 mod values;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, ValueHint, builder::NonEmptyStringValueParser};
 use tracing::level_filters::LevelFilter;
 
-pub use self::diff::{DiffArgs, DiffFormat};
 use self::values::{bytes, fix_hold, kind_and_name, manager_name, mode, object_name, rate, revert_hold, some_time};
+pub use self::{
+    deployer::{DeployerArgs, ReleaseName},
+    diff::{DiffArgs, DiffFormat},
+};
 use crate::{
     api::{Acceptable, LabelSelector, Mode, Pattern, parse_pattern},
     audit::PastedPath,
@@ -22,6 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   ssa-migrator diff --manifests F --to helm      See all that the next apply will do
   ssa-migrator audit -A                          Find leftover managers
+  ssa-migrator audit -A --helm-release '*'       See which Helm releases can go server-side
   ssa-migrator audit -A --suggest > m.yaml       Write migrations for them
   ssa-migrator plan -f m.yaml                    See what the next apply would remove
   ssa-migrator migrate -f m.yaml --mode Migrate  Carry them out
@@ -48,7 +53,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   ssa-migrator diff --manifests shop.yaml --to kubectl
   kustomize build apps/shop | ssa-migrator diff --manifests - --to kustomize-controller -o markdown
-  ssa-migrator diff --manifests next.yaml --deployed now.yaml --to helm -n shop --fail-on overwrite,deletion,rejection
+  helm template web ./chart -n shop | ssa-migrator diff --manifests - --helm-release web -n shop --fail-on deletion
   ssa-migrator diff --manifests shop.yaml -f migration.yaml")]
     Diff(DiffArgs),
 
@@ -58,6 +63,8 @@ pub enum Command {
   ssa-migrator audit deployments,services -n shop
   ssa-migrator audit deploy/web -n shop
   ssa-migrator audit -A --suggest > migrations.yaml
+  ssa-migrator audit --helm-release '*' -A
+  ssa-migrator audit --inventory kustomization/shop -n flux-system
   helm template shop ./chart > shop.yaml
   ssa-migrator audit --manifests shop.yaml --to argocd-controller -n shop --suggest > migrations.yaml")]
     Audit(AuditArgs),
@@ -143,6 +150,7 @@ pub struct ClusterArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("applies").args(["manifests", "helm_release"]).multiple(true).conflicts_with_all(["selector", "path", "objects"]))]
 pub struct AuditArgs {
     /// Kinds or a category such as `all`, as kubectl names them, or one object as KIND/NAME [default: every kind]
     #[arg(value_name = "KIND[/NAME]", value_delimiter = ',')]
@@ -151,18 +159,22 @@ pub struct AuditArgs {
     #[arg(short, long, value_parser = object_name)]
     pub namespace: Option<String>,
     /// All namespaces, and the kinds that have none
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    #[arg(short = 'A', long, conflicts_with_all = ["namespace", "inventory"])]
     pub all_namespaces: bool,
     /// Only objects with these labels, such as app=web,tier!=db or 'env in (test,prod)'
-    #[arg(short = 'l', long, conflicts_with = "manifests")]
+    #[arg(short = 'l', long)]
     pub selector: Option<LabelSelector>,
     /// A file or folder with what will be applied next, such as the output of `helm template`. Tells what each of those
     /// applies runs into. -n is then the namespace of manifests that name none. Repeatable
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, requires = "to", conflicts_with_all = ["all_namespaces", "path", "objects"])]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, conflicts_with = "all_namespaces")]
     pub manifests: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub deployer: DeployerArgs,
     #[command(flatten)]
     pub folders: FolderArgs,
-    /// The field manager that applies the manifests, or that --path --suggest gives the paths to
+    /// The field manager that applies the manifests, or that --path --suggest gives the paths to [default: that of
+    /// the release or the inventory]
     #[arg(long, value_name = "MANAGER", value_parser = manager_name)]
     pub to: Option<String>,
     #[command(flatten)]
@@ -171,7 +183,7 @@ pub struct AuditArgs {
     #[arg(long, value_name = "MANAGER", value_parser = manager_name, conflicts_with = "path")]
     pub from: Vec<String>,
     /// The manifests are only parts of their objects, so no manager is a predecessor
-    #[arg(long, requires = "manifests", conflicts_with = "from")]
+    #[arg(long, requires = "applies", conflicts_with = "from")]
     pub partial: bool,
     /// With KIND/NAME: only what is at or under this path. Repeatable
     #[arg(long)]
@@ -208,6 +220,10 @@ pub struct FixArgs {
     /// A file or folder with what the applier will send next. Needed before its first apply. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub manifests: Vec<PathBuf>,
+
+    /// The object's Helm release, in the namespace of -n, or NAMESPACE/NAME. Its last manifest stands in for --manifests
+    #[arg(long, value_name = "NAME", value_parser = deployer::release_name)]
+    pub helm_release: Option<ReleaseName>,
     #[command(flatten)]
     pub folders: FolderArgs,
     #[command(flatten)]
@@ -239,7 +255,7 @@ pub struct PlanArgs {
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub filename: Vec<PathBuf>,
     /// Read the objects from a dump made with --show-managed-fields. Needs no cluster, and gives no forecast. Repeatable
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, conflicts_with_all = ["helm_release", "inventory"])]
     pub objects: Vec<PathBuf>,
     #[command(flatten)]
     pub manifests: ManifestArgs,
@@ -374,14 +390,22 @@ pub struct FolderArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("sources").args(["manifests", "helm_release", "inventory"]).multiple(true))]
 pub struct ManifestArgs {
     /// A file or folder with what the target will apply next, such as the output of `helm template`. Only objects with a
     /// manifest are then in scope. Replaces spec.manifests. Repeatable
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
     pub manifests: Vec<PathBuf>,
-    /// The namespace of manifests that name none [default: the context's]
-    #[arg(short, long, requires = "manifests", value_parser = object_name)]
+    #[command(flatten)]
+    pub deployer: DeployerArgs,
+
+    /// The namespace of the release or the inventory, or else of manifests that name none [default: the context's]
+    #[arg(short, long, requires = "sources", value_parser = object_name)]
     pub namespace: Option<String>,
+
+    /// Look for --helm-release in all namespaces
+    #[arg(short = 'A', long, requires = "helm_release", conflicts_with_all = ["namespace", "inventory"])]
+    pub all_namespaces: bool,
     #[command(flatten)]
     pub folders: FolderArgs,
     #[command(flatten)]

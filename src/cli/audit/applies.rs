@@ -1,56 +1,62 @@
-//! `audit --manifests`: what the apply of each manifest runs into.
+//! `audit --manifests` and `audit --helm-release`: what the apply of each manifest runs into.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
 
-use super::{applies_table, comment, note_skipped, print_suggestions};
+use super::{applies_table, comment, note_skipped, print_suggestions, releases_table};
 use crate::{
     api::ManagerPattern,
-    audit::{Diagnosis, Earlier, NextStep, To, fewest_migrations},
+    audit::{Diagnosis, Earlier, ManifestsFrom, NextStep, Suggestion, fewest_migrations},
     cli::{
         Error,
         args::{AuditArgs, Format},
-        one_object, output,
+        deployer::{Deployer, Namespaces},
+        one_object,
+        output::{self, Page},
     },
     cluster::{Cluster, Connection, Discovery},
     common::{
         check::Check,
-        text::{near_miss, some_of},
+        text::{count, near_miss, some_of},
     },
-    engine::audit::{Diagnosed, ManifestAudit, Past, Wanted},
+    engine::audit::{Applied, Diagnosed, ManifestAudit, Past, Skipped, Wanted},
+    object::ObjectKey,
     probe::Manifests,
-    sources,
+    sources::Inventory,
+    tools::helm,
 };
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
-    let earlier = if args.partial { Earlier::NoOne } else { Earlier::Named(&args.from) };
-    let to = To { manager: args.to.as_deref().unwrap_or_default(), tool: args.tool.choice(), earlier };
-    let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let manifests = Arc::new(sources::read_manifests(args.folders.files(&args.manifests), namespace)?);
+    let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
+    let deployer = Deployer::read(&cluster, &args.deployer, namespaces).await?;
+    let manifests = Arc::new(deployer.manifests(args.folders.files(&args.manifests))?.unwrap_or_default());
+    let applied = Applied {
+        manifests: &manifests,
+        manager: args.to.as_deref().or(deployer.inventory.as_ref().map(Inventory::manager)),
+        tool: args.tool.choice(),
+        earlier: if args.partial { Earlier::NoOne } else { Earlier::Named(&args.from) },
+    };
     let reader = one_object::reader(&cluster).await?;
-    let wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
+    let mut wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
+    if let Some(inventory) = &deployer.inventory {
+        keep_those_in(inventory, &mut wanted);
+    }
     let past = Past::read(&args.state.store(&cluster)).await;
     if let Some(what) = past.unchecked.as_ref().filter(|_| args.verbose) {
         output::note(&format!("note: not checked: {what}."));
     }
-    let mut applies = ManifestAudit::run(&reader, &past, &manifests, &wanted, to, &output::headway("objects")).await;
-    for object in &mut applies.objects {
-        let key = object.key();
-        let Diagnosis { apply_manager, leftovers, has_applied, .. } = &mut object.diagnosis;
-        // The manifests make its forecast exact. Those from standard input are worth asking for only if they are needed.
-        let can_do_without = *has_applied && args.manifests.iter().any(|file| file == Path::new("-"));
-        let files = if can_do_without { &[] } else { args.manifests.as_slice() };
-        let mut next = next.clone();
-        if !files.is_empty() {
-            next = next.with_tool(to.tool);
-            if args.folders.recursive {
-                next = next.with_switch("recursive");
-            }
-        }
-        for left in leftovers.iter_mut().filter(|left| !left.fixed_by.is_empty()) {
-            left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
-        }
+    let mut applies = ManifestAudit::run(&reader, &past, applied, &wanted, &output::headway("objects")).await;
+    if !deployer.releases.is_empty() {
+        applies.judge_releases(&reader, &past, applied, &deployer.releases).await;
     }
+    applies
+        .skipped
+        .extend(deployer.gaps.iter().map(|gap| Skipped { name: "some objects".into(), reason: gap.clone() }));
+    add_fixes(&mut applies, applied, args, next);
     for name in args.from.iter().filter(|name| {
         !applies.managers.iter().any(|manager| manager == *name || ManagerPattern(name).matches(manager))
     }) {
@@ -58,12 +64,80 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
         output::note(&format!("warning: --from {name} matches no manager of these objects{hint}"));
     }
+    let mut managers = BTreeSet::from_iter(
+        applies.objects.iter().map(|one| applied.to(applied.release_of(&one.id, &one.key())).manager),
+    );
+    managers.extend(applied.manager);
+    let to = if managers.is_empty() { helm::MANAGER.into() } else { some_of(managers, 2) };
     if args.suggest {
-        suggest(&applies, to, &manifests, args.results.output)?
+        suggest(&applies, &to, &suggestions(&applies, applied, args), args.results.output)?
     } else {
-        output::show(args.results.output, &applies, || applies_table::render(&applies, to.manager, args.verbose))?
+        output::show(args.results.output, &applies, || {
+            let mut page = Page::default();
+            releases_table::render(&mut page, &applies.releases, args.manifests.is_empty());
+            applies_table::render(page, &applies, &to, args.verbose)
+        })?
     }
     Ok(applies.check())
+}
+
+fn add_fixes(applies: &mut ManifestAudit, applied: Applied<'_>, args: &AuditArgs, next: &NextStep) {
+    for object in &mut applies.objects {
+        let key = object.key();
+        let Diagnosis { apply_manager, leftovers, has_applied, .. } = &mut object.diagnosis;
+        // The manifests make its forecast exact. Those from standard input are worth asking for only if they are needed.
+        let can_do_without = *has_applied && args.manifests.iter().any(|file| file == Path::new("-"));
+        let files = if can_do_without { &[] } else { args.manifests.as_slice() };
+        let mut next = next.clone();
+        if !can_do_without {
+            next = next.with_tool(applied.tool);
+            if args.folders.recursive {
+                next = next.with_switch("recursive");
+            }
+            if let Some(release) = applied.release_of(&object.id, &key) {
+                next = next.with_release(release);
+            }
+        }
+        for left in leftovers.iter_mut().filter(|left| !left.fixed_by.is_empty()) {
+            left.fix = Some(next.fix(&object.id, &key, Some(apply_manager), &left.fixed_by, files));
+        }
+    }
+}
+
+fn keep_those_in(inventory: &Inventory, wanted: &mut Wanted<'_>) {
+    let mut others = Vec::new();
+    for (kind, keys) in wanted.iter_mut() {
+        let is_listed =
+            |key: &ObjectKey| inventory.objects.contains(kind, key.namespace().unwrap_or_default(), key.name());
+        others.extend(keys.extract_if(.., |key| !is_listed(key)).map(|key| format!("{kind} {key}")));
+    }
+    wanted.retain(|_, keys| !keys.is_empty());
+    if !others.is_empty() {
+        let manifests = count(others.len(), "manifest");
+        output::note(&format!(
+            "note: passed over {manifests} that {} does not list: {}.",
+            inventory.reference,
+            some_of(others, 5)
+        ));
+    }
+}
+
+/// Each release gets migrations of its own, so that it can be migrated, upgraded and reverted by itself.
+fn suggestions(applies: &ManifestAudit, applied: Applied<'_>, args: &AuditArgs) -> Vec<Suggestion> {
+    let mut by_release = BTreeMap::new();
+    for object in &applies.objects {
+        let Some(curable) = &object.diagnosis.curable else { continue };
+        let release = applied.release_of(&object.id, &object.key());
+        let key = release.map(|release| ObjectKey::new(&release.stored_in, &release.name));
+        by_release.entry(key).or_insert((applied.to(release), Vec::new())).1.push(curable);
+    }
+    let mut suggestions = Vec::new();
+    for (key, (to, curable)) in by_release {
+        let from =
+            key.as_ref().filter(|_| args.manifests.is_empty()).map_or(ManifestsFrom::Files, ManifestsFrom::Release);
+        suggestions.extend(fewest_migrations(&curable, to, (applied.manifests, from), &applies.live));
+    }
+    suggestions
 }
 
 /// `named` are the arguments: none for all manifests, or kinds, or one KIND/NAME.
@@ -79,24 +153,24 @@ fn wanted<'a>(manifests: &'a Manifests, named: &[String], discovery: &Discovery)
         if filters.is_empty()
             || filters.iter().any(|(own, named)| *own == kind && named.is_none_or(|named| named == name))
         {
-            let is_namespaced = discovery.get(kind).is_none_or(|kind| kind.namespaced);
-            wanted.entry(kind).or_default().entry(if is_namespaced { namespace } else { "" }).or_default().insert(name);
+            wanted.entry(kind).or_default().insert(discovery.key(kind, namespace, name));
         }
     }
-    if wanted.is_empty() {
-        Err(Error::Usage("--manifests has none for the kinds or the object that you named"))
+    if wanted.is_empty() && !filters.is_empty() {
+        Err(Error::Usage("there is no manifest for the kinds or the object that you named"))
     } else {
         Ok(wanted)
     }
 }
 
-fn suggest(applies: &ManifestAudit, to: To<'_>, manifests: &Arc<Manifests>, format: Format) -> Result<(), Error> {
-    for line in
-        applies_table::near_miss(applies, to.manager).into_iter().chain(applies_table::possible_predecessors(applies))
-    {
+fn suggest(applies: &ManifestAudit, to: &str, suggestions: &[Suggestion], format: Format) -> Result<(), Error> {
+    for line in applies_table::near_miss(applies, to).into_iter().chain(applies_table::possible_predecessors(applies)) {
         output::note(&format!("warning: {line}"));
     }
     note_skipped(&applies.skipped);
+    for line in releases_table::unchecked(&applies.releases) {
+        output::note(&format!("warning: {line}"));
+    }
     if let Some(note) = applies.absence() {
         output::note(&format!("note: {note}"));
     }
@@ -120,16 +194,16 @@ fn suggest(applies: &ManifestAudit, to: To<'_>, manifests: &Arc<Manifests>, form
             left.extend([format!("{name}: {}", applies_table::describe(leftover)), format!("  {fix}")]);
         }
     }
-    let curable: Vec<_> = applies.objects.iter().filter_map(|object| object.diagnosis.curable.as_ref()).collect();
-    if curable.is_empty() {
+
+    if suggestions.is_empty() {
         output::note("Nothing to suggest: no predecessor is left, and no migration cures an apply.");
     }
-    print_suggestions(&fewest_migrations(&curable, to, manifests, &applies.live), format)?;
+    print_suggestions(suggestions, format)?;
     if left.is_empty() {
         return Ok(());
     }
     left.insert(0, "These stay, though the manifests lack them. Unless a controller needs one, its command lets the next apply remove it.".into());
-    if curable.is_empty() || format == Format::Json {
+    if suggestions.is_empty() || format == Format::Json {
         for line in left.iter() {
             output::note(line);
         }

@@ -19,8 +19,7 @@ use crate::{
 const OBJECTS_SHOWN: usize = 50;
 const PATHS_SHOWN: usize = 20;
 
-pub fn render(applies: &ManifestAudit, to: &str, verbose: bool) -> Page {
-    let mut page = Page::default();
+pub fn render(mut page: Page, applies: &ManifestAudit, to: &str, verbose: bool) -> Page {
     verdict(&mut page, applies, to);
 
     let (mut shown, others): (Vec<_>, Vec<_>) = applies.objects.iter().partition(|one| has_news(&one.diagnosis));

@@ -10,11 +10,12 @@ use crate::{
     cli::{
         Error,
         args::{AuditArgs, Format},
+        deployer::{Deployer, Namespaces},
         one_object, output,
     },
     cluster::{Cluster, Connection},
     common::{check::Check, text::count},
-    engine::audit::{KindsAudit, Past, Scope},
+    engine::audit::{KindsAudit, Past, Scope, Skipped},
 };
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
@@ -28,19 +29,25 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     for name in &args.kinds {
         kinds.extend(reader.discovery.by_name_or_category(name)?);
     }
+    let deployer = Deployer::read(&cluster, &args.deployer, Namespaces::One(args.namespace.as_deref())).await?;
+    let inventory = deployer.inventory.as_ref();
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let scope = Scope {
         kinds,
-        namespace: (!args.all_namespaces).then(|| namespace.into()),
+        namespace: (!args.all_namespaces && inventory.is_none()).then(|| namespace.into()),
         selector: args.selector.as_ref().map(Selector::from).unwrap_or_default(),
+        inventory: inventory.map(|inventory| &inventory.objects),
     };
-    let audit = KindsAudit::run(&reader, &past, &scope, &output::headway("kinds")).await;
+    let mut audit = KindsAudit::run(&reader, &past, &scope, &output::headway("kinds")).await;
+    audit.inventory = inventory.map(|inventory| inventory.reference.clone());
+    audit.skipped.extend(deployer.gaps.iter().map(|gap| Skipped { name: "some objects".into(), reason: gap.clone() }));
     if args.suggest {
         note_skipped(&audit.skipped);
         let audited = Audited {
             namespace: audit.namespace.as_deref(),
             name: None,
             selector: args.selector.as_ref(),
+            inventory: audit.inventory.as_ref(),
             from: &args.from,
         };
         suggest(&audit.kinds, audited, args.results.output, next)?;

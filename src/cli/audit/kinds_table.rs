@@ -47,8 +47,11 @@ pub fn render(audit: &KindsAudit, next: &NextStep, verbose: bool) -> Page {
 
 fn verdict(page: &mut Page, audit: &KindsAudit, findings: usize) {
     let objects = count(audit.kinds.iter().map(|kind| kind.objects).sum::<u64>(), "object");
-    let place =
-        audit.namespace.as_ref().map_or("all namespaces".into(), |name| format!("namespace {name} (-A audits all)"));
+    let place = match (&audit.inventory, &audit.namespace) {
+        (Some(inventory), _) => inventory.to_string(),
+        (_, Some(name)) => format!("namespace {name} (-A audits all)"),
+        _ => "all namespaces".into(),
+    };
     let gap = if audit.skipped.is_empty() { "" } else { " Not everything could be audited; see the end." };
     page.line(BOLD, format!("{} in {objects}, in {place}.{gap}", count(findings, "finding")));
     let has_a_cure = |finding: &Finding| {

@@ -6,6 +6,7 @@ mod kinds;
 mod kinds_table;
 mod object;
 mod object_table;
+mod releases_table;
 
 use serde_json::json;
 
@@ -32,16 +33,23 @@ pub async fn audit(mut args: AuditArgs, connection: &Connection) -> Result<Exit,
     if object.is_none() && !(args.path.is_empty() && args.objects.is_empty()) {
         return Err(Error::Usage("--path and --objects are about one object; name it as KIND/NAME"));
     }
-    if args.to.is_some() && args.manifests.is_empty() && (args.path.is_empty() || !args.suggest) {
-        return Err(Error::Usage("--to goes with --manifests, or with --path and --suggest"));
+    let has_manifests = !args.manifests.is_empty() || !args.deployer.helm_release.is_empty();
+    if object.is_some() && !has_manifests && args.deployer.inventory.is_some() {
+        return Err(Error::Usage("KIND/NAME is about one object, so it needs no --inventory"));
     }
-    if !args.from.is_empty() && args.manifests.is_empty() && !args.suggest {
-        return Err(Error::Usage("--from goes with --manifests or --suggest"));
+    if !args.manifests.is_empty() && args.to.is_none() && !args.deployer.is_given() {
+        return Err(Error::Usage("--manifests needs --to, the field manager that applies them"));
     }
-    args.tool.require_manifests(!args.manifests.is_empty())?;
+    if args.to.is_some() && !has_manifests && (args.path.is_empty() || !args.suggest) {
+        return Err(Error::Usage("--to goes with --manifests or --helm-release, or with --path and --suggest"));
+    }
+    if !args.from.is_empty() && !has_manifests && !args.suggest {
+        return Err(Error::Usage("--from goes with --manifests, --helm-release or --suggest"));
+    }
+    args.tool.require_manifests(has_manifests)?;
     let next = args.state.next_step(connection);
     let check = match object {
-        _ if !args.manifests.is_empty() => applies::audit(&args, connection, &next).await?,
+        _ if has_manifests => applies::audit(&args, connection, &next).await?,
         Some(object) => object::audit(&args, object, connection, &next).await?,
         None => kinds::audit(&args, connection, &next).await?,
     };

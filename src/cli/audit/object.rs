@@ -89,7 +89,13 @@ pub async fn audit(
             surveyor.add(&object.metadata, &inherited);
             kinds::suggest(
                 &[surveyor.finish(&kind)],
-                Audited { namespace: key.namespace(), name: Some(key.name()), selector: None, from: &args.from },
+                Audited {
+                    namespace: key.namespace(),
+                    name: Some(key.name()),
+                    selector: None,
+                    inventory: None,
+                    from: &args.from,
+                },
                 format,
                 next,
             )?;

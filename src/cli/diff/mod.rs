@@ -1,39 +1,32 @@
 //! `diff`: all that an apply will do, with nothing persisted.
 
+mod input;
 mod lines;
 mod markdown;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use self::input::{Deployment, Input};
 use super::{
     Error, Exit,
     args::{DiffArgs, DiffFormat},
-    given::{read_files, require_one_reader_of_stdin},
-    in_cluster::InCluster,
+    given::require_one_reader_of_stdin,
     one_object, output,
 };
 use crate::{
-    api::{ManagerPattern, Mode},
     cluster::{Cluster, Connection},
     common::{
         check::Check,
         text::{count, some_of},
     },
-    diff::{Applies, Diffed, Gate, ObjectDiff, Outcome},
+    diff::{Diffed, Gate, ObjectDiff, Outcome},
     engine::{audit::Past, diff::Diff},
-    migration::plan::Migration,
-    object::ObjectKey,
-    probe::Manifests,
-    sources::{self, LeftOut, WhyLeftOut},
-    store,
+    tools::helm::APPLIED_AGAIN,
 };
 
 /// A public format.
@@ -65,28 +58,18 @@ struct Summary {
 pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error> {
     require_one_reader_of_stdin(&[&args.manifests, &args.deployed, &args.filename])?;
     let cluster = Cluster::connect(connection).await?;
-    let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let files = args.folders.files(&args.manifests);
-    let (mut manifests, left_out) = sources::read_usable_manifests(files, namespace)?;
-    if left_out.is_empty() {
-        manifests = sources::unless_empty(manifests, files.names())?;
-    }
-    let mut deployed = None;
-    let mut unread = Vec::new();
-    if !args.deployed.is_empty() {
-        let (usable, left_out) = sources::read_usable_manifests(args.folders.files(&args.deployed), namespace)?;
-        deployed = Some(usable);
-        unread.extend(left_out.into_iter().filter_map(unread_deployed));
-    }
-    let applies = applies(&args, &cluster, manifests.into()).await?;
-
+    let Input { deployments, unread } = Input::read(&args, &cluster).await?;
     let reader = one_object::reader(&cluster).await?;
     let past = Past::read(&args.state.store(&cluster)).await;
-    let diff = Diff { reader: &reader, applies: &applies, histories: &past.histories };
-    let mut objects = diff.run(left_out, deployed.as_ref(), &output::headway("objects")).await;
+    let mut objects = Vec::new();
+    for Deployment { applies, left_out, deployed } in deployments {
+        let diff = Diff { reader: &reader, applies: &applies, histories: &past.histories };
+        objects.extend(diff.run(left_out, deployed.as_ref(), &output::headway("objects")).await);
+    }
     objects.extend(unread);
-    let report = Report::new(objects, past.unchecked.map(|what| format!("Not checked: {what}.")).into_iter().collect());
-
+    let mut notes = Vec::from_iter(past.unchecked.map(|what| format!("Not checked: {what}.")));
+    notes.extend(args.manifests.is_empty().then(|| APPLIED_AGAIN.into()));
+    let report = Report::new(objects, notes);
     output::print(&match args.output {
         DiffFormat::Table => table::render(&report, args.verbose).into(),
         DiffFormat::Markdown => markdown::render(&report, args.verbose),
@@ -94,8 +77,9 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
         DiffFormat::Yaml => output::yaml(&report)?,
     })?;
     let mut complaints: Vec<_> = args.fail_on.iter().flat_map(|gate| report.complaints(*gate)).collect();
-    if args.fail_on.contains(&Gate::Deletion) && args.deployed.is_empty() {
-        complaints.push("--fail-on deletion fails: nothing was checked, since only --deployed shows deletions".into());
+    if args.fail_on.contains(&Gate::Deletion) && args.deployed.is_empty() && !args.deployer.is_given() {
+        let why = "only --deployed, --helm-release or --inventory shows deletions";
+        complaints.push(format!("--fail-on deletion fails: nothing was checked, since {why}"));
     }
     for complaint in &complaints {
         output::note(complaint);
@@ -104,54 +88,6 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
         !matches!(object.diff.outcome, Outcome::Unchanged | Outcome::Skipped) || !object.diff.unchecked.is_empty()
     });
     Ok(if !complaints.is_empty() || (args.exit_code && has_news) { Exit::NeedsAttention } else { Exit::Done })
-}
-
-/// Where the flags don't name the manager and the tool, the migrations do.
-async fn applies(args: &DiffArgs, cluster: &Cluster, manifests: Arc<Manifests>) -> Result<Applies, Error> {
-    let mut migrations = Vec::new();
-    if !args.filename.is_empty() {
-        migrations = read_files(args.folders.files(&args.filename))?;
-    }
-    if migrations.iter().any(|migration| migration.spec.mode == Mode::Revert) {
-        return Err(Error::Usage("-f takes migrations that are to be carried out, and none in mode Revert"));
-    }
-    let manager = args.to.clone().or_else(|| only_target(&migrations));
-    let manager = manager.filter(|name| !ManagerPattern(name).is_wildcard());
-    let manager = manager.ok_or(Error::Usage("name the one manager that applies with --to, and without a `*`"))?;
-
-    let mut tool = args.tool.choice();
-    for migration in &mut migrations {
-        // The manifests are this manager's, so they tell nothing of another target's apply.
-        if migration.rules.target_name().is_none_or(|target| ManagerPattern(target).matches(&manager)) {
-            migration.spec.manifests = None;
-            migration.manifests = Some(manifests.clone());
-            migration.choose_tool(args.tool.choice());
-            tool.tool = tool.tool.or(migration.rules.tool.tool);
-            tool.force_conflicts |= migration.rules.tool.force_conflicts;
-        }
-    }
-    if !migrations.is_empty() {
-        for warning in InCluster::fetch(cluster, &mut migrations).await?.warnings {
-            output::note(&format!("warning: {warning}"));
-        }
-    }
-    let migrations = migrations.into_iter().map(Arc::new).collect();
-    Ok(Applies { manifests, manager, tool, migrations, fits_journal: store::fits })
-}
-
-fn unread_deployed(LeftOut { kind, namespace, name, why }: LeftOut) -> Option<Diffed> {
-    let WhyLeftOut::Invalid(error) = why else { return None };
-    let doubt = format!("whether it is deleted, since --deployed has it in a bad form: {}", error.without_quotations());
-    Some(Diffed::new(
-        kind,
-        &ObjectKey::new(&namespace, &name),
-        ObjectDiff { unchecked: vec![doubt], ..Default::default() },
-    ))
-}
-
-fn only_target(migrations: &[Migration]) -> Option<String> {
-    let mut targets: BTreeSet<_> = migrations.iter().map(|migration| migration.spec.target_manager.clone()).collect();
-    targets.pop_first().flatten().filter(|_| targets.is_empty())
 }
 
 impl Report {

@@ -1,13 +1,11 @@
 //! Which of the manifests' objects have their replicas from an autoscaler, whatever name that writes under.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::census::FEW_NAMESPACES;
 use crate::{
     audit::Diagnosis,
-    cluster::{ApiError, Reader, Resource, retried},
+    cluster::{ApiError, Batch, Reader, retried},
     object::{GroupKind, ObjectKey},
     probe::Manifests,
     ssa::Path,
@@ -23,18 +21,28 @@ pub(super) struct Autoscaled {
 
 impl Autoscaled {
     /// It looks only in the namespaces in which a manifest has replicas.
-    pub async fn find(reader: &Reader, manifests: &Manifests, objects: &[(Arc<Resource>, ObjectKey)]) -> Self {
+    pub async fn find(reader: &Reader, manifests: &Manifests, batches: &[Batch]) -> Self {
         let mut namespaces = BTreeSet::new();
-        for (resource, key) in objects {
-            let Some(namespace) = key.namespace().filter(|namespace| !namespaces.contains(namespace)) else { continue };
-            let own = manifests.named(&resource.group_kind(), namespace, key.name());
-            if own.iter().any(|manifest| manifest.values()["spec"]["replicas"].is_number()) {
-                namespaces.insert(namespace);
+        for batch in batches {
+            for key in &batch.keys {
+                let Some(namespace) = key.namespace().filter(|namespace| !namespaces.contains(namespace)) else {
+                    continue;
+                };
+                let own = manifests.first(&batch.resource.group_kind(), key);
+                if own.is_some_and(|manifest| manifest.values()["spec"]["replicas"].is_number()) {
+                    namespaces.insert(namespace);
+                }
             }
         }
         let mut found = Self::default();
+        if namespaces.len() > FEW_NAMESPACES
+            && let Ok(objects) = reader.cluster.autoscaled_in(None).await
+        {
+            found.objects.extend(objects);
+            return found;
+        }
         for namespace in namespaces {
-            match retried(|| reader.cluster.autoscaled_in(namespace)).await {
+            match retried(|| reader.cluster.autoscaled_in(Some(namespace))).await {
                 Ok(objects) => found.objects.extend(objects),
                 Err(error) => _ = found.unread.insert(namespace.into(), error),
             }

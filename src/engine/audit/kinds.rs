@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use super::{Headway, Past, Skipped};
 use crate::{
+    api::InventoryReference,
     audit::{KindSurvey, MaybeEmpty, Surveyor},
-    cluster::{ApiError, Reader, Resource, ServedKind},
+    cluster::{ApiError, Collection, Reader, Resource, ServedKind},
     common::{
         check::Check,
         text::{count, some_of},
     },
-    object::Metadata,
+    object::{Metadata, ObjectSet},
     ssa::Origin,
 };
 
@@ -24,30 +25,55 @@ pub struct Scope<'a> {
     /// `None` is all of them.
     pub namespace: Option<String>,
     pub selector: Selector,
+    /// Only these objects, of whichever namespaces.
+    pub inventory: Option<&'a ObjectSet>,
 }
 
 /// As JSON it is a public format.
 #[derive(Serialize)]
 pub struct KindsAudit {
     pub namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<InventoryReference>,
     pub kinds: Vec<KindSurvey>,
     pub skipped: Vec<Skipped>,
 }
 
+impl Scope<'_> {
+    fn collections(&self, kind: &ServedKind) -> Vec<Collection> {
+        match self.inventory {
+            _ if !kind.namespaced => vec![kind.collection()],
+            Some(inventory) => {
+                let namespaces = inventory.places().remove(&kind.id).unwrap_or_default();
+                namespaces
+                    .iter()
+                    .filter(|name| !name.is_empty())
+                    .map(|name| kind.collection().within(Some(name)))
+                    .collect()
+            }
+            None => vec![kind.collection().within(self.namespace.as_deref())],
+        }
+    }
+}
+
 impl KindsAudit {
     pub async fn run(reader: &Reader, past: &Past, scope: &Scope<'_>, headway: Headway<'_>) -> Self {
-        let mut audit = Self { namespace: scope.namespace.clone(), kinds: Vec::new(), skipped: Vec::new() };
+        let mut audit =
+            Self { namespace: scope.namespace.clone(), inventory: None, kinds: Vec::new(), skipped: Vec::new() };
         let mut kinds = scope.kinds.clone();
         if kinds.is_empty() {
             // That group serves the core group's Events a second time.
             let is_wanted =
                 |kind: &&ServedKind| kind.id.group != "events.k8s.io" && (kind.namespaced || scope.namespace.is_none());
+            let has_group =
+                |group: &&String| scope.inventory.is_none_or(|all| all.names().any(|(kind, ..)| kind.group == **group));
             kinds.extend(reader.discovery.migratable().filter(is_wanted));
-            for group in &reader.discovery.unavailable {
+            for group in reader.discovery.unavailable.iter().filter(has_group) {
                 let reason = "the API group is unavailable; see `kubectl get apiservices`".into();
                 audit.skipped.push(Skipped { name: group.clone(), reason });
             }
         }
+        kinds.retain(|kind| scope.inventory.is_none_or(|inventory| inventory.has_kind(&kind.id)));
         kinds.sort_by_key(|kind| &kind.id);
         kinds.dedup_by_key(|kind| &kind.id);
 
@@ -87,13 +113,14 @@ async fn survey(
     scope: &Scope<'_>,
 ) -> Result<(KindSurvey, Option<Skipped>), ApiError> {
     let resource = reader.resource_without_schemas(kind).await;
-    let collection = kind.collection().within(scope.namespace.as_deref().filter(|_| kind.namespaced));
+
     let add = |surveyor: &mut Surveyor, object: Metadata| {
-        if scope.selector.matches(&object.labels) {
+        let is_listed = scope.inventory.is_none_or(|all| all.contains(&kind.id, &object.namespace, &object.name));
+        if is_listed && scope.selector.matches(&object.labels) {
             surveyor.add(&object, &past.histories.inherited(&object, &resource.model));
         }
     };
-    let mut surveyor = reader.scan(&collection, || Surveyor::new(resource.model.clone()), add).await?;
+    let mut surveyor = reader.scan(&scope.collections(kind), || Surveyor::new(resource.model.clone()), add).await?;
     let unread = add_untracked(reader, &resource, &mut surveyor).await;
     let needs_schema = resource.model.origin == Origin::Crd && surveyor.has_stuck_paths();
     let resource = if needs_schema { reader.resource(kind).await } else { resource.into() };

@@ -2,16 +2,20 @@
 //! What they mean is decided in the module `audit`.
 
 mod autoscaled;
+mod census;
 mod kinds;
 mod manifests;
 mod object;
+mod releases;
 
 use serde::Serialize;
 
 pub use self::{
+    census::Wanted,
     kinds::{KindsAudit, Scope},
-    manifests::{Diagnosed, ManifestAudit, Wanted},
+    manifests::{Applied, Diagnosed, ManifestAudit},
     object::{ObjectAudit, Pruned},
+    releases::{ReleaseVerdict, Verdict},
 };
 use crate::{
     common::text::some_of,

@@ -17,12 +17,15 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    cluster::{ApiError, Cluster, Collection, RequestLimiter, SHORTEST_HEALTHY_WATCH, Watch, WatchEvent},
-    object::Metadata,
+    cluster::{ApiError, Call, Cluster, Collection, RequestLimiter, SHORTEST_HEALTHY_WATCH, Watch, WatchEvent},
+    object::{Envelope, Metadata, ObjectKey},
 };
 
 /// An informer reads no further while this many objects wait in its subscribers' inboxes.
 const UNREAD_OBJECTS: u16 = 500;
+/// A rescan of more objects than this lists them all.
+const READ_ONE_BY_ONE: usize = 100;
+
 /// Informers that share an `InformerThrottle` start this many requests at once, and space out their repeated retries.
 const REQUESTS_AT_ONCE: usize = 2;
 const BETWEEN_RETRIES: Duration = Duration::from_millis(100);
@@ -40,6 +43,8 @@ pub enum InformerEvent {
     Listed,
     Applied(Arc<Page>),
     Deleted(Arc<Page>),
+    /// A `Rescan` is complete.
+    Rescanned,
     Healthy,
     Failing(ApiError),
 }
@@ -67,9 +72,16 @@ pub struct Subscription {
     token: Arc<()>,
 }
 
+/// What to show a subscriber again.
+#[derive(Clone)]
+pub enum Rescan {
+    Namespace(String),
+    Objects(Vec<ObjectKey>),
+}
+
 enum Request {
     Subscribe(Subscriber),
-    Rescan(Weak<()>, String),
+    Rescan(Weak<()>, Rescan),
 }
 
 struct Subscriber {
@@ -87,7 +99,7 @@ struct Informer {
     throttle: Arc<InformerThrottle>,
     requests: mpsc::UnboundedReceiver<Request>,
     subscribers: Vec<Subscriber>,
-    rescans: Vec<(Weak<()>, String)>,
+    rescans: Vec<(Weak<()>, Rescan)>,
     unread: Arc<Semaphore>,
     /// The resourceVersion up to which the listed subscribers know everything.
     position: Option<String>,
@@ -144,9 +156,8 @@ impl Handle {
 }
 
 impl Subscription {
-    /// Shows one namespace's objects again.
-    pub(super) fn rescan(&self, namespace: &str) {
-        self.informer.requests.send(Request::Rescan(Arc::downgrade(&self.token), namespace.into())).ok();
+    pub(super) fn rescan(&self, rescan: Rescan) {
+        self.informer.requests.send(Request::Rescan(Arc::downgrade(&self.token), rescan)).ok();
     }
 }
 
@@ -182,9 +193,10 @@ impl Informer {
         if self.subscribers.iter().any(|subscriber| !subscriber.is_listed) {
             return self.list_for_newcomers().await;
         }
-        if let Some((token, namespace)) = self.rescans.last().cloned() {
-            self.list(self.collection.clone().within(Some(&namespace)), |subscriber| subscriber.token.ptr_eq(&token))
-                .await?;
+        if let Some((token, rescan)) = self.rescans.last().cloned() {
+            let is_for = |subscriber: &Subscriber| subscriber.token.ptr_eq(&token);
+            Box::pin(self.rescan(rescan, is_for)).await?;
+            self.tell(is_for, &InformerEvent::Rescanned);
             self.rescans.pop();
             return Ok(());
         }
@@ -205,7 +217,7 @@ impl Informer {
     fn accept(&mut self, request: Request) {
         match request {
             Request::Subscribe(subscriber) => self.subscribers.push(subscriber),
-            Request::Rescan(token, namespace) => self.rescans.push((token, namespace)),
+            Request::Rescan(token, rescan) => self.rescans.push((token, rescan)),
         }
     }
 
@@ -221,6 +233,34 @@ impl Informer {
         for subscriber in self.subscribers.iter_mut() {
             subscriber.is_listed = true;
         }
+        Ok(())
+    }
+
+    async fn rescan(&mut self, rescan: Rescan, is_for: impl Fn(&Subscriber) -> bool) -> Result<(), ApiError> {
+        let keys = match rescan {
+            Rescan::Namespace(namespace) => {
+                return self.list(self.collection.clone().within(Some(&namespace)), is_for).await.map(drop);
+            }
+            Rescan::Objects(keys) if keys.len() > READ_ONE_BY_ONE => {
+                return self.list(self.collection.clone(), is_for).await.map(drop);
+            }
+            Rescan::Objects(keys) => keys,
+        };
+        let mut objects = Vec::new();
+        for key in keys {
+            let collection = self.collection.clone().within(key.namespace());
+            match self.cluster.fetch(Call::get(&collection, key.name()).metadata_only()).await {
+                Ok(Envelope { metadata }) => objects.push(metadata),
+                Err(ApiError::NotFound) => {}
+                // A missing right or an odd name must not stop the watch, which others share.
+                Err(error) if !error.is_transient() => {
+                    return self.list(self.collection.clone(), is_for).await.map(drop);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let page = self.page(objects).await;
+        self.tell(is_for, &InformerEvent::Applied(page));
         Ok(())
     }
 

@@ -1,14 +1,20 @@
 //! Tells when a run must look its targets up again, and holds back the writes that depend on the answer.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use tokio::sync::watch;
 
 use super::informer::{Following, InformerEvent, Subscription};
 use crate::{
-    api::{ManifestSource, Target},
+    api::{Spec, Target},
     cluster::{Collection, Resource, is_built_in},
+    common::sync::Lock,
     engine::context::Context,
+    object::Metadata,
+    sources::watched_by,
 };
 
 #[derive(Default)]
@@ -23,13 +29,18 @@ struct Counts {
     about_crds: HashMap<String, u64>,
 }
 
-/// Requests a lookup whenever a CRD in one of the targets' groups or a ConfigMap of `spec.manifests` changes, or a missing
+/// Requests a lookup whenever a CRD in one of the targets' groups or one of the spec's sources changes, or a missing
 /// namespace comes.
 pub(super) struct Triggers {
+    context: Arc<Context>,
     /// Whether each watch works, once that is known.
     works: watch::Sender<Vec<Option<bool>>>,
     changes: watch::Receiver<Vec<Option<bool>>>,
-    subscriptions: Vec<Subscription>,
+    subscriptions: Vec<(Collection, Subscription)>,
+    /// Those in which something of ours may have changed since `take_changed`.
+    changed: Arc<Lock<HashSet<Collection>>>,
+    /// Those whose CRDs are watched.
+    groups: BTreeSet<String>,
 }
 
 impl Lookups {
@@ -72,44 +83,42 @@ impl Lookups {
 
 impl Triggers {
     /// Returns when each watch has started or failed.
-    pub async fn start(
-        context: &Arc<Context>,
-        targets: &[Target],
-        manifests: &[ManifestSource],
-        missing_namespaces: &[String],
-    ) -> Self {
+    pub async fn start(context: &Arc<Context>, sources: Option<&Spec>, missing_namespaces: &[String]) -> Self {
         let (works, changes) = watch::channel(Vec::new());
-        let mut triggers = Self { works, changes, subscriptions: Vec::new() };
-        if context.engine.informers.following == Following::ListOnce {
-            return triggers;
-        }
-        let custom = targets.iter().map(Target::api_group).filter(|group| !is_built_in(group));
-        let groups: Vec<String> = custom.map(String::from).collect();
-        if !groups.is_empty() {
-            let is_ours =
-                move |crd: &str| crd.split_once('.').is_some_and(|(_, group)| groups.iter().any(|own| own == group));
-            triggers.watch(context, Collection::crds(), is_ours, |lookups, crd| lookups.request_for(crd.into()));
-        }
+        let (subscriptions, changed, groups) = Default::default();
+        let mut triggers = Self { context: context.clone(), works, changes, subscriptions, changed, groups };
         let for_all = |lookups: &Lookups, _: &str| lookups.request_for_all();
-        for config_map in manifests.iter().map(|source| source.config_map.clone()) {
-            triggers.watch(
-                context,
-                Collection::config_maps(&config_map.namespace),
-                move |name| name == config_map.name,
-                for_all,
-            );
+        for (collection, is_source) in sources.into_iter().flat_map(watched_by) {
+            triggers.watch(collection, is_source, for_all);
         }
         if !missing_namespaces.is_empty() {
             let missing = missing_namespaces.to_vec();
-            triggers.watch(
-                context,
-                Collection::namespaces(),
-                move |name| missing.iter().any(|own| own == name),
-                for_all,
-            );
+            triggers.watch(Collection::namespaces(), move |namespace| missing.contains(&namespace.name), for_all);
         }
-        triggers.changes.wait_for(|works| works.iter().all(Option::is_some)).await.ok();
+        triggers.started().await;
         triggers
+    }
+
+    /// Adds the groups that are new. Returns when their watch has started or failed.
+    pub async fn watch_crds_of(&mut self, targets: &[Target]) {
+        let custom = targets.iter().map(Target::api_group).filter(|group| !is_built_in(group));
+        let new: BTreeSet<_> = custom.filter(|group| !self.groups.contains(*group)).map(String::from).collect();
+        if new.is_empty() {
+            return;
+        }
+        self.groups.extend(new.clone());
+        let is_ours = move |crd: &Metadata| crd.name.split_once('.').is_some_and(|(_, group)| new.contains(group));
+        self.watch(Collection::crds(), is_ours, |lookups, crd| lookups.request_for(crd.into()));
+        self.started().await;
+    }
+
+    /// Includes those whose watch does not work.
+    pub fn take_changed(&mut self) -> HashSet<Collection> {
+        let mut changed = std::mem::take(&mut *self.changed.lock());
+        let works = self.works.borrow();
+        let failing = self.subscriptions.iter().zip(works.iter()).filter(|(_, works)| **works != Some(true));
+        changed.extend(failing.map(|((collection, _), _)| collection.clone()));
+        changed
     }
 
     /// Otherwise the run must poll.
@@ -122,35 +131,49 @@ impl Triggers {
         self.changes.changed().await.ok();
     }
 
+    async fn started(&mut self) {
+        self.changes.wait_for(|works| works.iter().all(Option::is_some)).await.ok();
+    }
+
     fn watch(
         &mut self,
-        context: &Arc<Context>,
         collection: Collection,
-        is_ours: impl Fn(&str) -> bool + Send + 'static,
+        is_ours: impl Fn(&Metadata) -> bool + Send + 'static,
         request: fn(&Lookups, &str),
     ) {
+        let informers = &self.context.engine.informers;
+        if informers.following == Following::ListOnce {
+            return;
+        }
         let works = self.works.clone();
         let position = self.subscriptions.len();
         works.send_modify(|works| works.push(None));
-        let informers = &context.engine.informers;
-        let context = context.clone();
+        let context = self.context.clone();
+        let (changed, own) = (self.changed.clone(), collection.clone());
         let mut is_listed = false;
-        self.subscriptions.push(informers.subscribe(collection, move |event| {
+        let subscription = informers.subscribe(collection.clone(), move |event| {
+            let note_change = || _ = changed.lock().insert(own.clone());
             let say = |now| _ = works.send_if_modified(|works| works[position].replace(now) != Some(now));
             match event {
                 InformerEvent::Applied(page) | InformerEvent::Deleted(page) => {
-                    let changed = page.iter().filter(|object| is_listed && is_ours(&object.name));
-                    for object in changed {
+                    for object in page.iter().filter(|object| is_listed && is_ours(object)) {
+                        note_change();
                         request(&context.lookups, &object.name);
                     }
                 }
-                InformerEvent::ListStarted => {}
-                // A later list shows a deletion only by what it lacks.
-                InformerEvent::Listed if is_listed => context.lookups.request_for_all(),
-                InformerEvent::Listed => is_listed = true,
+                InformerEvent::ListStarted | InformerEvent::Rescanned => {}
+                InformerEvent::Listed => {
+                    note_change();
+                    // A later list shows a deletion only by what it lacks.
+                    if is_listed {
+                        context.lookups.request_for_all();
+                    }
+                    is_listed = true;
+                }
                 InformerEvent::Healthy => say(true),
                 InformerEvent::Failing(_) => say(false),
             }
-        }));
+        });
+        self.subscriptions.push((collection, subscription));
     }
 }

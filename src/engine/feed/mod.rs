@@ -1,5 +1,6 @@
 //! Where a run's objects come from: informers for a migration, and the journal for a revert.
 
+mod attachments;
 mod informer;
 mod informers;
 mod lookups;

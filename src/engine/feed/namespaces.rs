@@ -41,6 +41,7 @@ pub(super) fn follow(
                     is_changed |= selected.remove(&namespace.name);
                 }
             }
+            InformerEvent::Rescanned => {}
             InformerEvent::Healthy => context.send(Message::NamespacesBlocked(None)),
             InformerEvent::Failing(error) => {
                 let blocker = error.blocker("watch namespaces for spec.namespaceSelector");

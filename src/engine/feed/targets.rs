@@ -1,111 +1,74 @@
-//! Keeps a run attached to the kinds that it works on, as CRDs come, change and go, and as its manifests are edited.
+//! Works out which kinds a run needs, again and again, as CRDs come, change and go, and as its sources change.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    mem,
+    collections::BTreeSet,
     pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, oneshot},
     time::{interval_at, sleep},
 };
 
-use super::{
-    informer::{Handle, Subscription},
-    lookups::Triggers,
-    namespaces,
-};
+use super::{Following, attachments::Attachments, lookups::Triggers, namespaces};
 use crate::{
-    api::{Blocker, ManifestSource, Reason, StaleVersions, Target},
-    cluster::{ApiError, Resolution, Resource, is_built_in},
+    api::{Blocker, Reason, StaleVersions, Target},
+    cluster::Resolution,
     common::backoff,
-    engine::{
-        context::{Context, Message},
-        tracker::{Event, Key, Next, Observation, TargetId, Version},
-        worker::{Kind, Reach},
-    },
-    object::GroupKind,
+    engine::context::{Context, Message},
+    object::{GroupKind, ObjectKey, Places},
+    sources::SourceReader,
     store::History,
 };
 
-/// How often targets are looked up while one is missing, or while we may not watch CRDs or manifests.
+/// How often targets are looked up while one is missing, or while we may not watch CRDs or sources.
 const LONGEST_POLL: Duration = Duration::from_secs(5);
+
 /// How often the schemas that no CRD defines are compared with the server's.
 const SCHEMA_CHECK: Duration = Duration::from_secs(60);
-/// For so few, a watch in each costs less than one of all the objects in a large cluster.
-const FEW_NAMESPACES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Objects<'a> {
-    /// Those that the spec selects.
-    Listed,
+    /// Those that the spec selects. It comes with the kinds and namespaces in which its journal awaits an apply.
+    Listed(&'a BTreeSet<(GroupKind, String)>),
     /// Those that this journal can revert.
     Journalled(&'a History),
 }
 
-struct Attachments<'a> {
+struct Follower<'a> {
     context: &'a Arc<Context>,
     objects: Objects<'a>,
-    kinds: BTreeMap<GroupKind, Attachment>,
-    last_id: u32,
-    /// The fingerprint of the ConfigMaps that were last parsed, and why that failed, if it did.
-    manifests: Option<(u64, Result<(), Blocker>)>,
-    /// Since the last `Message::Resolved`.
-    detached: Vec<TargetId>,
-}
-
-struct Attachment {
-    kind: Arc<Kind>,
-    /// One for each listed namespace, or one for all.
-    targets: Vec<(TargetId, Option<String>)>,
-    subscriptions: Vec<Subscription>,
+    /// Says which of a lookup's troubles are blockers.
+    adjust: fn(&mut Resolution),
+    sources: SourceReader,
+    attachments: Attachments<'a>,
 }
 
 /// Ends when the run is stopped. `adjust` says which of a lookup's troubles are blockers.
 pub async fn follow(context: &Arc<Context>, objects: Objects<'_>, adjust: fn(&mut Resolution)) {
-    let mut attachments =
-        Attachments { context, objects, kinds: BTreeMap::new(), last_id: 0, manifests: None, detached: Vec::new() };
-    context.stop.run_until_cancelled(attachments.follow(adjust)).await;
+    let sources = SourceReader::new(context.engine.cluster.clone());
+    let mut follower = Follower { context, objects, adjust, sources, attachments: Attachments::new(context, objects) };
+    context.stop.run_until_cancelled(follower.follow()).await;
 }
 
-impl Attachments<'_> {
-    async fn follow(&mut self, adjust: fn(&mut Resolution)) {
+impl Follower<'_> {
+    async fn follow(&mut self) {
         let context = self.context;
-        let migration = self.context.planner().migration.clone();
-        let (targets, selector, manifests) = match self.objects {
-            Objects::Listed => (
-                migration.spec.targets.clone(),
-                migration.spec.namespace_selector.as_ref(),
-                migration.spec.manifests.as_deref(),
-            ),
-            Objects::Journalled(history) => {
-                let target = |GroupKind { group, kind }| Target { group, kind, ..Default::default() };
-                (history.open_kinds().into_iter().map(target).collect(), None, None)
-            }
-        };
+        let spec = matches!(self.objects, Objects::Listed(_)).then(|| context.planner().migration.spec.clone());
+        let selector = spec.as_ref().and_then(|spec| spec.namespace_selector.as_ref());
         let (to_rescan, mut rescans) = mpsc::unbounded_channel();
         let _namespaces = selector.map(move |selector| namespaces::follow(context, selector.into(), to_rescan));
         // No object can be classified before the namespaces are known. With no selector the channel is closed.
         rescans.recv().await;
-        let listed = migration.spec.namespaces.clone().filter(|_| matches!(self.objects, Objects::Listed));
+        let listed = spec.as_ref().and_then(|spec| spec.namespaces.clone());
         let mut missing = namespaces::check(context, listed.unwrap_or_default()).await;
-        let mut triggers = Triggers::start(context, &targets, manifests.unwrap_or_default(), &missing).await;
-
-        let needs_crds = migration.spec.stale_versions != StaleVersions::Hold;
+        let mut triggers = Triggers::start(context, spec.as_ref(), &missing).await;
         let mut polls = 0;
         loop {
             missing = namespaces::check(context, missing).await;
-            let lookup = async {
-                let resolution = match self.update_manifests(manifests).await {
-                    Ok(()) => context.engine.catalog.resolve(&targets, needs_crds).await,
-                    Err(blocker) => return self.detach_all(blocker),
-                };
-                self.update(resolution, adjust).await
-            };
-            let is_final = context.lookups.answer(lookup).await;
+            let is_final = context.lookups.answer(Box::pin(self.look_up(&mut triggers))).await;
             let must_poll = !triggers.all_work() || !is_final;
             let mut poll = pin!(sleep(backoff::delay(polls, LONGEST_POLL)));
             let mut schema_check = interval_at((Instant::now() + SCHEMA_CHECK).into(), SCHEMA_CHECK);
@@ -115,165 +78,98 @@ impl Attachments<'_> {
                     () = triggers.changed() => break 0,
                     () = &mut poll, if must_poll => break polls.saturating_add(1),
                     _ = schema_check.tick() => if Box::pin(self.has_newer_schemas()).await { break 0 },
-                    Some(namespaces) = rescans.recv() => namespaces.iter().for_each(|namespace| self.rescan(namespace)),
+                    Some(namespaces) = rescans.recv() => self.attachments.rescan_namespaces(&namespaces),
                 }
             };
         }
     }
 
+    /// Returns whether nothing is left to wait for.
+    async fn look_up(&mut self, triggers: &mut Triggers) -> bool {
+        let changed = match self.update_sources(triggers).await {
+            Ok(changed) => changed,
+            Err(blocker) => {
+                self.attachments.detach_all(blocker);
+                return false;
+            }
+        };
+        let migration = self.context.planner().migration.clone();
+        let places = self.places();
+        let targets = match &places {
+            Some(places) => Vec::from_iter(places.keys().cloned().map(target_of)),
+            None => migration.spec.targets.clone(),
+        };
+        triggers.watch_crds_of(&targets).await;
+        let needs_crds = migration.spec.stale_versions != StaleVersions::Hold;
+        let mut resolution = self.context.engine.catalog.resolve(&targets, needs_crds).await;
+        let has_passing_trouble = resolution.blockers.iter().any(|blocker| blocker.reason == Reason::Progressing);
+        (self.adjust)(&mut resolution);
+        // A manifest of a kind that is not served has no object yet.
+        if places.is_some() {
+            resolution.allow_missing_kinds();
+        }
+        resolution.blockers.extend(migration.unread_sources.iter().cloned());
+        self.attachments.update(resolution, has_passing_trouble, places, &changed).await
+    }
+
+    /// Returns the objects that a change of the sources is about, once the run plans by the new ones.
+    async fn update_sources(&mut self, triggers: &mut Triggers) -> Result<BTreeSet<(GroupKind, ObjectKey)>, Blocker> {
+        let old = self.context.planner().migration.clone();
+        let has_sources = old.spec.manifests.is_some() || old.spec.inventories.is_some();
+        let is_read_for_good = self.context.engine.informers.following == Following::ListOnce && old.has_read_sources();
+        if matches!(self.objects, Objects::Journalled(_)) || !has_sources || is_read_for_good {
+            return Ok(BTreeSet::new());
+        }
+        for collection in triggers.take_changed() {
+            self.sources.records.outdate(&collection);
+        }
+        let sourced = self.sources.read(&old.spec).await?;
+        let new = old.with_sources(sourced.clone());
+        let changed = new.sourced_otherwise(&old);
+        if !changed.is_empty() || new.unread_sources != old.unread_sources || !old.has_read_sources() {
+            let (done, is_done) = oneshot::channel();
+            self.context.send(Message::Sources(sourced, done));
+            is_done.await.ok();
+        }
+        Ok(changed)
+    }
+
+    /// `None` if `spec.targets` tells what to list.
+    fn places(&self) -> Option<Places> {
+        let migration = self.context.planner().migration.clone();
+        let awaited = match self.objects {
+            Objects::Journalled(history) => {
+                return Some(history.open_kinds().into_iter().map(|kind| (kind, BTreeSet::new())).collect());
+            }
+            Objects::Listed(_) if !migration.spec.targets.is_empty() => return None,
+            Objects::Listed(awaited) => awaited,
+        };
+        let mut places = migration.named_places();
+        for (kind, namespace) in awaited {
+            places.entry(kind.clone()).or_default().insert(namespace.clone());
+        }
+        // A release is unread during each upgrade, and a migrated object is followed even if it has left its source.
+        let migrated = self.context.journal.totals().migrated;
+        for (kind, namespaces) in self.attachments.places() {
+            if !migration.unread_sources.is_empty() || migrated.get(kind).is_some_and(|objects| *objects > 0) {
+                places.entry(kind.clone()).or_default().extend(namespaces.iter().cloned());
+            }
+        }
+        Some(places)
+    }
+
     /// All runs share the server's answers.
     async fn has_newer_schemas(&self) -> bool {
         let since = Instant::now().checked_sub(SCHEMA_CHECK / 2).unwrap_or_else(Instant::now);
-        for Attachment { kind, .. } in self.kinds.values() {
+        for kind in self.attachments.kinds() {
             if self.context.engine.catalog.has_newer_schema(&kind.resource.model, since).await {
                 return true;
             }
         }
         false
     }
-
-    /// An edit can change the scope and every plan, so each kind is then attached and listed anew.
-    async fn update_manifests(&mut self, sources: Option<&[ManifestSource]>) -> Result<(), Blocker> {
-        let Some(sources) = sources else { return Ok(()) };
-        let stored = self.context.engine.cluster.manifests(sources).await?;
-        let fingerprint = stored.fingerprint();
-        if let Some((_, result)) = self.manifests.as_ref().filter(|(known, _)| *known == fingerprint) {
-            return result.clone();
-        }
-        self.detach(|_, _| true);
-        let result = stored.parse().await.map(|manifests| self.context.send(Message::Manifests(manifests.into())));
-        self.manifests.insert((fingerprint, result)).1.clone()
-    }
-
-    /// With no kind attached, nothing is planned or written. Returns false, since the blocker is to be waited out.
-    fn detach_all(&mut self, blocker: Blocker) -> bool {
-        self.detach(|_, _| true);
-        self.context.send(Message::Resolved {
-            attached: Vec::new(),
-            detached: mem::take(&mut self.detached),
-            blockers: vec![blocker],
-        });
-        false
-    }
-
-    fn detach(&mut self, is_outdated: impl FnMut(&GroupKind, &mut Attachment) -> bool) {
-        for (_, old) in self.kinds.extract_if(.., is_outdated) {
-            old.kind.retire();
-            self.detached.extend(old.targets.iter().map(|(id, _)| *id));
-        }
-    }
-
-    /// Returns whether nothing is left to wait for.
-    async fn update(&mut self, mut resolution: Resolution, adjust: fn(&mut Resolution)) -> bool {
-        let has_passing_trouble = resolution.blockers.iter().any(|blocker| blocker.reason == Reason::Progressing);
-        adjust(&mut resolution);
-        let is_final = resolution.is_final();
-        let Resolution { resources, mut blockers, .. } = resolution;
-        let is_outdated = |id: &GroupKind, old: &Attachment| match resources.get(id) {
-            _ if old.kind.is_retired() => true,
-            Some(resource) => *resource != old.kind.resource,
-            // A built-in kind does not go away, so a failed lookup is no reason to stop working on it.
-            None => !(has_passing_trouble && is_built_in(&id.group)),
-        };
-        let kept = self.kinds.iter().filter(|(id, old)| !is_outdated(id, old));
-        let kept: BTreeSet<_> = kept.map(|(id, _)| id.clone()).collect();
-        let mut new = Vec::new();
-        for (id, resource) in resources.iter().filter(|(id, _)| !kept.contains(id)) {
-            match self.reach(resource).await {
-                Ok(reach) => new.push(self.attachment(Kind::new(resource.clone(), reach))),
-                Err(error) => blockers.push(error.blocker(&format!("list and watch {id}"))),
-            }
-        }
-        self.detach(|id, _| !kept.contains(id));
-        let informers = self.informers(&new).unwrap_or_else(|refusal| {
-            blockers.push(refusal);
-            new.clear();
-            Vec::new()
-        });
-        let is_final = is_final && blockers.is_empty();
-        let attached = new.iter().flat_map(|new| new.targets.iter().map(|(id, _)| (*id, new.kind.clone()))).collect();
-        // The run must know of a target before the first of its events.
-        self.context.send(Message::Resolved { attached, detached: mem::take(&mut self.detached), blockers });
-        for (mut attachment, informers) in new.into_iter().zip(informers) {
-            self.start(&mut attachment, informers);
-            self.kinds.insert(attachment.kind.id.clone(), attachment);
-        }
-        is_final
-    }
-
-    async fn reach(&self, resource: &Resource) -> Result<Reach, ApiError> {
-        let engine = &self.context.engine;
-        let listed = match (self.objects, self.context.planner().migration.listed_namespaces()) {
-            (Objects::Listed, Some(listed)) if resource.namespaced => listed.len(),
-            _ => return Ok(Reach::All),
-        };
-        let is_worth_it = listed > FEW_NAMESPACES || engine.informers.is_crowded();
-        Ok(if is_worth_it && engine.informers.may_follow(&resource.collection(None)).await? {
-            Reach::Widened
-        } else {
-            Reach::Each
-        })
-    }
-
-    fn attachment(&mut self, kind: Kind) -> Attachment {
-        let namespaces = match (kind.reach, self.context.planner().migration.listed_namespaces()) {
-            (Reach::Each, Some(listed)) => listed.iter().cloned().map(Some).collect(),
-            _ => vec![None],
-        };
-        let numbered = namespaces.into_iter().map(|namespace| {
-            self.last_id += 1;
-            (TargetId(self.last_id), namespace)
-        });
-        Attachment { targets: numbered.collect(), kind: kind.into(), subscriptions: Vec::new() }
-    }
-
-    /// For each attachment, one for each of its targets. A revert needs none.
-    fn informers(&self, attachments: &[Attachment]) -> Result<Vec<Vec<Arc<Handle>>>, Blocker> {
-        let collections = |Attachment { kind, targets, .. }: &Attachment| match self.objects {
-            Objects::Listed => {
-                targets.iter().map(|(_, namespace)| kind.resource.collection(namespace.as_deref())).collect()
-            }
-            Objects::Journalled(_) => Vec::new(),
-        };
-        self.context.engine.informers.reserve(attachments.iter().map(collections).collect())
-    }
-
-    fn start(&self, Attachment { kind, targets, subscriptions }: &mut Attachment, informers: Vec<Arc<Handle>>) {
-        match self.objects {
-            Objects::Listed => subscriptions.extend(targets.iter().zip(informers).map(|((id, _), informer)| {
-                let id = *id;
-                let context = self.context.clone();
-                informer.subscribe(move |event| context.send(Message::Informer(id, event)))
-            })),
-            Objects::Journalled(history) => {
-                for (id, _) in targets.iter() {
-                    list_journalled(self.context, *id, &kind.id, history);
-                }
-            }
-        }
-    }
-
-    fn rescan(&self, namespace: &str) {
-        for attachment in self.kinds.values().filter(|attachment| attachment.kind.resource.namespaced) {
-            let targets = attachment.targets.iter().zip(&attachment.subscriptions);
-            let covering = targets.filter(|((_, own), _)| own.as_deref().is_none_or(|own| own == namespace));
-            for (_, subscription) in covering {
-                subscription.rescan(namespace);
-            }
-        }
-    }
 }
 
-fn list_journalled(context: &Context, target: TargetId, kind: &GroupKind, history: &History) {
-    let tell = |event| context.send(Message::Tracker(event));
-    let migration = context.planner().migration.clone();
-    for (object, uid) in
-        history.open_objects(kind, |_| true).into_iter().filter(|(key, _)| migration.chosen.includes(kind, key))
-    {
-        // A kind is attached anew when its CRD changes. Undoing again could undo another migration's work.
-        let next = if context.journal.has_reverted(uid) { Next::Forget } else { Next::Queue(None) };
-        tell(Event::Applied(Key { target, object }, Observation::new(Version { uid, ..Version::default() }, next)));
-    }
-    tell(Event::Listed(target));
-    tell(Event::Watching(target, Ok(())));
+fn target_of(GroupKind { group, kind }: GroupKind) -> Target {
+    Target { group, kind, ..Default::default() }
 }

@@ -50,7 +50,8 @@ impl Snapshot<'_> {
         let spec = &self.migration.spec;
         let journal = self.journal;
         let is_watched = |(kind, namespace): &&(GroupKind, String)| {
-            spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
+            // With no targets, the journal's own kinds are watched too.
+            (spec.targets.is_empty() || self.migration.covers(&kind.group, &kind.kind))
                 && (namespace.is_empty() || spec.namespaces.as_ref().is_none_or(|listed| listed.contains(namespace)))
         };
         let outside = journal.places_to_follow.iter().filter(|place| !is_watched(place));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{
-    api::{Counts, Mode},
+    api::{Counts, Mode, Target},
     common::text::{count, some_of},
     migration::plan::Migration,
     object::{GroupKind, Metadata, ObjectKey, Uid},
@@ -34,22 +34,32 @@ impl Matched {
         let mut outside = 0;
         let mut outside_kinds = BTreeSet::new();
         let mut absent = Vec::new();
-        for (kind, namespace, name) in migration.manifests.iter().flat_map(|manifests| manifests.iter()) {
+        let Some(manifests) = &migration.manifests else { return Vec::new() };
+        for (kind, namespace, name) in manifests.iter() {
             let is_found = |namespace| {
                 self.0
                     .get(kind)
                     .and_then(|found| found.get(&ObjectKey::new(namespace, name)))
                     .is_some_and(|uid| is_live(*uid))
             };
-            let targets = || migration.spec.targets.iter().filter(|target| target.covers(&kind.group, &kind.kind));
+            let key = ObjectKey::new(namespace, name);
+            let targets = &migration.spec.targets;
             // A migration that names its objects is meant to pass the others over.
-            let is_meant =
-                targets().any(|target| target.names.as_ref().is_none_or(|names| names.iter().any(|own| own == name)));
-            if targets().next().is_none() {
+            let names_it = |target: &Target| {
+                target.covers(&kind.group, &kind.kind)
+                    && target.names.as_ref().is_none_or(|names| names.iter().any(|own| own == name))
+            };
+            let is_meant = targets.is_empty() || targets.iter().any(names_it);
+            // A release's namespaces are no slip, and targets can only be meant to pick from it.
+            let is_of_a_release = manifests.first(kind, &key).is_some_and(|manifest| manifest.release.is_some());
+            if is_of_a_release && !targets.is_empty() {
+                continue;
+            }
+            if !targets.is_empty() && !migration.covers(&kind.group, &kind.kind) {
                 outside += 1;
                 outside_kinds.insert(kind);
             } else if is_meant && !is_found(namespace) && !is_found("") {
-                absent.push(format!("{} {}", kind.kind, ObjectKey::new(namespace, name)));
+                absent.push(format!("{} {key}", kind.kind));
             }
         }
         let absent = (!absent.is_empty()).then(|| {

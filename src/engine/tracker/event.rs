@@ -28,6 +28,11 @@ pub enum Event {
     ListStarted(TargetId),
     /// The list is complete. An object with no `Applied` event since `ListStarted` is gone, or no longer selected.
     Listed(TargetId),
+    /// Some of its objects will be shown again, until `Rescanned`.
+    RescanStarted(TargetId),
+    Rescanned(TargetId),
+    /// The object's manifest or scope has changed, so what is known of it is void. A rescan shows it again.
+    Outdated(Key),
     Watching(TargetId, Result<(), Blocker>),
     /// A list or watch shows an object that the migration selects.
     Applied(Key, Observation),

@@ -71,6 +71,11 @@ impl Tracker {
                     self.observe(&Key { target: id, object }, Observation::gone(), now);
                 }
             }
+            Event::RescanStarted(id) => drop(self.targets.get_mut(&id).map(Target::start_rescan)),
+            Event::Rescanned(id) => drop(self.targets.get_mut(&id).map(Target::end_rescan)),
+            Event::Outdated(key) => {
+                self.update(&key, |tracked| tracked.filter(Tracked::is_in_flight).map(Tracked::outdated))
+            }
             Event::Watching(id, result) => drop(self.targets.get_mut(&id).map(|target| target.set_watch(result))),
             Event::Applied(key, mut news) => {
                 let Some(target) = self.targets.get_mut(&key.target) else { return };

@@ -17,6 +17,8 @@ pub struct Target {
     kind: Arc<KindModel>,
     /// The number of the latest list to start, and of the latest to end.
     lists: (u32, Option<u32>),
+    /// How many are under way.
+    rescans: u32,
     /// `None` until the watch has started or failed.
     watch: Option<Result<(), Blocker>>,
     /// Every selected object, with the number of the latest list when it was last seen.
@@ -40,7 +42,7 @@ impl Target {
     }
 
     pub fn is_listing(&self) -> bool {
-        self.blocker().is_none() && self.lists.1 != Some(self.lists.0)
+        self.blocker().is_none() && (self.lists.1 != Some(self.lists.0) || self.rescans > 0)
     }
 
     /// Whether it is on its way to being listed and watched.
@@ -84,7 +86,7 @@ impl Target {
 
     pub(super) fn new(kind: Arc<KindModel>) -> Self {
         let (members, objects, outcomes, problems) = Default::default();
-        Self { kind, lists: (0, None), watch: None, members, objects, pending: 0, outcomes, problems }
+        Self { kind, lists: (0, None), rescans: 0, watch: None, members, objects, pending: 0, outcomes, problems }
     }
 
     pub(super) fn start_list(&mut self) {
@@ -97,6 +99,14 @@ impl Target {
         self.members.retain(|_, list| *list == self.lists.0);
         let gone = self.iter().filter(|(_, tracked)| !self.members.contains_key(&tracked.uid()));
         gone.map(|(object, _)| object.clone()).collect()
+    }
+
+    pub(super) fn start_rescan(&mut self) {
+        self.rescans += 1;
+    }
+
+    pub(super) fn end_rescan(&mut self) {
+        self.rescans = self.rescans.saturating_sub(1);
     }
 
     pub(super) fn set_watch(&mut self, result: Result<(), Blocker>) {

@@ -39,7 +39,7 @@ pub struct Kind {
 pub enum Reach {
     /// In all namespaces at once, as the spec asks.
     All,
-    /// In each of `spec.namespaces`, which is what lets Roles in them suffice.
+    /// In each of `spec.namespaces`, or of those that its sources name, which is what lets Roles in them suffice.
     Each,
     /// In all at once in place of `Each`, to save watches. The other namespaces' objects are passed over.
     Widened,

@@ -127,9 +127,11 @@ impl Task for Migrating<'_> {
         let key = &job.key.object;
         let model = &resource.model;
         let namespace = key.namespace().unwrap_or_default();
-        // Cached metadata has no labels, so it can't show whether a peer selects the object.
-        let is_enough =
-            planner.migration.may_select(model, namespace) && !planner.peers.any_may_select(model, namespace);
+        // Cached metadata has no labels, so it can't show whether a peer selects the object, or a tool skips it.
+        let is_enough = planner.migration.may_select(model, namespace)
+            && planner.migration.manifests.is_none()
+            && planner.migration.is_in_inventory(&kind.id, key)
+            && !planner.peers.any_may_select(model, namespace);
         let whole = self.reads == Reads::Whole || planner.needs_values(model, namespace);
         let object = match job.cached.take().filter(|_| is_enough && !whole).and_then(|cached| cached.restore(key)) {
             Some(metadata) => Object::from(metadata),
@@ -151,13 +153,15 @@ impl Task for Migrating<'_> {
         Ok(Some(Prepared { object, plan, basis: planner }))
     }
 
-    /// A plan is outdated if its namespace has been deselected, or if a new or changed peer may select the object.
+    /// A plan is outdated if its namespace has been deselected, its manifest has changed, or a new or changed peer may
+    /// select the object.
     fn is_current(&self, work: &Assignment, planned_by: &Arc<Planner>) -> bool {
         let kind = &work.kind.resource.model;
         let namespace = work.job.key.object.namespace().unwrap_or_default();
         let planner = self.context.planner();
         Arc::ptr_eq(&planner, planned_by)
             || (planner.migration.may_select(kind, namespace)
+                && planner.migration.is_sourced_alike(&planned_by.migration, &work.kind.id, &work.job.key.object)
                 && !planner.peers.not_in(&planned_by.peers).any_may_select(kind, namespace))
     }
 

@@ -9,9 +9,9 @@ use kube::core::{Selector, SelectorExt};
 
 use super::Subject;
 use crate::{
-    api::{BACKUP_LABEL, InvalidSpec, JOURNAL_LABEL, Notice, Pattern, Spec},
+    api::{BACKUP_LABEL, Blocker, InvalidSpec, JOURNAL_LABEL, Notice, Pattern, Spec, Target},
     migration::ownership::{Peer, Rules, holds},
-    object::{Chosen, Metadata},
+    object::{Chosen, GroupKind, Metadata, ObjectKey, ObjectSet, Places},
     probe::{Manifest, Manifests},
     ssa::{FieldSet, KindModel},
     tools::{Applier, Exception, Live, Request, ToolChoice, flux},
@@ -24,6 +24,10 @@ pub struct Migration {
     pub rules: Rules,
     /// From `spec.manifests` or the command line. `None` if there are none, or they are not known yet.
     pub manifests: Option<Arc<Manifests>>,
+    /// Likewise, the objects of `spec.inventories` or of the command line's.
+    pub inventory: Option<Arc<ObjectSet>>,
+    /// Why some releases' or inventories' objects are missing from those two.
+    pub unread_sources: Vec<Blocker>,
     /// The objects that a command's revert is limited to.
     pub chosen: Chosen,
     /// One for each of the spec's targets.
@@ -32,6 +36,14 @@ pub struct Migration {
     listed_namespaces: Option<BTreeSet<String>>,
     /// The namespaces that `namespaceSelector` picks. `None` if there is no selector, or they are not known yet.
     selected_namespaces: Option<HashSet<String>>,
+}
+
+/// What a spec's `manifests` and `inventories` hold at one time. Each is `None` if the spec has none.
+#[derive(Clone, Default)]
+pub struct Sourced {
+    pub manifests: Option<Arc<Manifests>>,
+    pub inventory: Option<Arc<ObjectSet>>,
+    pub unread: Vec<Blocker>,
 }
 
 impl Migration {
@@ -44,6 +56,8 @@ impl Migration {
             listed_namespaces: spec.namespaces.as_ref().map(|listed| listed.iter().cloned().collect()),
             spec,
             manifests: None,
+            inventory: None,
+            unread_sources: Vec::new(),
             chosen: Chosen::default(),
             label_selectors,
             selected_namespaces: None,
@@ -60,6 +74,60 @@ impl Migration {
 
     pub fn with_manifests(&self, manifests: Arc<Manifests>) -> Self {
         Self { manifests: Some(manifests), ..self.clone() }
+    }
+
+    pub fn with_sources(&self, Sourced { manifests, inventory, unread }: Sourced) -> Self {
+        Self {
+            manifests: manifests.or(self.manifests.clone()),
+            inventory: inventory.or(self.inventory.clone()),
+            unread_sources: unread,
+            ..self.clone()
+        }
+    }
+
+    pub fn has_read_sources(&self) -> bool {
+        (self.spec.manifests.is_none() || self.manifests.is_some())
+            && (self.spec.inventories.is_none() || self.inventory.is_some())
+    }
+
+    /// The objects whose manifests, or whose place in an inventory, are not the same in `other`.
+    pub fn sourced_otherwise(&self, other: &Self) -> BTreeSet<(GroupKind, ObjectKey)> {
+        let (no_manifests, no_inventory) = Default::default();
+        let manifests = [self, other].map(|one| one.manifests.as_deref().unwrap_or(&no_manifests));
+        let inventories = [self, other].map(|one| one.inventory.as_deref().unwrap_or(&no_inventory));
+        &manifests[0].differences(manifests[1]) | &inventories[0].differences(inventories[1])
+    }
+
+    /// Whether `other` has the same manifests for the object, and its inventory says the same.
+    pub fn is_sourced_alike(&self, other: &Self, kind: &GroupKind, key: &ObjectKey) -> bool {
+        let namespace = key.namespace().unwrap_or_default();
+        let [own, others] =
+            [self, other].map(|one| one.manifests.as_ref().map(|all| all.named(kind, namespace, key.name())));
+        own == others && self.is_in_inventory(kind, key) == other.is_in_inventory(kind, key)
+    }
+
+    /// With no inventory, every object is.
+    pub fn is_in_inventory(&self, kind: &GroupKind, key: &ObjectKey) -> bool {
+        self.inventory.as_ref().is_none_or(|all| all.contains(kind, key.namespace().unwrap_or_default(), key.name()))
+    }
+
+    /// Where its manifests and inventories have objects. With no `spec.targets`, these are what it lists.
+    pub fn named_places(&self) -> Places {
+        let by_manifests = self.manifests.as_ref().map(|manifests| manifests.places());
+        let mut places = by_manifests.or_else(|| Some(self.inventory.as_ref()?.places())).unwrap_or_default();
+        places.retain(|kind, _| self.covers(&kind.group, &kind.kind));
+        places
+    }
+
+    /// Whether a target is of this kind, or with no targets, whether its manifests and inventories have it.
+    pub fn covers(&self, group: &str, kind: &str) -> bool {
+        if !self.spec.targets.is_empty() {
+            return self.spec.targets.iter().any(|target| target.covers(group, kind));
+        }
+        let id = GroupKind { group: group.into(), kind: kind.into() };
+        let in_manifests = self.manifests.as_ref().map(|manifests| manifests.has_kind(&id));
+        let in_inventory = self.inventory.as_ref().map(|inventory| inventory.has_kind(&id));
+        in_manifests.or(in_inventory) == Some(true) && in_inventory != Some(false)
     }
 
     /// What a command's flags say counts before the spec.
@@ -79,22 +147,23 @@ impl Migration {
 
     pub fn selects(&self, kind: &KindModel, object: &Metadata) -> bool {
         let is_ours = |own_kind, label| kind.kind == own_kind && object.labels.contains_key(label);
+        let is_target = |(target, selector): (&Target, &Selector)| {
+            target.covers(&kind.group, &kind.kind)
+                && target.names.as_ref().is_none_or(|names| names.contains(&object.name))
+                && selector.matches(&object.labels)
+        };
         !(is_ours("ConfigMap", JOURNAL_LABEL) || is_ours("Secret", BACKUP_LABEL))
             && self.may_select(kind, &object.namespace)
             && (self.manifests.is_none() || self.is_applied(kind, object))
-            && self.spec.targets.iter().zip(&self.label_selectors).any(|(target, selector)| {
-                target.covers(&kind.group, &kind.kind)
-                    && target.names.as_ref().is_none_or(|names| names.contains(&object.name))
-                    && selector.matches(&object.labels)
-            })
+            && (self.inventory.is_none() || self.is_in_inventory(&GroupKind::of(kind), &object.key()))
+            && (self.spec.targets.is_empty() || self.spec.targets.iter().zip(&self.label_selectors).any(is_target))
     }
 
     /// Whether it selects this kind and namespace, whatever an object's name and labels.
     pub fn may_select(&self, kind: &KindModel, namespace: &str) -> bool {
         let is_listed = self.listed_namespaces().is_none_or(|listed| listed.contains(namespace));
         let is_selected = self.selected_namespaces.as_ref().is_none_or(|selected| selected.contains(namespace));
-        (namespace.is_empty() || (is_listed && is_selected))
-            && self.spec.targets.iter().any(|target| target.covers(&kind.group, &kind.kind))
+        (namespace.is_empty() || (is_listed && is_selected)) && self.covers(&kind.group, &kind.kind)
     }
 
     pub(super) fn manifest(&self, kind: &KindModel, object: &Metadata) -> Option<&Manifest> {
@@ -107,11 +176,12 @@ impl Migration {
     }
 
     pub(super) fn exception(&self, kind: &KindModel, object: &Metadata) -> Option<Exception> {
-        self.applier(object).exception(&self.manifest(kind, object)?.marks, Some(&object.marks()))
+        self.applier(kind, object).exception(&self.manifest(kind, object)?.marks, Some(&object.marks()))
     }
 
-    fn applier(&self, object: &Metadata) -> Applier {
-        self.rules.tool.applier(|manager| self.rules.gives_to(manager, &object.managed_fields))
+    fn applier(&self, kind: &KindModel, object: &Metadata) -> Applier {
+        let release = self.manifest(kind, object).and_then(|manifest| manifest.release.as_ref());
+        self.rules.tool.applier(release, |manager| self.rules.gives_to(manager, &object.managed_fields))
     }
 
     /// As `Manifests::request`.
@@ -148,6 +218,6 @@ impl Migration {
     /// given them.
     pub(super) fn leaves_to_flux(&self, kind: &KindModel, object: &Metadata) -> bool {
         let by_manifest = || self.manifest(kind, object).is_some_and(|manifest| flux::asks_to_merge(&manifest.marks));
-        (object.asks_flux_to_merge() || by_manifest()) && self.applier(object).is_flux()
+        (object.asks_flux_to_merge() || by_manifest()) && self.applier(kind, object).is_flux()
     }
 }

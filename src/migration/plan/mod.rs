@@ -33,7 +33,7 @@ pub use consequence::Consequence;
 pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
 pub use judgement::Judgement;
 pub use migrate::MigrationPlan;
-pub use migration::Migration;
+pub use migration::{Migration, Sourced};
 pub use peers::{PeerRole, Peers};
 pub use planner::{FitsJournal, Planner};
 pub use preflight::LARGEST_OBJECT;

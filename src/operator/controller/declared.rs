@@ -11,7 +11,8 @@ use crate::{
 };
 
 pub fn spec_of(object: &DynamicObject) -> Result<Spec, InvalidSpec> {
-    Spec::read(object.data["spec"].clone())
+    let spec = Spec::read(object.data["spec"].clone())?;
+    spec.require_kinds().map(|()| spec)
 }
 
 pub(super) fn status_of(object: &DynamicObject) -> Status {

@@ -12,7 +12,10 @@ use super::{
 use crate::ssa::{self, Entries, Entry, FieldSet, LAST_APPLIED, Operation, Path};
 
 pub const MANAGER: &str = "kustomize-controller";
-const HELM_MANAGER: &str = "helm-controller";
+pub const HELM_MANAGER: &str = "helm-controller";
+
+/// helm-controller puts it into each manifest of a release.
+pub const HELM_RELEASE_LABEL: &str = "helm.toolkit.fluxcd.io/name";
 /// Labels or annotations by which an object's owner changes how it is applied.
 pub const POLICY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 pub(super) const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
@@ -39,7 +42,7 @@ pub(super) const HELM_CONTROLLER: Tool = Tool {
         Label(helm::MANAGED_BY, Some("Helm")),
         Annotation(helm::RELEASE_NAME),
         Annotation(helm::RELEASE_NAMESPACE),
-        Label("helm.toolkit.fluxcd.io/name", None),
+        Label(HELM_RELEASE_LABEL, None),
         Label("helm.toolkit.fluxcd.io/namespace", None),
     ],
     takeover: Some(Takeover::HelmController),

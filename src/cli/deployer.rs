@@ -1,0 +1,119 @@
+//! What `--helm-release` or `--inventory` names, and what that makes of `--manifests`.
+
+use std::collections::BTreeMap;
+
+use super::{Error, Exit, args::DeployerArgs, output};
+use crate::{
+    api::{ALL_NAMESPACES, InventoryReference, ReleaseReference},
+    cluster::Cluster,
+    common::text::some_of,
+    probe::Manifests,
+    sources::{self, Files, FoundRelease, Inventory, Records, Revision},
+};
+
+/// One of `releases` and `inventory` is filled, or neither.
+pub struct Deployer {
+    pub releases: Vec<FoundRelease>,
+    pub inventory: Option<Inventory>,
+    /// Why there may be more releases or objects than these.
+    pub gaps: Vec<String>,
+    /// That of `-n`, or the context's.
+    namespace: String,
+}
+
+/// The flags `-n` and `-A`.
+#[derive(Clone, Copy)]
+pub enum Namespaces<'a> {
+    One(Option<&'a str>),
+    All,
+}
+
+impl<'a> Namespaces<'a> {
+    pub fn new(namespace: Option<&'a str>, all: bool) -> Self {
+        if all { Self::All } else { Self::One(namespace) }
+    }
+}
+
+impl Deployer {
+    /// Fails if the flags name something, and nothing is found.
+    pub async fn read(cluster: &Cluster, args: &DeployerArgs, namespaces: Namespaces<'_>) -> Result<Self, Error> {
+        let (namespace, to_search) = match namespaces {
+            Namespaces::One(Some(namespace)) => (namespace, namespace),
+            Namespaces::One(None) => (cluster.default_namespace(), cluster.default_namespace()),
+            Namespaces::All => (cluster.default_namespace(), ALL_NAMESPACES),
+        };
+        let mut deployer =
+            Self { releases: Vec::new(), inventory: None, gaps: Vec::new(), namespace: namespace.into() };
+        if let Some((kind, name)) = args.inventory.clone() {
+            let inventory =
+                Inventory::read(cluster, &InventoryReference { kind, namespace: namespace.into(), name }).await?;
+            deployer.gaps.extend(inventory.trouble().map(|trouble| trouble.to_string()));
+            deployer.inventory = Some(inventory);
+        }
+        let mut records = Records::default();
+        let mut releases = BTreeMap::new();
+        let mut troubles = Vec::new();
+        for wanted in &args.helm_release {
+            let namespace = wanted.namespace.as_deref().unwrap_or(to_search).into();
+            let (found, trouble) =
+                records.find(cluster, &ReleaseReference { namespace, name: wanted.name.clone() }).await;
+            releases.extend(found.into_iter().map(|release| (release.key.clone(), release)));
+            troubles.extend(trouble);
+        }
+        if releases.is_empty() && !troubles.is_empty() {
+            return Err(troubles.remove(0).into());
+        }
+        deployer.releases = releases.into_values().collect();
+        deployer.gaps.extend(troubles.iter().map(ToString::to_string));
+        Ok(deployer)
+    }
+
+    /// The release that files are the next version of, if any is named.
+    pub fn only_release(&self) -> Result<Option<&Revision>, Error> {
+        match self.releases.as_slice() {
+            [] => Ok(None),
+            [only] => {
+                only.revision.as_deref().map(Some).map_err(|why| Error::ReadRelease(only.key.clone(), why.clone()))
+            }
+            several => Err(Error::ChooseRelease(some_of(several.iter().map(|release| &release.key), 5))),
+        }
+    }
+
+    /// That of manifests in files that name none.
+    pub fn default_namespace(&self) -> Result<&str, Error> {
+        let by_release = self.only_release()?.map(|revision| &revision.release.namespace);
+        let by_inventory = self.inventory.as_ref().and_then(|inventory| inventory.default_namespace.as_ref());
+        Ok(by_release.or(by_inventory).unwrap_or(&self.namespace))
+    }
+
+    /// Makes manifests from files part of the release.
+    pub fn adopt(&self, manifests: Manifests) -> Result<Manifests, Error> {
+        Ok(match self.only_release()? {
+            Some(revision) => manifests.in_release(&revision.release),
+            None => manifests,
+        })
+    }
+
+    /// Those of the files, or else of the releases. `None` if there are neither.
+    pub fn manifests(&self, files: Files<'_>) -> Result<Option<Manifests>, Error> {
+        if !files.paths.is_empty() {
+            return self.adopt(sources::read_manifests(files, self.default_namespace()?)?).map(Some);
+        }
+        let mut manifests = Manifests::default();
+        for revision in self.releases.iter().flat_map(|release| &release.revision) {
+            manifests.add_all(&revision.manifests);
+        }
+        Ok((!self.releases.is_empty()).then_some(manifests))
+    }
+
+    /// Says on standard error what could not be read. The command goes on without that, and then fails.
+    pub fn report_troubles(&self) -> Exit {
+        let of_release =
+            |release: &FoundRelease| Some(Error::ReadRelease(release.key.clone(), release.trouble()?).to_string());
+        let troubles: Vec<_> = self.gaps.iter().cloned().chain(self.releases.iter().filter_map(of_release)).collect();
+        for trouble in &troubles {
+            output::note(&format!("error: {trouble}"));
+        }
+        if troubles.is_empty() { Exit::Done } else { Exit::Error }
+    }
+}

@@ -1,0 +1,177 @@
+//! From the flags of `diff` to the applies that it is about.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use crate::{
+    api::{ManagerPattern, Mode},
+    cli::{
+        Error,
+        args::DiffArgs,
+        deployer::{Deployer, Namespaces},
+        given::read_files,
+        in_cluster::InCluster,
+        output,
+    },
+    cluster::Cluster,
+    diff::{Applies, Deployed, Diffed, ObjectDiff},
+    migration::plan::Migration,
+    object::{GroupKind, ObjectKey},
+    probe::Manifests,
+    sources::{self, Inventory, KindsNamed, LeftOut, WhyLeftOut},
+    store,
+    tools::helm::Release,
+};
+
+#[derive(Default)]
+pub struct Input {
+    /// One for the files, or one for each release.
+    pub deployments: Vec<Deployment>,
+    /// What could not be read, and so is unchecked.
+    pub unread: Vec<Diffed>,
+}
+
+/// Manifests that are applied together.
+pub struct Deployment {
+    pub applies: Applies,
+    pub left_out: Vec<LeftOut>,
+    pub deployed: Option<Deployed>,
+}
+
+impl Input {
+    pub async fn read(args: &DiffArgs, cluster: &Cluster) -> Result<Self, Error> {
+        let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
+        let deployer = Deployer::read(cluster, &args.deployer, namespaces).await?;
+        let mut input = Self::default();
+        let mut migrations = Vec::new();
+        if !args.filename.is_empty() {
+            migrations = read_files(args.folders.files(&args.filename), KindsNamed::ByFlags)?;
+        }
+        if migrations.iter().any(|migration| migration.spec.mode == Mode::Revert) {
+            return Err(Error::Usage("-f takes migrations that are to be carried out, and none in mode Revert"));
+        }
+        let planning = Planning { args, cluster, migrations };
+        for gap in &deployer.gaps {
+            input.unread.push(Diffed::new(GroupKind::default(), &ObjectKey::new("", ""), ObjectDiff::unchecked(gap)));
+        }
+        if args.manifests.is_empty() {
+            input.add_releases(&planning, &deployer).await?;
+        } else {
+            input.add_files(&planning, &deployer).await?;
+        }
+        Ok(input)
+    }
+
+    async fn add_releases(&mut self, planning: &Planning<'_>, deployer: &Deployer) -> Result<(), Error> {
+        let all = deployer.manifests(planning.args.folders.files(&[]))?.unwrap_or_default();
+        let first = deployer.releases.iter().flat_map(|release| &release.revision).next();
+        let shared = planning.applies(all, Some(first.map_or("helm", |revision| revision.release.manager))).await?;
+        for release in &deployer.releases {
+            if let Some(trouble) = release.trouble() {
+                let kind = GroupKind { group: String::new(), kind: "Helm release".into() };
+                self.unread.push(Diffed::new(kind, &release.key, ObjectDiff::unchecked(trouble)));
+            }
+            let Ok(revision) = &release.revision else { continue };
+            let applies = Applies {
+                manifests: revision.manifests.clone().into(),
+                manager: planning.manager(Some(revision.release.manager))?,
+                ..in_release(shared.clone(), Some(&revision.release))
+            };
+            self.deployments.push(Deployment { applies, left_out: Vec::new(), deployed: Some(revision.deployed()) });
+        }
+        Ok(())
+    }
+
+    async fn add_files(&mut self, planning: &Planning<'_>, deployer: &Deployer) -> Result<(), Error> {
+        let args = planning.args;
+        let namespace = deployer.default_namespace()?;
+        let files = args.folders.files(&args.manifests);
+        let (mut manifests, left_out) = sources::read_usable_manifests(files, namespace)?;
+        if left_out.is_empty() {
+            manifests = sources::unless_empty(manifests, files.names())?;
+        }
+        let revision = deployer.only_release()?;
+        let inventory = deployer.inventory.as_ref();
+        let mut deployed = revision.map(|revision| revision.deployed()).or(inventory.map(Inventory::deployed));
+        for problem in revision.iter().flat_map(|revision| &revision.left_out) {
+            let diff =
+                ObjectDiff { unchecked: vec![format!("whether it is deleted: {problem}")], ..Default::default() };
+            self.unread.push(Diffed::new(GroupKind::default(), &ObjectKey::new("", ""), diff));
+        }
+        if !args.deployed.is_empty() {
+            let (usable, left_out) = sources::read_usable_manifests(args.folders.files(&args.deployed), namespace)?;
+            deployed = Some(Deployed::of(&usable));
+            self.unread.extend(left_out.into_iter().filter_map(unread_deployed));
+        }
+        let release = revision.map(|revision| &revision.release);
+        let usual_manager = release.map(|release| release.manager).or(inventory.map(Inventory::manager));
+        let applies = in_release(planning.applies(deployer.adopt(manifests)?, usual_manager).await?, release);
+        self.deployments.push(Deployment { applies, left_out, deployed });
+        Ok(())
+    }
+}
+
+fn in_release(applies: Applies, release: Option<&Arc<Release>>) -> Applies {
+    Applies { release: release.cloned(), ..applies }
+}
+
+/// The migrations of `-f`.
+struct Planning<'a> {
+    args: &'a DiffArgs,
+    cluster: &'a Cluster,
+    migrations: Vec<Migration>,
+}
+
+impl Planning<'_> {
+    /// Where the flags don't name it, the migrations do, and then the release or the inventory.
+    fn manager(&self, usual: Option<&str>) -> Result<String, Error> {
+        let mut targets: BTreeSet<_> = self.migrations.iter().map(|one| one.spec.target_manager.as_deref()).collect();
+        let only_target = targets.pop_first().flatten().filter(|_| targets.is_empty());
+        let manager =
+            self.args.to.as_deref().or(only_target).or(usual).filter(|name| !ManagerPattern(name).is_wildcard());
+        manager.map(String::from).ok_or(Error::Usage("name the one manager that applies with --to, and without a `*`"))
+    }
+
+    async fn applies(&self, manifests: Manifests, usual_manager: Option<&str>) -> Result<Applies, Error> {
+        let manifests = Arc::new(manifests);
+        let manager = self.manager(usual_manager)?;
+        let mut migrations = self.migrations.clone();
+        let mut tool = self.args.tool.choice();
+        for migration in &mut migrations {
+            // The manifests are this manager's, so they tell nothing of another target's apply.
+            if migration.rules.target_name().is_none_or(|target| ManagerPattern(target).matches(&manager)) {
+                migration.spec.manifests = None;
+                migration.manifests = Some(manifests.clone());
+                migration.choose_tool(self.args.tool.choice());
+                tool.tool = tool.tool.or(migration.rules.tool.tool);
+                tool.force_conflicts |= migration.rules.tool.force_conflicts;
+            } else {
+                migration
+                    .spec
+                    .require_kinds()
+                    .map_err(|error| Error::ValidateMigration(migration.name.clone(), error))?;
+            }
+        }
+        if !migrations.is_empty() {
+            for warning in InCluster::fetch(self.cluster, &mut migrations).await?.warnings {
+                output::note(&format!("warning: {warning}"));
+            }
+        }
+        for migration in &migrations {
+            for blocker in &migration.unread_sources {
+                output::note(&format!("warning: {}: {}", migration.name, blocker.message));
+            }
+        }
+        let migrations = migrations.into_iter().map(Arc::new).collect();
+        Ok(Applies { manifests, release: None, manager, tool, migrations, fits_journal: store::fits })
+    }
+}
+
+fn unread_deployed(LeftOut { kind, namespace, name, why }: LeftOut) -> Option<Diffed> {
+    let WhyLeftOut::Invalid(error) = why else { return None };
+    let doubt = format!("whether it is deleted, since --deployed has it in a bad form: {}", error.without_quotations());
+    Some(Diffed::new(
+        kind,
+        &ObjectKey::new(&namespace, &name),
+        ObjectDiff { unchecked: vec![doubt], ..Default::default() },
+    ))
+}

@@ -1,0 +1,169 @@
+//! One verdict for each Helm release, from the diagnoses of its objects.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use super::{Applied, Diagnosed, ManifestAudit, Past};
+use crate::{
+    audit::Diagnosis,
+    cluster::Reader,
+    common::text::count,
+    diff::{Applies, ObjectDiff, Outcome},
+    engine::diff::Diff,
+    object::ObjectKey,
+    probe::Change,
+    sources::FoundRelease,
+    store,
+    tools::helm::Method,
+};
+
+const CREATIONS_AT_ONCE: usize = 8;
+
+/// How its next server-side upgrade goes, from the best to the worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+pub enum Verdict {
+    #[default]
+    Ready,
+    Unchecked,
+    Conflicts,
+    Rejected,
+}
+
+/// As JSON it is a public format.
+#[derive(Default, Serialize)]
+pub struct ReleaseVerdict {
+    pub namespace: String,
+    pub name: String,
+    pub revision: Option<u64>,
+    pub status: String,
+    pub method: Option<Method>,
+    pub verdict: Verdict,
+    /// Why its record, or a part of its manifest, could not be used.
+    pub unchecked: Option<String>,
+    #[serde(skip)]
+    pub counts: ObjectCounts,
+}
+
+#[derive(Default)]
+pub struct ObjectCounts {
+    pub all: usize,
+    pub rejected: usize,
+    pub conflicts: usize,
+    pub unchecked: usize,
+    /// Those from which the apply removes or overwrites others' values.
+    pub losses: usize,
+}
+
+impl ManifestAudit {
+    /// An upgrade also fails if an object that it creates is refused, so those are tried first.
+    pub async fn judge_releases(
+        &mut self,
+        reader: &Reader,
+        past: &Past,
+        applied: Applied<'_>,
+        releases: &[FoundRelease],
+    ) {
+        self.try_creations(reader, past, applied).await;
+        let diagnoses: BTreeMap<_, _> = self.objects.iter().map(|one| ((&one.id, one.key()), &one.diagnosis)).collect();
+        let mut counts = BTreeMap::<ObjectKey, ObjectCounts>::new();
+        for (kind, namespace, name) in applied.manifests.iter() {
+            let key = reader.discovery.key(kind, namespace, name);
+            let diagnosis = diagnoses.get(&(kind, key.clone())).copied();
+            let is_absent = self.absent.contains(&(kind.clone(), key));
+            for release in applied.manifests.named(kind, namespace, name).iter().flat_map(|manifest| &manifest.release)
+            {
+                counts.entry(ObjectKey::new(&release.stored_in, &release.name)).or_default().add(diagnosis, is_absent);
+            }
+        }
+        let judge =
+            |release: &FoundRelease| ReleaseVerdict::new(release, counts.remove(&release.key).unwrap_or_default());
+        self.releases = releases.iter().map(judge).collect();
+    }
+
+    async fn try_creations(&mut self, reader: &Reader, past: &Past, applied: Applied<'_>) {
+        let attempts = self.absent.iter().map(|object @ (kind, key)| async move {
+            let release = applied.release_of(kind, key);
+            let applies = Applies {
+                manifests: applied.manifests.clone(),
+                release: release.cloned(),
+                manager: applied.to(release).manager.into(),
+                tool: applied.tool,
+                migrations: Vec::new(),
+                fits_journal: store::fits,
+            };
+            let diff = Diff { reader, applies: &applies, histories: &past.histories }.apply(kind, key).await;
+            (object.clone(), of_creation(applies.manager, diff))
+        });
+        let results: Vec<_> = stream::iter(attempts).buffered(CREATIONS_AT_ONCE).collect().await;
+        for (object, diagnosis) in results {
+            let Some(diagnosis) = diagnosis else { continue };
+            self.absent.remove(&object);
+            self.objects.push(Diagnosed::new(object.0, &object.1, diagnosis));
+        }
+    }
+}
+
+/// `None` if the object would simply be created.
+fn of_creation(apply_manager: String, diff: ObjectDiff) -> Option<Diagnosis> {
+    match (diff.rejected, diff.outcome) {
+        (Some(why), _) => Some(Diagnosis::of_refused_creation(apply_manager, why)),
+        (_, Outcome::Created | Outcome::Skipped) if diff.unchecked.is_empty() => None,
+        _ if diff.unchecked.is_empty() => {
+            let unchecked = vec!["the apply, since it was created during the audit".into()];
+            Some(Diagnosis { apply_manager, unchecked, ..Diagnosis::default() })
+        }
+        _ => Some(Diagnosis { apply_manager, unchecked: diff.unchecked, ..Diagnosis::default() }),
+    }
+}
+
+impl ObjectCounts {
+    fn add(&mut self, diagnosis: Option<&Diagnosis>, is_absent: bool) {
+        self.all += 1;
+        let Some(diagnosis) = diagnosis else { return self.unchecked += usize::from(!is_absent) };
+        self.rejected += usize::from(diagnosis.rejected.is_some());
+        self.conflicts += usize::from(!diagnosis.conflicts.is_empty());
+        self.unchecked += usize::from(!diagnosis.unchecked.is_empty());
+        self.losses += usize::from(diagnosis.changes.iter().any(Change::is_others_loss));
+    }
+}
+
+impl ReleaseVerdict {
+    fn new(release: &FoundRelease, counts: ObjectCounts) -> Self {
+        let unchecked = release.trouble().map(|trouble| trouble.to_string());
+        let verdict = if counts.rejected > 0 {
+            Verdict::Rejected
+        } else if counts.conflicts > 0 {
+            Verdict::Conflicts
+        } else if counts.unchecked > 0 || unchecked.is_some() {
+            Verdict::Unchecked
+        } else {
+            Verdict::Ready
+        };
+        Self {
+            namespace: release.key.namespace().unwrap_or_default().into(),
+            name: release.key.name().into(),
+            revision: release.number,
+            status: release.status.clone(),
+            method: release.revision.as_ref().ok().map(|revision| revision.method),
+            verdict,
+            unchecked,
+            counts,
+        }
+    }
+
+    /// Such as "2 of 25 objects conflict".
+    pub fn reasons(&self) -> Vec<String> {
+        let ObjectCounts { all, rejected, conflicts, unchecked, losses } = self.counts;
+        let parts = [
+            (rejected, "rejected"),
+            (conflicts, "with conflicts"),
+            (unchecked, "not fully checked"),
+            (losses, "losing values"),
+        ];
+        let parts =
+            parts.iter().filter(|(objects, _)| *objects > 0).map(|(objects, words)| format!("{objects} {words}"));
+        self.method.map(|_| count(all, "object")).into_iter().chain(parts).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! Reads the records that count, and makes manifests of them.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+
+use super::{
+    Driver,
+    history::{History, Label},
+    record::{BadRecord, Record},
+};
+use crate::{
+    cluster::{ApiError, Call, Cluster, retried},
+    diff::Deployed,
+    object::ObjectKey,
+    probe::Manifests,
+    sources::{Unavailable, manifests::parse_rendered, source::Source},
+    tools::{
+        flux,
+        helm::{self, Method, Release},
+    },
+};
+
+/// A release's newest revision.
+pub struct Revision {
+    pub release: Arc<Release>,
+    pub method: Method,
+    pub manifests: Manifests,
+    /// What is wrong with each document that is not among the manifests.
+    pub left_out: Vec<String>,
+    /// The objects of the revision that the next upgrade starts from, if that is an earlier one.
+    base: Option<Deployed>,
+}
+
+/// With the name by which messages speak of it.
+struct Encoded {
+    title: String,
+    bytes: Vec<u8>,
+}
+
+impl Revision {
+    pub(super) async fn read(
+        cluster: &Cluster,
+        driver: Driver,
+        key: &ObjectKey,
+        history: &History,
+    ) -> Result<Self, Unavailable> {
+        let newest = fetch(cluster, driver, key, &history.newest).await?;
+        let base = match &history.base {
+            Some(base) => Some(fetch(cluster, driver, key, base).await?),
+            None => None,
+        };
+        let key = key.clone();
+        let parsed = tokio::task::spawn_blocking(move || Self::parse(&key, newest, base)).await;
+        parsed.map_err(|_| Unavailable::lasting("interrupted"))?
+    }
+
+    /// What the next upgrade deletes, unless its manifests have it.
+    pub fn deployed(&self) -> Deployed {
+        self.base.clone().unwrap_or_else(|| Deployed::of(&self.manifests))
+    }
+
+    fn parse(key: &ObjectKey, newest: Encoded, base: Option<Encoded>) -> Result<Self, Unavailable> {
+        let decode = |Encoded { title, bytes }| match Record::decode(&bytes, key.name()) {
+            Ok(Record { namespace, manifest, method }) => {
+                Ok((Source { name: format!("the manifest in {title}"), text: manifest }, namespace, method))
+            }
+            Err(problem) => Err(bad_record(&title, problem)),
+        };
+        let (source, namespace, method) = decode(newest)?;
+        let (manifests, left_out) = parse_rendered(&source, &namespace);
+        let base = base.map(decode).transpose()?;
+        let release = Arc::new(Release {
+            name: key.name().into(),
+            stored_in: key.namespace().unwrap_or_default().into(),
+            manager: manager(&manifests),
+            base_method: base.as_ref().map_or(method, |(_, _, method)| *method),
+            namespace,
+        });
+        let base = base.map(|(source, namespace, _)| Deployed::of(&parse_rendered(&source, &namespace).0));
+        Ok(Self { manifests: manifests.in_release(&release), release, method, left_out, base })
+    }
+}
+
+/// helm-controller labels every manifest before the record is stored.
+fn manager(manifests: &Manifests) -> &'static str {
+    let first =
+        manifests.iter().next().and_then(|(kind, namespace, name)| manifests.named(kind, namespace, name).pop());
+    let is_of_flux =
+        first.is_some_and(|first| first.values()["metadata"]["labels"][flux::HELM_RELEASE_LABEL].is_string());
+    if is_of_flux { flux::HELM_MANAGER } else { helm::MANAGER }
+}
+
+async fn fetch(cluster: &Cluster, driver: Driver, key: &ObjectKey, label: &Label) -> Result<Encoded, Unavailable> {
+    const KEY: &str = "release";
+    let title = format!("{driver} {}", ObjectKey::new(key.namespace().unwrap_or_default(), &label.record));
+    let records = driver.records(key.namespace());
+    let read = || async {
+        let call = Call::get(&records, &label.record);
+        Ok(match driver {
+            Driver::Secret => {
+                let secret: Secret = cluster.fetch(call).await?;
+                let data = secret.data.filter(|_| secret.type_.as_deref() == Some("helm.sh/release.v1"));
+                data.and_then(|mut data| data.remove(KEY)).map(|data| data.0)
+            }
+            Driver::ConfigMap => {
+                let config_map: ConfigMap = cluster.fetch(call).await?;
+                config_map.data.and_then(|mut data| data.remove(KEY)).map(String::into_bytes)
+            }
+        })
+    };
+    match retried(read).await {
+        Ok(Some(bytes)) => Ok(Encoded { title, bytes }),
+        Ok(None) => Err(bad_record(&title, BadRecord::UnknownForm)),
+        Err(ApiError::NotFound) => Err(Unavailable::passing(format!("its record, {title}, has just been deleted"))),
+        Err(error) => Err(Unavailable::of(&format!("its record, {title}"), &error)),
+    }
+}
+
+fn bad_record(title: &str, problem: BadRecord) -> Unavailable {
+    Unavailable::lasting(format!("its record, {title}, {problem}"))
+}

@@ -1,0 +1,175 @@
+//! Reads all that a spec's `manifests` and `inventories` name, and parses again only what has changed.
+
+use std::sync::Arc;
+
+use super::{
+    Inventory, Records,
+    helm::{Driver, release_of},
+    inventory,
+    stored::StoredManifests,
+};
+use crate::{
+    api::{Blocker, InventoryReference, ManifestSource, ObjectReference, Reason, Spec},
+    cluster::{ApiError, Cluster, Collection},
+    common::text::{clip, fits_wildcard, printable},
+    migration::plan::Sourced,
+    object::{Metadata, ObjectSet},
+    probe::Manifests,
+};
+
+/// Why a source can't be used. It quotes nothing from it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{why}")]
+pub struct Unavailable {
+    why: String,
+    pub(super) cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cause {
+    /// It lasts until the source changes.
+    Lasting,
+    Refused,
+    Passing,
+}
+
+pub struct SourceReader {
+    cluster: Cluster,
+    pub records: Records,
+    /// The fingerprint of the ConfigMaps and Secrets that were last parsed, and the result.
+    stored: Option<(u64, Result<Arc<Manifests>, Unavailable>)>,
+}
+
+/// Tells whether an object is one of a spec's sources.
+type IsSource = Box<dyn Fn(&Metadata) -> bool + Send>;
+
+impl Unavailable {
+    pub(super) fn lasting(why: impl AsRef<str>) -> Self {
+        Self { why: clip(&printable(why.as_ref()), 1500), cause: Cause::Lasting }
+    }
+
+    pub(super) fn passing(why: String) -> Self {
+        Self { cause: Cause::Passing, ..Self::lasting(why) }
+    }
+
+    pub(super) fn of(what: &str, error: &ApiError) -> Self {
+        let cause = if error.is_transient() { Cause::Passing } else { Cause::Refused };
+        Self { cause, ..Self::lasting(format!("{what}: {error}")) }
+    }
+
+    fn blocker(&self, reason: Reason, doing: &str, meanwhile: &str) -> Blocker {
+        let reason = if self.cause == Cause::Passing { Reason::Progressing } else { reason };
+        let chart = match self.cause {
+            Cause::Refused if self.why.contains(r#"["secrets"]"#) => " The chart's rbac.manifestSecrets grants that.",
+            Cause::Refused if self.why.contains("fluxcd.io\"]") || self.why.contains("argoproj.io\"]") => {
+                " The chart's rbac.inventories grants that."
+            }
+            _ => "",
+        };
+        let stop = if self.why.ends_with('?') { "" } else { "." };
+        Blocker::new(reason, format!("Can't {doing}: {self}{stop}{chart} {meanwhile}."))
+    }
+}
+
+impl SourceReader {
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, records: Records::default(), stored: None }
+    }
+
+    /// A release or an inventory that can't be read leaves out its own objects. A ConfigMap or a Secret stops all,
+    /// since there is no telling whose manifests it has.
+    pub async fn read(&mut self, spec: &Spec) -> Result<Sourced, Blocker> {
+        let mut sourced = Sourced::default();
+        if let Some(sources) = &spec.manifests {
+            let stored = self.read_stored(sources).await.map_err(|trouble| {
+                trouble.blocker(Reason::ManifestsUnavailable, "read spec.manifests", "Nothing is written meanwhile")
+            })?;
+            let mut manifests = self.read_releases(sources, &mut sourced.unread).await;
+            sourced.manifests = Some(if manifests.is_empty() {
+                stored
+            } else {
+                manifests.replace_with(&stored);
+                manifests.into()
+            });
+        }
+        if let Some(references) = &spec.inventories {
+            sourced.inventory = Some(self.read_inventories(references, &mut sourced.unread).await.into());
+        }
+        Ok(sourced)
+    }
+
+    async fn read_stored(&mut self, sources: &[ManifestSource]) -> Result<Arc<Manifests>, Unavailable> {
+        let stored = StoredManifests::read(&self.cluster, sources).await?;
+        let fingerprint = stored.fingerprint();
+        if let Some((_, result)) = self.stored.as_ref().filter(|(known, _)| *known == fingerprint) {
+            return result.clone();
+        }
+        let result = stored.parse().await.map(Arc::new);
+        self.stored.insert((fingerprint, result)).1.clone()
+    }
+
+    async fn read_releases(&mut self, sources: &[ManifestSource], unread: &mut Vec<Blocker>) -> Manifests {
+        let mut manifests = Manifests::default();
+        let mut note = |doing: &str, trouble: Option<Unavailable>| {
+            let meanwhile = "Those objects are left alone, and the others go on";
+            unread.extend(trouble.map(|trouble| trouble.blocker(Reason::ManifestsUnavailable, doing, meanwhile)));
+        };
+        for wanted in sources.iter().flat_map(|source| &source.helm_release) {
+            let (releases, trouble) = self.records.find(&self.cluster, wanted).await;
+            note("read spec.manifests", trouble);
+            for release in releases {
+                note(&format!("read Helm release {}", release.key), release.trouble());
+                if let Ok(revision) = &release.revision {
+                    manifests.add_all(&revision.manifests);
+                }
+            }
+        }
+        manifests
+    }
+
+    async fn read_inventories(&self, references: &[InventoryReference], unread: &mut Vec<Blocker>) -> ObjectSet {
+        let mut objects = ObjectSet::default();
+        for reference in references {
+            let trouble = match Inventory::read(&self.cluster, reference).await {
+                Ok(inventory) => {
+                    objects.extend(inventory.objects.names());
+                    inventory.trouble()
+                }
+                Err(trouble) => Some(trouble),
+            };
+            let meanwhile = "Those objects are left alone, and the others go on";
+            let blocker =
+                |trouble: Unavailable| trouble.blocker(Reason::InventoryUnavailable, "use spec.inventories", meanwhile);
+            unread.extend(trouble.map(blocker));
+        }
+        objects
+    }
+}
+
+/// What to watch so as to notice every change to a spec's sources.
+pub fn watched_by(spec: &Spec) -> Vec<(Collection, IsSource)> {
+    let named = |name: &str| -> IsSource {
+        let name = name.to_owned();
+        Box::new(move |object| object.name == name)
+    };
+    let mut watched = Vec::new();
+    for source in spec.manifests.iter().flatten() {
+        if let Some(ObjectReference { namespace, name }) = &source.config_map {
+            watched.push((Collection::config_maps(namespace), named(name)));
+        }
+        if let Some(ObjectReference { namespace, name }) = &source.secret {
+            watched.push((Collection::secrets(namespace), named(name)));
+        }
+        let Some(release) = &source.helm_release else { continue };
+        for driver in Driver::ALL {
+            let pattern = release.name.clone();
+            let is_record =
+                move |record: &Metadata| release_of(record).is_some_and(|name| fits_wildcard(&pattern, name));
+            watched.push((driver.records(release.namespace()), Box::new(is_record)));
+        }
+    }
+    for reference in spec.inventories.iter().flatten() {
+        watched.push((inventory::collection(reference), named(&reference.name)));
+    }
+    watched
+}
