@@ -98,8 +98,8 @@ impl Note {
             Remark::KeptReplicas => "Migrations leave .spec.replicas with its owner. To set it by an apply, apply the \
                  present number once, and migrate."
                 .into(),
-            Remark::EditedHelm3Release => helm::advice_on_edits(&with_manifests),
-            Remark::HelmNeverApplied => helm::advice_on_updates(&with_manifests),
+            Remark::EditedHelm3Release => helm::ADVICE_ON_EDITS.into(),
+            Remark::HelmNeverApplied => helm::ADVICE_ON_UPDATES.into(),
             Remark::UnrelatedApplier => "That applier seems to add a part of its own, so no migration is suggested. If it \
                  did take over, write one and plan it: its next apply removes every inherited field that it does not send."
                 .into(),

@@ -128,20 +128,12 @@ pub fn next_step(target: &str) -> Option<&'static str> {
     (target == MANAGER).then_some("Then upgrade with --server-side=true, or a client-side release stays so.")
 }
 
-/// For a release that was edited by hand before Helm's first apply. `audit` is the command that takes the manifests.
-pub fn advice_on_edits(audit: &str) -> String {
-    format!(
-        "Helm 4's upgrade with --server-side=true conflicts wherever such an edit differs from the chart. Its \
-         --force-conflicts overwrites those. Or, with the output of `helm template`, {audit} shows both values, and \
-         hands over only what conflicts. The sample helm-by-hand.yaml gives Helm all edits to four common kinds, and its next upgrade then \
-         removes those that the chart lacks."
-    )
-}
+/// For a release that was edited by hand before Helm's first apply.
+pub const ADVICE_ON_EDITS: &str = "Helm 4's upgrade with --server-side=true conflicts wherever such an edit differs from \
+    the chart. Its --force-conflicts overwrites those. `ssa-migrator audit --helm-release '*' -A` shows both values, and \
+    its --suggest hands over only what conflicts. The sample helm-by-hand.yaml gives Helm all edits to four common kinds, \
+    and its next upgrade then removes those that the chart lacks.";
 
 /// For an object that Helm has updated and never applied.
-pub fn advice_on_updates(audit: &str) -> String {
-    format!(
-        "That is normal for a client-side release. In a server-side one, an upgrade conflicts with \"helm\" itself. \
-         With the output of `helm template`, {audit} cures that."
-    )
-}
+pub const ADVICE_ON_UPDATES: &str = "That is normal for a client-side release. In a server-side one, an upgrade conflicts \
+    with \"helm\" itself. `ssa-migrator audit --helm-release '*' -A` tells which it is.";
