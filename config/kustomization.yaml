@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - crd/managedfieldsmigrations.yaml
+  - crd/managedfieldsaudits.yaml
   - install/namespace.yaml
   - install/operator.yaml
   # Needs Kubernetes 1.30; leave it out on 1.29.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes the generated files: the CRD from the Rust types, and the kustomize install from the chart.
+# Writes the generated files: the CRDs from the Rust types, and the kustomize install from the chart.
 # Usage: generate.sh BINARY [FOLDER]. The folder, by default the repository, must hold the chart.
 set -euo pipefail
 
@@ -18,5 +18,7 @@ render() {
 
 mkdir -p "$root/config/crd" "$root/config/install"
 { echo "$header" && "$binary" crd; } | tee "$chart/files/crd.yaml" >"$root/config/crd/managedfieldsmigrations.yaml"
+{ echo "$header" && "$binary" crd --all | sed '1,/^---$/d'; } |
+  tee "$chart/files/audit-crd.yaml" >"$root/config/crd/managedfieldsaudits.yaml"
 render --set admissionPolicy.enabled=false >"$root/config/install/operator.yaml"
 render --show-only templates/admissionpolicy.yaml >"$root/config/install/admissionpolicy.yaml"

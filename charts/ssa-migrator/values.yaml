@@ -33,7 +33,10 @@ crds:
 #     legacyManagers: [{name: kubectl-client-side-apply}]
 #     targetManager: my-operator
 migrations: {}
-# A first install makes them by Helm hooks, since their CRD is not there yet. Turn this off under Argo CD or
+# Standing audits to declare, as NAME: SPEC. See `kubectl explain mfa.spec`.
+#   cluster: {interval: 10m}
+audits: {}
+# A first install makes both by Helm hooks, since their CRDs are not there yet. Turn this off under Argo CD or
 # `helm template`, where a hook's later edits are missed.
 migrationHooks: true
 
@@ -79,6 +82,9 @@ rbac:
     - {apiGroups: [policy], resources: [poddisruptionbudgets]}
   # More of them, such as [{apiGroups: [cert-manager.io], resources: [certificates]}].
   extraTargets: []
+  # More resources for audits alone, such as [{apiGroups: [cert-manager.io], resources: ["*"]}]. Each gets only list,
+  # but that shows whole objects: a wildcard in the core group gives away every Secret.
+  auditTargets: []
   # Grant those rights in these namespaces only. Each migration with targets must then list its spec.namespaces.
   namespaces: []
   # For spec.manifests[].helmRelease and .secret: the namespaces in which the operator may read every Secret.

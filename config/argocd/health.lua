@@ -1,4 +1,4 @@
--- Argo CD's health check for a ManagedFieldsMigration. docs/operations.md says where it goes.
+-- Argo CD's health check for a ManagedFieldsMigration or a ManagedFieldsAudit. docs/operations.md says where it goes.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do
@@ -7,7 +7,7 @@ end
 local ready, stalled = conditions.Ready, conditions.Stalled
 
 if ready == nil or status.observedGeneration ~= obj.metadata.generation then
-  return { status = "Progressing", message = "The operator has not seen this version of the migration yet." }
+  return { status = "Progressing", message = "The operator has not seen this version of the spec yet." }
 elseif ready.status == "True" then
   return { status = "Healthy", message = ready.message }
 elseif stalled ~= nil and stalled.status == "True" then

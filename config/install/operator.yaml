@@ -20,10 +20,10 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [ssa-migrator.io]
-    resources: [managedfieldsmigrations]
+    resources: [managedfieldsaudits, managedfieldsmigrations]
     verbs: [get, list, watch]
   - apiGroups: [ssa-migrator.io]
-    resources: [managedfieldsmigrations/status]
+    resources: [managedfieldsaudits/status, managedfieldsmigrations/status]
     verbs: [patch]
   # For a custom kind's versions, and to notice when they change.
   - apiGroups: [apiextensions.k8s.io]

@@ -1,27 +1,67 @@
-//! The parts of the CRD that the types can't say: CEL rules and printer columns.
+//! The parts of the CRDs that the types can't say: CEL rules and printer columns.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, CustomResourceDefinition, JSONSchemaProps,
+    CustomResourceColumnDefinition, CustomResourceDefinition, JSON, JSONSchemaProps,
 };
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    ManagedFieldsMigration,
+    ManagedFieldsAudit, ManagedFieldsMigration,
+    audit::INTERVAL_RULE,
     sources::{ONE_SOURCE_RULE, RELEASE_NAMESPACE_RULE},
     validate::{NO_KINDS_RULE, NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
 };
 use crate::tools::SHARED_NAMES;
 
+/// A name, a type, a path, and the priority that hides it unless the output is wide.
+type Column = (&'static str, &'static str, String, Option<i32>);
+
+const ALWAYS: Option<i32> = None;
+const WIDE: Option<i32> = Some(1);
+
 pub fn crd() -> CustomResourceDefinition {
-    let mut crd = ManagedFieldsMigration::crd();
+    finish(ManagedFieldsMigration::crd(), &migration_columns())
+}
+
+pub fn audit_crd() -> CustomResourceDefinition {
+    let mut crd = finish(ManagedFieldsAudit::crd(), &audit_columns());
+    // Every field of its spec has a default, so the spec may be left out.
+    for schema in
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
+        schema.required = None;
+        if let Some(spec) = schema.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
+            spec.default = Some(JSON(json!({})));
+        }
+    }
+    crd
+}
+
+fn finish(mut crd: CustomResourceDefinition, columns: &[Column]) -> CustomResourceDefinition {
+    let column = |(name, type_, json_path, priority): &Column| CustomResourceColumnDefinition {
+        name: (*name).into(),
+        type_: (*type_).into(),
+        json_path: json_path.clone(),
+        priority: *priority,
+        ..Default::default()
+    };
     for version in &mut crd.spec.versions {
-        version.additional_printer_columns = Some(columns());
+        version.additional_printer_columns = Some(columns.iter().map(column).collect());
         if let Some(schema) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
             normalise(schema);
         }
     }
     crd
+}
+
+/// CEL knows no days.
+pub(super) fn audit_rules() -> Value {
+    json!([{
+        "rule": "!has(self.interval) || self.interval.contains('d') || duration(self.interval) >= duration('5s')",
+        "message": INTERVAL_RULE,
+        "fieldPath": ".interval",
+    }])
 }
 
 pub(super) fn spec_rules() -> Value {
@@ -64,34 +104,44 @@ pub(super) fn legacy_manager_rules() -> Value {
     ])
 }
 
-fn columns() -> Vec<CustomResourceColumnDefinition> {
-    let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
-    let count = |state| format!(".status.summary.{state}");
-    let always = None;
-    let wide = Some(1);
-    let columns = [
-        ("Mode", "string", ".spec.mode".into(), always),
-        ("Ready", "string", ready("status"), always),
-        ("Reason", "string", ready("reason"), always),
-        ("Scanned", "integer", count("scanned"), always),
-        ("Migrated", "integer", count("migrated"), always),
-        ("Pending", "integer", count("pending"), always),
-        ("Waiting", "integer", count("waiting"), always),
-        ("Retained", "integer", count("retained"), wide),
-        ("Held", "integer", count("held"), always),
-        ("Failed", "integer", count("failed"), always),
-        ("Age", "date", ".metadata.creationTimestamp".into(), always),
-        ("Message", "string", ready("message"), wide),
-        ("Settled", "string", ".status.conditions[?(@.type==\"Settled\")].status".into(), always),
-    ];
-    let column = |(name, type_, json_path, priority): (&str, &str, String, _)| CustomResourceColumnDefinition {
-        name: name.into(),
-        type_: type_.into(),
-        json_path,
-        priority,
-        ..Default::default()
-    };
-    columns.map(column).into()
+fn ready(field: &str) -> String {
+    format!(".status.conditions[?(@.type==\"Ready\")].{field}")
+}
+
+fn count(name: &str) -> String {
+    format!(".status.summary.{name}")
+}
+
+fn migration_columns() -> [Column; 13] {
+    [
+        ("Mode", "string", ".spec.mode".into(), ALWAYS),
+        ("Ready", "string", ready("status"), ALWAYS),
+        ("Reason", "string", ready("reason"), ALWAYS),
+        ("Scanned", "integer", count("scanned"), ALWAYS),
+        ("Migrated", "integer", count("migrated"), ALWAYS),
+        ("Pending", "integer", count("pending"), ALWAYS),
+        ("Waiting", "integer", count("waiting"), ALWAYS),
+        ("Retained", "integer", count("retained"), WIDE),
+        ("Held", "integer", count("held"), ALWAYS),
+        ("Failed", "integer", count("failed"), ALWAYS),
+        ("Age", "date", ".metadata.creationTimestamp".into(), ALWAYS),
+        ("Message", "string", ready("message"), WIDE),
+        ("Settled", "string", ".status.conditions[?(@.type==\"Settled\")].status".into(), ALWAYS),
+    ]
+}
+
+fn audit_columns() -> [Column; 9] {
+    [
+        ("Ready", "string", ready("status"), ALWAYS),
+        ("Reason", "string", ready("reason"), ALWAYS),
+        ("Scanned", "integer", count("scanned"), ALWAYS),
+        ("Server-Side", "integer", count("serverSide"), ALWAYS),
+        ("With-Findings", "integer", count("withFindings"), ALWAYS),
+        ("Hand-Edited", "integer", count("handEdited"), ALWAYS),
+        ("Last-Scan", "date", ".status.lastScanTime".into(), ALWAYS),
+        ("Age", "date", ".metadata.creationTimestamp".into(), ALWAYS),
+        ("Message", "string", ready("message"), WIDE),
+    ]
 }
 
 /// Unwraps the doc comments, and has the server drop a `null` as it does for built-in kinds.

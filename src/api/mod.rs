@@ -1,5 +1,6 @@
-//! The `ManagedFieldsMigration` resource: its types, its CRD and its validation.
+//! The resources `ManagedFieldsMigration` and `ManagedFieldsAudit`: their types, their CRDs and their validation.
 
+mod audit;
 mod crd;
 mod fit;
 mod manager;
@@ -12,7 +13,10 @@ mod spec;
 mod status;
 mod validate;
 
-pub use crd::crd;
+pub use audit::{
+    AuditFinding, AuditReason, AuditSpec, AuditStatus, AuditSummary, AuditedKind, ManagedFieldsAudit, NotAudited,
+};
+pub use crd::{audit_crd, crd};
 pub use fit::misfit;
 pub use manager::ManagerPattern;
 pub use pattern::{Pattern, Step};
@@ -26,7 +30,7 @@ pub use spec::{
     Acceptable, Action, BackupLevel, LegacyManager, MAIN, ManagedFieldsMigration, Mode, Spec, StaleVersions, Target,
     default_keep,
 };
-pub use status::{Counts, Problem, Removal, Status, TargetStatus};
+pub use status::{Counts, Problem, Removal, Status, TargetStatus, Unapproved};
 pub use validate::{InvalidSpec, is_object_name, parse_pattern};
 
 pub use crate::tools::SKIP_ANNOTATION;

@@ -97,6 +97,7 @@ pub enum Reason {
     NothingToMigrate,
     DryRunComplete,
     Reverted,
+    Finished,
 }
 
 impl Reason {
@@ -148,10 +149,19 @@ pub struct Notice {
     pub message: String,
     /// For `FieldsPruned`: all of them, however few the message names.
     pub paths: Vec<Path>,
+    /// Likewise, what a hold awaits approval for.
+    pub unapproved_removals: Vec<Path>,
+    pub unapproved_overwrites: Vec<Path>,
 }
 
 impl Notice {
     pub fn new(reason: ObjectReason, message: impl AsRef<str>) -> Self {
-        Self { reason, message: text::clip(&text::printable(message.as_ref()), NOTICE_LIMIT), paths: Vec::new() }
+        Self {
+            reason,
+            message: text::clip(&text::printable(message.as_ref()), NOTICE_LIMIT),
+            paths: Vec::new(),
+            unapproved_removals: Vec::new(),
+            unapproved_overwrites: Vec::new(),
+        }
     }
 }

@@ -93,7 +93,7 @@ pub struct Spec {
     #[serde(default)]
     pub stale_versions: StaleVersions,
     /// Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval
-    /// if that apply would take anything else, or if it has no forecast. Paste them from `status.nextApply`.
+    /// if that apply would take anything else, or if it has no forecast. Paste them from `status.unapproved`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024), inner(length(min = 2, max = 1024)))]
     pub allow_removals: Option<Vec<String>>,
@@ -120,6 +120,11 @@ pub struct Spec {
     /// TooLarge still apply.
     #[serde(default = "yes")]
     pub preflight: bool,
+    /// In Migrate mode, end once Settled is True: write nothing more and watch nothing, until the spec changes. Set it
+    /// when taking a person's fields, or the migration would take their next edit too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_when_settled: Option<bool>,
+
     /// Migrate writes. DryRun only reports, and is also the way to pause. Revert puts ownership back from the journal.
     #[serde(default)]
     pub mode: Mode,
@@ -248,6 +253,7 @@ impl Spec {
             backup: BackupLevel::None,
             accept,
             preflight: true,
+            stop_when_settled: None,
             mode: Mode::Revert,
         }
     }
@@ -261,6 +267,10 @@ impl Target {
 
     pub fn is_wildcard(&self) -> bool {
         self.kind == "*"
+    }
+
+    pub fn names(&self, name: &str) -> bool {
+        self.names.as_ref().is_none_or(|names| names.iter().any(|own| own == name))
     }
 
     pub fn covers(&self, group: &str, kind: &str) -> bool {

@@ -26,6 +26,11 @@ pub struct Status {
     /// Paths that the server would fill in again with the same value are left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub next_apply: Vec<Removal>,
+    /// The paths that are not approved yet, in DryRun mode and for held objects. Only where `allowRemovals` or
+    /// `allowOverwrites` is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unapproved: Option<Unapproved>,
+
     /// Ready, Reconciling and Stalled, by the kstatus rules. Then Settled, which is True when the migration can be deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -112,6 +117,21 @@ pub struct Removal {
     /// A few of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Unapproved {
+    /// Up to 500 paths to add to `allowRemovals`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removals: Option<Vec<String>>,
+
+    /// Up to 500 paths to add to `allowOverwrites`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overwrites: Option<Vec<String>>,
+
+    /// How many more paths there are. They show once these are approved, unless they are too long for a spec.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<i64>,
 }
 
 impl Counts {

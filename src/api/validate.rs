@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Action, LabelSelector, LegacyManager, MAIN, Spec, StaleVersions,
+    Action, LabelSelector, LegacyManager, MAIN, Spec, StaleVersions, Target,
     selector::{Operator, VALUES_RULE},
 };
 use crate::{
@@ -44,27 +44,14 @@ pub(super) fn require(holds: bool, field: &str, problem: &str) -> Result<(), Inv
 
 impl Spec {
     pub(super) fn validate(&self) -> Result<(), InvalidSpec> {
-        for (index, target) in self.targets.iter().enumerate() {
-            let field = format!("targets[{index}].group");
-            let problem = "give the group alone, and the version as `version`";
-            require(!target.group.contains('/'), &field, problem)?;
-            validate_selector(target.label_selector.as_ref(), &format!("targets[{index}].labelSelector"))?;
-            for (at, name) in target.names.iter().flatten().enumerate() {
-                let problem = "give an object's exact name, with no namespace or wildcard";
-                require(!name.contains(['/', '*']), &format!("targets[{index}].names[{at}]"), problem)?;
-            }
-        }
-        for (index, namespace) in self.namespaces.iter().flatten().enumerate() {
-            let problem = "not a namespace's name; omit `namespaces` for all, or use `namespaceSelector`";
-            require(is_namespace(namespace), &format!("namespaces[{index}]"), problem)?;
-        }
+        validate_scope(&self.targets, self.namespaces.as_deref(), self.namespace_selector.as_ref())?;
         for (index, source) in self.manifests.iter().flatten().enumerate() {
             source.validate(&format!("manifests[{index}]"))?;
         }
         for (index, inventory) in self.inventories.iter().flatten().enumerate() {
             inventory.validate(&format!("inventories[{index}]"))?;
         }
-        validate_selector(self.namespace_selector.as_ref(), "namespaceSelector")?;
+
         let has_source = !self.legacy_managers.is_empty()
             || self.adopt_unowned.is_some()
             || self.stale_versions != StaleVersions::Hold;
@@ -118,9 +105,7 @@ impl Spec {
     }
 
     pub fn min_age(&self) -> Result<Duration, InvalidSpec> {
-        let plain = self.min_age.chars().all(|c| matches!(c, '0'..='9' | '.' | 'd' | 'h' | 'm' | 's'));
-        require(plain, "minAge", "write a duration like 90s, 1h30m or 30d")?;
-        text::parse_duration(&self.min_age).map_err(|problem| invalid("minAge", problem))
+        duration(&self.min_age, "minAge")
     }
 
     fn validate_legacy(&self, legacy: &LegacyManager, field: &str) -> Result<(), InvalidSpec> {
@@ -140,6 +125,34 @@ impl Spec {
         let problem = "the target's own Apply entry is never a source; set targetManager to the new name";
         require(!own_target || legacy.operations.contains(&Operation::Update), &format!("{field}.operations"), problem)
     }
+}
+
+pub(super) fn validate_scope(
+    targets: &[Target],
+    namespaces: Option<&[String]>,
+    namespace_selector: Option<&LabelSelector>,
+) -> Result<(), InvalidSpec> {
+    for (index, target) in targets.iter().enumerate() {
+        let field = format!("targets[{index}].group");
+        let problem = "give the group alone, and the version as `version`";
+        require(!target.group.contains('/'), &field, problem)?;
+        validate_selector(target.label_selector.as_ref(), &format!("targets[{index}].labelSelector"))?;
+        for (at, name) in target.names.iter().flatten().enumerate() {
+            let problem = "give an object's exact name, with no namespace or wildcard";
+            require(!name.contains(['/', '*']), &format!("targets[{index}].names[{at}]"), problem)?;
+        }
+    }
+    for (index, namespace) in namespaces.unwrap_or_default().iter().enumerate() {
+        let problem = "not a namespace's name; omit `namespaces` for all, or use `namespaceSelector`";
+        require(is_namespace(namespace), &format!("namespaces[{index}]"), problem)?;
+    }
+    validate_selector(namespace_selector, "namespaceSelector")
+}
+
+pub(super) fn duration(text: &str, field: &str) -> Result<Duration, InvalidSpec> {
+    let is_plain = text.chars().all(|c| matches!(c, '0'..='9' | '.' | 'd' | 'h' | 'm' | 's'));
+    require(is_plain, field, "write a duration like 90s, 1h30m or 30d")?;
+    text::parse_duration(text).map_err(|problem| invalid(field, problem))
 }
 
 pub fn parse_pattern(text: &str) -> Result<Pattern, String> {

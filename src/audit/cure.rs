@@ -16,7 +16,7 @@ use crate::{
     object::GroupKind,
     probe::Manifests,
     ssa::{Entry, SCALE},
-    tools,
+    tools::{self, Role},
 };
 
 /// Paths are held as a spec spells them.
@@ -28,6 +28,7 @@ pub struct Cure {
     /// Beside the default.
     keep: BTreeSet<String>,
     relabels: bool,
+    takes_from_a_person: bool,
 }
 
 fn writer(entry: &Entry) -> Option<EntryName> {
@@ -36,11 +37,13 @@ fn writer(entry: &Entry) -> Option<EntryName> {
 
 impl Cure {
     pub fn adopt_whole(&mut self, entry: &Entry) {
+        self.takes_from_a_person |= Role::of(entry) == Role::Person;
         self.whole.extend(writer(entry));
     }
 
     /// Returns whether that is new. It is not if a spec can't name the entry's manager.
     pub fn hand_over(&mut self, path: &impl ToString, from: &Entry) -> bool {
+        self.takes_from_a_person |= Role::of(from) == Role::Person;
         writer(from).is_some_and(|writer| self.named.entry(writer).or_default().insert(path.to_string()))
     }
 
@@ -68,6 +71,7 @@ impl Cure {
             unowned: &self.unowned | &other.unowned,
             keep: &self.keep | &other.keep,
             relabels: self.relabels || other.relabels,
+            takes_from_a_person: self.takes_from_a_person || other.takes_from_a_person,
         }
     }
 
@@ -87,6 +91,7 @@ impl Cure {
             adopt_unowned: self.unowned.iter().cloned().collect(),
             target_manager: Some(target.into()),
             keep: keep.filter(|_| !self.keep.is_empty()).collect(),
+            stop_when_settled: self.takes_from_a_person,
             stale_versions: self.relabels.then_some(StaleVersions::Relabel),
             ..Default::default()
         }

@@ -62,6 +62,9 @@ pub(super) struct ShortSpec {
     pub keep: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale_versions: Option<StaleVersions>,
+    /// A migration that went on would take the next hot fix too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stop_when_settled: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{notes::Note, shadow::Succession};
+use super::{counts::Counts, notes::Note, shadow::Succession};
 use crate::{
     api::MAIN,
     object::{GroupKind, ObjectKey},
@@ -19,6 +19,8 @@ pub struct KindSurvey {
     pub managers: Vec<ManagerUse>,
     pub findings: Vec<Finding>,
     pub notes: Vec<KindNote>,
+    #[serde(skip)]
+    pub counts: Counts,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,7 +42,7 @@ pub struct ManagerUse {
     pub owns_nothing: bool,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(tag = "type", rename_all_fields = "camelCase")]
 pub enum Concern {
     RemovedVersion {
@@ -57,6 +59,10 @@ pub enum Concern {
     Unreadable,
     Untracked,
     Bloat,
+    /// Unlike the others, it may well be meant, and fails no gate.
+    HandEdit {
+        manager: String,
+    },
 }
 
 #[derive(Serialize)]
@@ -70,7 +76,10 @@ pub struct Finding {
     pub stuck_paths: Vec<PathCount>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shared_paths: Vec<PathCount>,
-    /// How many those two lists leave out.
+    /// For a `HandEdit`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited_paths: Vec<PathCount>,
+    /// How many the lists of stuck and shared paths leave out.
     #[serde(skip_serializing_if = "is_zero")]
     pub more_stuck_paths: usize,
     #[serde(skip_serializing_if = "is_zero")]
@@ -116,6 +125,21 @@ pub struct KindNote {
     pub more_paths: usize,
     #[serde(skip)]
     pub first: Option<ObjectKey>,
+}
+
+impl Concern {
+    pub fn is_hand_edit(&self) -> bool {
+        matches!(self, Self::HandEdit { .. })
+    }
+
+    /// Empty if it is about no manager.
+    pub fn manager(&self) -> &str {
+        match self {
+            Self::Shadow { legacy, .. } => &legacy.manager,
+            Self::SharedName { manager } | Self::HandEdit { manager } => manager,
+            Self::RemovedVersion { .. } | Self::Unreadable | Self::Untracked | Self::Bloat => "",
+        }
+    }
 }
 
 impl EntryName {

@@ -6,14 +6,17 @@
 //! object + paths ────► fix ───────► cure ─────────────────────┘
 //! ```
 
+mod counts;
 mod cure;
 mod cure_comment;
 mod diagnosis;
 mod draft;
 mod explanation;
+mod figures;
 mod findings;
 mod fix;
 mod grouping;
+mod hand_edits;
 pub mod leftovers;
 mod next_step;
 mod notes;
@@ -22,9 +25,11 @@ mod shadow;
 mod suggest;
 mod survey;
 
+pub use counts::HAND_EDIT;
 pub use diagnosis::{CurableObject, Diagnosis, Dispute, Earlier, Fate, LeftBehind, Surroundings, To, diagnose};
 pub use draft::Suggestion;
 pub use explanation::{Explanation, ObjectNote, explain};
+pub use figures::{Figures, Series};
 pub use findings::{Concern, Finding, KindNote, KindSurvey, PathCount};
 pub use fix::Fix;
 pub use grouping::{LiveObjects, ManifestsFrom, fewest_migrations};

@@ -8,7 +8,9 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
+    counts::Counts,
     findings::{Concern, EntryName, Finding, KindNote, KindSurvey, ManagerUse, PathCount},
+    hand_edits::hand_edits,
     leftovers::part_around,
     notes::{self, Notes, Remarked},
     shadow::{Succession, as_applied, shadows},
@@ -34,10 +36,11 @@ pub const PATHS_COUNTED: usize = 2000;
 pub struct Surveyor {
     model: KindModel,
     objects: u64,
-    managers: BTreeMap<EntryName, Occurrences>,
-    findings: BTreeMap<Concern, Occurrences>,
+    managers: BTreeMap<EntryName, Uses>,
+    findings: BTreeMap<Concern, Box<Occurrences>>,
     notes: Notes<Occurrences>,
     maybe_empty: MaybeEmpty,
+    counts: Counts,
 }
 
 /// Objects with no entries, which may just have no fields.
@@ -48,19 +51,28 @@ pub struct MaybeEmpty {
     pub beyond_limit: u64,
 }
 
+/// Of one manager's entries.
+#[derive(Default)]
+struct Uses {
+    objects: u64,
+    /// As in `Occurrences`.
+    latest: u64,
+    last_write: Option<Timestamp>,
+    owns_something: bool,
+}
+
 #[derive(Default)]
 struct Occurrences {
     objects: u64,
     /// The number of the object that was counted last, so that an object with the same finding twice counts once.
     latest: u64,
-    last_write: Option<Timestamp>,
     examples: Vec<ObjectKey>,
     sample: Option<(ObjectKey, Path)>,
     stuck: HashMap<Path, u64>,
     shared: HashMap<Path, u64>,
+    edited: HashMap<Path, u64>,
     only_annotated: u64,
     succession: Succession,
-    owns_something: bool,
     takeover: Option<Takeover>,
 }
 
@@ -89,15 +101,19 @@ impl Surveyor {
             findings: BTreeMap::new(),
             notes: Notes::default(),
             maybe_empty: MaybeEmpty::default(),
+            counts: Counts::default(),
         }
     }
 
     pub fn add(&mut self, object: &Metadata, inherited: &[Inherited]) {
         self.objects += 1;
+        self.counts.add_object(object);
         let entries = &object.managed_fields;
         for entry in entries {
             let writer = EntryName::new(&entry.manager, entry.operation, &entry.subresource);
-            let seen = self.managers.entry(writer).or_default().count(self.objects, object);
+            let seen = self.managers.entry(writer).or_default();
+            seen.objects += u64::from(seen.latest != self.objects);
+            seen.latest = self.objects;
             seen.last_write = seen.last_write.max(entry.time);
             seen.owns_something |= !owns_nothing(entry);
             if is_shared_name(&entry.manager) {
@@ -116,6 +132,10 @@ impl Surveyor {
         for remarked in notes::by_names(&self.model, entries) {
             self.note(remarked, object);
         }
+        for edit in hand_edits(entries) {
+            let seen = self.find(Concern::HandEdit { manager: edit.manager.clone() }, object);
+            count_paths(&mut seen.edited, edit.fields.leaves());
+        }
         if entries.len() > 1 && entries.iter().any(|entry| entry.operation == Operation::Apply) {
             self.find_shadows(object, inherited);
         }
@@ -127,6 +147,8 @@ impl Surveyor {
     }
 
     pub fn add_untracked(&mut self, object: &Metadata) {
+        self.counts.start_object();
+        self.counts.add_finding(&Concern::Untracked, object);
         let seen = self.findings.entry(Concern::Untracked).or_default();
         seen.count(seen.latest + 1, object);
     }
@@ -138,7 +160,7 @@ impl Surveyor {
     /// `kind` may have the schema that tells a custom kind's defaults.
     pub fn finish(self, kind: &KindModel) -> KindSurvey {
         let managers = self.managers.into_iter();
-        let managers = managers.map(|(writer, Occurrences { objects, last_write, owns_something, .. })| ManagerUse {
+        let managers = managers.map(|(writer, Uses { objects, last_write, owns_something, .. })| ManagerUse {
             writer,
             objects,
             last_write,
@@ -159,6 +181,7 @@ impl Surveyor {
                 more_shared_paths: seen.shared.len().saturating_sub(COMMONEST_PATHS),
                 stuck_paths: commonest(seen.stuck),
                 shared_paths: commonest(seen.shared),
+                edited_paths: commonest(seen.edited),
             }
         });
         let notes = self.notes.finish().map(|(note, seen)| KindNote {
@@ -176,10 +199,12 @@ impl Surveyor {
             managers: managers.collect(),
             findings: findings.collect(),
             notes: notes.collect(),
+            counts: self.counts,
         }
     }
 
     fn find(&mut self, concern: Concern, object: &Metadata) -> &mut Occurrences {
+        self.counts.add_finding(&concern, object);
         self.findings.entry(concern).or_default().count(self.objects, object)
     }
 

@@ -9,7 +9,7 @@ use crate::{
     api::{Blocker, Mode, Reason},
     cluster::{ApiError, Cluster, Collection, with_retries},
     migration::plan::Migration,
-    operator::controller::{is_in_force, spec_of, totals_of},
+    operator::controller::{is_finished, is_in_force, spec_of, totals_of},
     sources::SourceReader,
     store::Totals,
 };
@@ -83,7 +83,7 @@ impl InCluster {
 
     fn add_writer(&mut self, object: &DynamicObject, ours: &[Migration]) {
         let name = object.name_any();
-        if !is_in_force(object) || ours.iter().any(|own| own.name == name) {
+        if !is_in_force(object) || is_finished(object) || ours.iter().any(|own| own.name == name) {
             return;
         }
         match spec_of(object).and_then(|spec| Migration::new(&name, spec)) {

@@ -96,7 +96,13 @@ async fn dispatch(cli: Cli) -> Result<Exit, Error> {
         Command::Revert(args) => revert::revert(args, &connection).await,
         Command::Restore(args) => restore::restore(args, &connection).await,
         Command::Run(args) => run::run(args, &connection).await,
-        Command::Crd => output::print(&output::yaml(&api::crd())?).map(|()| Exit::Done),
+        Command::Crd { all } => {
+            let mut documents = vec![output::yaml(&api::crd())?];
+            if all {
+                documents.push(output::yaml(&api::audit_crd())?);
+            }
+            output::print(&documents.join("---\n")).map(|()| Exit::Done)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "ssa-migrator", &mut script);

@@ -7,7 +7,7 @@ use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
     engine::{JournalUse, report::Activity},
-    operator::controller::{is_in_force, spec_of},
+    operator::controller::{is_finished, is_in_force, spec_of},
     store::Store,
 };
 
@@ -44,7 +44,7 @@ pub async fn require_journal(store: &Store, name: &str) -> Result<(), Error> {
 
 pub async fn refuse_if_it_would_migrate_again(cluster: &Cluster, name: &str) -> Result<(), Error> {
     let object = match cluster.migration(name).await {
-        Ok(object) if is_in_force(&object) => object,
+        Ok(object) if is_in_force(&object) && !is_finished(&object) => object,
         Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => return Ok(()),
         Err(error) => return Err(Error::CheckMode(name.into(), error)),
     };

@@ -60,7 +60,7 @@ async fn connect(connection: &Connection) -> Result<(Cluster, usize), Error> {
     let cluster = Cluster::connect(connection).await?;
     match cluster.migrations().await {
         Err(ApiError::NoSuchResource) => {
-            Err(Error::FindCrd("run `ssa-migrator crd | kubectl apply --server-side -f -`"))
+            Err(Error::FindCrd("run `ssa-migrator crd --all | kubectl apply --server-side -f -`"))
         }
         Err(error) if !error.is_transient() => Err(Error::ListMigrations(error)),
         _ if cluster.multiplex_watches().await => Ok((cluster, MAX_SHARED_WATCHES)),

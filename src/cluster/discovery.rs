@@ -172,7 +172,7 @@ impl Discovery {
         };
         Blocker::new(
             Reason::KindNotFound,
-            format!("No kind {} to migrate in group {}. {advice}", id.kind, shown(&id.group)),
+            format!("No kind {} to work on in group {}. {advice}", id.kind, shown(&id.group)),
         )
     }
 

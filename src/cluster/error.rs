@@ -90,7 +90,7 @@ impl ApiError {
                 Some(webhook) => format!("admission webhook {webhook} does not answer"),
                 None if status.message.contains("conversion webhook") => "the CRD's conversion webhook fails".into(),
                 None if needed.subresource.is_some() && status.message.contains("not declared in schema") => {
-                    "the installed CRD is older than this operator; run `ssa-migrator crd | kubectl apply --server-side -f -`".into()
+                    "the installed CRD is older than this operator; run `ssa-migrator crd --all | kubectl apply --server-side -f -`".into()
                 }
                 None => format!("the API server failed (HTTP {code})"),
             }),

@@ -71,15 +71,13 @@ impl Reader {
     /// Adds the metadata of each object to what `start` makes. After a failure it starts again.
     pub async fn scan<T>(
         &self,
-        collections: &[Collection],
+        collection: &Collection,
         start: impl Fn() -> T,
         add: impl Fn(&mut T, Metadata),
     ) -> Result<T, ApiError> {
         retried(|| async {
             let mut result = start();
-            for collection in collections {
-                self.cluster.scan_quickly(collection, |object| add(&mut result, object)).await?;
-            }
+            self.cluster.list_quickly(collection.clone()).for_each(|object| add(&mut result, object)).await?;
             Ok(result)
         })
         .await

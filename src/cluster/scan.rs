@@ -12,7 +12,7 @@ use super::{
     client::{chunks, unreadable_answer},
     with_retries,
 };
-use crate::object::{Envelope, Metadata, Object};
+use crate::object::{Envelope, Metadata, Object, ObjectKey};
 
 const PAGE_SIZE: usize = 500;
 const LARGEST_PAGE: usize = 4000;
@@ -58,10 +58,18 @@ impl Cluster {
         self.list(collection.clone()).for_each(visit).await
     }
 
-    /// Like `scan`, in larger pages. Each page costs the server time in proportion to the objects still to come, which
-    /// matters where nothing else is done with them.
-    pub async fn scan_quickly(&self, collection: &Collection, visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
-        List { largest_page: LARGEST_PAGE, ..self.list(collection.clone()) }.for_each(visit).await
+    /// Like `list`, in larger pages. Each page costs the server time in proportion to the objects still to come, which
+    /// matters where little else is done with them.
+    pub fn list_quickly(&self, collection: Collection) -> List {
+        List { largest_page: LARGEST_PAGE, ..self.list(collection) }
+    }
+
+    /// Reads one object with no right but `list`.
+    pub async fn list_one(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Object>, ApiError> {
+        let name = key.name().replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let params = ListParams::default().fields(&format!("metadata.name={name}"));
+        let (objects, _) = self.whole_page(resource, key.namespace(), &params).await?;
+        Ok(objects.into_iter().find(|object| object.metadata.key() == *key))
     }
 
     /// The resourceVersion from which a watch shows only what is yet to happen.
@@ -119,7 +127,7 @@ impl List {
         self.last.unwrap_or_default().resource_version
     }
 
-    async fn for_each(mut self, mut visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
+    pub async fn for_each(mut self, mut visit: impl FnMut(Metadata)) -> Result<(), ApiError> {
         while let Some(objects) = self.next_page().await? {
             objects.into_iter().for_each(&mut visit);
         }

@@ -34,7 +34,7 @@ use tokio::{sync::watch, time::Instant};
 pub use self::{
     feed::Following,
     run::Run,
-    supervisor::{Declared, Supervisor},
+    supervisor::{Declared, Reading, Supervisor},
 };
 use self::{feed::Informers, throttle::Throttle};
 use crate::{

@@ -12,7 +12,7 @@ use tokio::{
 use tracing::Instrument;
 
 use super::{
-    Engine, assembly,
+    Engine, Following, assembly,
     context::{Context, Message},
     maintenance::{self, Census},
     publisher::Publisher,
@@ -20,6 +20,7 @@ use super::{
     worker::Assignment,
 };
 use crate::{
+    api::Mode,
     common::sync::Lock,
     engine::report::{Activity, Progress, Row},
     migration::plan::{Migration, Peers},
@@ -105,6 +106,13 @@ impl Run {
         (run, future.instrument(span))
     }
 
+    /// One that an earlier operator has finished. It does nothing.
+    pub fn finished(engine: &Arc<Engine>, migration: Arc<Migration>, totals: Totals, progress: Progress) -> Self {
+        let (run, _) = Self::new(engine, migration, Activity::Migrate, totals);
+        run.stop();
+        Self { progress: watch::channel(progress).1, ..run }
+    }
+
     pub fn stop(&self) {
         self.context.stop.cancel();
     }
@@ -146,7 +154,12 @@ impl EventLoop {
             let busy_since = self.state.tracker().busy_since().map(|(since, _)| since);
             if self.publisher.due(busy_since).is_some_and(|due| due <= now) {
                 self.state.refresh(now);
-                self.publisher.publish(self.state.snapshot().progress(), now);
+                let progress = self.state.snapshot().progress();
+                if self.is_finished(&progress) {
+                    self.finish(progress, now);
+                    return std::future::pending().await;
+                }
+                self.publisher.publish(progress, now);
             }
             let has_room = self.jobs.capacity() > 0 && !self.jobs.is_closed();
             let next_job = self.state.tracker().next_due().filter(|_| has_room);
@@ -162,6 +175,26 @@ impl EventLoop {
                 () = sleep_until(wake_at.unwrap_or(now).into()), if wake_at.is_some() => self.publisher.soon(now),
             }
         }
+    }
+
+    /// A command ends by itself.
+    fn is_finished(&self, progress: &Progress) -> bool {
+        let spec = &self.context.planner().migration.spec;
+        let stops = spec.stop_when_settled == Some(true) && spec.mode == Mode::Migrate;
+        let is_operator = self.context.engine.informers.following == Following::Watch;
+        stops
+            && is_operator
+            && progress.reason.is_ready()
+            && progress.settlement.holds()
+            && self.state.tracker().is_at_rest()
+    }
+
+    fn finish(&mut self, mut progress: Progress, now: Instant) {
+        progress.finish();
+        self.publisher.publish(progress, now);
+        self.context.stop.cancel();
+        let migration = self.context.planner().migration.clone();
+        self.context.engine.peers.send_modify(|peers| peers.remove(&migration));
     }
 
     fn hand_out_work(&mut self, now: Instant) {

@@ -7,8 +7,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Engine, Run};
 use crate::{
-    api::{InvalidSpec, Mode, Spec},
-    engine::report::Activity,
+    api::{InvalidSpec, Mode, Reason, Spec},
+    engine::report::{Activity, Progress},
     migration::plan::{Detail, Migration, PeerRole, Peers},
     store::Totals,
 };
@@ -18,11 +18,17 @@ pub struct Declared<'a> {
     pub name: &'a str,
     pub uid: &'a str,
     pub generation: i64,
-    /// Called only if this generation is new. Gives the spec, and the last known count of migrated objects.
+    /// Called only if this generation is new.
     pub read: Box<dyn FnOnce() -> Reading + 'a>,
 }
 
-type Reading = (Result<Spec, InvalidSpec>, Totals);
+pub struct Reading {
+    pub spec: Result<Spec, InvalidSpec>,
+    /// The last known count of migrated objects.
+    pub totals: Totals,
+    /// If its status says that this generation has finished.
+    pub finished: Option<Progress>,
+}
 
 pub struct Supervisor {
     engine: Arc<Engine>,
@@ -52,17 +58,20 @@ impl Supervisor {
             let current = match previous.remove(name) {
                 Some(same) if same.uid == uid && same.generation == generation => same,
                 older => {
-                    let (spec, mut totals) = read();
+                    let Reading { spec, mut totals, finished } = read();
                     if let Some(Current { run: Ok(older), uid: older_uid, .. }) = older {
                         older.stop();
                         totals = if older_uid == uid { older.totals() } else { totals };
                     }
-                    let started = spec.and_then(|spec| Migration::new(name, spec)).map(|migration| {
-                        let activity = Activity::of(migration.spec.mode, Detail::Status);
-                        Run::new(&self.engine, migration.into(), activity, totals)
+                    let mut started = None;
+                    let run = spec.and_then(|spec| Migration::new(name, spec)).map(|migration| match finished {
+                        Some(progress) => Run::finished(&self.engine, migration.into(), totals, progress),
+                        None => {
+                            let activity = Activity::of(migration.spec.mode, Detail::Status);
+                            started.insert(Run::new(&self.engine, migration.into(), activity, totals)).0.clone()
+                        }
                     });
-                    let run = started.as_ref().map(|(run, _)| run.clone()).map_err(InvalidSpec::clone);
-                    fresh.push((name, started.ok()));
+                    fresh.push((name, started));
                     Current { uid: uid.into(), generation, run }
                 }
             };
@@ -107,7 +116,8 @@ impl Supervisor {
 
     /// A run that goes on keeps its place in `known`, since it has put its selected namespaces there.
     fn peers(&self, known: &Peers, is_fresh: impl Fn(&str) -> bool) -> Peers {
-        let peer = |Run { migration, .. }: &Run| match migration.spec.mode {
+        let peer = |run @ Run { migration, .. }: &Run| match migration.spec.mode {
+            _ if run.progress().reason == Reason::Finished => None,
             _ if !is_fresh(&migration.name) => known.iter().find(|(peer, _)| peer.name == migration.name).cloned(),
             Mode::Migrate => Some((migration.clone(), PeerRole::Writer)),
             Mode::DryRun => Some((migration.clone(), PeerRole::Draft)),
@@ -125,7 +135,11 @@ impl Supervisor {
             if let Some(predecessor) = predecessor {
                 predecessor.await.ok();
             }
-            let report = async { while reports.send(run.migration.name.clone()).is_ok() && run.changed().await {} };
+            let report = async {
+                while reports.send(run.migration.name.clone()).is_ok() && run.changed().await {}
+                // A run that finishes stops itself.
+                reports.send(run.migration.name.clone()).ok();
+            };
             tokio::join!(report, work);
         });
         self.tasks.insert(name, AbortOnDropHandle::new(task));

@@ -97,6 +97,11 @@ impl Role {
         if is_bare_edit { Self::Person } else { Self::by_name(&entry.manager) }
     }
 
+    /// Tells most entries from a person's without a look at their fields.
+    pub fn may_be_person(name: &str) -> bool {
+        name == KUBECTL || Self::by_name(name) == Self::Person
+    }
+
     fn by_name(name: &str) -> Self {
         let is_tool = |tool: &&Tool| tool.applies_as(name) || tool.succeeds.iter().any(|(earlier, _)| *earlier == name);
         if is_among(&KUBERNETES_CONTROLLERS, name) || is_among(&OTHER_CONTROLLERS, name) {

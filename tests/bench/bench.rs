@@ -8,6 +8,7 @@ mod measure;
 mod releases;
 mod scale;
 mod speed;
+mod standing_audit;
 mod steady;
 mod wide;
 
@@ -25,6 +26,7 @@ fn main() {
         ("migrations", wide::migrations),
         ("annotations", scale::large_annotations),
         ("audit", scale::audit),
+        ("standing-audit", standing_audit::scans),
         ("scale", scale::many_objects),
         ("following", scale::following),
     ];

@@ -331,10 +331,13 @@ fn fields_of(schema: &Value, root: &Value) -> Vec<String> {
 #[test]
 fn the_values_take_every_field_of_a_spec() {
     let values: Value = serde_json::from_str(include_str!("../../charts/ssa-migrator/values.schema.json")).unwrap();
-    let crd: Value = serde_saphyr::from_str(include_str!("../../config/crd/managedfieldsmigrations.yaml")).unwrap();
-    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    for plural in ["migrations", "audits"] {
+        let crd = std::fs::read_to_string(repository().join(format!("config/crd/managedfields{plural}.yaml"))).unwrap();
+        let crd: Value = serde_saphyr::from_str(&crd).unwrap();
+        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
 
-    assert_eq!(fields_of(&values["properties"]["migrations"]["additionalProperties"], &values), fields_of(spec, spec));
+        assert_eq!(fields_of(&values["properties"][plural]["additionalProperties"], &values), fields_of(spec, spec));
+    }
 }
 
 #[test]
@@ -359,4 +362,59 @@ fn secrets_are_read_only_in_the_namespaces_that_the_values_name() {
     assert!(may("get secrets -n shop") && !may("patch secrets -n shop") && !may("get secrets -n default"));
     cluster.helm(4, "upgrade web ./web -n shop --server-side=true").ok();
     assert_eq!(cluster.get(&web)["data"]["a"], "value-of-a");
+}
+
+#[test]
+fn an_upgrade_from_the_last_release_brings_the_audits() {
+    for (major, flag) in [(3, "--reuse-values"), (4, "")] {
+        let cluster = restricted_cluster();
+        let values = json!({"metrics": {"bindAddress": "127.0.0.1", "port": free_port()}, "migrations": {"m": config_maps(json!({}))}});
+        cluster.write_file("values.json", values.to_string());
+        let released = repository().join("tests/data/ssa-migrator-0.2.0.tgz");
+        cluster.helm(major, &format!("install ssa-migrator {} -f values.json", released.display())).ok();
+        cluster.stuck_config_map("web");
+        cluster.create_as("old", &object("v1", "ServiceAccount", "some", json!({"metadata": {"labels": {"a": "b"}}})));
+        let upgrade = |extra: Value| {
+            cluster.write_file("values.json", with(values.clone(), extra).to_string());
+            cluster.helm(major, &format!("upgrade ssa-migrator {} -f values.json {flag}", chart())).ok();
+        };
+        let is_scanned = |status: &Value| status["kinds"].to_string().contains("ServiceAccount");
+
+        upgrade(json!({"audits": {"cluster": {}}}));
+        let _operator = run_pod(&cluster);
+
+        cluster.migration("m").until_migrated(1);
+        let audit = cluster.audit("cluster");
+        let status = audit.until("Scanned");
+        assert!(!is_scanned(&status));
+        assert_mentions(&status["ready"]["message"], &["may not list", "Secret", "rbac.auditTargets"]);
+        let wider = json!({"auditTargets": [{"apiGroups": [""], "resources": ["serviceaccounts"]}]});
+        upgrade(json!({"audits": {"cluster": {"interval": "5s"}}, "rbac": wider}));
+        audit.until_status(is_scanned);
+    }
+}
+
+#[test]
+fn the_whole_way_takes_only_kubectl_and_resources() {
+    let cluster = restricted_cluster();
+    cluster.create_as("test", &namespace("shop"));
+    let notes = install(&cluster, 4, json!({}));
+    let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
+    wait_for_the_policy(&cluster, &token);
+    let _operator = run_pod(&cluster);
+    let mut web = app_with("web", json!({"env": [{"name": "DEBUG", "value": "1"}]}));
+    cluster.kubectl("apply -n shop -f -", &web).ok();
+    web = deployment("web");
+    cluster.kubectl("apply -n shop -f -", with(web.clone(), json!({"metadata": {"name": "unrelated"}}))).ok();
+    let web = in_namespace("shop", web);
+    cluster.apply_as("argocd-controller", &web);
+    let recipe = include_str!("../../docs/recipes.md").split("### With kubectl alone").nth(1).unwrap();
+    let recipe = recipe.split("\n### ").next().unwrap();
+    let first_audit = notes.split("<<EOF\n").nth(1).unwrap().split("EOF").next().unwrap();
+    assert!(recipe.contains(first_audit), "{first_audit}");
+
+    let printed = cluster.run_as_shown(recipe, &|| _ = cluster.apply_as("argocd-controller", &web));
+
+    assert_mentions(printed, &["kubectl-client-side-apply", "DEBUG", "Finished"]);
+    assert_eq!(pod(&cluster.get(&web))["containers"][0]["env"], Value::Null);
 }

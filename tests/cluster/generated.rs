@@ -15,6 +15,8 @@ fn the_crd_and_the_kustomize_install_are_current() {
     run(Command::new(repository().join("hack/generate.sh")).arg(BINARY).arg(copy.path()), "").ok();
     for file in [
         "charts/ssa-migrator/files/crd.yaml",
+        "charts/ssa-migrator/files/audit-crd.yaml",
+        "config/crd/managedfieldsaudits.yaml",
         "config/crd/managedfieldsmigrations.yaml",
         "config/install/operator.yaml",
         "config/install/admissionpolicy.yaml",

@@ -149,7 +149,7 @@ fn the_reference_names_every_field_and_choice_of_the_resource() {
         let choices = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let fields = schema["properties"].as_object().into_iter().flatten();
         for name in fields.clone().map(|(name, _)| name.as_str()).chain(choices) {
-            assert!(reference.contains(&format!("{name}`")), "{name} is not in docs/resource.md");
+            assert!(reference.contains(&format!("{name}`")), "{name} is not in the reference");
         }
         let inner =
             fields.filter(|(name, _)| !name.ends_with("Selector") && *name != "conditions").map(|(_, field)| field);
@@ -157,8 +157,14 @@ fn the_reference_names_every_field_and_choice_of_the_resource() {
             check(inner, reference);
         }
     }
-    let crd: Value = serde_saphyr::from_str(include_str!("../../config/crd/managedfieldsmigrations.yaml")).unwrap();
-    check(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], include_str!("../../docs/resource.md"));
+    let pages = [
+        (include_str!("../../config/crd/managedfieldsmigrations.yaml"), include_str!("../../docs/resource.md")),
+        (include_str!("../../config/crd/managedfieldsaudits.yaml"), include_str!("../../docs/standing-audit.md")),
+    ];
+    for (crd, page) in pages {
+        let crd: Value = serde_saphyr::from_str(crd).unwrap();
+        check(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], page);
+    }
 }
 
 #[test]
@@ -172,7 +178,7 @@ fn the_reference_names_every_flag_and_no_other() {
             .collect()
     };
     let home = tempfile::tempdir().unwrap();
-    let help = ["diff", "audit", "fix", "status", "restore", "plan", "migrate", "revert", "run", "help"]
+    let help = ["diff", "audit", "fix", "status", "restore", "plan", "migrate", "revert", "run", "crd", "help"]
         .map(|verb| run(isolated(BINARY, home.path()).arg(verb).args((verb != "help").then_some("--help")), "").ok());
     assert_eq!(flags_in(include_str!("../../docs/commands.md")), flags_in(&help.join("\n")));
 }

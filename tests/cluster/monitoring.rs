@@ -18,6 +18,16 @@ fn prometheus_scrapes_answers_every_dashboard_query_and_alerts_on_a_held_object(
     let has_data = |query: &str| prometheus.has_data(query);
 
     cluster.declare(&config_maps(json!({}))).until_migrated(3);
+    let audit =
+        cluster.declare_audit(json!({"targets": [{"kind": "ConfigMap"}, {"group": "apps", "kind": "Deployment"}]}));
+    audit.until("Scanned");
+    let firing = |alert: &str| has_data(&format!(r#"ALERTS{{alertname="{alert}", alertstate="firing"}}"#));
+    wait_until("it is scraped", || has_data("ssa_migrator_audit_summary"));
+    assert!(!firing("SsaMigratorNewFindings") && !firing("SsaMigratorAuditStale"));
+    cluster.edited_config_map("edited");
+    wait_until("a new edit is an alert", || firing("SsaMigratorNewFindings"));
+    cluster.patch_as("test", &audit.manifest, json!({"spec": {"targets": [{"kind": "Missing"}]}}));
+    wait_until("old figures are an alert", || firing("SsaMigratorAuditStale"));
     let stalled = cluster.declare_as("stalled", &spec(&held, json!({})));
 
     wait_until("the alert fires", || {
@@ -32,8 +42,10 @@ fn prometheus_scrapes_answers_every_dashboard_query_and_alerts_on_a_held_object(
         .unwrap()
         .iter()
         .flat_map(|panel| panel["targets"].as_array().into_iter().flatten());
-    let queries: Vec<_> = targets.map(|target| target["expr"].as_str().unwrap().replace("$migration", ".*")).collect();
-    assert!(queries.len() > 12);
+    let queries: Vec<_> = targets
+        .map(|target| target["expr"].as_str().unwrap().replace("$migration", ".*").replace("$audit", ".*"))
+        .collect();
+    assert!(queries.len() > 20);
     for query in queries.iter() {
         wait_until(query, || has_data(query));
     }

@@ -40,6 +40,26 @@ groups:
         annotations:
           summary: After migration {{ $labels.migration }}, an apply took more than was forecast from {{ $value }} objects.
           description: "`ssa-migrator status {{ $labels.migration }}` and its status.problems name the objects and paths."
+      - alert: SsaMigratorAuditStale
+        # Two scans in a row have been missed, or none has ever worked.
+        expr: >-
+          time() - max by (audit) (ssa_migrator_audit_last_scan_timestamp_seconds)
+          > 3 * max by (audit) (ssa_migrator_audit_interval_seconds + ssa_migrator_audit_scan_duration_seconds)
+          or (max by (audit) (ssa_migrator_audit_interval_seconds) unless on (audit) ssa_migrator_audit_last_scan_timestamp_seconds)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The figures of audit {{ $labels.audit }} are old or missing.
+          description: "`kubectl describe mfa {{ $labels.audit }}` names what could not be listed."
+      - alert: SsaMigratorNewFindings
+        expr: >-
+          max by (audit, count) (ssa_migrator_audit_summary{count=~"withFindings|handEdited"})
+          > min by (audit, count) (min_over_time(ssa_migrator_audit_summary[1h]))
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: In audit {{ $labels.audit }}, the count {{ $labels.count }} has risen to {{ $value }} within the last hour.
+          description: "`kubectl describe mfa {{ $labels.audit }}` shows the findings, and the dashboard their namespaces."
       - alert: SsaMigratorNoLeader
         expr: absent(ssa_migrator_leader == 1)
         for: 10m

@@ -93,7 +93,7 @@ spec:
                 maxItems: 1024
                 type: array
               allowRemovals:
-                description: Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would take anything else, or if it has no forecast. Paste them from `status.nextApply`.
+                description: Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would take anything else, or if it has no forecast. Paste them from `status.unapproved`.
                 items:
                   maxLength: 1024
                   minLength: 2
@@ -368,6 +368,9 @@ spec:
                 - Drop
                 - Relabel
                 type: string
+              stopWhenSettled:
+                description: "In Migrate mode, end once Settled is True: write nothing more and watch nothing, until the spec changes. Set it when taking a person's fields, or the migration would take their next edit too."
+                type: boolean
               targetManager:
                 description: The server-side-apply manager that receives the fields. Omitted, each legacy manager becomes its own Apply entry. With `*`, it is the one Apply manager on the object that matches.
                 maxLength: 128
@@ -691,6 +694,24 @@ spec:
                   - version
                   type: object
                 type: array
+              unapproved:
+                description: The paths that are not approved yet, in DryRun mode and for held objects. Only where `allowRemovals` or `allowOverwrites` is given.
+                properties:
+                  omitted:
+                    description: How many more paths there are. They show once these are approved, unless they are too long for a spec.
+                    format: int64
+                    type: integer
+                  overwrites:
+                    description: Up to 500 paths to add to `allowOverwrites`.
+                    items:
+                      type: string
+                    type: array
+                  removals:
+                    description: Up to 500 paths to add to `allowRemovals`.
+                    items:
+                      type: string
+                    type: array
+                type: object
             type: object
         required:
         - spec

@@ -30,7 +30,7 @@ spec:
       expression: "[dyn(object), dyn(oldObject)].filter(state, state != null)"
     - name: isOwn
       expression: >-
-        variables.resource == 'managedfieldsmigrations.ssa-migrator.io/status'
+        variables.resource in ['managedfieldsmigrations.ssa-migrator.io/status', 'managedfieldsaudits.ssa-migrator.io/status']
         || (variables.resource == 'events.events.k8s.io' && request.operation == 'CREATE')
         || (variables.atHome && variables.resource == 'leases.coordination.k8s.io'
             && variables.states.all(state, state.metadata.name == 'ssa-migrator'))

@@ -1,9 +1,9 @@
 {{- define "ssa-migrator.clusterRules" }}
 - apiGroups: [ssa-migrator.io]
-  resources: [managedfieldsmigrations]
+  resources: [managedfieldsaudits, managedfieldsmigrations]
   verbs: [get, list, watch]
 - apiGroups: [ssa-migrator.io]
-  resources: [managedfieldsmigrations/status]
+  resources: [managedfieldsaudits/status, managedfieldsmigrations/status]
   verbs: [patch]
 # For a custom kind's versions, and to notice when they change.
 - apiGroups: [apiextensions.k8s.io]
@@ -66,6 +66,11 @@
 - apiGroups: {{ toJson .apiGroups }}
   resources: {{ toJson .resources }}
   verbs: [get, list, watch, patch]
+{{- end }}
+{{- range .Values.rbac.auditTargets }}
+- apiGroups: {{ toJson .apiGroups }}
+  resources: {{ toJson .resources }}
+  verbs: [list]
 {{- end }}
 {{- end }}
 

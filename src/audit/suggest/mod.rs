@@ -125,7 +125,12 @@ fn drop_scale(evidence: &Grounds<'_>) -> Draft {
         action: Action::Drop,
         paths: Vec::new(),
     };
-    let spec = ShortSpec { targets: kinds_in(evidence), legacy_managers: vec![legacy], ..Default::default() };
+    let spec = ShortSpec {
+        targets: kinds_in(evidence),
+        legacy_managers: vec![legacy],
+        stop_when_settled: true,
+        ..Default::default()
+    };
     Draft { name: "kubectl-scale".into(), evidence: lines, spec }
 }
 

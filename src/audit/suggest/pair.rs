@@ -103,6 +103,7 @@ impl Pair<'_> {
                 paths: Vec::new(),
             }],
             target_manager: Some(target.into()),
+            stop_when_settled: self.findings().any(|finding| finding.succession == Succession::ByHand),
             ..Default::default()
         };
         let name = format!("{}-to-{}", slug(legacy), if legacy == target { "apply".into() } else { slug(target) });

@@ -90,6 +90,7 @@ pub enum Command {
     Migrate(MigrateArgs),
     /// Show what has become of a migration's objects since: what is still to go, and what has gone
     #[command(after_help = "Examples:
+  ssa-migrator status
   ssa-migrator status my-operator
   ssa-migrator status my-operator --exit-code && kubectl delete mfm my-operator")]
     Status(StatusArgs),
@@ -106,9 +107,13 @@ pub enum Command {
     /// Run the operator
     #[command(after_help = "Example:\n  ssa-migrator run --admin-address 0.0.0.0:8080 --log-format json")]
     Run(RunArgs),
-    /// Print the CustomResourceDefinition
-    #[command(after_help = "Example:\n  ssa-migrator crd | kubectl apply --server-side -f -")]
-    Crd,
+    /// Print the CustomResourceDefinition of migrations
+    #[command(after_help = "Example:\n  ssa-migrator crd --all | kubectl apply --server-side -f -")]
+    Crd {
+        /// Also print that of audits
+        #[arg(long)]
+        all: bool,
+    },
     /// Print shell completions
     #[command(alias = "completion", after_help = "Example:\n  source <(ssa-migrator completions bash)")]
     Completions {
@@ -294,9 +299,9 @@ pub struct MigrateArgs {
 
 #[derive(Args)]
 pub struct StatusArgs {
-    /// The migration's name. It need not exist any more
+    /// The migration's name. It need not exist any more [default: list those of the cluster and of the journal]
     #[arg(value_parser = object_name)]
-    pub name: String,
+    pub name: Option<String>,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kube::core::Selector;
+use kube::core::{Selector, SelectorExt};
 
 use super::{kinds_table, note_skipped, print_suggestions};
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
     },
     cluster::{Cluster, Connection},
     common::{check::Check, text::count},
-    engine::audit::{KindsAudit, Past, Scope, Skipped},
+    engine::audit::{KindsAudit, Pace, Past, Scope, Skipped},
+    object::{GroupKind, Metadata},
 };
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
@@ -32,13 +33,24 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let deployer = Deployer::read(&cluster, &args.deployer, Namespaces::One(args.namespace.as_deref())).await?;
     let inventory = deployer.inventory.as_ref();
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let scope = Scope {
-        kinds,
-        namespace: (!args.all_namespaces && inventory.is_none()).then(|| namespace.into()),
-        selector: args.selector.as_ref().map(Selector::from).unwrap_or_default(),
-        inventory: inventory.map(|inventory| &inventory.objects),
+    let namespace = (!args.all_namespaces && inventory.is_none()).then(|| namespace.to_owned());
+    let selector = args.selector.as_ref().map(Selector::from).unwrap_or_default();
+    let selects = |kind: &GroupKind, object: &Metadata| {
+        selector.matches(&object.labels)
+            && inventory.is_none_or(|all| all.objects.contains(kind, &object.namespace, &object.name))
     };
-    let mut audit = KindsAudit::run(&reader, &past, &scope, &output::headway("kinds")).await;
+    let mut scope = Scope::everything(&reader, namespace.clone().map(|name| [name].into()), &selects);
+    if !kinds.is_empty() {
+        scope.kinds = kinds;
+        scope.unavailable.clear();
+    }
+    if let Some(places) = inventory.map(|inventory| inventory.objects.places()) {
+        scope.kinds.retain(|kind| places.contains_key(&kind.id));
+        scope.unavailable.retain(|group| places.keys().any(|kind| kind.group == *group));
+        scope.namespaces = Some(places.into_values().flatten().filter(|name| !name.is_empty()).collect());
+    }
+    let mut audit = KindsAudit::run(&reader, &past, &scope, Pace::Hurried, &output::headway("kinds")).await;
+    audit.namespace = namespace;
     audit.inventory = inventory.map(|inventory| inventory.reference.clone());
     audit.skipped.extend(deployer.gaps.iter().map(|gap| Skipped { name: "some objects".into(), reason: gap.clone() }));
     if args.suggest {

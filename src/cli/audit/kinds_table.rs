@@ -15,7 +15,7 @@ pub fn render(audit: &KindsAudit, next: &NextStep, verbose: bool) -> Page {
     let mut findings: Vec<_> =
         audit.kinds.iter().flat_map(|kind| kind.findings.iter().map(move |finding| (kind, finding))).collect();
     findings.sort_by_key(|(_, finding)| &finding.concern);
-    verdict(&mut page, audit, findings.len());
+    verdict(&mut page, audit, findings.iter().filter(|(_, finding)| !finding.concern.is_hand_edit()).count());
 
     for (kind, finding) in &findings {
         page.gap();
@@ -23,6 +23,7 @@ pub fn render(audit: &KindsAudit, next: &NextStep, verbose: bool) -> Page {
         page.plain(examples(&finding.examples, finding.objects));
         list(&mut page, "stuck: ", &finding.stuck_paths, finding.more_stuck_paths);
         list(&mut page, "shared:", &finding.shared_paths, finding.more_shared_paths);
+        list(&mut page, "edited:", &finding.edited_paths, 0);
         if finding.usual_defaults > 0 {
             let fields = count(finding.usual_defaults, "field");
             page.line(
@@ -54,6 +55,11 @@ fn verdict(page: &mut Page, audit: &KindsAudit, findings: usize) {
     };
     let gap = if audit.skipped.is_empty() { "" } else { " Not everything could be audited; see the end." };
     page.line(BOLD, format!("{} in {objects}, in {place}.{gap}", count(findings, "finding")));
+    match audit.kinds.iter().map(|kind| kind.counts.summary.hand_edited).sum::<i64>() {
+        0 => {}
+        edited => page
+            .plain(format!("There are edits by hand in {}; those don't count as findings.", count(edited, "object"))),
+    }
     let has_a_cure = |finding: &Finding| {
         matches!(finding.concern, Concern::Shadow { .. } | Concern::RemovedVersion { .. } | Concern::Bloat)
     };
@@ -130,6 +136,7 @@ fn heading(finding: &Finding) -> String {
         Concern::Untracked => {
             format!("no tracking on {objects}; a first apply gives their fields, if any, to before-first-apply")
         }
+        Concern::HandEdit { manager } => format!("{manager} has edited {objects} by hand, beside a tool that deploys"),
         Concern::Bloat => format!("managedFields bloat on {objects}"),
     }
 }

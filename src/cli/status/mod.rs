@@ -1,5 +1,6 @@
 //! `status`: what has become of a migration's objects, from its journal and with no operator.
 
+mod all;
 mod objects;
 mod table;
 
@@ -9,21 +10,32 @@ use std::{
 };
 
 use serde::Serialize;
+use tokio_util::sync::CancellationToken;
 
 use self::objects::{Migrated, follow};
-use super::{Error, Exit, args::StatusArgs, given::validate, output, pass::Pass, revert, signals};
+use super::{
+    Error, Exit,
+    args::{ResultArgs, StatusArgs},
+    given::validate,
+    output,
+    pass::Pass,
+    revert, signals,
+};
 use crate::{
     api::{Counts, Mode, Removal, SettledReason},
     cluster::{ApiError, Cluster, Connection, retried},
     common::{check::Check, text::count},
-    engine::report::{Activity, Alike, Settlement, Tally},
+    engine::{
+        Settings,
+        report::{Activity, Alike, Settlement, Tally},
+    },
     migration::{
         follow::{Awaited, Stage},
         forecast::Effect,
         plan::{Detail, Migration},
     },
     object::{GroupKind, ObjectKey},
-    operator::controller::{is_in_force, spec_of, totals_of},
+    operator::controller::{is_finished, is_in_force, spec_of, totals_of},
     ssa::Path,
     store::{Store, Totals},
 };
@@ -61,88 +73,119 @@ struct Row<'a> {
 type Judged = BTreeMap<(GroupKind, ObjectKey), Awaited>;
 
 pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, Error> {
-    let name = &args.name;
     let cluster = Cluster::connect(connection).await?;
-    let settings = args.access.settings(&cluster);
-    let mut errors = Vec::new();
-    let declared = declared(&cluster, name, &mut errors).await?;
-    let store = Store::new(cluster.clone(), &settings.state_namespace);
-    let is_declared = declared.is_some();
-    if !is_declared {
-        revert::require_journal(&store, name).await?;
-    }
-    let history = retried(|| store.history(name)).await;
-    let history = history.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
-    let mut migrated = follow(&cluster, &history, &mut errors).await?;
-
-    let (migration, totals) = declared.unzip();
-    let missing = history.missing_intents(&totals.unwrap_or_default());
-    let unfollowed = (missing > 0 || !history.unreadable.is_empty()).then(|| {
-        let namespace = store.namespace();
-        let records = count(history.unreadable.len(), "record");
-        format!(
-            "The journal in namespace {namespace} lacks {}, and has {records} that can't be read.",
-            count(missing, "write")
-        )
-    });
-    let written = migrated.len() as i64 + history.retired();
-    let mut summary =
-        Counts { scanned: migrated.iter().filter(|one| !one.is_deleted).count() as i64, ..Counts::default() };
-    let mut applies = Check::Passed;
-    let mut judged = Judged::new();
-    if let Some(migration) = migration {
-        (summary, applies, judged) =
-            work_left(Pass::new(cluster, settings, signals::interruption()?), migration, written, &mut errors).await?;
-    }
-    summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
-    let mut tally = Tally::default();
-    for one in &mut migrated {
-        if let Some(awaited) = judged.remove(&(one.id.clone(), one.key.clone())) {
-            one.aftermath.awaited = awaited;
-        }
-    }
-    for Migrated { id, key, aftermath, .. } in &migrated {
-        let followed = Alike::group(&id.kind, once((key, aftermath)), 1);
-        let awaited = Alike::group(&id.kind, once((key, &aftermath.awaited)), 1);
-        summary = [summary, tally.add_followed(followed, awaited)].into_iter().sum();
-    }
-    for ((id, key), awaited) in &judged {
-        let awaited = Alike::group(&id.kind, once((key, awaited)), 1);
-        summary = [summary, tally.add_followed(Vec::new(), awaited)].into_iter().sum();
-    }
-    let settlement = Settlement::new(summary, errors.is_empty(), &tally, unfollowed, &applies);
-    let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
-    let settled = settlement.holds();
-    let reason = settlement.reason;
-    let message = &settlement.message;
-    let objects = migrated.iter().map(Migrated::row).collect();
-    let report = Report {
-        summary,
-        settled,
-        reason,
-        message,
-        next_apply: tally.removals.all().collect(),
-        objects,
-        errors: &errors,
+    let interrupted = signals::interruption()?;
+    let inquiry = Inquiry { settings: args.access.settings(&cluster), cluster, interrupted: interrupted.clone() };
+    let answer = async {
+        let Some(name) = &args.name else { return all::list(&inquiry, &args.results).await };
+        inquiry.report(name, |report| show(name, report, &args.results)).await?
     };
-    output::show(args.results.output, &report, || table::render(name, &report))?;
-    for error in errors.iter() {
-        output::note(&format!("error: {error}"));
-    }
-    if !errors.is_empty() {
-        return Ok(Exit::Error);
-    }
-    Ok(if args.results.exit_code && !settled { Exit::NeedsAttention } else { Exit::Done })
+    interrupted.run_until_cancelled(answer).await.ok_or(Error::Interrupted)?
 }
 
-/// `None` if the cluster has no such migration, as after `migrate` and `fix`.
+fn show(name: &str, report: &Report<'_>, args: &ResultArgs) -> Result<Exit, Error> {
+    output::show(args.output, report, || table::render(name, report))?;
+    for error in report.errors {
+        output::note(&format!("error: {error}"));
+    }
+    Ok(exit(report.settled, report.errors, args))
+}
+
+fn exit(is_settled: bool, errors: &[String], args: &ResultArgs) -> Exit {
+    if !errors.is_empty() {
+        Exit::Error
+    } else if args.exit_code && !is_settled {
+        Exit::NeedsAttention
+    } else {
+        Exit::Done
+    }
+}
+
+struct Inquiry {
+    cluster: Cluster,
+    settings: Settings,
+    interrupted: CancellationToken,
+}
+
+impl Inquiry {
+    /// Works out one migration's report, and hands it to `read`.
+    async fn report<T>(&self, name: &str, read: impl FnOnce(&Report<'_>) -> T) -> Result<T, Error> {
+        let Self { cluster, settings, interrupted } = self;
+        let mut errors = Vec::new();
+        let declared = declared(cluster, name, &mut errors).await?;
+        let store = Store::new(cluster.clone(), &settings.state_namespace);
+        let is_declared = declared.is_some();
+        if !is_declared {
+            revert::require_journal(&store, name).await?;
+        }
+        let history = retried(|| store.history(name)).await;
+        let history = history.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
+        let mut migrated = follow(cluster, &history, &mut errors).await?;
+
+        let (migration, totals) = declared.unzip();
+        let missing = history.missing_intents(&totals.unwrap_or_default());
+        let unfollowed = (missing > 0 || !history.unreadable.is_empty()).then(|| {
+            let namespace = store.namespace();
+            let records = count(history.unreadable.len(), "record");
+            format!(
+                "The journal in namespace {namespace} lacks {}, and has {records} that can't be read.",
+                count(missing, "write")
+            )
+        });
+        let written = migrated.len() as i64 + history.retired();
+        let mut summary =
+            Counts { scanned: migrated.iter().filter(|one| !one.is_deleted).count() as i64, ..Counts::default() };
+        let mut applies = Check::Passed;
+        let mut judged = Judged::new();
+        if let Some(migration) = migration.flatten() {
+            let pass = Pass::new(cluster.clone(), settings.clone(), interrupted.clone());
+            (summary, applies, judged) = work_left(pass, migration, written, &mut errors).await?;
+        }
+        summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
+        let mut tally = Tally::default();
+        for one in &mut migrated {
+            if let Some(awaited) = judged.remove(&(one.id.clone(), one.key.clone())) {
+                one.aftermath.awaited = awaited;
+            }
+        }
+        for Migrated { id, key, aftermath, .. } in &migrated {
+            let followed = Alike::group(&id.kind, once((key, aftermath)), 1);
+            let awaited = Alike::group(&id.kind, once((key, &aftermath.awaited)), 1);
+            summary = [summary, tally.add_followed(followed, awaited)].into_iter().sum();
+        }
+        for ((id, key), awaited) in &judged {
+            let awaited = Alike::group(&id.kind, once((key, awaited)), 1);
+            summary = [summary, tally.add_followed(Vec::new(), awaited)].into_iter().sum();
+        }
+        let settlement = Settlement::new(summary, errors.is_empty(), &tally, unfollowed, &applies);
+        let settlement = if is_declared { settlement } else { settlement.of_journal_alone() };
+        let settled = settlement.holds();
+        let reason = settlement.reason;
+        let message = &settlement.message;
+        let objects = migrated.iter().map(Migrated::row).collect();
+        let report = Report {
+            summary,
+            settled,
+            reason,
+            message,
+            next_apply: tally.removals.all().collect(),
+            objects,
+            errors: &errors,
+        };
+        Ok(read(&report))
+    }
+}
+
+/// `None` if the cluster has no such migration, as after `migrate` and `fix`. One that has finished has no work left to
+/// plan, and so gives only its totals.
 async fn declared(
     cluster: &Cluster,
     name: &str,
     errors: &mut Vec<String>,
-) -> Result<Option<(Migration, Totals)>, Error> {
+) -> Result<Option<(Option<Migration>, Totals)>, Error> {
     match retried(|| cluster.migration(name)).await {
-        Ok(object) if is_in_force(&object) => Ok(Some((validate(name, spec_of(&object))?, totals_of(&object)))),
+        Ok(object) if is_in_force(&object) && is_finished(&object) => Ok(Some((None, totals_of(&object)))),
+        Ok(object) if is_in_force(&object) => Ok(Some((Some(validate(name, spec_of(&object))?), totals_of(&object)))),
         Ok(_) | Err(ApiError::NotFound | ApiError::NoSuchResource) => Ok(None),
         Err(error) => {
             errors.push(format!("can't tell whether a migration {name} in the cluster has work left: {error}"));

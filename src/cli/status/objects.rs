@@ -46,7 +46,7 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
                         live.insert(Uid::of(&object.uid), aftermath(history, &resource.model, &object));
                     }
                 };
-                match reader.scan(std::slice::from_ref(&collection), HashMap::new, add).await {
+                match reader.scan(&collection, HashMap::new, add).await {
                     Ok(found) => live = found,
                     Err(error) => {
                         errors.push(format!("can't list {collection}: {error}"));

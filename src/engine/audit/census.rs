@@ -104,6 +104,6 @@ impl Kind<'_> {
                 listed.keys.insert(key);
             }
         };
-        reader.scan(&[self.resource.collection(namespace)], Listed::default, add).await
+        reader.scan(&self.resource.collection(namespace), Listed::default, add).await
     }
 }

@@ -1,146 +1,236 @@
-//! Scans kinds by their objects' metadata.
+//! Scans kinds by their objects' metadata. It only lists.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
-use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
 
-use super::{Headway, Past, Skipped};
+use super::{Headway, Past, Skipped, census::FEW_NAMESPACES};
 use crate::{
     api::InventoryReference,
     audit::{KindSurvey, MaybeEmpty, Surveyor},
-    cluster::{ApiError, Collection, Reader, Resource, ServedKind},
+    cluster::{ApiError, Reader, Resource, ServedKind, retried},
     common::{
         check::Check,
         text::{count, some_of},
     },
-    object::{Metadata, ObjectSet},
+    engine::throttle::Throttle,
+    object::{GroupKind, Metadata},
     ssa::Origin,
 };
 
 const KINDS_AT_ONCE: usize = 4;
 
 pub struct Scope<'a> {
-    /// If there are none, all that the server has.
     pub kinds: Vec<&'a ServedKind>,
+    /// The API groups that it would cover too, if they were available.
+    pub unavailable: BTreeSet<String>,
     /// `None` is all of them.
-    pub namespace: Option<String>,
-    pub selector: Selector,
-    /// Only these objects, of whichever namespaces.
-    pub inventory: Option<&'a ObjectSet>,
+    pub namespaces: Option<BTreeSet<String>>,
+    pub selects: &'a (dyn Fn(&GroupKind, &Metadata) -> bool + Sync),
+}
+
+#[derive(Clone, Copy)]
+pub enum Pace<'a> {
+    /// Someone is waiting.
+    Hurried,
+    /// One request at a time, none while the operator's throttle pauses, and no download of schemas.
+    Background(&'a Throttle),
 }
 
 /// As JSON it is a public format.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct KindsAudit {
     pub namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<InventoryReference>,
     pub kinds: Vec<KindSurvey>,
     pub skipped: Vec<Skipped>,
+    /// The kinds that could not be listed at all, and those that could not in some namespace.
+    #[serde(skip)]
+    pub unlisted: BTreeMap<GroupKind, ApiError>,
+    #[serde(skip)]
+    pub partly_listed: BTreeMap<GroupKind, ApiError>,
 }
 
-impl Scope<'_> {
-    fn collections(&self, kind: &ServedKind) -> Vec<Collection> {
-        match self.inventory {
-            _ if !kind.namespaced => vec![kind.collection()],
-            Some(inventory) => {
-                let namespaces = inventory.places().remove(&kind.id).unwrap_or_default();
-                namespaces
-                    .iter()
-                    .filter(|name| !name.is_empty())
-                    .map(|name| kind.collection().within(Some(name)))
-                    .collect()
-            }
-            None => vec![kind.collection().within(self.namespace.as_deref())],
+/// The scan of one kind.
+struct KindScan<'a> {
+    reader: &'a Reader,
+    past: &'a Past,
+    scope: &'a Scope<'a>,
+    pace: Pace<'a>,
+    kind: &'a ServedKind,
+}
+
+#[derive(Default)]
+struct Listed {
+    /// `None` until there is an object, since it costs the read of a CRD.
+    survey: Option<(Resource, Surveyor)>,
+    /// By namespace.
+    refused: BTreeMap<String, ApiError>,
+}
+
+struct Surveyed {
+    survey: Option<KindSurvey>,
+    refused: BTreeMap<String, ApiError>,
+    /// On the objects with no entries that could not be read.
+    unread: Option<Skipped>,
+}
+
+impl<'a> Scope<'a> {
+    /// Every kind that the server has, or with `namespaces` every kind that has those.
+    pub fn everything(
+        reader: &'a Reader,
+        namespaces: Option<BTreeSet<String>>,
+        selects: &'a (dyn Fn(&GroupKind, &Metadata) -> bool + Sync),
+    ) -> Self {
+        // That group serves the core group's Events a second time.
+        let is_wanted =
+            |kind: &&ServedKind| kind.id.group != "events.k8s.io" && (kind.namespaced || namespaces.is_none());
+        let kinds = reader.discovery.migratable().filter(is_wanted).collect();
+        Self { kinds, unavailable: reader.discovery.unavailable.clone(), namespaces, selects }
+    }
+}
+
+impl Pace<'_> {
+    async fn take<T>(self, request: impl Future<Output = T>) -> T {
+        match self {
+            Self::Hurried => request.await,
+            Self::Background(throttle) => throttle.in_background(request).await,
         }
     }
 }
 
 impl KindsAudit {
-    pub async fn run(reader: &Reader, past: &Past, scope: &Scope<'_>, headway: Headway<'_>) -> Self {
-        let mut audit =
-            Self { namespace: scope.namespace.clone(), inventory: None, kinds: Vec::new(), skipped: Vec::new() };
-        let mut kinds = scope.kinds.clone();
-        if kinds.is_empty() {
-            // That group serves the core group's Events a second time.
-            let is_wanted =
-                |kind: &&ServedKind| kind.id.group != "events.k8s.io" && (kind.namespaced || scope.namespace.is_none());
-            let has_group =
-                |group: &&String| scope.inventory.is_none_or(|all| all.names().any(|(kind, ..)| kind.group == **group));
-            kinds.extend(reader.discovery.migratable().filter(is_wanted));
-            for group in reader.discovery.unavailable.iter().filter(has_group) {
-                let reason = "the API group is unavailable; see `kubectl get apiservices`".into();
-                audit.skipped.push(Skipped { name: group.clone(), reason });
-            }
+    pub async fn run(reader: &Reader, past: &Past, scope: &Scope<'_>, pace: Pace<'_>, headway: Headway<'_>) -> Self {
+        let mut audit = Self::default();
+        for group in &scope.unavailable {
+            let reason = "the API group is unavailable; see `kubectl get apiservices`".into();
+            audit.skipped.push(Skipped { name: group.clone(), reason });
         }
-        kinds.retain(|kind| scope.inventory.is_none_or(|inventory| inventory.has_kind(&kind.id)));
+        let mut kinds = scope.kinds.clone();
         kinds.sort_by_key(|kind| &kind.id);
         kinds.dedup_by_key(|kind| &kind.id);
-
         headway(0, kinds.len());
-        let surveys = kinds.iter().map(|kind| survey(reader, past, kind, scope));
-        let mut surveys = stream::iter(surveys).buffered(KINDS_AT_ONCE).enumerate();
-        while let Some((position, survey)) = surveys.next().await {
+        let mut scans = Vec::new();
+        for kind in &kinds {
+            scans.push(KindScan { reader, past, scope, pace, kind }.run());
+        }
+        let at_once = if matches!(pace, Pace::Hurried) { KINDS_AT_ONCE } else { 1 };
+        let mut results = stream::iter(scans).buffered(at_once).enumerate();
+        while let Some((position, result)) = results.next().await {
             headway(position + 1, kinds.len());
-            match survey {
-                Ok((survey, unread)) => {
-                    if survey.objects > 0 {
-                        audit.kinds.push(survey);
-                    }
-                    audit.skipped.extend(unread);
-                }
-                Err(error) => {
-                    audit.skipped.push(Skipped { name: kinds[position].id.to_string(), reason: error.to_string() })
-                }
-            }
+            audit.add(&kinds[position].id, result);
         }
         audit
     }
 
     pub fn check(&self) -> Check {
-        let has_findings = self.kinds.iter().any(|kind| !kind.findings.is_empty());
+        let mut findings = self.kinds.iter().flat_map(|kind| &kind.findings);
+        let has_findings = findings.any(|finding| !finding.concern.is_hand_edit());
         let skipped = some_of(self.skipped.iter().map(|skipped| &skipped.name), 5);
         let gap = format!("these were not audited: {skipped}. Name the kinds to audit, or cure what is in the way");
         Check::of(has_findings.then(|| "there are findings".into())).unless((!self.skipped.is_empty()).then_some(gap))
     }
-}
 
-/// Also gives the objects with no entries that could not be read.
-async fn survey(
-    reader: &Reader,
-    past: &Past,
-    kind: &ServedKind,
-    scope: &Scope<'_>,
-) -> Result<(KindSurvey, Option<Skipped>), ApiError> {
-    let resource = reader.resource_without_schemas(kind).await;
-
-    let add = |surveyor: &mut Surveyor, object: Metadata| {
-        let is_listed = scope.inventory.is_none_or(|all| all.contains(&kind.id, &object.namespace, &object.name));
-        if is_listed && scope.selector.matches(&object.labels) {
-            surveyor.add(&object, &past.histories.inherited(&object, &resource.model));
-        }
-    };
-    let mut surveyor = reader.scan(&scope.collections(kind), || Surveyor::new(resource.model.clone()), add).await?;
-    let unread = add_untracked(reader, &resource, &mut surveyor).await;
-    let needs_schema = resource.model.origin == Origin::Crd && surveyor.has_stuck_paths();
-    let resource = if needs_schema { reader.resource(kind).await } else { resource.into() };
-    Ok((surveyor.finish(&resource.model), unread))
-}
-
-/// An object with no entries is a finding only if it has any fields, which its metadata doesn't tell.
-async fn add_untracked(reader: &Reader, resource: &Resource, surveyor: &mut Surveyor) -> Option<Skipped> {
-    let MaybeEmpty { objects, beyond_limit: mut unread } = surveyor.take_maybe_empty();
-    let mut why = format!("only the first {} such objects of a kind are read", objects.len());
-    for object in objects {
-        match reader.read(resource, &object.key()).await {
-            Ok(whole) if !whole.is_empty(&resource.model) => surveyor.add_untracked(&object),
-            Ok(_) | Err(ApiError::NotFound) => {}
+    fn add(&mut self, id: &GroupKind, result: Result<Surveyed, ApiError>) {
+        match result {
+            Ok(Surveyed { survey, refused, unread }) => {
+                self.kinds.extend(survey.filter(|survey| survey.objects > 0));
+                if let Some(error) = refused.values().next() {
+                    let reason = format!("in {}: {error}", some_of(refused.keys(), 5));
+                    self.skipped.push(Skipped { name: id.to_string(), reason });
+                    self.partly_listed.insert(id.clone(), error.clone());
+                }
+                self.skipped.extend(unread);
+            }
             Err(error) => {
-                unread += 1;
-                why = error.to_string();
+                self.skipped.push(Skipped { name: id.to_string(), reason: error.to_string() });
+                self.unlisted.insert(id.clone(), error);
             }
         }
     }
-    let reason = format!("whether {} with no entries have any fields: {why}", count(unread, "object"));
-    (unread > 0).then(|| Skipped { name: resource.group_kind().to_string(), reason })
+}
+
+impl KindScan<'_> {
+    async fn run(self) -> Result<Surveyed, ApiError> {
+        // After a failure it starts again, since some objects are counted already.
+        let Listed { survey, refused } = retried(|| self.list()).await?;
+        let Some((resource, mut surveyor)) = survey else {
+            return Ok(Surveyed { survey: None, refused, unread: None });
+        };
+        let unread = self.add_untracked(&resource, &mut surveyor).await;
+        let needs_schema = resource.model.origin == Origin::Crd && surveyor.has_stuck_paths();
+        let resource = match self.pace {
+            Pace::Hurried if needs_schema => self.reader.resource(self.kind).await,
+            _ => resource.into(),
+        };
+        Ok(Surveyed { survey: Some(surveyor.finish(&resource.model)), refused, unread })
+    }
+
+    async fn list(&self) -> Result<Listed, ApiError> {
+        let mut listed = Listed::default();
+        let Some(namespaces) = self.scope.namespaces.as_ref().filter(|_| self.kind.namespaced) else {
+            return self.add_all(None, &mut listed).await.map(|()| listed);
+        };
+        if namespaces.len() > FEW_NAMESPACES {
+            match self.add_all(None, &mut listed).await {
+                Err(error) if error.is_refusal() => listed = Listed::default(),
+                result => return result.map(|()| listed),
+            }
+        }
+        for namespace in namespaces {
+            match self.add_all(Some(namespace), &mut listed).await {
+                Err(error) if error.is_refusal() => _ = listed.refused.insert(namespace.clone(), error),
+                result => result?,
+            }
+        }
+        match listed.refused.values().next() {
+            Some(error) if listed.refused.len() == namespaces.len() => Err(error.clone()),
+            _ => Ok(listed),
+        }
+    }
+
+    async fn add_all(&self, namespace: Option<&str>, listed: &mut Listed) -> Result<(), ApiError> {
+        let Self { reader, past, scope, pace, kind } = self;
+        let is_in_scope = |object: &&Metadata| {
+            let is_here =
+                !kind.namespaced || scope.namespaces.as_ref().is_none_or(|all| all.contains(&object.namespace));
+            is_here && (scope.selects)(&kind.id, object)
+        };
+        let mut list = reader.cluster.list_quickly(kind.collection().within(namespace));
+        while let Some(objects) = pace.take(list.next_page()).await? {
+            for object in objects.iter().filter(is_in_scope) {
+                let (resource, surveyor) = match &mut listed.survey {
+                    Some(survey) => survey,
+                    None => {
+                        let resource = pace.take(reader.resource_without_schemas(kind)).await;
+                        let surveyor = Surveyor::new(resource.model.clone());
+                        listed.survey.insert((resource, surveyor))
+                    }
+                };
+                surveyor.add(object, &past.histories.inherited(object, &resource.model));
+            }
+        }
+        Ok(())
+    }
+
+    /// An object with no entries is a finding only if it has any fields, which its metadata doesn't tell.
+    async fn add_untracked(&self, resource: &Resource, surveyor: &mut Surveyor) -> Option<Skipped> {
+        let MaybeEmpty { objects, beyond_limit: mut unread } = surveyor.take_maybe_empty();
+        let mut why = format!("only the first {} such objects of a kind are read", objects.len());
+        for object in objects {
+            let key = object.key();
+            match self.pace.take(retried(|| self.reader.cluster.list_one(resource, &key))).await {
+                Ok(Some(whole)) if !whole.is_empty(&resource.model) => surveyor.add_untracked(&object),
+                Ok(_) => {}
+                Err(error) => {
+                    unread += 1;
+                    why = error.to_string();
+                }
+            }
+        }
+        let reason = format!("whether {} with no entries have any fields: {why}", count(unread, "object"));
+        (unread > 0).then(|| Skipped { name: resource.group_kind().to_string(), reason })
+    }
 }

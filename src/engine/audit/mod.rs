@@ -7,15 +7,17 @@ mod kinds;
 mod manifests;
 mod object;
 mod releases;
+mod standing;
 
 use serde::Serialize;
 
 pub use self::{
     census::Wanted,
-    kinds::{KindsAudit, Scope},
+    kinds::{KindsAudit, Pace, Scope},
     manifests::{Applied, Diagnosed, ManifestAudit},
     object::{ObjectAudit, Pruned},
     releases::{ReleaseVerdict, Verdict},
+    standing::{Gap, Scan},
 };
 use crate::{
     common::text::some_of,
@@ -41,8 +43,12 @@ pub struct Past {
 
 impl Past {
     pub async fn read(store: &Store) -> Self {
+        Self::of(&Journals::new(store.clone())).await
+    }
+
+    async fn of(journals: &Journals) -> Self {
         let what = "what migrations have written, and so what an applier has only inherited";
-        match Journals::new(store.clone()).all().await {
+        match journals.all().await {
             Ok(histories) if histories.damaged().is_empty() => Self { histories, unchecked: None },
             Ok(histories) => {
                 let damaged = some_of(histories.damaged(), 5);

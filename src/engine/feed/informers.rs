@@ -17,7 +17,7 @@ const FEW_WATCHES: usize = 100;
 
 pub struct Informers {
     cluster: Cluster,
-    pub(super) following: Following,
+    pub following: Following,
     limit: usize,
     running: Lock<Running>,
 }

@@ -14,6 +14,7 @@ mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod unapproved;
 mod unmatched;
 
 pub use alike::Alike;

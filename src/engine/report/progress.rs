@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Activity, Settlement, Snapshot, summary::Summary, tally::Tally};
 use crate::{
-    api::{Blocker, Counts, ObjectReason, Problem, Reason, Removal, TargetStatus},
+    api::{Blocker, Counts, ObjectReason, Problem, Reason, Removal, SettledReason, Status, TargetStatus, Unapproved},
     common::text::{self, count},
     engine::tracker::{Target, WriteOutcome},
 };
@@ -33,6 +33,7 @@ pub struct Progress {
     pub targets: Vec<TargetStatus>,
     pub problems: Vec<Problem>,
     pub next_apply: Vec<Removal>,
+    pub unapproved: Option<Unapproved>,
     pub reasons: BTreeMap<ObjectReason, i64>,
     pub writes: BTreeMap<WriteOutcome, u64>,
     pub comebacks: u64,
@@ -46,6 +47,51 @@ pub struct Progress {
     pub is_blocked: bool,
     /// Some of that is expected to pass.
     pub is_retrying: bool,
+}
+
+impl Progress {
+    /// For a migration with `stopWhenSettled` that has come so far.
+    pub fn finish(&mut self) {
+        self.reason = Reason::Finished;
+        self.message = format!(
+            "{} migrated, and settled. Because of spec.stopWhenSettled, nothing more is written or watched until the spec changes.",
+            count(self.summary.migrated, "object")
+        );
+    }
+
+    /// What an earlier operator has stored of a migration that it finished.
+    pub fn of_finished(status: Status) -> Self {
+        let message = |type_: &str| {
+            let condition = status.conditions.iter().find(|condition| condition.type_ == type_);
+            condition.map(|condition| condition.message.clone()).unwrap_or_default()
+        };
+        let summary = status.summary.unwrap_or_default();
+        Self {
+            reason: Reason::Finished,
+            message: message("Ready"),
+            settlement: Settlement { reason: SettledReason::Settled, message: message("Settled") },
+            hint: None,
+            caveats: Vec::new(),
+            unread_journals: None,
+            notes: Vec::new(),
+            summary,
+            done: summary.migrated,
+            written: 0,
+            targets: status.targets,
+            problems: status.problems,
+            next_apply: status.next_apply,
+            unapproved: status.unapproved,
+            reasons: BTreeMap::new(),
+            writes: BTreeMap::new(),
+            comebacks: 0,
+            journal_records: 0,
+            journal_bytes: 0,
+            backlog: 0,
+            is_busy: false,
+            is_blocked: false,
+            is_retrying: false,
+        }
+    }
 }
 
 impl Snapshot<'_> {
@@ -101,6 +147,7 @@ impl Snapshot<'_> {
             done: summary.done,
             written: summary.written,
             next_apply: tally.removals.commonest(),
+            unapproved: self.unapproved(),
             targets: tally.kinds.into_values().collect(),
             problems: tally.problems,
             reasons: tally.reasons,

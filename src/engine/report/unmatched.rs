@@ -45,10 +45,7 @@ impl Matched {
             let key = ObjectKey::new(namespace, name);
             let targets = &migration.spec.targets;
             // A migration that names its objects is meant to pass the others over.
-            let names_it = |target: &Target| {
-                target.covers(&kind.group, &kind.kind)
-                    && target.names.as_ref().is_none_or(|names| names.iter().any(|own| own == name))
-            };
+            let names_it = |target: &Target| target.covers(&kind.group, &kind.kind) && target.names(name);
             let is_meant = targets.is_empty() || targets.iter().any(names_it);
             // A release's namespaces are no slip, and targets can only be meant to pick from it.
             let is_of_a_release = manifests.first(kind, &key).is_some_and(|manifest| manifest.release.is_some());

@@ -17,7 +17,7 @@ use tokio::{
 use self::{breaker::Breaker, bucket::Bucket, window::Window};
 pub use self::{bucket::Charge, lanes::Lanes};
 use crate::{
-    cluster::ApiError,
+    cluster::{ApiError, RequestLimiter},
     common::{
         metrics::{METRICS, ThrottleCause},
         sync::Lock,
@@ -38,6 +38,8 @@ pub struct Throttle {
     slots: Semaphore,
     /// As many again for requests that are overdue, or likely to be.
     slow_slots: Semaphore,
+    /// For all audits together. They take no slot, so that no list of theirs can hold up a write.
+    background: RequestLimiter,
     window: Lock<Window>,
     breaker: Lock<Breaker>,
 }
@@ -55,6 +57,7 @@ impl Throttle {
             bytes: Bucket::new(ThrottleCause::Bytes, bytes, bytes * SLACK_SECONDS),
             slots: Semaphore::new(concurrency),
             slow_slots: Semaphore::new(concurrency),
+            background: RequestLimiter::new(1),
             window: Lock::new(Window::new(concurrency)),
             breaker: Lock::default(),
         }
@@ -70,6 +73,11 @@ impl Throttle {
 
     pub fn outage(&self) -> Option<ApiError> {
         self.breaker.lock().outage().cloned()
+    }
+
+    pub async fn in_background<T>(&self, request: impl Future<Output = T>) -> T {
+        self.end_of_pause().await;
+        self.background.take(request).await
     }
 
     async fn slot(&self) -> Option<SemaphorePermit<'_>> {
@@ -88,10 +96,14 @@ impl Throttle {
 
     async fn after_any_pause<'a>(&self, slots: &'a Semaphore) -> Option<SemaphorePermit<'a>> {
         let slot = slots.acquire().await.ok();
+        self.end_of_pause().await;
+        slot
+    }
+
+    async fn end_of_pause(&self) {
         let paused_until = || self.breaker.lock().paused_until(Instant::now());
         while let Some(until) = paused_until() {
             sleep_until(until.into()).await;
         }
-        slot
     }
 }

@@ -154,6 +154,11 @@ impl Tracker {
         self.queue.is_idle()
     }
 
+    /// Nor is any object waiting to be planned again.
+    pub fn is_at_rest(&self) -> bool {
+        self.is_idle() && self.next_due().is_none()
+    }
+
     /// Whether jobs will follow at once.
     pub fn has_more_coming(&self) -> bool {
         self.queue.has_fresh_work() || self.targets().any(Target::is_listing)

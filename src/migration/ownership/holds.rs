@@ -156,7 +156,7 @@ pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Notice {
         some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
         about_keep()
     );
-    Notice::new(UnapprovedRemoval, message)
+    Notice { unapproved_removals: paths.iter().cloned().collect(), ..Notice::new(UnapprovedRemoval, message) }
 }
 
 /// `why` is a clause.
@@ -174,7 +174,7 @@ pub fn unapproved_overwrite(paths: &BTreeSet<Path>) -> Notice {
          or add the path to spec.allowOverwrites.",
         some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
     );
-    Notice::new(UnapprovedOverwrite, message)
+    Notice { unapproved_overwrites: paths.iter().cloned().collect(), ..Notice::new(UnapprovedOverwrite, message) }
 }
 
 /// `why` is a clause.

@@ -154,11 +154,14 @@ impl Proposal {
         if let Some(hold) = self.unforeseeable(kind, evidence) {
             return Ok(Some(hold));
         }
-        if let Some(hold) = approval::check_removals(rules, kind, (&self.rewrite, &self.forecasts), evidence)? {
-            return Ok(Some(hold));
-        }
-        if let Some(hold) = approval::check_overwrites(rules, kind, &self.forecasts, evidence)? {
-            return Ok(Some(hold));
+        let removals = approval::check_removals(rules, kind, (&self.rewrite, &self.forecasts), evidence)?;
+        match (removals, approval::check_overwrites(rules, kind, &self.forecasts, evidence)?) {
+            // Both are told at once, so that one round of approval is enough.
+            (Some((hold, recheck)), Some((Notice { unapproved_overwrites, .. }, _))) => {
+                return Ok(Some((Notice { unapproved_overwrites, ..hold }, recheck)));
+            }
+            (Some(hold), None) | (None, Some(hold)) => return Ok(Some(hold)),
+            (None, None) => {}
         }
         if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
             return Ok(Some((holds::too_large_to_journal(), Recheck::Never)));

@@ -148,9 +148,7 @@ impl Migration {
     pub fn selects(&self, kind: &KindModel, object: &Metadata) -> bool {
         let is_ours = |own_kind, label| kind.kind == own_kind && object.labels.contains_key(label);
         let is_target = |(target, selector): (&Target, &Selector)| {
-            target.covers(&kind.group, &kind.kind)
-                && target.names.as_ref().is_none_or(|names| names.contains(&object.name))
-                && selector.matches(&object.labels)
+            target.covers(&kind.group, &kind.kind) && target.names(&object.name) && selector.matches(&object.labels)
         };
         !(is_ours("ConfigMap", JOURNAL_LABEL) || is_ours("Secret", BACKUP_LABEL))
             && self.may_select(kind, &object.namespace)

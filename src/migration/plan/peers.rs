@@ -48,6 +48,11 @@ impl Peers {
         }
     }
 
+    /// For one that has finished, and so will write nothing more.
+    pub fn remove(&mut self, migration: &Arc<Migration>) {
+        self.0.retain(|(known, _)| !Arc::ptr_eq(known, migration));
+    }
+
     /// Lets the rest of a plan start from this migration's result.
     pub fn note_planned(&mut self, name: &str, unwritten: impl Iterator<Item = (GroupKind, ObjectKey)>) {
         if let Some((_, role)) = self.0.iter_mut().find(|(one, role)| one.name == name && *role == PeerRole::Later) {

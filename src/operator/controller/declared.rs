@@ -4,8 +4,8 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 
 use crate::{
-    api::{InvalidSpec, Spec, Status},
-    engine::Declared,
+    api::{InvalidSpec, Reason, Spec, Status},
+    engine::{Declared, Reading, report::Progress},
     object::GroupKind,
     store::Totals,
 };
@@ -31,10 +31,19 @@ pub fn is_in_force(object: &DynamicObject) -> bool {
     object.metadata.deletion_timestamp.is_none()
 }
 
+/// Whether `stopWhenSettled` has ended it. Only its status remembers that.
+pub fn is_finished(object: &DynamicObject) -> bool {
+    status_of(object).reason_at(object.metadata.generation.unwrap_or_default()) == Some(&Reason::Finished.to_string())
+}
+
 /// `None` unless it is in force.
 pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
     let metadata = Some(&object.metadata).filter(|_| is_in_force(object))?;
-    let read = || (spec_of(object), totals_of(object));
+    let read = || Reading {
+        spec: spec_of(object),
+        totals: totals_of(object),
+        finished: is_finished(object).then(|| Progress::of_finished(status_of(object))),
+    };
     let name = metadata.name.as_deref()?;
     let uid = metadata.uid.as_deref()?;
     let generation = metadata.generation?;

@@ -3,14 +3,12 @@
 use prometheus::{IntCounterVec, IntGaugeVec, Registry, proto::MetricFamily};
 use strum::VariantArray;
 
-use super::{
-    Operator,
-    status::{conditions_of, truth},
-};
+use super::{Operator, status::stances};
 use crate::{
     api::{ObjectReason, Reason},
     common::metrics::{options, register},
     engine::{report::Settlement, tracker::WriteOutcome},
+    operator::conditions::{Stance, truth},
 };
 
 impl Operator {
@@ -38,7 +36,7 @@ impl Operator {
             let progress = run.as_ref().map(|run| run.progress());
             let reason = progress.as_ref().map_or(Reason::InvalidSpec, |progress| progress.reason);
             let settlement = progress.as_ref().map_or_else(Settlement::invalid, |progress| progress.settlement.clone());
-            for (type_, holds, reason) in conditions_of(reason, &settlement) {
+            for Stance { type_, holds, reason, .. } in stances(reason, "", &settlement) {
                 condition.with_label_values(&[name, type_, truth(holds), &reason]).set(1);
             }
             let Some((run, progress)) = run.as_ref().zip(progress) else { continue };
@@ -62,6 +60,7 @@ impl Operator {
             journal_bytes.with_label_values(&[name]).set(progress.journal_bytes as i64);
             journal_records.with_label_values(&[name]).set(progress.journal_records as i64);
         }
+        self.audits.add_metrics(&registry)?;
         Ok(registry.gather())
     }
 }

@@ -1,4 +1,4 @@
-//! The operator. While it leads, it follows the migrations in the cluster, and is the only writer of their status.
+//! The operator. While it leads, it follows the migrations and audits in the cluster, and is the only writer of their status.
 //!
 //! ```text
 //! watch ─► supervisor (starts and stops migrations) ─ progress ─┐
@@ -12,11 +12,10 @@ mod gauges;
 mod process;
 mod reconcile;
 mod status;
-mod watch;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use kube::{
     api::{ApiResource, DynamicObject},
     runtime::{
@@ -29,15 +28,15 @@ use tokio::sync::{Notify, mpsc};
 
 use self::reconcile::Reporter;
 pub use self::{
-    declared::{is_in_force, spec_of, totals_of},
+    declared::{is_finished, is_in_force, spec_of, totals_of},
     process::Process,
 };
 use crate::{
     api::ManagedFieldsMigration,
-    cluster::Cluster,
+    cluster::{ApiError, Cluster, Collection},
     common::sync::Lock,
     engine::{Engine, Supervisor},
-    operator::admin::Health,
+    operator::{admin::Health, audits::Audits, declarations::Declarations},
 };
 
 /// Each takes a connection.
@@ -48,6 +47,7 @@ pub struct Operator {
     cluster: Cluster,
     engine: Arc<Engine>,
     supervisor: Lock<Supervisor>,
+    audits: Audits,
     reports: Lock<Option<mpsc::UnboundedReceiver<String>>>,
     health: Arc<Health>,
     declarations_changed: Notify,
@@ -58,7 +58,8 @@ impl Operator {
         let (tell, reports) = mpsc::unbounded_channel();
         let supervisor = Lock::new(Supervisor::new(engine.clone(), tell));
         let reports = Lock::new(Some(reports));
-        Arc::new(Self { cluster, engine, supervisor, reports, health, declarations_changed: Notify::new() })
+        let audits = Audits::new(cluster.clone(), engine.clone());
+        Arc::new(Self { cluster, engine, supervisor, audits, reports, health, declarations_changed: Notify::new() })
     }
 
     /// Goes on until it is dropped. `retention` is `None` if journals are not ours to look after.
@@ -80,12 +81,35 @@ impl Operator {
             .with_config(controller::Config::default().concurrency(STATUS_WRITES_AT_ONCE))
             .reconcile_on(reports.map(move |name| ObjectRef::new_with(&name, kind.clone())))
             .run(Reporter::reconcile, Reporter::retry, Arc::new(Reporter::new(self.clone())));
-        tokio::join!(controller.for_each(async |_| {}), self.expire_journals(retention));
+        tokio::join!(controller.for_each(async |_| {}), self.expire_journals(retention), self.audits.run());
     }
 
-    /// Stops all migrations, and ends when their writes in flight are done.
+    /// Stops all audits and migrations, and ends when the writes in flight are done.
     pub fn shut_down(&self) -> impl Future<Output = ()> + use<> {
+        self.audits.stop();
         self.supervisor.lock().shut_down()
+    }
+
+    fn watch(&self) -> impl Stream<Item = watcher::Event<DynamicObject>> + use<> {
+        self.health.watch_trouble(Some("listing migrations".into()));
+        let start = (Declarations::new(self.cluster.clone(), Collection::migrations()), self.health.clone());
+        let batches = stream::unfold(start, async |(mut migrations, health)| {
+            let events = match migrations.next().await {
+                Ok(events) => events,
+                Err(error) => {
+                    if error != ApiError::Expired {
+                        let trouble = format!("can't watch migrations: {error}");
+                        tracing::warn!("{trouble}");
+                        health.watch_trouble(Some(trouble));
+                    }
+                    migrations.note_failure(&error).await;
+                    migrations.back_off(&error).await;
+                    Vec::new()
+                }
+            };
+            Some((stream::iter(events), (migrations, health)))
+        });
+        batches.flatten()
     }
 
     fn declare(&self, store: &Store<DynamicObject>, is_full_list: bool) {

@@ -11,7 +11,7 @@ use super::{
     event::event,
 };
 use crate::{
-    api::{ObjectReason, Reason, Status},
+    api::{ManagedFieldsMigration, ObjectReason, Reason, Status},
     cluster::ApiError,
     common::{sync::Lock, text::count},
     engine::{Declared, report::Progress},
@@ -79,7 +79,7 @@ impl Reporter {
         if let Some(wait) = wait.filter(|wait| !is_transition && !wait.is_zero()) {
             return Ok(Action::requeue(wait));
         }
-        match this.operator.cluster.apply_status(name, uid, &status).await {
+        match this.operator.cluster.apply_status::<ManagedFieldsMigration>(name, uid, &status).await {
             Err(ApiError::NotFound) => return Ok(Action::await_change()),
             result => result?,
         }

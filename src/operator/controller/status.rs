@@ -1,30 +1,25 @@
 //! From progress to a status, by the kstatus rules.
 
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::{
     api::{Counts, InvalidSpec, Reason, Status},
     engine::report::{Progress, Settlement},
+    operator::conditions::{self, Stance, kstatus},
 };
 
 const TYPES: [&str; 4] = ["Ready", "Reconciling", "Stalled", "Settled"];
 
-/// Each condition's type, whether it holds, and its reason.
-pub fn conditions_of(reason: Reason, settlement: &Settlement) -> impl Iterator<Item = (&'static str, bool, String)> {
-    let kstatus = [reason.is_ready(), reason == Reason::Progressing, reason.is_stalled()]
-        .map(|holds| (holds, reason.to_string()));
-    let all = kstatus.into_iter().chain([(settlement.holds(), settlement.reason.to_string())]);
-    TYPES.into_iter().zip(all).map(|(type_, (holds, reason))| (type_, holds, reason))
-}
-
-pub fn truth(holds: bool) -> &'static str {
-    if holds { "True" } else { "False" }
+pub fn stances<'a>(reason: Reason, message: &'a str, settlement: &'a Settlement) -> Vec<Stance<'a>> {
+    let holding = [reason.is_ready(), reason == Reason::Progressing, reason.is_stalled()];
+    let Settlement { reason: settled, message: why } = settlement;
+    let settled = Stance { type_: "Settled", holds: settlement.holds(), reason: settled.to_string(), message: why };
+    kstatus(holding, &reason.to_string(), message).chain([settled]).collect()
 }
 
 impl Status {
     pub(super) fn of(progress: Progress, generation: i64, old: &Status) -> Self {
-        let Progress { reason, message, settlement, summary, targets, problems, next_apply, .. } = progress;
+        let Progress { reason, message, settlement, summary, targets, problems, next_apply, unapproved, .. } = progress;
         let conditions = conditions(reason, &message, &settlement, generation, old);
         Self {
             observed_generation: Some(generation),
@@ -32,6 +27,7 @@ impl Status {
             targets,
             problems,
             next_apply,
+            unapproved,
             conditions,
         }
     }
@@ -99,22 +95,5 @@ impl Status {
 }
 
 fn conditions(reason: Reason, message: &str, settlement: &Settlement, generation: i64, old: &Status) -> Vec<Condition> {
-    // The server stores whole seconds, and a status must equal itself when it is read back.
-    let now = Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default());
-    let condition = |(type_, holds, reason): (&str, bool, String)| {
-        let unchanged = old.conditions.iter().find(|old| old.type_ == type_ && old.status == truth(holds));
-        Condition {
-            type_: type_.into(),
-            status: truth(holds).into(),
-            reason,
-            message: match type_ {
-                "Settled" => settlement.message.clone(),
-                _ if holds || type_ == "Ready" => message.into(),
-                _ => String::new(),
-            },
-            observed_generation: Some(generation),
-            last_transition_time: unchanged.map_or_else(|| now.clone(), |old| old.last_transition_time.clone()),
-        }
-    };
-    conditions_of(reason, settlement).map(condition).collect()
+    conditions::conditions(stances(reason, message, settlement).into_iter(), generation, &old.conditions)
 }

@@ -155,9 +155,10 @@ impl Cluster {
     }
 
     pub fn install_our_crd(&self) {
-        self.install(
-            &serde_saphyr::from_str(include_str!("../../../config/crd/managedfieldsmigrations.yaml")).unwrap(),
-        );
+        let migrations = include_str!("../../../config/crd/managedfieldsmigrations.yaml");
+        for crd in [migrations, include_str!("../../../config/crd/managedfieldsaudits.yaml")] {
+            self.install(&serde_saphyr::from_str(crd).unwrap());
+        }
     }
 
     /// Gives the ServiceAccount `name` exactly these rules: in one namespace, or with `None` in all.

@@ -1,12 +1,14 @@
 //! A real etcd and kube-apiserver for each running test, and the real binary against them.
 
 mod api;
+mod audits;
 mod changes;
 mod command;
 mod control_plane;
 mod journal;
 mod migration;
 pub mod objects;
+mod pages;
 mod process;
 mod prometheus;
 mod proxy;
@@ -26,6 +28,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use audits::*;
 pub use changes::{assert_exact, change, inexact, take_out};
 pub use command::{BINARY, Output, isolated, run, tool};
 pub use control_plane::ControlPlane;
@@ -107,7 +110,9 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         if self.is_reusable && !std::thread::panicking() {
-            self.request("DELETE", "/apis/ssa-migrator.io/v1alpha1/managedfieldsmigrations", None).unwrap();
+            for plural in ["managedfieldsmigrations", "managedfieldsaudits"] {
+                self.request("DELETE", &format!("/apis/ssa-migrator.io/v1alpha1/{plural}"), None).unwrap();
+            }
             IDLE_PLANES.lock().unwrap().extend(self.plane.take());
         }
     }

@@ -1,0 +1,145 @@
+//! One scan of a `ManagedFieldsAudit`.
+
+use std::collections::BTreeSet;
+
+use kube::core::{Selector, SelectorExt};
+
+use super::{KindsAudit, Pace, Past, Scope, Skipped};
+use crate::{
+    api::{AuditReason, AuditSpec, Reason, Target},
+    audit::{Figures, NextStep},
+    cluster::{ApiError, Collection, Reader, retried},
+    common::text::some_of,
+    engine::Engine,
+    object::{GroupKind, Metadata},
+    tools::OWN_MANAGER,
+};
+
+#[derive(Default)]
+pub struct Scan {
+    /// `None` if nothing could be listed.
+    pub figures: Option<Figures>,
+    pub gaps: Vec<Gap>,
+    /// The kinds, and the API groups, of which no object was seen for want of a list.
+    pub unlisted: BTreeSet<GroupKind>,
+    pub unavailable: BTreeSet<String>,
+    /// Sentences.
+    pub notes: Vec<String>,
+}
+
+/// Something that a scan has left out.
+pub struct Gap {
+    pub name: String,
+    pub why: String,
+    /// What that alone makes of the scan.
+    pub reason: AuditReason,
+}
+
+impl Scan {
+    pub async fn run(engine: &Engine, spec: &AuditSpec) -> Self {
+        let mut scan = Self::default();
+        let reader = match engine.throttle.in_background(Reader::new(&engine.cluster)).await {
+            Ok(reader) => reader,
+            Err(error) => return scan.failed("the server's kinds", &error),
+        };
+        let namespaces = match engine.throttle.in_background(scan.namespaces(&reader, spec)).await {
+            Ok(namespaces) => namespaces,
+            Err(error) => return scan.failed("Namespace", &error),
+        };
+        let selector = |target: &Target| target.label_selector.as_ref().map(Selector::from).unwrap_or_default();
+        let selectors: Vec<_> = spec.targets.iter().map(selector).collect();
+        let selects = |kind: &GroupKind, object: &Metadata| {
+            let is_target = |(target, selector): (&Target, &Selector)| {
+                target.covers(&kind.group, &kind.kind) && target.names(&object.name) && selector.matches(&object.labels)
+            };
+            spec.targets.is_empty() || spec.targets.iter().zip(&selectors).any(is_target)
+        };
+        let mut scope = Scope::everything(&reader, namespaces, &selects);
+        if !spec.targets.is_empty() {
+            scan.narrow(&mut scope, &reader, &spec.targets);
+        }
+        let past = engine.throttle.in_background(Past::of(&engine.journals)).await;
+        scan.notes.extend(past.unchecked.as_ref().map(|what| format!("Not checked: {what}.")));
+        let audit = KindsAudit::run(&reader, &past, &scope, Pace::Background(&engine.throttle), &|_, _| {}).await;
+        scan.add_gaps(&audit, &scope, !spec.targets.is_empty());
+        if scope.kinds.iter().any(|kind| !audit.unlisted.contains_key(&kind.id)) {
+            let state_namespace = Some(engine.settings.state_namespace.clone()).filter(|name| name != OWN_MANAGER);
+            scan.figures = Some(Figures::of(audit.kinds, &NextStep::new([("state-namespace", state_namespace)])));
+        }
+        scan.unlisted = audit.unlisted.into_keys().collect();
+        scan.unavailable = scope.unavailable;
+        scan
+    }
+
+    fn failed(mut self, name: &str, error: &ApiError) -> Self {
+        self.gaps.push(Gap { name: name.into(), why: error.to_string(), reason: reason_of(error) });
+        self
+    }
+
+    /// `None` is all of them.
+    async fn namespaces(&mut self, reader: &Reader, spec: &AuditSpec) -> Result<Option<BTreeSet<String>>, ApiError> {
+        let listed: Option<BTreeSet<_>> = spec.namespaces.as_ref().map(|names| names.iter().cloned().collect());
+        if listed.is_none() && spec.namespace_selector.is_none() {
+            return Ok(None);
+        }
+        let selector = spec.namespace_selector.as_ref().map(Selector::from).unwrap_or_default();
+        let list = || async {
+            let mut all = Vec::new();
+            let add = |namespace: Metadata| all.push((selector.matches(&namespace.labels), namespace.name));
+            reader.cluster.scan(&Collection::namespaces(), add).await.map(|()| all)
+        };
+        let all = match retried(list).await {
+            Err(error) if error.is_refusal() && spec.namespace_selector.is_none() => return Ok(listed),
+            all => all?,
+        };
+        let missing: Vec<_> = listed.iter().flatten().filter(|name| all.iter().all(|(_, own)| own != *name)).collect();
+        if !missing.is_empty() {
+            self.notes.push(format!("In spec.namespaces, there is no namespace {}.", some_of(missing, 5)));
+        }
+        let is_listed = |name: &String| listed.as_ref().is_none_or(|listed| listed.contains(name));
+        let chosen: BTreeSet<_> = all
+            .into_iter()
+            .filter(|(is_selected, name)| *is_selected && is_listed(name))
+            .map(|(_, name)| name)
+            .collect();
+        if chosen.is_empty() {
+            self.notes.push("No namespace is in scope.".into());
+        }
+        Ok(Some(chosen))
+    }
+
+    fn narrow<'a>(&mut self, scope: &mut Scope<'a>, reader: &'a Reader, targets: &[Target]) {
+        scope.kinds.clear();
+        scope.unavailable.retain(|group| targets.iter().any(|target| target.api_group() == group));
+        for target in targets {
+            match reader.discovery.kinds_of(target) {
+                Ok(kinds) => scope.kinds.extend(kinds),
+                Err(blocker) if blocker.reason == Reason::KindNotFound => {
+                    let name = GroupKind { group: target.api_group().into(), kind: target.kind.clone() }.to_string();
+                    let why = blocker.message.trim_end_matches('.').into();
+                    self.gaps.push(Gap { name, why, reason: AuditReason::KindNotFound });
+                }
+                // Its group is among the unavailable ones.
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// With no targets, an audit is of whatever can be listed, so a refusal or a broken group is no failure.
+    fn add_gaps(&mut self, audit: &KindsAudit, scope: &Scope<'_>, has_targets: bool) {
+        for Skipped { name, reason: why } in &audit.skipped {
+            let mut errors = audit.unlisted.iter().chain(&audit.partly_listed);
+            let reason = match errors.find(|(id, _)| id.to_string() == *name) {
+                Some((_, error)) if error.is_refusal() && !has_targets => AuditReason::Scanned,
+                Some((_, error)) => reason_of(error),
+                None if has_targets && scope.unavailable.contains(name) => AuditReason::ScanFailed,
+                None => AuditReason::PartlyScanned,
+            };
+            self.gaps.push(Gap { name: name.clone(), why: why.clone(), reason });
+        }
+    }
+}
+
+fn reason_of(error: &ApiError) -> AuditReason {
+    if error.is_refusal() { AuditReason::Forbidden } else { AuditReason::ScanFailed }
+}
