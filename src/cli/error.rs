@@ -58,6 +58,10 @@ pub enum Error {
          another --state-namespace, pass that"
     )]
     FindBackups(String, String),
+    #[error("{0} lists none of the manifests' objects; check their namespaces, or leave --inventory out")]
+    FindInInventory(String),
+    #[error("migration {0}: {1}")]
+    ReadSources(String, String),
     #[error("the dump has {0}")]
     FindInDump(String),
     #[error("can't fix {0} {1}: {2}")]

@@ -82,6 +82,12 @@ pub fn add_manifests(
 ) -> Result<(), Error> {
     if let Some(manifests) = manifests.map(Arc::new) {
         for migration in migrations.iter_mut().filter(|migration| migration.spec.mode != Mode::Revert) {
+            if migration.has_only_releases_for_scope() {
+                output::note(&format!(
+                    "note: {}: the flags replace its spec.manifests, and so choose its objects.",
+                    migration.name
+                ));
+            }
             (migration.spec.manifests, migration.manifests) = (None, Some(manifests.clone()));
         }
     }

@@ -118,6 +118,12 @@ impl Discovery {
         self.kinds.get(id).filter(|kind| kind.is_migratable)
     }
 
+    /// Whether the kind is known not to be served at this version.
+    pub fn lacks(&self, id: &GroupKind, api_version: &str) -> bool {
+        let is_served = self.kinds.get(id).is_some_and(|kind| kind.api_versions.iter().any(|own| own == api_version));
+        !is_served && !self.unavailable.contains(&id.group)
+    }
+
     /// Leaves the namespace out if the kind is known to have none.
     pub fn key(&self, id: &GroupKind, namespace: &str, name: &str) -> ObjectKey {
         ObjectKey::new(if self.get(id).is_none_or(|kind| kind.namespaced) { namespace } else { "" }, name)

@@ -3,7 +3,7 @@
 use super::{Applies, ObjectDiff, Outcome};
 use crate::{
     object::{GroupKind, Metadata, ObjectKey, ObjectSet},
-    probe::Manifests,
+    probe::{Change, Manifests},
     tools::helm,
 };
 
@@ -65,14 +65,17 @@ impl Applies {
     }
 
     /// For an object that is not among the deployed ones.
-    pub fn doubt_newcomer(&self, diff: &mut ObjectDiff) {
+    pub fn judge_newcomer(&self, diff: &mut ObjectDiff) {
         let exists = matches!(diff.outcome, Outcome::Changed | Outcome::Unchanged | Outcome::Conflicts);
-        let is_marked =
-            self.release.is_some() && !diff.changes.iter().any(|change| helm::is_ownership_mark(&change.path));
-        if exists && !is_marked && self.applier().checks_ownership() && diff.unchecked.is_empty() {
+        if !exists || !self.applier().checks_ownership() {
+            return;
+        }
+        if self.release.is_none() && diff.unchecked.is_empty() {
             let doubt = "whether Helm accepts it: it exists, and is new to the release. Helm needs --take-ownership \
                          unless it is marked as this release's";
             diff.unchecked.push(doubt.into());
+        } else if self.release.is_some() && diff.changes.iter().any(Change::marks_for_helm) {
+            (diff.outcome, diff.rejected) = (Outcome::Rejected, Some(helm::NOT_THE_RELEASES.into()));
         }
     }
 }

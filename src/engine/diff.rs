@@ -47,7 +47,7 @@ impl Diff<'_> {
         let mut applied = stream::iter(applied).buffered(OBJECTS_AT_ONCE);
         while let Some(mut object) = applied.next().await {
             if earlier.as_ref().is_some_and(|earlier| !earlier.contains(&(object.id.clone(), object.key()))) {
-                self.applies.doubt_newcomer(&mut object.diff);
+                self.applies.judge_newcomer(&mut object.diff);
             }
             objects.push(object);
             headway(objects.len(), all);

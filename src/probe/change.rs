@@ -10,7 +10,7 @@ use crate::{
     common::text::printable,
     object::Masked,
     ssa::{self, ChangeKind, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
-    tools::Role,
+    tools::{Role, helm},
 };
 
 /// As JSON it is a public format, and has no values.
@@ -208,6 +208,11 @@ impl Change {
             from: None,
             to: Some(to),
         }
+    }
+
+    /// Whether it would make the object a release's, or another release's.
+    pub fn marks_for_helm(&self) -> bool {
+        helm::is_ownership_mark(&self.path)
     }
 
     pub fn is_loss(&self) -> bool {

@@ -103,10 +103,26 @@ pub fn parse_manifests(files: Vec<ManifestFile>) -> Result<Manifests, InputError
     unless_empty(manifests, files.into_iter().map(|file| file.name))
 }
 
-/// Also says what is wrong with each document that is no usable manifest.
-pub fn parse_rendered(source: &Source, default_namespace: &str) -> (Manifests, Vec<String>) {
+/// The manifest of a Helm release. Also says what is wrong with each document that is no usable manifest.
+pub fn parse_rendered(rendered: String, release: &str, default_namespace: &str) -> (Manifests, Vec<String>) {
     let mut manifests = Manifests::default();
-    let left_out = add_all(&mut manifests, source, default_namespace, &mut AliasBudget::new(STORED_ALIASES_MIB));
+    let mut left_out = Vec::new();
+    let mut budget = AliasBudget::new(STORED_ALIASES_MIB);
+    let whole = Source { name: String::new(), text: rendered };
+    for part in parts(&whole).iter().flat_map(Part::split) {
+        // Helm heads each document with the name of its template, which is what a user can edit.
+        let mut sections = part.text.splitn(3, '\n').skip(1);
+        let source = match (sections.next().and_then(|line| line.strip_prefix("# Source: ")), sections.next()) {
+            (Some(template), Some(text)) => {
+                Source { name: format!("release {release}, {}", text::clip(template, 200)), text: text.into() }
+            }
+            _ => Source { name: format!("release {release}"), text: part.text.into() },
+        };
+        left_out.extend(add_all(&mut manifests, &source, default_namespace, &mut budget));
+        if left_out.len() > MOST_INVALID {
+            break;
+        }
+    }
     let describe = |LeftOut { why, .. }| match why {
         WhyLeftOut::Invalid(error) => error.without_quotations(),
         WhyLeftOut::Nameless { place, .. } => {

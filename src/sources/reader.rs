@@ -17,6 +17,9 @@ use crate::{
     probe::Manifests,
 };
 
+const NOTHING_GOES_ON: &str = "Nothing is written meanwhile";
+const OTHERS_GO_ON: &str = "Those objects are left alone, and the others go on";
+
 /// Why a source can't be used. It quotes nothing from it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{why}")]
@@ -82,9 +85,16 @@ impl SourceReader {
         let mut sourced = Sourced::default();
         if let Some(sources) = &spec.manifests {
             let stored = self.read_stored(sources).await.map_err(|trouble| {
-                trouble.blocker(Reason::ManifestsUnavailable, "read spec.manifests", "Nothing is written meanwhile")
+                trouble.blocker(Reason::ManifestsUnavailable, "read spec.manifests", NOTHING_GOES_ON)
             })?;
-            let mut manifests = self.read_releases(sources, &mut sourced.unread).await;
+            let (mut manifests, troubles) = self.read_releases(sources).await;
+            for (doing, trouble) in troubles {
+                // There is no telling which of the stored manifests are the next version of that release.
+                if !stored.is_empty() {
+                    return Err(trouble.blocker(Reason::ManifestsUnavailable, &doing, NOTHING_GOES_ON));
+                }
+                sourced.unread.push(trouble.blocker(Reason::ManifestsUnavailable, &doing, OTHERS_GO_ON));
+            }
             sourced.manifests = Some(if manifests.is_empty() {
                 stored
             } else {
@@ -108,23 +118,22 @@ impl SourceReader {
         self.stored.insert((fingerprint, result)).1.clone()
     }
 
-    async fn read_releases(&mut self, sources: &[ManifestSource], unread: &mut Vec<Blocker>) -> Manifests {
+    /// Each trouble comes with what it keeps us from, which completes "Can't ...".
+    async fn read_releases(&mut self, sources: &[ManifestSource]) -> (Manifests, Vec<(String, Unavailable)>) {
         let mut manifests = Manifests::default();
-        let mut note = |doing: &str, trouble: Option<Unavailable>| {
-            let meanwhile = "Those objects are left alone, and the others go on";
-            unread.extend(trouble.map(|trouble| trouble.blocker(Reason::ManifestsUnavailable, doing, meanwhile)));
-        };
+        let mut troubles = Vec::new();
         for wanted in sources.iter().flat_map(|source| &source.helm_release) {
             let (releases, trouble) = self.records.find(&self.cluster, wanted).await;
-            note("read spec.manifests", trouble);
+            troubles.extend(trouble.map(|trouble| ("read spec.manifests".into(), trouble)));
             for release in releases {
-                note(&format!("read Helm release {}", release.key), release.trouble());
+                troubles
+                    .extend(release.trouble().map(|trouble| (format!("read Helm release {}", release.key), trouble)));
                 if let Ok(revision) = &release.revision {
                     manifests.add_all(&revision.manifests);
                 }
             }
         }
-        manifests
+        (manifests, troubles)
     }
 
     async fn read_inventories(&self, references: &[InventoryReference], unread: &mut Vec<Blocker>) -> ObjectSet {
@@ -137,9 +146,10 @@ impl SourceReader {
                 }
                 Err(trouble) => Some(trouble),
             };
-            let meanwhile = "Those objects are left alone, and the others go on";
-            let blocker =
-                |trouble: Unavailable| trouble.blocker(Reason::InventoryUnavailable, "use spec.inventories", meanwhile);
+
+            let blocker = |trouble: Unavailable| {
+                trouble.blocker(Reason::InventoryUnavailable, "use spec.inventories", OTHERS_GO_ON)
+            };
             unread.extend(trouble.map(blocker));
         }
         objects

@@ -66,6 +66,10 @@ impl Release {
     }
 }
 
+/// Why it refuses an object that is new to a release.
+pub const NOT_THE_RELEASES: &str =
+    "it exists, and is not marked as this release's. If nothing else deploys it, Helm's --take-ownership lets it in";
+
 /// Whether Helm goes by this path to tell whose an object is.
 pub fn is_ownership_mark(path: &Path) -> bool {
     let marks = [("labels", MANAGED_BY), ("annotations", RELEASE_NAME), ("annotations", RELEASE_NAMESPACE)];

@@ -290,3 +290,79 @@ fn a_spec_needs_its_kinds_named_and_one_source_in_each_item() {
         assert_mentions(cluster.cli_with("plan", &spec).exits(1).stderr, &["standard input:1", message]);
     }
 }
+
+#[test]
+fn a_deployed_revision_with_an_api_that_is_gone_is_rejected_whatever_comes_next() {
+    let cluster = Cluster::shared();
+    let group = cluster.group();
+    let mut crd = widget_crd(&group, &[("v1beta1", strings(&["a"])), ("v1", strings(&["a"]))]);
+    cluster.install(&crd);
+    let at = |version: &str| widget(&group, version, "w", json!({"a": "b"}));
+    cluster.write_chart("web", &[&at("v1beta1")]);
+    cluster.helm(3, "install web ./web").ok();
+    crd["spec"]["versions"][0]["served"] = json!(false);
+    cluster.install(&crd);
+    cluster.write_chart("web", &[&at("v1")]);
+    cluster.write_file("next.json", at("v1").to_string());
+
+    wait_until("it is gone", || {
+        verdicts(&cluster.audit_releases("web --manifests next.json")) == ["web 1 csa Rejected"]
+    });
+
+    for verb in ["audit", "diff"] {
+        assert_mentions(
+            cluster.cli_on_next(&format!("{verb} --helm-release web --exit-code")).exits(3).stdout,
+            &["mapkubeapis"],
+        );
+    }
+    assert_mentions(
+        cluster.helm(4, &format!("upgrade web ./web {UPGRADE}")).exits(1).stderr,
+        &["current release manifest"],
+    );
+}
+
+#[test]
+fn another_releases_object_is_rejected_and_once_shared_is_unchecked() {
+    let cluster = Cluster::shared();
+    let [one, two] = ["one", "two"].map(|name| config_map(name, &["a"]));
+    for own in [&one, &two] {
+        cluster.write_chart(name(own), &[own]);
+        cluster.helm(3, &format!("install {0} ./{0}", name(own))).ok();
+    }
+    cluster.write_chart("one", &[&one, &two]);
+    cluster.write_file("next.json", json!([one, two]).to_string());
+
+    assert_eq!(verdicts(&cluster.audit_releases("one --manifests next.json")), ["one 1 csa Rejected"]);
+    assert_mentions(cluster.cli_on_next("diff --helm-release one").ok(), &["two is rejected", "--take-ownership"]);
+    assert_mentions(cluster.helm(4, &format!("upgrade one ./one {UPGRADE}")).exits(1).stderr, &["cannot be imported"]);
+
+    cluster.helm(3, "upgrade one ./one --take-ownership").ok();
+    assert_eq!(verdicts(&cluster.audit_releases("*")), ["one 2 csa Unchecked", "two 1 csa Unchecked"]);
+    assert_eq!(verdicts(&cluster.audit_releases("one")), ["one 2 csa Ready"]);
+}
+
+#[test]
+fn a_migration_keeps_to_its_release_in_a_diff_and_waits_for_it_beside_a_config_map() {
+    let cluster = Cluster::shared();
+    let here = &cluster.namespace;
+    let [first, _] = ["first", "second"].map(|name| cluster.edited_release(here, name));
+    cluster.write_file("m.yaml", manifest("m", &of_releases(here, "first")).to_string());
+
+    let diffed = cluster.cli(&format!("diff --helm-release * -n {here} -f m.yaml -o json")).json()["objects"].take();
+    assert_eq!([&diffed[0]["outcome"], &diffed[1]["outcome"]], ["Changed", "Conflicts"]);
+
+    let next = json!({"data": {"a": config_map("first", &["a"]).to_string()}});
+    cluster.create_as("test", &object("v1", "ConfigMap", "next", next));
+    let mut spec = of_releases(here, "first");
+    spec["manifests"].as_array_mut().unwrap().push(json!({"configMap": {"namespace": here, "name": "next"}}));
+    let label = |status: &str| {
+        cluster.patch_as("Helm", &record(here, "first", 1, b""), json!({"metadata": {"labels": {"status": status}}}))
+    };
+    label("pending-upgrade");
+    let _operator = cluster.operator("");
+    let migration = cluster.declare_unscoped(&spec);
+    migration.until_status(|status| status["ready"]["message"].to_string().contains("Nothing is written meanwhile"));
+    assert_eq!(cluster.get(&first), first);
+    label("deployed");
+    migration.until_migrated(1);
+}

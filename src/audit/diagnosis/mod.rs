@@ -178,6 +178,14 @@ pub fn diagnose(
     let live = object.as_live();
     let manifest = manifests.of(kind, object).first().copied();
     let release = manifest.and_then(|manifest| manifest.release.as_ref());
+    let releases = manifests.of(kind, object).into_iter().flat_map(|manifest| &manifest.release);
+    let releases: BTreeSet<_> = releases.map(|release| format!("{}/{}", release.stored_in, release.name)).collect();
+    if releases.len() > 1 {
+        return unchecked(format!(
+            "the apply, since the releases {} all have it; audit each by itself",
+            some_of(releases, 4)
+        ));
+    }
     let tool = to.tool.applier(release, is_applier);
     match manifest.and_then(|manifest| tool.exception(&manifest.marks, Some(&live.marks))) {
         Some(Exception::Skipped(why)) => return Ok(Diagnosis { skipped: Some(why), ..blank }),

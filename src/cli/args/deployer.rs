@@ -7,12 +7,12 @@ use crate::api::{ALL_NAMESPACES, InventoryKind, is_object_name, is_release_patte
 #[derive(Args)]
 pub struct DeployerArgs {
     /// A Helm release in the namespace of -n, or NAMESPACE/NAME; `*` is a wildcard. Its last manifest stands in for
-    /// --manifests; with those, it tells what is deployed. Repeatable
+    /// --manifests; with those, it tells what is deployed. Replaces spec.manifests. Repeatable
     #[arg(long, value_name = "NAME", value_parser = release_name)]
     pub helm_release: Vec<ReleaseName>,
 
     /// A Flux Kustomization or HelmRelease, or an Argo CD Application, in the namespace of -n. It tells which objects
-    /// are deployed
+    /// are deployed. Replaces spec.inventories
     #[arg(long, value_name = "KIND/NAME", value_parser = inventory, conflicts_with = "helm_release")]
     pub inventory: Option<(InventoryKind, String)>,
 }

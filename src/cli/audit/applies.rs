@@ -44,6 +44,9 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let mut wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
     if let Some(inventory) = &deployer.inventory {
         keep_those_in(inventory, &mut wanted);
+        if wanted.is_empty() {
+            return Err(Error::FindInInventory(inventory.reference.to_string()));
+        }
     }
     let past = Past::read(&args.state.store(&cluster)).await;
     if let Some(what) = past.unchecked.as_ref().filter(|_| args.verbose) {
@@ -168,7 +171,7 @@ fn suggest(applies: &ManifestAudit, to: &str, suggestions: &[Suggestion], format
         output::note(&format!("warning: {line}"));
     }
     note_skipped(&applies.skipped);
-    for line in releases_table::unchecked(&applies.releases) {
+    for line in releases_table::troubles(&applies.releases) {
         output::note(&format!("warning: {line}"));
     }
     if let Some(note) = applies.absence() {

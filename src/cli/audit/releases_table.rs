@@ -14,7 +14,7 @@ pub fn render(page: &mut Page, releases: &[ReleaseVerdict], is_applied_again: bo
     let heading = ["NAMESPACE", "RELEASE", "REVISION", "STATUS", "METHOD", "VERDICT", ""].map(String::from);
     page.table(&Vec::from_iter([heading].into_iter().chain(releases.iter().map(row))));
     page.gap();
-    for line in unchecked(releases) {
+    for line in troubles(releases) {
         page.line(YELLOW, line);
     }
     for release in releases.iter().filter(|release| is_applied_again && release.status == "failed") {
@@ -34,10 +34,14 @@ pub fn render(page: &mut Page, releases: &[ReleaseVerdict], is_applied_again: bo
     page.gap();
 }
 
-pub fn unchecked(releases: &[ReleaseVerdict]) -> impl Iterator<Item = String> {
-    releases.iter().filter_map(|ReleaseVerdict { namespace, name, unchecked, .. }| {
-        Some(format!("Not checked: release {namespace}/{name}: {}.", unchecked.as_ref()?))
-    })
+/// What is wrong with a release as a whole.
+pub fn troubles(releases: &[ReleaseVerdict]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for ReleaseVerdict { namespace, name, rejected, unchecked, .. } in releases {
+        lines.extend(rejected.iter().map(|why| format!("Rejected: release {namespace}/{name}: {why}.")));
+        lines.extend(unchecked.iter().map(|why| format!("Not checked: release {namespace}/{name}: {why}.")));
+    }
+    lines
 }
 
 fn row(release: &ReleaseVerdict) -> [String; 7] {

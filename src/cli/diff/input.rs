@@ -12,12 +12,12 @@ use crate::{
         in_cluster::InCluster,
         output,
     },
-    cluster::Cluster,
+    cluster::{Cluster, Reader},
     diff::{Applies, Deployed, Diffed, ObjectDiff},
     migration::plan::Migration,
-    object::{GroupKind, ObjectKey},
+    object::{GroupKind, ObjectKey, ObjectSet},
     probe::Manifests,
-    sources::{self, Inventory, KindsNamed, LeftOut, WhyLeftOut},
+    sources::{self, Inventory, KindsNamed, LeftOut, Revision, SourceReader, WhyLeftOut},
     store,
     tools::helm::Release,
 };
@@ -26,7 +26,7 @@ use crate::{
 pub struct Input {
     /// One for the files, or one for each release.
     pub deployments: Vec<Deployment>,
-    /// What could not be read, and so is unchecked.
+    /// What could not be read, and what is wrong with a release as a whole.
     pub unread: Vec<Diffed>,
 }
 
@@ -38,7 +38,8 @@ pub struct Deployment {
 }
 
 impl Input {
-    pub async fn read(args: &DiffArgs, cluster: &Cluster) -> Result<Self, Error> {
+    pub async fn read(args: &DiffArgs, reader: &Reader) -> Result<Self, Error> {
+        let cluster = &reader.cluster;
         let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
         let deployer = Deployer::read(cluster, &args.deployer, namespaces).await?;
         let mut input = Self::default();
@@ -53,6 +54,10 @@ impl Input {
         for gap in &deployer.gaps {
             input.unread.push(Diffed::new(GroupKind::default(), &ObjectKey::new("", ""), ObjectDiff::unchecked(gap)));
         }
+        for release in &deployer.releases {
+            let why = release.revision.as_deref().ok().and_then(|revision| revision.why_stuck(&reader.discovery));
+            input.unread.extend(why.map(|why| of_release(&release.key, ObjectDiff::rejected(why))));
+        }
         if args.manifests.is_empty() {
             input.add_releases(&planning, &deployer).await?;
         } else {
@@ -66,10 +71,8 @@ impl Input {
         let first = deployer.releases.iter().flat_map(|release| &release.revision).next();
         let shared = planning.applies(all, Some(first.map_or("helm", |revision| revision.release.manager))).await?;
         for release in &deployer.releases {
-            if let Some(trouble) = release.trouble() {
-                let kind = GroupKind { group: String::new(), kind: "Helm release".into() };
-                self.unread.push(Diffed::new(kind, &release.key, ObjectDiff::unchecked(trouble)));
-            }
+            self.unread
+                .extend(release.trouble().map(|trouble| of_release(&release.key, ObjectDiff::unchecked(trouble))));
             let Ok(revision) = &release.revision else { continue };
             let applies = Applies {
                 manifests: revision.manifests.clone().into(),
@@ -91,7 +94,7 @@ impl Input {
         }
         let revision = deployer.only_release()?;
         let inventory = deployer.inventory.as_ref();
-        let mut deployed = revision.map(|revision| revision.deployed()).or(inventory.map(Inventory::deployed));
+        let mut deployed = revision.map(Revision::deployed).or(inventory.map(Inventory::deployed));
         for problem in revision.iter().flat_map(|revision| &revision.left_out) {
             let diff =
                 ObjectDiff { unchecked: vec![format!("whether it is deleted: {problem}")], ..Default::default() };
@@ -108,6 +111,10 @@ impl Input {
         self.deployments.push(Deployment { applies, left_out, deployed });
         Ok(())
     }
+}
+
+fn of_release(key: &ObjectKey, diff: ObjectDiff) -> Diffed {
+    Diffed::new(GroupKind { group: String::new(), kind: "Helm release".into() }, key, diff)
 }
 
 fn in_release(applies: Applies, release: Option<&Arc<Release>>) -> Applies {
@@ -131,6 +138,26 @@ impl Planning<'_> {
         manager.map(String::from).ok_or(Error::Usage("name the one manager that applies with --to, and without a `*`"))
     }
 
+    /// A migration that is limited to some releases stays so, though the diff's manifests take the place of theirs.
+    async fn keep_scope(&self, migration: &mut Migration) -> Result<(), Error> {
+        if !migration.has_only_releases_for_scope() {
+            return Ok(());
+        }
+        let sourced = SourceReader::new(self.cluster.clone()).read(&migration.spec).await;
+        let own = migration
+            .with_sources(sourced.map_err(|blocker| Error::ReadSources(migration.name.clone(), blocker.message))?);
+        let mut objects = ObjectSet::default();
+        let named = own.manifests.iter().flat_map(|manifests| manifests.iter());
+        objects.extend(
+            named.filter(|(kind, namespace, name)| own.is_in_inventory(kind, &ObjectKey::new(namespace, name))),
+        );
+        for blocker in &own.unread_sources {
+            output::note(&format!("warning: {}: {}", migration.name, blocker.message));
+        }
+        (migration.spec.inventories, migration.inventory) = (None, Some(objects.into()));
+        Ok(())
+    }
+
     async fn applies(&self, manifests: Manifests, usual_manager: Option<&str>) -> Result<Applies, Error> {
         let manifests = Arc::new(manifests);
         let manager = self.manager(usual_manager)?;
@@ -139,6 +166,7 @@ impl Planning<'_> {
         for migration in &mut migrations {
             // The manifests are this manager's, so they tell nothing of another target's apply.
             if migration.rules.target_name().is_none_or(|target| ManagerPattern(target).matches(&manager)) {
+                self.keep_scope(migration).await?;
                 migration.spec.manifests = None;
                 migration.manifests = Some(manifests.clone());
                 migration.choose_tool(self.args.tool.choice());

@@ -58,8 +58,8 @@ struct Summary {
 pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error> {
     require_one_reader_of_stdin(&[&args.manifests, &args.deployed, &args.filename])?;
     let cluster = Cluster::connect(connection).await?;
-    let Input { deployments, unread } = Input::read(&args, &cluster).await?;
     let reader = one_object::reader(&cluster).await?;
+    let Input { deployments, unread } = Input::read(&args, &reader).await?;
     let past = Past::read(&args.state.store(&cluster)).await;
     let mut objects = Vec::new();
     for Deployment { applies, left_out, deployed } in deployments {

@@ -137,7 +137,9 @@ impl ManifestAudit {
             && diagnoses().all(|diagnosis| diagnosis.unchecked.is_empty());
         let gap = "not everything could be checked; cure what the lines above name";
         let nothing = "nothing was checked, since no manifest has a live object; is -n right?";
-        Check::of(diagnoses().any(Diagnosis::has_findings).then(|| "there are findings".into()))
+        let has_findings =
+            diagnoses().any(Diagnosis::has_findings) || self.releases.iter().any(|one| one.rejected.is_some());
+        Check::of(has_findings.then(|| "there are findings".into()))
             .unless((!is_complete).then(|| gap.into()))
             .unless((self.objects.is_empty() && self.releases.is_empty()).then(|| nothing.into()))
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Applied, Diagnosed, ManifestAudit, Past};
 use crate::{
     audit::Diagnosis,
-    cluster::Reader,
+    cluster::{Discovery, Reader},
     common::text::count,
     diff::{Applies, ObjectDiff, Outcome},
     engine::diff::Diff,
@@ -16,7 +16,7 @@ use crate::{
     probe::Change,
     sources::FoundRelease,
     store,
-    tools::helm::Method,
+    tools::helm::{Method, NOT_THE_RELEASES},
 };
 
 const CREATIONS_AT_ONCE: usize = 8;
@@ -40,6 +40,10 @@ pub struct ReleaseVerdict {
     pub status: String,
     pub method: Option<Method>,
     pub verdict: Verdict,
+    /// Why Helm refuses the release as a whole.
+    pub rejected: Option<String>,
+    /// How many it has. They are not checked.
+    pub hooks: usize,
     /// Why its record, or a part of its manifest, could not be used.
     pub unchecked: Option<String>,
     #[serde(skip)]
@@ -54,6 +58,8 @@ pub struct ObjectCounts {
     pub unchecked: usize,
     /// Those from which the apply removes or overwrites others' values.
     pub losses: usize,
+    /// Those whose apply works, and for which there is a suggestion all the same.
+    pub with_predecessor: usize,
 }
 
 impl ManifestAudit {
@@ -65,6 +71,7 @@ impl ManifestAudit {
         applied: Applied<'_>,
         releases: &[FoundRelease],
     ) {
+        self.refuse_strangers(applied, releases);
         self.try_creations(reader, past, applied).await;
         let diagnoses: BTreeMap<_, _> = self.objects.iter().map(|one| ((&one.id, one.key()), &one.diagnosis)).collect();
         let mut counts = BTreeMap::<ObjectKey, ObjectCounts>::new();
@@ -77,9 +84,31 @@ impl ManifestAudit {
                 counts.entry(ObjectKey::new(&release.stored_in, &release.name)).or_default().add(diagnosis, is_absent);
             }
         }
-        let judge =
-            |release: &FoundRelease| ReleaseVerdict::new(release, counts.remove(&release.key).unwrap_or_default());
+        let judge = |release: &FoundRelease| {
+            ReleaseVerdict::new(release, counts.remove(&release.key).unwrap_or_default(), &reader.discovery)
+        };
         self.releases = releases.iter().map(judge).collect();
+    }
+
+    /// Helm stops at an object that is new to a release, unless that is marked as its own already.
+    fn refuse_strangers(&mut self, applied: Applied<'_>, releases: &[FoundRelease]) {
+        for object in
+            self.objects.iter_mut().filter(|object| object.diagnosis.changes.iter().any(Change::marks_for_helm))
+        {
+            let key = object.key();
+            let Some(release) = applied.release_of(&object.id, &key) else { continue };
+            let Some(revision) = releases.iter().flat_map(|found| &found.revision).find(|one| one.release == *release)
+            else {
+                continue;
+            };
+            let is_new =
+                !revision.deployed().objects.contains(&object.id, key.namespace().unwrap_or_default(), key.name());
+            let applier = applied.tool.applier(Some(release), |manager| manager == object.diagnosis.apply_manager);
+            if is_new && applier.checks_ownership() && object.diagnosis.rejected.is_none() {
+                object.diagnosis.rejected = Some(NOT_THE_RELEASES.into());
+                object.diagnosis.not_cured = Some("a migration changes no label and no annotation".into());
+            }
+        }
     }
 
     async fn try_creations(&mut self, reader: &Reader, past: &Past, applied: Applied<'_>) {
@@ -125,14 +154,17 @@ impl ObjectCounts {
         self.rejected += usize::from(diagnosis.rejected.is_some());
         self.conflicts += usize::from(!diagnosis.conflicts.is_empty());
         self.unchecked += usize::from(!diagnosis.unchecked.is_empty());
+        self.with_predecessor += usize::from(diagnosis.curable.is_some() && !diagnosis.fails());
         self.losses += usize::from(diagnosis.changes.iter().any(Change::is_others_loss));
     }
 }
 
 impl ReleaseVerdict {
-    fn new(release: &FoundRelease, counts: ObjectCounts) -> Self {
+    fn new(release: &FoundRelease, counts: ObjectCounts, discovery: &Discovery) -> Self {
+        let revision = release.revision.as_ref().ok();
+        let rejected = revision.and_then(|revision| revision.why_stuck(discovery));
         let unchecked = release.trouble().map(|trouble| trouble.to_string());
-        let verdict = if counts.rejected > 0 {
+        let verdict = if counts.rejected > 0 || rejected.is_some() {
             Verdict::Rejected
         } else if counts.conflicts > 0 {
             Verdict::Conflicts
@@ -146,24 +178,28 @@ impl ReleaseVerdict {
             name: release.key.name().into(),
             revision: release.number,
             status: release.status.clone(),
-            method: release.revision.as_ref().ok().map(|revision| revision.method),
+            method: revision.map(|revision| revision.method),
+            rejected,
+            hooks: revision.map_or(0, |revision| revision.hooks),
             verdict,
             unchecked,
             counts,
         }
     }
 
-    /// Such as "2 of 25 objects conflict".
+    /// Such as "25 objects" and "2 with conflicts".
     pub fn reasons(&self) -> Vec<String> {
-        let ObjectCounts { all, rejected, conflicts, unchecked, losses } = self.counts;
+        let ObjectCounts { all, rejected, conflicts, unchecked, losses, with_predecessor } = self.counts;
         let parts = [
             (rejected, "rejected"),
             (conflicts, "with conflicts"),
             (unchecked, "not fully checked"),
             (losses, "losing values"),
+            (with_predecessor, "with a predecessor"),
         ];
         let parts =
             parts.iter().filter(|(objects, _)| *objects > 0).map(|(objects, words)| format!("{objects} {words}"));
-        self.method.map(|_| count(all, "object")).into_iter().chain(parts).collect()
+        let hooks = (self.hooks > 0).then(|| format!("{} not checked", count(self.hooks, "hook")));
+        self.method.map(|_| count(all, "object")).into_iter().chain(parts).chain(hooks).collect()
     }
 }

@@ -85,6 +85,11 @@ impl Migration {
         }
     }
 
+    /// Whether other manifests in the place of `spec.manifests` would widen it to other releases.
+    pub fn has_only_releases_for_scope(&self) -> bool {
+        self.spec.targets.is_empty() && self.spec.manifests.iter().flatten().any(|source| source.helm_release.is_some())
+    }
+
     pub fn has_read_sources(&self) -> bool {
         (self.spec.manifests.is_none() || self.manifests.is_some())
             && (self.spec.inventories.is_none() || self.inventory.is_some())

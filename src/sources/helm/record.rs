@@ -4,7 +4,7 @@ use std::io::{BufReader, Read};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::GzDecoder;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{api::is_object_name, common::packing::GZIP_MAGIC, tools::helm::Method};
 
@@ -16,6 +16,7 @@ pub struct Record {
     pub namespace: String,
     pub manifest: String,
     pub method: Method,
+    pub hooks: usize,
 }
 
 /// None quotes the record.
@@ -37,6 +38,7 @@ struct Stored {
     namespace: String,
     manifest: String,
     apply_method: String,
+    hooks: Option<Vec<IgnoredAny>>,
 }
 
 impl Record {
@@ -66,7 +68,8 @@ impl Record {
         if stored.name != name || !is_object_name(&stored.namespace) {
             return Err(BadRecord::UnknownForm);
         }
-        Ok(Self { namespace: stored.namespace, manifest: stored.manifest, method })
+        let hooks = stored.hooks.map_or(0, |hooks| hooks.len());
+        Ok(Self { namespace: stored.namespace, manifest: stored.manifest, method, hooks })
     }
 }
 

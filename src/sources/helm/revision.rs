@@ -1,6 +1,6 @@
 //! Reads the records that count, and makes manifests of them.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
@@ -10,11 +10,12 @@ use super::{
     record::{BadRecord, Record},
 };
 use crate::{
-    cluster::{ApiError, Call, Cluster, retried},
+    cluster::{ApiError, Call, Cluster, Discovery, retried},
+    common::text::some_of,
     diff::Deployed,
     object::ObjectKey,
-    probe::Manifests,
-    sources::{Unavailable, manifests::parse_rendered, source::Source},
+    probe::{Manifest, Manifests},
+    sources::{Unavailable, manifests::parse_rendered},
     tools::{
         flux,
         helm::{self, Method, Release},
@@ -28,8 +29,10 @@ pub struct Revision {
     pub manifests: Manifests,
     /// What is wrong with each document that is not among the manifests.
     pub left_out: Vec<String>,
-    /// The objects of the revision that the next upgrade starts from, if that is an earlier one.
-    base: Option<Deployed>,
+    /// How many it has. They are no part of the manifests.
+    pub hooks: usize,
+    /// Those of the revision that the next upgrade starts from, if that is an earlier one.
+    base: Option<Manifests>,
 }
 
 /// With the name by which messages speak of it.
@@ -57,28 +60,42 @@ impl Revision {
 
     /// What the next upgrade deletes, unless its manifests have it.
     pub fn deployed(&self) -> Deployed {
-        self.base.clone().unwrap_or_else(|| Deployed::of(&self.manifests))
+        Deployed::of(self.base.as_ref().unwrap_or(&self.manifests))
+    }
+
+    /// Why Helm refuses every upgrade, whatever the new version has. It first builds the objects of the old one.
+    pub fn why_stuck(&self, discovery: &Discovery) -> Option<String> {
+        let base = self.base.as_ref().unwrap_or(&self.manifests);
+        let mut unserved = BTreeSet::new();
+        for (kind, namespace, name) in base.iter() {
+            for Manifest { api_version, .. } in base.named(kind, namespace, name) {
+                if discovery.lacks(kind, api_version) {
+                    unserved.insert(format!("{api_version} {}", kind.kind));
+                }
+            }
+        }
+        (!unserved.is_empty()).then(|| format!(
+"its deployed revision has {}, which the server does not serve, so Helm refuses every upgrade. Mend the record first, as with the plugin `helm mapkubeapis`",
+some_of(unserved, 3)
+))
     }
 
     fn parse(key: &ObjectKey, newest: Encoded, base: Option<Encoded>) -> Result<Self, Unavailable> {
-        let decode = |Encoded { title, bytes }| match Record::decode(&bytes, key.name()) {
-            Ok(Record { namespace, manifest, method }) => {
-                Ok((Source { name: format!("the manifest in {title}"), text: manifest }, namespace, method))
-            }
-            Err(problem) => Err(bad_record(&title, problem)),
+        let decode = |Encoded { title, bytes }| {
+            Record::decode(&bytes, key.name()).map_err(|problem| bad_record(&title, problem))
         };
-        let (source, namespace, method) = decode(newest)?;
-        let (manifests, left_out) = parse_rendered(&source, &namespace);
+        let Record { namespace, manifest, method, hooks } = decode(newest)?;
+        let (manifests, left_out) = parse_rendered(manifest, &key.to_string(), &namespace);
         let base = base.map(decode).transpose()?;
         let release = Arc::new(Release {
             name: key.name().into(),
             stored_in: key.namespace().unwrap_or_default().into(),
             manager: manager(&manifests),
-            base_method: base.as_ref().map_or(method, |(_, _, method)| *method),
+            base_method: base.as_ref().map_or(method, |base| base.method),
             namespace,
         });
-        let base = base.map(|(source, namespace, _)| Deployed::of(&parse_rendered(&source, &namespace).0));
-        Ok(Self { manifests: manifests.in_release(&release), release, method, left_out, base })
+        let base = base.map(|base| parse_rendered(base.manifest, &key.to_string(), &base.namespace).0);
+        Ok(Self { manifests: manifests.in_release(&release), release, method, left_out, hooks, base })
     }
 }
 
