@@ -140,4 +140,4 @@ pub const ADVICE_ON_EDITS: &str = "Helm 4's upgrade with --server-side=true conf
 
 /// For an object that Helm has updated and never applied.
 pub const ADVICE_ON_UPDATES: &str = "That is normal for a client-side release. In a server-side one, an upgrade conflicts \
-    with \"helm\" itself. `ssa-migrator audit --helm-release '*' -A` tells which it is.";
+    with \"helm\" itself. `ssa-migrator audit --helm-release '*' -A` tells which it is, and its --suggest writes the cure.";

@@ -402,9 +402,10 @@ fn the_whole_way_takes_only_kubectl_and_resources() {
     let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
     wait_for_the_policy(&cluster, &token);
     let _operator = run_pod(&cluster);
-    let mut web = app_with("web", json!({"env": [{"name": "DEBUG", "value": "1"}]}));
-    cluster.kubectl("apply -n shop -f -", &web).ok();
-    web = deployment("web");
+    let port = json!({"name": "PORT", "value": "80"});
+    let old = app_with("web", json!({"env": [port, {"name": "DEBUG", "value": "1"}]}));
+    cluster.kubectl("apply -n shop -f -", old).ok();
+    let web = app_with("web", json!({"env": [port]}));
     cluster.kubectl("apply -n shop -f -", with(web.clone(), json!({"metadata": {"name": "unrelated"}}))).ok();
     let web = in_namespace("shop", web);
     cluster.apply_as("argocd-controller", &web);
@@ -416,5 +417,5 @@ fn the_whole_way_takes_only_kubectl_and_resources() {
     let printed = cluster.run_as_shown(recipe, &|| _ = cluster.apply_as("argocd-controller", &web));
 
     assert_mentions(printed, &["kubectl-client-side-apply", "DEBUG", "Finished"]);
-    assert_eq!(pod(&cluster.get(&web))["containers"][0]["env"], Value::Null);
+    assert_eq!(pod(&cluster.get(&web))["containers"][0]["env"], json!([port]));
 }

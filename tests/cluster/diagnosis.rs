@@ -260,9 +260,10 @@ fn helms_conflict_with_itself_is_noted_and_cured() {
         cluster.helm(4, "upgrade web ./chart --set image=app:2").exits(1).stderr,
         &[r#"conflict with "helm""#],
     );
-    render_chart(&cluster, "--set image=app:2");
 
-    cluster.carry_out(&cluster.follow(&audit(&cluster, "deploy"), &["--to helm"]).ok());
+    assert_mentions(audit(&cluster, "deploy"), &["audit --helm-release"]);
+    cluster.write_file("m.yaml", audit(&cluster, "--helm-release web --suggest"));
+    cluster.cli("migrate -f m.yaml --mode Migrate").ok();
 
     cluster.helm(4, "upgrade web ./chart --set image=app:2").ok();
     assert_eq!(pod(&cluster.get(&made))["containers"][0]["image"], "app:2");
@@ -284,12 +285,11 @@ fn an_edited_cluster_role_of_a_client_side_release_is_cured() {
     cluster.helm(3, "install web ./chart --set image=app:1").ok();
     cluster.helm(4, "upgrade web ./chart --set image=app:1").ok();
     cluster.patch_as("kubectl-edit", &role("get"), json!({"rules": role("list")["rules"]}));
-    render_chart(&cluster, "--set image=app:1");
 
-    let suggested =
-        cluster.follow(&audit(&cluster, &format!("clusterrole/{}", cluster.namespace)), &["--to helm"]).ok();
-    assert_mentions(&suggested, &["upgrade with --server-side=true"]);
-    cluster.carry_out(&suggested);
+    assert_mentions(audit(&cluster, &format!("clusterrole/{}", cluster.namespace)), &["audit --helm-release"]);
+    let suggested = audit(&cluster, "--helm-release web --suggest");
+    cluster.write_file("m.yaml", suggested);
+    cluster.cli("migrate -f m.yaml --mode Migrate").ok();
 
     cluster.helm(4, "upgrade web ./chart --set image=app:1 --server-side=true").ok();
     assert_eq!(cluster.get(&role("get"))["rules"], role("get")["rules"]);

@@ -171,7 +171,7 @@ fn an_object_that_an_audit_can_not_read_is_unchecked() {
     let proxy = cluster.proxy();
     let audit = || cluster.cli(&format!("audit cm --exit-code -o json -n {} {}", cluster.namespace, proxy.flag));
     audit().ok();
-    proxy.inject(|seen| if seen.url.contains("/empty") { Fault::Impersonate("nobody") } else { Fault::None });
+    proxy.inject(|seen| if seen.url.contains("empty") { Fault::Impersonate("nobody") } else { Fault::None });
 
     let report = audit().exits(1).json();
 
