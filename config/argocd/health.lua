@@ -1,4 +1,4 @@
--- Argo CD's health check for a ManagedFieldsMigration or a ManagedFieldsAudit. docs/operations.md says where it goes.
+-- Argo CD's health check for a ManagedFieldsMigration or a ManagedFieldsAudit. docs/install.md says where it goes.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do

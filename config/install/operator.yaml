@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,7 +17,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [ssa-migrator.io]
     resources: [managedfieldsaudits, managedfieldsmigrations]
@@ -41,7 +41,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: ["configmaps","persistentvolumeclaims","services"]
@@ -69,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -86,7 +86,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -104,7 +104,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -126,7 +126,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # Events of cluster-scoped objects go to this namespace.
   - apiGroups: [events.k8s.io]
@@ -141,7 +141,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -159,7 +159,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -177,7 +177,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   # A replica that is not ready is the one whose metrics are wanted most.
   publishNotReadyAddresses: true
@@ -197,7 +197,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ssa-migrator"
     app.kubernetes.io/instance: "ssa-migrator"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 1
   selector:
@@ -209,7 +209,7 @@ spec:
       labels:
         app.kubernetes.io/instance: ssa-migrator
         app.kubernetes.io/name: ssa-migrator
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: ssa-migrator
       securityContext:
@@ -218,7 +218,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: ssa-migrator
-          image: "ssa-migrator:0.2.0"
+          image: "ssa-migrator:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

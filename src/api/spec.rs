@@ -92,8 +92,8 @@ pub struct Spec {
     /// still exist, to the current version.
     #[serde(default)]
     pub stale_versions: StaleVersions,
-    /// Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval
-    /// if that apply would take anything else, or if it has no forecast. Paste them from `status.unapproved`.
+    /// Paths that the target's next apply may remove. If this is given, even empty, an object is held as UnapprovedRemoval
+    /// if that apply would remove anything else, or if it has no forecast. Paste them from `status.unapproved`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024), inner(length(min = 2, max = 1024)))]
     pub allow_removals: Option<Vec<String>>,

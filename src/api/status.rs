@@ -61,11 +61,11 @@ pub struct Counts {
     /// Objects whose write failed.
     #[serde(default)]
     pub failed: i64,
-    /// Migrated objects from which the target's next apply has yet to take something, or that had no forecast and have
+    /// Migrated objects from which the target's next apply has yet to remove something, or that had no forecast and have
     /// not been applied since.
     #[serde(default)]
     pub awaiting_apply: i64,
-    /// Migrated objects from which an apply has taken inherited fields.
+    /// Migrated objects from which an apply has removed inherited fields.
     #[serde(default)]
     pub pruned: i64,
     /// Of those, the ones that lost a field which the forecast had not named.
@@ -102,7 +102,7 @@ pub struct Problem {
     pub message: String,
 }
 
-/// A path that the next apply would take from some objects.
+/// A path that the next apply would remove from some objects.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Removal {
     /// The objects' kind.

@@ -1,4 +1,4 @@
-//! Finds the cluster as kubectl would. Every place where kube alone would differ is here, and `docs/commands.md` lists
+//! Finds the cluster as kubectl would. Every place where kube alone would differ is here, and `docs/reference/commands.md` lists
 //! the differences that remain.
 
 use std::{env, fs, net::IpAddr, path::PathBuf, time::Duration};

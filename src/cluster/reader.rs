@@ -1,8 +1,13 @@
 //! One look at a cluster, for an audit, a status or a restore: its kinds are discovered once, and reads are retried.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use super::{ApiError, Catalog, Cluster, Collection, Discovery, Member, Resource, ServedKind, with_retries};
+use tokio::sync::OnceCell;
+
+use super::{ApiError, Call, Catalog, Cluster, Collection, Discovery, Member, Resource, ServedKind, with_retries};
 use crate::{
     common::sync::Lock,
     object::{GroupKind, Metadata, Object, ObjectKey},
@@ -16,7 +21,8 @@ pub struct Reader {
     pub cluster: Cluster,
     pub discovery: Discovery,
     catalog: Catalog,
-    resources: Lock<HashMap<GroupKind, Arc<Resource>>>,
+    resources: Lock<HashMap<GroupKind, Arc<OnceCell<Arc<Resource>>>>>,
+    missing_namespaces: Lock<HashSet<String>>,
 }
 
 /// Why a kind can't be read.
@@ -42,6 +48,7 @@ impl Reader {
             discovery,
             catalog: Catalog::new(cluster.clone()),
             resources: Lock::default(),
+            missing_namespaces: Lock::default(),
         })
     }
 
@@ -53,14 +60,24 @@ impl Reader {
         }
     }
 
-    /// With its schemas, where those can be had.
+    /// With its schemas, where those can be had. They are fetched once, also if several ask at the same time.
     pub async fn resource(&self, kind: &ServedKind) -> Arc<Resource> {
-        if let Some(known) = self.resources.lock().get(&kind.id) {
-            return known.clone();
+        let cell = self.resources.lock().entry(kind.id.clone()).or_default().clone();
+        cell.get_or_init(|| self.catalog.readable(kind)).await.clone()
+    }
+
+    /// Succeeds if it exists.
+    pub async fn look_for_namespace(&self, name: &str) -> Result<(), ApiError> {
+        let result = self.cluster.send(Call::get(&Collection::namespaces(), name).metadata_only()).await;
+        if matches!(result, Err(ApiError::NotFound)) {
+            self.missing_namespaces.lock().insert(name.into());
         }
-        let resource = self.catalog.readable(kind).await;
-        self.resources.lock().insert(kind.id.clone(), resource.clone());
-        resource
+        result.map(drop)
+    }
+
+    /// Whether `look_for_namespace` has found it missing.
+    pub fn lacks_namespace(&self, name: &str) -> bool {
+        self.missing_namespaces.lock().contains(name)
     }
 
     /// Much cheaper than `resource`, and enough for a scan of metadata.

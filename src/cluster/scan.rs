@@ -36,6 +36,7 @@ struct Page<Item> {
 struct PageMetadata {
     resource_version: String,
     r#continue: String,
+    remaining_item_count: Option<usize>,
 }
 
 /// A list that is read page by page. After `Expired`, start a new one: the token that the server offers instead misses
@@ -75,6 +76,13 @@ impl Cluster {
     /// The resourceVersion from which a watch shows only what is yet to happen.
     pub async fn revision_of(&self, collection: &Collection) -> Result<String, ApiError> {
         Ok(List { page_size: 1, ..self.list(collection.clone()) }.page("").await?.metadata.resource_version)
+    }
+
+    /// How many objects there are. `None` if the server does not say.
+    pub async fn count(&self, collection: &Collection) -> Result<Option<usize>, ApiError> {
+        let Page { metadata, items, .. } = List { page_size: 1, ..self.list(collection.clone()) }.page("").await?;
+        let remaining = if metadata.r#continue.is_empty() { Some(0) } else { metadata.remaining_item_count };
+        Ok(remaining.map(|remaining| remaining.saturating_add(items.map_or(0, |items| items.len()))))
     }
 
     /// One page of whole objects, and the token for the next, which is empty at the end.

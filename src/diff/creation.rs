@@ -1,12 +1,14 @@
 //! The apply of a manifest that has no live object yet.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{Applies, ObjectDiff, Outcome};
 use crate::{
     common::text::printable,
     object::{GroupKind, Masked, Metadata, ObjectKey},
-    probe::{Change, Probe, Rejection, Shown},
+    probe::{Change, Manifests, Probe, Rejection, Shown},
     ssa::{self, KindModel, Schema},
     tools::Exception,
 };
@@ -16,6 +18,34 @@ pub struct Creation {
     /// As the tool sends it.
     pub object: Value,
     changes: Vec<Change>,
+}
+
+/// The kinds that the CRDs among the manifests define.
+pub struct Definitions(BTreeMap<GroupKind, Definition>);
+
+pub struct Definition {
+    pub crd_name: String,
+    pub is_namespaced: bool,
+}
+
+impl Definitions {
+    pub fn among(manifests: &Manifests) -> Self {
+        let mut definitions = BTreeMap::new();
+        for (id, namespace, name) in manifests.iter().filter(|(id, ..)| id.is_crd()) {
+            for manifest in manifests.named(id, namespace, name) {
+                let spec = &manifest.values()["spec"];
+                if let (Some(group), Some(kind)) = (spec["group"].as_str(), spec["names"]["kind"].as_str()) {
+                    let definition = Definition { crd_name: name.into(), is_namespaced: spec["scope"] != "Cluster" };
+                    definitions.entry(GroupKind { group: group.into(), kind: kind.into() }).or_insert(definition);
+                }
+            }
+        }
+        Self(definitions)
+    }
+
+    pub fn of(&self, id: &GroupKind) -> Option<&Definition> {
+        self.0.get(id)
+    }
 }
 
 impl Applies {
@@ -30,34 +60,24 @@ impl Applies {
     }
 
     /// For a manifest whose kind the server does not serve.
-    pub fn of_unknown_kind(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
+    pub fn of_unknown_kind(&self, id: &GroupKind, key: &ObjectKey, definitions: &Definitions) -> ObjectDiff {
         let Some(manifest) = self.manifests.first(id, key) else {
             return ObjectDiff::unchecked("it has no manifest");
         };
         if let Some(Exception::Skipped(why)) = self.applier().exception(&manifest.marks, None) {
             return ObjectDiff::skipped(why);
         }
-        if self.crd_of(id).is_none() {
+        if definitions.of(id).is_none() {
             return ObjectDiff::rejected("the server does not serve its kind, and the manifests have no CRD for it");
         }
         let creation = Creation::new(Schema::guess(), (&manifest.api_version, &id.kind), key, manifest.values());
         creation.probed(Probe::NotMade("its CRD comes with the same manifests".into()))
     }
 
-    /// The name and the values of the CRD among the manifests that defines this kind.
-    pub fn crd_of(&self, id: &GroupKind) -> Option<(&str, Value)> {
-        let crds = self.manifests.iter().filter(|(kind, _, name)| kind.is_crd() && name.ends_with(&id.group));
-        let mut crds = crds.filter_map(|(kind, namespace, name)| {
-            Some((name, self.manifests.named(kind, namespace, name).first()?.values()))
-        });
-        crds.find(|(_, crd)| crd["spec"]["group"] == *id.group && crd["spec"]["names"]["kind"] == *id.kind)
-    }
-
     /// What stands for the dry run in a namespace that does not exist.
     pub fn without_namespace(&self, namespace: &str) -> Probe {
-        let is_it =
-            |kind: &GroupKind, name: &str| kind.group.is_empty() && kind.kind == "Namespace" && name == namespace;
-        if self.manifests.iter().any(|(kind, _, name)| is_it(kind, name)) {
+        let namespaces = GroupKind { group: String::new(), kind: "Namespace".into() };
+        if !self.manifests.named(&namespaces, "", namespace).is_empty() {
             return Probe::NotMade("its namespace comes with the same manifests".into());
         }
         let why = format!("there is no namespace {}; create it, or add it to the manifests", printable(namespace));

@@ -1,6 +1,6 @@
 //! The apply of a manifest to a live object.
 
-use super::{Applies, ObjectDiff, Outcome, leftovers::leftovers_of};
+use super::{Applies, DryRuns, ObjectDiff, Outcome, leftovers::leftovers_of};
 use crate::{
     migration::{
         follow::{Inherited, count_inherited},
@@ -40,20 +40,22 @@ impl Applies {
         }
 
         let migrated = self.migrated(kind, inherited, evidence)?;
-        let is_adopted_whole = |entry: &Entry| migrated.by.iter().any(|one| one.rules.adopts_whole(entry));
-        let mut attribution = Attribution::new(&entries, &self.manager, is_adopted_whole);
-        count_inherited(&mut attribution, &self.manager, inherited);
         let mut prediction = trial.predict(migrated.entries.as_ref().unwrap_or(&entries), &self.manager, &request);
         if migrated.entries.is_some() && prediction.unmet_precondition.is_none() {
             prediction.unmet_precondition = request.check_after_a_write().err();
         }
         let mut probed = trial.run(prediction)?;
-        // Admission sees an apply that changes nothing too, and may refuse it or change the object.
-        if probed.prediction.object == *trial.live && probed.prediction.refusal.is_none() {
+        let changes_nothing = probed.prediction.object == *trial.live && probed.prediction.refusal.is_none();
+        if changes_nothing && self.dry_runs == DryRuns::All {
             probed.probe = evidence.probe(trial.api_version, trial.live)?;
         }
 
+        let is_adopted_whole = |entry: &Entry| migrated.by.iter().any(|one| one.rules.adopts_whole(entry));
+        let mut attribution = Attribution::new(&entries, &self.manager, is_adopted_whole);
+        count_inherited(&mut attribution, &self.manager, inherited);
         let mut diff = self.describe(&probed, &request, &attribution)?;
+        diff.dry_run_skipped =
+            self.dry_runs == DryRuns::OfChanges && changes_nothing && diff.outcome == Outcome::Unchanged;
         diff.notes = migrated.notes;
         let applier = self.applier();
         diff.unchecked.extend(applier.doubt(&manifest.marks, &live, &self.manager).map(|it| format!("whether {it}")));
@@ -101,7 +103,7 @@ impl Applies {
             changes,
             conflicts,
             unchecked,
-            notes: Vec::new(),
+            ..ObjectDiff::default()
         })
     }
 }

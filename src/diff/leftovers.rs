@@ -4,7 +4,7 @@ use super::Leftover;
 use crate::{
     audit::leftovers::leftovers,
     common::text::printable,
-    probe::{Nature, Need, Probed, Search, Trial, checked, guessed_nature, looks_defaulted},
+    probe::{Nature, Need, Probed, Search, Trial, checked, comes_back, guessed_nature, looks_defaulted},
     ssa::{self, Entries, Entry, LAST_APPLIED, Path},
     tools::{Request, Role},
 };
@@ -22,11 +22,14 @@ pub(super) fn leftovers_of(probed: &Probed<'_>, request: &Request, entries: &Ent
         let owners = owners(path);
         let is_bookkeeping = bookkeeping.iter().any(|part| path.starts_with(part));
         let is_controllers = owners.iter().any(|owner| Role::of(owner) == Role::Controller);
-        let is_default = owners.is_empty() && looks_defaulted(kind, path);
+        let is_default = owners.is_empty() && (looks_defaulted(kind, path) || comes_back(kind, path, base));
         !(is_bookkeeping || is_controllers || is_default)
     };
     let mut paths = leftovers(kind.schema_or_guess(api_version), &present, &kind.as_stored(&request.fields), entries);
     paths.retain(is_worth_asking);
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
 
     // Nearly all that has no owner is a default.
     let guess = |path: &Path| if owners(path).is_empty() { Nature::Default } else { guessed_nature(kind, path) };

@@ -20,6 +20,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::{Serialize, Serializer};
 
 pub use self::{
+    creation::Definitions,
     deployed::{Deployed, Pruning},
     gate::Gate,
 };
@@ -42,6 +43,15 @@ pub struct Applies {
     pub tool: ToolChoice,
     pub migrations: Vec<Arc<Migration>>,
     pub fits_journal: FitsJournal,
+    pub dry_runs: DryRuns,
+}
+
+/// Which applies to existing objects the server tries.
+#[derive(Clone, Copy, PartialEq)]
+pub enum DryRuns {
+    /// Admission sees an apply that changes nothing too, and may refuse it or change the object.
+    All,
+    OfChanges,
 }
 
 /// From the most pressing to the least.
@@ -75,6 +85,8 @@ pub struct ObjectDiff {
     pub unchecked: Vec<String>,
     /// Such as why it is skipped.
     pub notes: Vec<String>,
+    /// The apply changes nothing, so the server's admission was not asked.
+    pub dry_run_skipped: bool,
 }
 
 /// A part of the object that the manifest lacks, and that its apply does not remove.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Applies, ObjectDiff};
+use super::{Applies, DryRuns, ObjectDiff};
 use crate::{
     fixtures::{Story, config_map, deployment, short},
     tools::ToolChoice,
@@ -16,6 +16,7 @@ fn diffed(story: &Story, manifest: &Value) -> ObjectDiff {
         tool: ToolChoice { tool: None, force_conflicts: true },
         migrations: Vec::new(),
         fits_journal: |_, _| true,
+        dry_runs: DryRuns::All,
     };
     story.ask(|evidence| applies.to_existing(story.kind, &[], evidence))
 }

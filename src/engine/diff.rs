@@ -1,13 +1,17 @@
 //! Makes the requests of a diff. What they mean is decided in the module `diff`.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    pin::pin,
+    sync::Arc,
+};
 
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 
 use super::audit::Headway;
 use crate::{
-    cluster::{ApiError, Call, Collection, Reader, Resource, Unserved, retried},
-    diff::{Applies, Deployed, Diffed, ObjectDiff, Outcome, Pruning},
+    cluster::{ApiError, Member, Reader, Resource, Unserved, retried},
+    diff::{Applies, Definitions, Deployed, Diffed, ObjectDiff, Outcome, Pruning},
     object::{GroupKind, ObjectKey},
     probe::Probe,
     sources::{LeftOut, WhyLeftOut},
@@ -15,11 +19,13 @@ use crate::{
     store::Histories,
 };
 
-const OBJECTS_AT_ONCE: usize = 8;
+const OBJECTS_AT_ONCE: usize = 16;
+const KINDS_AT_ONCE: usize = 8;
 
 pub struct Diff<'a> {
     pub reader: &'a Reader,
     pub applies: &'a Applies,
+    pub definitions: &'a Definitions,
     /// They tell whose values a migration has handed to the applier.
     pub histories: &'a Histories,
 }
@@ -36,22 +42,23 @@ impl Diff<'_> {
             |id: &GroupKind, key: &ObjectKey| left_out.iter().any(|one| one.kind == *id && one.name == key.name());
         gone.retain(|object @ (id, key)| !next.contains(object) && !is_left_out(id, key));
 
-        // One by one, so that each kind's schema is fetched once.
-        for id in next.iter().chain(&gone).map(|(id, _)| id).collect::<BTreeSet<_>>() {
-            self.reader.find(id).await.ok();
-        }
         let all = next.len() + gone.len();
-        let mut objects = Vec::new();
-        let applied =
-            next.iter().map(|(id, key)| async move { Diffed::new(id.clone(), key, self.apply(id, key).await) });
-        let mut applied = stream::iter(applied).buffered(OBJECTS_AT_ONCE);
-        while let Some(mut object) = applied.next().await {
-            if earlier.as_ref().is_some_and(|earlier| !earlier.contains(&(object.id.clone(), object.key()))) {
-                self.applies.judge_newcomer(&mut object.diff);
+        let mut objects = Vec::with_capacity(all);
+        let kinds: BTreeSet<_> = next.iter().map(|(id, _)| id.clone()).collect();
+        // The server is slow to send a large CRD, and meanwhile we can work on other kinds.
+        let fetch_schemas =
+            stream::iter(&kinds).for_each_concurrent(KINDS_AT_ONCE, async |id| _ = self.reader.find(id).await);
+        let apply = async {
+            let mut applied = pin!(self.apply_all(next));
+            while let Some(mut object) = applied.next().await {
+                if earlier.as_ref().is_some_and(|earlier| !earlier.contains(&(object.id.clone(), object.key()))) {
+                    self.applies.judge_newcomer(&mut object.diff);
+                }
+                objects.push(object);
+                headway(objects.len(), all);
             }
-            objects.push(object);
-            headway(objects.len(), all);
-        }
+        };
+        tokio::join!(fetch_schemas, apply);
         self.doubt_checks_by_old_crds(&mut objects);
 
         let pruning = deployed.map_or(Pruning::Always, |deployed| deployed.pruning);
@@ -81,24 +88,67 @@ impl Diff<'_> {
     fn key(&self, id: &GroupKind, namespace: &str, name: &str) -> ObjectKey {
         let is_namespaced = match self.reader.discovery.get(id) {
             Some(kind) => kind.namespaced,
-            None => self.applies.crd_of(id).is_none_or(|(_, crd)| crd["spec"]["scope"] != "Cluster"),
+            None => self.definitions.of(id).is_none_or(|definition| definition.is_namespaced),
         };
         ObjectKey::new(if is_namespaced { namespace } else { "" }, name)
     }
 
-    pub async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
-        let resource = match self.reader.find(id).await {
-            Ok(resource) => resource,
-            Err(Unserved::NoSuchKind) => return self.applies.of_unknown_kind(id, key),
-            Err(why) => return ObjectDiff::unchecked(why),
+    /// In any order.
+    fn apply_all(&self, objects: BTreeSet<(GroupKind, ObjectKey)>) -> impl Stream<Item = Diffed> {
+        let mut by_kind = BTreeMap::<_, BTreeSet<_>>::new();
+        for (id, key) in objects {
+            by_kind.entry(id).or_default().insert(key);
+        }
+        let kinds = stream::iter(by_kind).map(|(id, keys)| self.read_kind(id, keys)).buffer_unordered(KINDS_AT_ONCE);
+        let apply = move |(id, key, member): (GroupKind, ObjectKey, Option<Member>)| async move {
+            let diff = match member {
+                Some(member) => self.apply_to(member).await,
+                None => self.apply(&id, &key).await,
+            };
+            Diffed::new(id, &key, diff)
         };
+        kinds.flatten().map(apply).buffer_unordered(OBJECTS_AT_ONCE)
+    }
+
+    /// Each object comes as a member of a batch, if its kind is served.
+    async fn read_kind(
+        &self,
+        id: GroupKind,
+        keys: BTreeSet<ObjectKey>,
+    ) -> impl Stream<Item = (GroupKind, ObjectKey, Option<Member>)> {
+        let Ok(resource) = self.reader.find(&id).await else {
+            return stream::iter(keys).map(move |key| (id.clone(), key, None)).left_stream();
+        };
+        let batches = stream::iter(self.reader.batches(&resource, keys).await);
+        let members = batches.flat_map(|batch| self.reader.members(batch));
+        members.map(move |member| (id.clone(), member.key.clone(), Some(member))).right_stream()
+    }
+
+    pub async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
+        match self.reader.find(id).await {
+            Ok(resource) => self.apply_to(Member { resource, key: key.clone(), object: None }).await,
+            Err(Unserved::NoSuchKind) => self.applies.of_unknown_kind(id, key, self.definitions),
+            Err(why) => ObjectDiff::unchecked(why),
+        }
+    }
+
+    async fn apply_to(&self, member: Member) -> ObjectDiff {
+        let resource = member.resource.clone();
+        let key = member.key.clone();
         let kind = &resource.model;
-        let examined = self.reader.examine(&resource, key, |evidence| {
+        // Before a first install, that saves three requests for each object.
+        if let Some(namespace) = key.namespace().filter(|namespace| self.reader.lacks_namespace(namespace)) {
+            return match self.applies.creation(kind, &key) {
+                Ok(creation) => creation.probed(self.applies.without_namespace(namespace)),
+                Err(result) => *result,
+            };
+        }
+        let examined = self.reader.examine_member(member, |evidence| {
             self.applies.to_existing(kind, &self.histories.inherited(&evidence.object().metadata, kind), evidence)
         });
         match examined.await {
             Ok(diff) => diff,
-            Err(ApiError::NotFound) => self.create(&resource, key).await,
+            Err(ApiError::NotFound) => self.create(&resource, &key).await,
             Err(error) => ObjectDiff::unchecked(format!("a request failed: {error}")),
         }
     }
@@ -123,9 +173,8 @@ impl Diff<'_> {
         let needs_more =
             || Probe::NotMade("it refers to something that does not exist yet, such as a binding's role".into());
         let Some(namespace) = key.namespace() else { return needs_more() };
-        let namespaces = Collection::namespaces();
-        match self.reader.cluster.send(Call::get(&namespaces, namespace).metadata_only()).await {
-            Ok(_) => needs_more(),
+        match self.reader.look_for_namespace(namespace).await {
+            Ok(()) => needs_more(),
             Err(ApiError::Forbidden(_)) if resource.model.kind == "RoleBinding" => needs_more(),
             Err(_) => self.applies.without_namespace(namespace),
         }
@@ -155,8 +204,8 @@ impl Diff<'_> {
             crd.id.is_crd() && crd.diff.changes.iter().any(|change| change.path == versions && change.from.is_some())
         };
         let changed: BTreeSet<String> = objects.iter().filter(changes_schema).map(|crd| crd.name.clone()).collect();
-        for object in objects.iter_mut().filter(|object| changed.iter().any(|name| name.ends_with(&object.id.group))) {
-            if self.applies.crd_of(&object.id).is_some_and(|(name, _)| changed.contains(name)) {
+        for object in objects {
+            if self.definitions.of(&object.id).is_some_and(|definition| changed.contains(&definition.crd_name)) {
                 object.diff.doubt_by_old_crd();
             }
         }

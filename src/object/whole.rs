@@ -61,7 +61,10 @@ impl Object {
 
     /// Then `values` has some of it as text, and must not be stored or written back.
     pub fn is_too_deep(&self) -> bool {
-        self.json.as_ref().is_some_and(|json| serde_json::from_slice::<Value>(json).is_err())
+        let json = self.json.as_deref().unwrap_or_default();
+        // Most objects have too few brackets to be that deep, and counting those is much faster than parsing.
+        let opened = json.windows(2).filter(|pair| matches!(pair[0], b'{' | b'[') && pair[1] != b'}').count();
+        opened >= DEEPEST_PATH - 1 && serde_json::from_slice::<Value>(json).is_err()
     }
 
     /// Whether it has nothing but its identity and what the server sets, and so nothing that could have an owner.
@@ -131,6 +134,7 @@ mod tests {
             let deep = format!("{}{innermost}{}", "[".repeat(500), "]".repeat(500));
             Object::parse(format!(r#"{{"metadata":{{}},"spec":{{"a":1,"deep":{deep}}}}}"#).into(), true).unwrap()
         };
+        assert!(object(1).is_too_deep());
         assert_eq!(object(1).values()["spec"]["a"], 1);
         assert!(
             object(1).changed_paths(&object(2), &KindModel::by_name("", "Thing", "v1"))[0]

@@ -84,6 +84,15 @@ impl Probed<'_> {
     pub fn changes(&self, sent: &FieldSet, attribution: &Attribution) -> Vec<Change> {
         let kind = self.trial.kind;
         let schema = kind.schema_or_guess(self.trial.api_version);
+        let mut found = ssa::changes(schema, self.trial.live, self.result());
+        found.retain(|change| !kind.is_counter(&change.path));
+        if self.probe.passed().is_none() {
+            found.retain(|change| change.kind != ChangeKind::Removed || !looks_defaulted(kind, &change.path));
+        }
+        if found.is_empty() {
+            return Vec::new();
+        }
+
         let stored = |fields: &FieldSet| schema.fold(&kind.with_stored_forms(fields));
         let comparison = Comparison {
             kind,
@@ -98,11 +107,6 @@ impl Probed<'_> {
             taken_from_others: stored(&attribution.taken_from_others),
             attribution,
         };
-        let mut found = ssa::changes(schema, comparison.before, comparison.after);
-        found.retain(|change| !kind.is_counter(&change.path));
-        if self.probe.passed().is_none() {
-            found.retain(|change| change.kind != ChangeKind::Removed || !looks_defaulted(kind, &change.path));
-        }
         found.into_iter().map(|change| comparison.describe(change)).collect()
     }
 

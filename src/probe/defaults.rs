@@ -2,6 +2,10 @@
 //!
 //! Only a dry run can tell for sure. This is the guess for where there is none, and it never decides a migration.
 
+use std::{collections::HashSet, sync::LazyLock};
+
+use serde_json::Value;
+
 use crate::ssa::{Element, KindModel, LAST_APPLIED, Origin, Path};
 
 /// Of the built-in kinds, whose schemas don't say.
@@ -23,8 +27,9 @@ pub fn is_map(path: &Path) -> bool {
 
 /// kubectl's last-applied annotation counts too, since it is as harmless.
 pub fn looks_defaulted(kind: &KindModel, path: &Path) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| USUALLY_DEFAULTED.split(' ').collect());
     let by_name = || {
-        let is_listed = last_name(path).is_some_and(|name| USUALLY_DEFAULTED.split(' ').any(|listed| listed == name));
+        let is_listed = last_name(path).is_some_and(|name| NAMES.contains(name));
         let is_probes_path = (last_name(&path.parent()), last_name(path)) == (Some("httpGet"), Some("path"));
         is_probes_path || (is_listed && !is_map(&path.parent()))
     };
@@ -33,6 +38,21 @@ pub fn looks_defaulted(kind: &KindModel, path: &Path) -> bool {
             Origin::Crd => kind.current_schema().is_some_and(|schema| schema.has_default(path)),
             _ => by_name(),
         }
+}
+
+/// Whether the server puts this value of `object` back if it is removed, for common fields that their name does not tell.
+pub fn comes_back(kind: &KindModel, path: &Path, object: &Value) -> bool {
+    match (kind.group.as_str(), kind.kind.as_str()) {
+        ("apps", _) => *path == Path::of_fields(&["spec", "replicas"]) && object["spec"]["replicas"] == 1,
+        ("", "Service") => {
+            let is_allocated =
+                |name| ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "nodePort"].contains(&name);
+            let is_in_a_map =
+                path.starts_with(&Path::of_fields(&["metadata"])) || last_name(&path.parent()) == Some("selector");
+            last_name(path).is_some_and(is_allocated) && !is_in_a_map
+        }
+        _ => false,
+    }
 }
 
 fn last_name(path: &Path) -> Option<&str> {

@@ -23,7 +23,7 @@ mod trial;
 
 pub use change::{Attribution, Change};
 pub use combined::Combined;
-pub use defaults::{is_map, looks_defaulted};
+pub use defaults::{comes_back, is_map, looks_defaulted};
 pub use evidence::{Answer, Evidence, Need};
 pub use manifests::{BadManifest, Manifest, Manifests};
 pub use put_back::put_back;

@@ -17,6 +17,11 @@ use super::{
     scalar::Scalar,
 };
 
+/// The items of a `List` are packed from this one on.
+const FIRST_PACKED: usize = 500;
+/// serde_json reads back no deeper text.
+const DEEPEST_PACKED: usize = 100;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum RepeatedKeys {
     Refused,
@@ -154,10 +159,15 @@ impl<'a> Composer<'a> {
         let mut items = Vec::new();
         let mut size = Size { nodes: 1, ..Size::default() };
         loop {
-            match self.next_event()? {
-                (Event::SequenceEnd, _) => return Ok((Content::List(items), size)),
-                (event, line) => items.push(self.value(event, line, depth, &mut size)?),
+            let (event, line) = self.next_event()?;
+            if event == Event::SequenceEnd {
+                return Ok((Content::List(items), size));
             }
+            let mut item = self.value(event, line, depth, &mut size)?;
+            if depth <= 1 && items.len() >= FIRST_PACKED && size.depth <= DEEPEST_PACKED {
+                item.pack();
+            }
+            items.push(item);
         }
     }
 

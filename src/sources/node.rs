@@ -21,6 +21,8 @@ pub enum Content {
     Fields(BTreeMap<String, (u64, Node)>),
     List(Vec<Node>),
     Scalar(Scalar),
+    /// An object of a long list, as JSON text. That takes a twentieth of the memory, but knows only its first line.
+    Packed(Box<str>),
 }
 
 /// The line of a field such as `spec.keep[2]`, or of as much of it as there is.
@@ -39,18 +41,16 @@ pub fn line_of(object: &Node, field: &str) -> u64 {
 }
 
 /// The objects in a document, each also as JSON.
-pub fn objects(document: &Node) -> Vec<(&Node, Value)> {
-    let mut objects = Vec::new();
-    for (TypeMeta { api_version, kind }, node) in flatten(vec![document]) {
+pub fn objects(document: &Node) -> impl Iterator<Item = (&Node, Value)> {
+    flatten(vec![document]).into_iter().map(|(TypeMeta { api_version, kind }, node)| {
         let mut object = node.to_json();
         for (name, value) in [("apiVersion", api_version), ("kind", kind)] {
             if let (Some(fields), Some(value)) = (object.as_object_mut(), value) {
                 fields.entry(name).or_insert(value.into());
             }
         }
-        objects.push((node, object));
-    }
-    objects
+        (node, object)
+    })
 }
 
 impl MaybeList for &Node {
@@ -60,11 +60,10 @@ impl MaybeList for &Node {
     }
 
     fn contents(self) -> Contents<Self> {
-        let is_named = self.field("metadata").is_some_and(|(_, metadata)| metadata.field("name").is_some());
         match (&*self.content, self.field("items")) {
             (Content::List(items), _) => Contents::List(items.iter().collect()),
             (Content::Scalar(Scalar::Null), _) => Contents::List(Vec::new()),
-            (_, Some((_, items))) if !is_named && self.field("spec").is_none() => match items.contents() {
+            (_, Some((_, items))) if !self.is_named() && self.field("spec").is_none() => match items.contents() {
                 Contents::Object(only) => Contents::List(vec![only]),
                 list => list,
             },
@@ -74,6 +73,17 @@ impl MaybeList for &Node {
 }
 
 impl Node {
+    /// Packs it if it is an object, and no alias shares it.
+    pub fn pack(&mut self) {
+        if self.is_named() && Rc::strong_count(&self.content) == 1 {
+            self.content = Content::Packed(self.to_json().to_string().into()).into();
+        }
+    }
+
+    fn is_named(&self) -> bool {
+        self.field("metadata").is_some_and(|(_, metadata)| metadata.field("name").is_some())
+    }
+
     fn field(&self, name: &str) -> Option<(u64, &Node)> {
         let Content::Fields(fields) = &*self.content else { return None };
         fields.get(name).map(|(line, value)| (*line, value))
@@ -84,6 +94,7 @@ impl Node {
             Content::Fields(fields) => fields.iter().map(|(name, (_, field))| (name, field.to_json())).collect(),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
             Content::Scalar(scalar) => scalar.to_json().unwrap_or_default(),
+            Content::Packed(json) => serde_json::from_str(json).unwrap_or_default(),
         }
     }
 }

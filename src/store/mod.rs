@@ -1,4 +1,4 @@
-//! The undo journal: each object's entries before and after a write, kept in ConfigMaps. See `docs/journal.md`.
+//! The undo journal: each object's entries before and after a write, kept in ConfigMaps. See `docs/undo.md`.
 //!
 //! ```text
 //! Recorder ─ intents, then markers ─► Store (append-only records) ─► History ─► revert, counts, compaction

@@ -1,5 +1,6 @@
 //! `make bench`: the release binary on a local control plane, beside its baselines. Prints one line for each figure.
 
+mod diff;
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../cluster/harness/mod.rs"]
 mod harness;
@@ -17,7 +18,10 @@ fn main() {
         ("speed", speed::config_maps),
         ("deployments", speed::deployments),
         ("features", speed::features),
+        ("diff", diff::deployments),
+        ("diff-mix", diff::mix),
         ("manifests", manifests::plan),
+        ("manifest-memory", manifests::memory),
         ("releases", releases::fleet),
         ("latency", steady::latency_and_idling),
         ("fairness", steady::fairness),

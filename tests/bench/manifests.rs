@@ -1,6 +1,6 @@
-//! Planning from manifests: its requests, and its time as their number grows.
+//! Planning from manifests: its requests, its time as their number grows, and the memory that they take.
 
-use crate::{harness::*, measure::*};
+use crate::{diff::shop, harness::*, measure::*};
 
 /// Each manifest changes one value and drops another, which is the case that needs the most requests.
 pub fn plan() {
@@ -29,4 +29,38 @@ pub fn plan() {
         report(&format!("{} manifests", SIZES[size]), "µs an object", times[size].clone())
     });
     println!("{:.2} times the time per object", large / small);
+}
+
+/// The manifests are of new objects in a new namespace, so nearly all the memory is theirs.
+pub fn memory() {
+    let cluster = Cluster::fresh(&[]);
+    let yaml = |object: &Value| serde_saphyr::to_string(object).unwrap();
+    let as_document = |object: &Value| format!("---\n{}", yaml(object));
+    let as_yaml_item = |object: &Value| yaml(&json!([object]));
+    let as_json_item = |object: &Value| format!(",{object}");
+    let first = namespace("new");
+    let forms: [(&str, String, &dyn Fn(&Value) -> String, &str); _] = [
+        ("YAML documents", yaml(&first), &as_document, ""),
+        ("a YAML List", format!("apiVersion: v1\nitems:\n{}", as_yaml_item(&first)), &as_yaml_item, "kind: List\n"),
+        ("a JSON List", format!(r#"{{"apiVersion":"v1","items":[{first}"#), &as_json_item, r#"],"kind":"List"}"#),
+    ];
+    for (form, start, item, end) in forms {
+        for mebibytes in [20, 64] {
+            let mut text = start.clone();
+            for number in 0.. {
+                let next = item(&shop(&format!("o{number}"), "v1"));
+                if text.len() + next.len() + end.len() > mebibytes << 20 {
+                    break;
+                }
+                text += &next;
+            }
+            cluster.write_file("all", text + end);
+            for command in ["audit", "diff"] {
+                let line = format!("{command} --manifests all --to app -n new");
+                let (time, peak, _) = measured(&mut cluster.binary(&line));
+                let ratio = peak / mebibytes as f64;
+                println!("{command}, {mebibytes} MiB as {form}: {peak:.0} MiB, {ratio:.1} times that, in {time:.1} s");
+            }
+        }
+    }
 }

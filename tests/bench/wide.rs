@@ -81,7 +81,7 @@ pub fn namespaces() {
 }
 
 /// About 250 KB: a thousand described fields, in structs of twenty.
-fn large_schema(extra: &str) -> Value {
+pub fn large_schema(extra: &str) -> Value {
     let field =
         |number: usize| (format!("field{number}"), json!({"type": "string", "description": "A sentence. ".repeat(17)}));
     let part = |number: usize| (format!("part{number}"), struct_of((0..20).map(field).collect()));

@@ -189,7 +189,7 @@ fn the_table_shows_every_real_removal_and_counts_no_bookkeeping() {
     for number in 0..23 {
         assert_mentions(&table, &[&format!("- .data.stale-{number:02}")]);
     }
-    assert_mentions(&table, &["The next apply takes fields from 23 objects."]);
+    assert_mentions(&table, &["The next apply removes fields from 23 objects."]);
     assert!(!table.contains("last-applied-configuration"), "{table}");
     let objects = cluster.plan(&spec)["objects"].as_array().unwrap().clone();
     assert!(objects.iter().all(|object| object["nextApply"].to_string().contains("last-applied-configuration")));

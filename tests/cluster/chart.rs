@@ -409,8 +409,7 @@ fn the_whole_way_takes_only_kubectl_and_resources() {
     cluster.kubectl("apply -n shop -f -", with(web.clone(), json!({"metadata": {"name": "unrelated"}}))).ok();
     let web = in_namespace("shop", web);
     cluster.apply_as("argocd-controller", &web);
-    let recipe = include_str!("../../docs/recipes.md").split("### With kubectl alone").nth(1).unwrap();
-    let recipe = recipe.split("\n### ").next().unwrap();
+    let recipe = crate::recipes::recipe("With kubectl alone");
     let first_audit = notes.split("<<EOF\n").nth(1).unwrap().split("EOF").next().unwrap();
     assert!(recipe.contains(first_audit), "{first_audit}");
 

@@ -243,10 +243,6 @@ fn a_handover_between_appliers_is_noted_and_cured() {
     assert_as_fresh(&cluster, &next);
 }
 
-fn render_chart(cluster: &Cluster, values: &str) {
-    cluster.write_file("next.json", cluster.helm(4, &format!("template web ./chart {values}")).ok());
-}
-
 #[test]
 fn helms_conflict_with_itself_is_noted_and_cured() {
     let cluster = Cluster::shared();

@@ -205,7 +205,11 @@ fn admission_also_sees_an_apply_that_changes_nothing() {
     cluster.apply_as("app", &web);
     let _webhook = cluster.admission("Validating", |_| Verdict::Deny(403, "no".into()));
 
-    assert_eq!(cluster.diff_one("--to app", &web)["outcome"], "Rejected");
+    assert_eq!(cluster.diff_one("--to app", &web)["dryRunSkipped"], true);
+    assert_eq!(cluster.diff_one("--to app --dry-run-all", &web)["outcome"], "Rejected");
+    for gate in ["--exit-code", "--fail-on rejection"] {
+        assert_mentions(cluster.cli_on_next(&format!("diff --to app {gate}")).exits(3).stdout, &["is rejected"]);
+    }
     cluster.remove_admission("Validating");
 }
 
@@ -310,4 +314,34 @@ fn an_empty_value_overwrites_and_an_invalid_change_makes_flux_recreate_on_reques
         cluster.diff_one("--to kustomize-controller", &with(config_map("fixed", &["b"]), marked))["outcome"],
         "Deleted"
     );
+}
+
+#[test]
+fn many_objects_are_read_by_pages_and_only_changes_are_tried() {
+    let cluster = Cluster::shared();
+    let mut manifests: Vec<_> = (0..40).map(|number| deployment(&format!("web-{number}"))).collect();
+    in_parallel(39, |number| drop(cluster.apply_as("app", &manifests[number])));
+    manifests[0] = with_replicas(manifests[0].clone(), 3);
+    cluster.write_file("next.json", json!(manifests).to_string());
+    cluster.grant(
+        "no-list",
+        Some(&cluster.namespace),
+        json!([{"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get", "patch", "create"]}]),
+    );
+    let diff = |flags: &str| cluster.cli_on_next(&format!("diff --to app -o json {flags}")).json();
+    let proxy = cluster.proxy();
+    let sent = |method: &str| proxy.count(|seen| seen.method == method && seen.url.contains("/deployments/"));
+
+    let quick = diff(&proxy.flag);
+
+    // One object changes, and one is new.
+    assert_eq!((sent("GET"), sent("PATCH")), (1, 2));
+    assert_mentions(&quick["notes"], &["No dry run was made for 38 unchanged objects", "--dry-run-all"]);
+    let skipped = quick["objects"].as_array().unwrap().iter().filter(|object| object["dryRunSkipped"] == true);
+    assert_eq!(skipped.count(), 38);
+    let whole = diff(&format!("--dry-run-all {}", proxy.flag));
+    assert_eq!(sent("PATCH"), 2 + 40);
+    assert_eq!((&whole["summary"], &whole["notes"]), (&quick["summary"], &json!([])));
+    let one_by_one = diff(&format!("--kubeconfig {}", cluster.kubeconfig_of("no-list").display()));
+    assert_eq!(one_by_one["objects"], quick["objects"]);
 }

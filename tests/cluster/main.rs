@@ -41,6 +41,7 @@ mod named_paths;
 mod operator;
 mod overwrites;
 mod real_tools;
+mod recipes;
 mod release;
 mod releases;
 mod releases_followed;

@@ -266,3 +266,24 @@ fn a_folder_is_read_as_by_kubectl_and_what_is_passed_over_is_named() {
     cluster.write_file("folder/kustomization.yaml", "resources: [a.yaml]\n");
     assert_mentions(plan("").exits(1).stderr, &["kustomize build folder | ssa-migrator ... --manifests -"]);
 }
+
+#[test]
+fn a_long_list_reads_like_its_documents() {
+    let cluster = Cluster::shared();
+    let item = |number| format!("{{metadata: {{name: c{number}}}, data: {{a: 'yes', b: '{number}'}}}}");
+    let mut items: Vec<_> = (0..600).map(item).collect();
+    items.push("&last {metadata: {name: anchored}, data: {a: b}}".into());
+    items.push("{<<: *last, metadata: {name: merged}}".into());
+    let diff = |text: String| {
+        cluster.write_file("all.yaml", format!("{text}\n---\n{}", namespace("not-there")));
+        cluster.cli("diff --manifests all.yaml --to app -n not-there -o json").json()
+    };
+
+    let listed = diff(format!("apiVersion: v1\nitems:\n- {}\nkind: ConfigMapList", items.join("\n- ")));
+
+    items.truncate(600);
+    items.extend(["anchored", "merged"].map(|name| format!("{{metadata: {{name: {name}}}, data: {{a: b}}}}")));
+    let documents = items.iter().map(|item| format!("---\n{{apiVersion: v1, kind: ConfigMap, {}\n", &item[1..]));
+    assert_eq!(listed["summary"]["created"], 603);
+    assert_eq!(listed, diff(documents.collect()));
+}

@@ -10,7 +10,7 @@ use crate::harness::*;
 
 const README: &str = include_str!("../../README.md");
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
@@ -21,14 +21,32 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+fn pages() -> Vec<PathBuf> {
+    let mut pages = files_under(&repository().join("docs"));
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    pages.extend(["README.md", "CONTRIBUTING.md"].map(|name| repository().join(name)));
+    pages
+}
+
+#[test]
+fn each_page_is_named_after_its_title_and_listed_in_the_readme() {
+    for page in pages().iter().filter(|page| !page.ends_with("README.md")) {
+        let text = fs::read_to_string(page).unwrap();
+        let title = text.lines().next().unwrap().trim_start_matches("# ").to_lowercase().replace(' ', "-");
+        assert_eq!(title, page.file_stem().unwrap().to_str().unwrap().to_lowercase());
+        assert_mentions(README, &[page.strip_prefix(repository()).unwrap().to_str().unwrap()]);
+    }
+}
+
 #[test]
 fn the_readme_shows_what_the_demo_prints() {
     let home = tempfile::tempdir().unwrap();
     let demo = run(isolated(repository().join("hack/demo.sh"), home.path()).arg(BINARY), "").ok();
-    let outputs = blocks(README, "console");
-    let migration = blocks(README, "yaml")[0];
-    assert!(outputs.len() >= 5);
-    assert_mentions(&demo, &[&outputs[..], &[migration]].concat());
+    assert_shown_in(&demo, README);
+    assert_mentions(&demo, &blocks(README, "yaml"));
+    let picture = include_str!("../../docs/diff.svg").lines().filter_map(|line| line.strip_suffix("</text>"));
+    let picture: String = picture.map(|line| format!("{}\n", line.split_once('>').unwrap().1)).collect();
+    assert_eq!(picture, blocks(README, "console")[0], "run `make picture`");
 
     let table = demo.split("$ kubectl get mfm\n").nth(1).unwrap().lines().take(2).map(|line| {
         let mut columns: Vec<_> = line.split_whitespace().collect();
@@ -44,26 +62,8 @@ fn the_readme_shows_what_the_demo_prints() {
 }
 
 #[test]
-fn every_recipe_is_a_valid_spec() {
-    let home = tempfile::tempdir().unwrap();
-    fs::write(home.path().join("dump.json"), json!({"kind": "List", "items": []}).to_string()).unwrap();
-    fs::write(home.path().join("next.json"), config_map("web", &[]).to_string()).unwrap();
-    let recipes = blocks(include_str!("../../docs/recipes.md"), "yaml");
-    assert!(!recipes.is_empty());
-    for recipe in recipes {
-        let spec = with(json!({"targets": [{"kind": "ConfigMap"}]}), serde_saphyr::from_str(recipe).unwrap());
-        let manifests = ["--manifests", "next.json"].into_iter().filter(|_| spec["manifests"].is_array());
-        run(
-            isolated(BINARY, home.path()).args(["plan", "-f", "-", "--objects", "dump.json"]).args(manifests),
-            manifest("m", &spec).to_string(),
-        )
-        .ok();
-    }
-}
-
-#[test]
 fn every_link_leads_somewhere() {
-    for page in files_under(&repository().join("docs")).into_iter().chain([repository().join("README.md")]) {
+    for page in pages() {
         for link in fs::read_to_string(&page).unwrap().split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
@@ -158,8 +158,14 @@ fn the_reference_names_every_field_and_choice_of_the_resource() {
         }
     }
     let pages = [
-        (include_str!("../../config/crd/managedfieldsmigrations.yaml"), include_str!("../../docs/resource.md")),
-        (include_str!("../../config/crd/managedfieldsaudits.yaml"), include_str!("../../docs/standing-audit.md")),
+        (
+            include_str!("../../config/crd/managedfieldsmigrations.yaml"),
+            include_str!("../../docs/reference/migration-resource.md"),
+        ),
+        (
+            include_str!("../../config/crd/managedfieldsaudits.yaml"),
+            include_str!("../../docs/reference/audit-resource.md"),
+        ),
     ];
     for (crd, page) in pages {
         let crd: Value = serde_saphyr::from_str(crd).unwrap();
@@ -180,7 +186,7 @@ fn the_reference_names_every_flag_and_no_other() {
     let home = tempfile::tempdir().unwrap();
     let help = ["diff", "audit", "fix", "status", "restore", "plan", "migrate", "revert", "run", "crd", "help"]
         .map(|verb| run(isolated(BINARY, home.path()).arg(verb).args((verb != "help").then_some("--help")), "").ok());
-    assert_eq!(flags_in(include_str!("../../docs/commands.md")), flags_in(&help.join("\n")));
+    assert_eq!(flags_in(include_str!("../../docs/reference/commands.md")), flags_in(&help.join("\n")));
 }
 
 #[test]
@@ -193,34 +199,6 @@ fn every_chart_value_has_a_comment_and_every_alert_a_cure() {
         .lines()
         .filter_map(|line| line.split_once("- alert: "))
     {
-        assert_mentions(include_str!("../../docs/operations.md"), &[alert.1]);
+        assert_mentions(include_str!("../../docs/reference/metrics-and-alerts.md"), &[alert.1]);
     }
-}
-
-#[test]
-fn the_recipe_for_pull_requests_is_a_valid_workflow_and_shows_each_loss() {
-    let cluster = Cluster::shared();
-    let workflow = blocks(include_str!("../../docs/recipes.md"), "yml")[0];
-    run(cluster.command(tool("actionlint", "actionlint")).arg("-"), workflow).ok();
-    let chart = |manifests: &[Value]| {
-        let documents: Vec<_> = manifests.iter().map(|one| serde_saphyr::to_string(one).unwrap()).collect();
-        cluster.write_file("chart/templates/all.yaml", documents.join("---\n"));
-    };
-    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
-    chart(&[app_with("web", json!({"env": [{"name": "CART", "value": "x"}]})), service("ads", 80)]);
-    cluster.helm(4, "install web ./chart").ok();
-    chart(&[deployment("web"), with(service("cart", 1), json!({"spec": {"ports": [{"port": 99999}]}}))]);
-
-    let workflow: Value = serde_saphyr::from_str(workflow).unwrap();
-    let script = workflow["jobs"]["diff"]["steps"][1]["run"].as_str().unwrap().replace("shop", &cluster.namespace);
-    let folders =
-        [tool("helm-4", "helm"), BINARY.into()].map(|program| program.parent().unwrap().display().to_string());
-    let mut step = cluster.command("bash");
-    step.env("PATH", format!("{}:{}", folders.join(":"), std::env::var("PATH").unwrap()));
-    step.env("RUNNER_TEMP", cluster.dir.path())
-        .env("CLUSTER", fs::read_to_string(&cluster.plane().kubeconfig).unwrap());
-    run(step.args(["-ec", &script]), "").exits(3);
-
-    let comment = fs::read_to_string(cluster.dir.path().join("diff.md")).unwrap();
-    assert_mentions(comment, &[r#"env[name="CART"]"#, "/ads is deleted", "/cart is rejected"]);
 }

@@ -52,7 +52,7 @@ fn prometheus_scrapes_answers_every_dashboard_query_and_alerts_on_a_held_object(
     assert_eq!(operator.metric("ssa_migrator_objects", &["migration=\"m\"", "state=\"migrated\""]), 3.0);
     assert_eq!(operator.metric("ssa_migrator_held_objects", &["DeletesForeignFields"]), 1.0);
     assert!(operator.metric("ssa_migrator_journal_bytes", &[]) > 0.0 && !operator.get("/metrics").1.contains("c00000"));
-    let documented = include_str!("../../docs/operations.md");
+    let documented = include_str!("../../docs/reference/metrics-and-alerts.md");
     for name in operator
         .get("/metrics")
         .1

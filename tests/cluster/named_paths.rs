@@ -127,7 +127,7 @@ fn unowned_fields_are_forecast_adopted_and_reverted() {
 
         assert_mentions(
             cluster.cli_with("plan", &spec).ok(),
-            &["app takes 1 field with no owner", "- .data.lost", "1 to migrate"],
+            &["app adopts 1 field with no owner", "- .data.lost", "1 to migrate"],
         );
         cluster.cli_with("migrate", &spec).ok();
         cluster.cli("revert m").ok();

@@ -36,7 +36,7 @@ fn peoples_values_are_shown_gated_awaited_saved_and_restored() {
         &plan,
         &["! .spec.replicas: 5 → 2, overwrites kubectl", r#""500m" → "100m", overwrites kubectl-set"#],
     );
-    assert!(!plan.contains("takes nothing"), "{plan}");
+    assert!(!plan.contains("removes nothing"), "{plan}");
     let json = cluster.cli_on_next("plan -f m.yaml -o json").json();
     let expected =
         json!({"path": CPU, "effect": "Changed", "owners": ["kubectl-set"], "removes": false, "overwrites": true});
@@ -126,7 +126,7 @@ fn what_goes_inside_an_atomic_value_or_through_null_is_a_removal() {
             .cli_with("plan --fail-on removal", &with(spec.clone(), json!({"allowRemovals": null})))
             .exits(3)
             .stdout;
-        assert!(plan.contains(&format!("- {path}")) && !plan.contains("takes nothing"), "{plan}");
+        assert!(plan.contains(&format!("- {path}")) && !plan.contains("removes nothing"), "{plan}");
 
         let _operator = cluster.operator("");
         let migration = cluster.declare(&with(spec, json!({"allowRemovals": [path]})));

@@ -1,4 +1,4 @@
-//! Putting values back after an apply has taken them.
+//! Putting values back after an apply has removed them.
 
 use std::sync::Mutex;
 
@@ -77,7 +77,7 @@ fn the_person_on_call_gets_from_an_audit_to_the_values_with_defaults_replaced_an
     migrate(&cluster, &before, json!({"legacyManagers": [{"name": "kubectl-client-side-apply"}]}));
     let pruned = cluster.apply_as("app", &deployment("web"));
     let audit = || cluster.cli(&format!("audit deploy/web -n {}", cluster.namespace)).ok();
-    assert_mentions(audit(), &["After migration m, an apply has taken these:", "livenessProbe"]);
+    assert_mentions(audit(), &["After migration m, an apply has removed these:", "livenessProbe"]);
 
     let planned = cluster.cli("restore m --dry-run").ok();
     assert_mentions(&planned, &["+ .spec.replicas", "pods will be replaced", "1 to restore"]);
@@ -86,7 +86,7 @@ fn the_person_on_call_gets_from_an_audit_to_the_values_with_defaults_replaced_an
     assert_eq!((&cluster.get(&before)["spec"]["replicas"], pod(&cluster.get(&before))), (&json!(4), pod(&pruned)));
     cluster.follow(&audit(), &["restore"]).ok();
 
-    assert!(!audit().contains("has taken"));
+    assert!(!audit().contains("has removed"));
     cluster.cli_with_named("migrate", "all", &spec(&before, json!({"legacyManagers": [{"name": "*"}]}))).ok();
     cluster.kubectl("apply --server-side --field-manager app -f -", deployment("web")).ok();
     assert_eq!(cluster.get(&before)["spec"], before["spec"]);

@@ -149,7 +149,7 @@ fn a_partial_applier_is_held_for_the_sum_unless_the_first_accepts_it() {
 
     let [first, second] = both;
     write_all(&cluster, &[with(first, json!({"accept": ["DeletesMostFields"]})), second]);
-    assert_mentions(cluster.cli("plan -f m.json").ok(), &[".data.a7", ".data.b7", "takes fields from 1 object."]);
+    assert_mentions(cluster.cli("plan -f m.json").ok(), &[".data.a7", ".data.b7", "removes fields from 1 object."]);
     assert_eq!(held_by_both(&cluster), [""; 0]);
 }
 

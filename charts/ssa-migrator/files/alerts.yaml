@@ -38,7 +38,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: After migration {{ $labels.migration }}, an apply took more than was forecast from {{ $value }} objects.
+          summary: After migration {{ $labels.migration }}, an apply removed more than was forecast from {{ $value }} objects.
           description: "`ssa-migrator status {{ $labels.migration }}` and its status.problems name the objects and paths."
       - alert: SsaMigratorAuditStale
         # Two scans in a row have been missed, or none has ever worked.

@@ -93,7 +93,7 @@ spec:
                 maxItems: 1024
                 type: array
               allowRemovals:
-                description: Paths that the target's next apply may take. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would take anything else, or if it has no forecast. Paste them from `status.unapproved`.
+                description: Paths that the target's next apply may remove. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would remove anything else, or if it has no forecast. Paste them from `status.unapproved`.
                 items:
                   maxLength: 1024
                   minLength: 2
@@ -512,7 +512,7 @@ spec:
               nextApply:
                 description: The commonest paths that the target's next apply has yet to remove or change, or in DryRun mode would. Paths that the server would fill in again with the same value are left out.
                 items:
-                  description: A path that the next apply would take from some objects.
+                  description: A path that the next apply would remove from some objects.
                   properties:
                     effect:
                       description: Removed; Changed where a default or a smaller value takes its place; or Overwritten where the apply replaces a value that someone else has set.
@@ -575,7 +575,7 @@ spec:
                 properties:
                   awaitingApply:
                     default: 0
-                    description: Migrated objects from which the target's next apply has yet to take something, or that had no forecast and have not been applied since.
+                    description: Migrated objects from which the target's next apply has yet to remove something, or that had no forecast and have not been applied since.
                     format: int64
                     type: integer
                   failed:
@@ -600,7 +600,7 @@ spec:
                     type: integer
                   pruned:
                     default: 0
-                    description: Migrated objects from which an apply has taken inherited fields.
+                    description: Migrated objects from which an apply has removed inherited fields.
                     format: int64
                     type: integer
                   retained:
@@ -631,7 +631,7 @@ spec:
                   properties:
                     awaitingApply:
                       default: 0
-                      description: Migrated objects from which the target's next apply has yet to take something, or that had no forecast and have not been applied since.
+                      description: Migrated objects from which the target's next apply has yet to remove something, or that had no forecast and have not been applied since.
                       format: int64
                       type: integer
                     failed:
@@ -662,7 +662,7 @@ spec:
                       type: integer
                     pruned:
                       default: 0
-                      description: Migrated objects from which an apply has taken inherited fields.
+                      description: Migrated objects from which an apply has removed inherited fields.
                       format: int64
                       type: integer
                     retained:

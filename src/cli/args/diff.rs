@@ -8,7 +8,7 @@ use super::{
     DeployerArgs, FolderArgs, StateArgs, ToolArgs,
     values::{manager_name, object_name},
 };
-use crate::diff::Gate;
+use crate::diff::{DryRuns, Gate};
 
 #[derive(Args)]
 pub struct DiffArgs {
@@ -46,6 +46,10 @@ pub struct DiffArgs {
     /// Exit with 3 if anything would change or fail, or could not be checked
     #[arg(long)]
     pub exit_code: bool,
+    /// Also try the applies that change nothing, since an admission webhook or policy may refuse or alter those.
+    /// --fail-on and --exit-code imply it
+    #[arg(long)]
+    pub dry_run_all: bool,
     /// Show long values whole, the content of new objects, and unchanged objects
     #[arg(short, long)]
     pub verbose: bool,
@@ -54,6 +58,14 @@ pub struct DiffArgs {
     pub output: DiffFormat,
     #[command(flatten)]
     pub state: StateArgs,
+}
+
+impl DiffArgs {
+    pub fn dry_runs(&self) -> DryRuns {
+        // Only a check that was made can pass a gate.
+        let has_gate = self.exit_code || !self.fail_on.is_empty();
+        if self.dry_run_all || has_gate { DryRuns::All } else { DryRuns::OfChanges }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

@@ -99,7 +99,7 @@ pub enum Command {
         after_help = "Examples:\n  ssa-migrator revert my-operator\n  ssa-migrator revert my-operator deploy/web -n shop"
     )]
     Revert(RevertArgs),
-    /// Put back values that an apply has taken, from a migration's backups
+    /// Put back values that an apply has removed, from a migration's backups
     #[command(after_help = "Examples:
   ssa-migrator restore my-operator --dry-run
   ssa-migrator restore my-operator deploy/web -n shop --path .spec.template.spec.nodeSelector")]
@@ -233,7 +233,7 @@ pub struct FixArgs {
     pub folders: FolderArgs,
     #[command(flatten)]
     pub tool: ToolArgs,
-    /// Only show what the next apply would then take
+    /// Only show what the next apply would then remove
     #[arg(long)]
     pub dry_run: bool,
     /// A hold to override
@@ -489,7 +489,7 @@ pub enum Format {
 #[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Danger {
-    /// The next apply takes something that allowRemovals does not name
+    /// The next apply removes something that allowRemovals does not name
     Removal,
     /// It replaces a value that someone else has set, and that allowOverwrites does not name
     Overwrite,

@@ -51,7 +51,7 @@ pub(super) fn render(report: &Report<'_>, shows_all: bool) -> Page {
     }
     for PrunedRow { migration, paths, restore } in pruned {
         page.gap();
-        page.line(YELLOW.bold(), format!("After migration {migration}, an apply has taken these:"));
+        page.line(YELLOW.bold(), format!("After migration {migration}, an apply has removed these:"));
         for path in paths {
             page.plain(format!("    {path}"));
         }

@@ -190,7 +190,15 @@ impl Planning<'_> {
             }
         }
         let migrations = migrations.into_iter().map(Arc::new).collect();
-        Ok(Applies { manifests, release: None, manager, tool, migrations, fits_journal: store::fits })
+        Ok(Applies {
+            manifests,
+            release: None,
+            manager,
+            tool,
+            migrations,
+            fits_journal: store::fits,
+            dry_runs: self.args.dry_runs(),
+        })
     }
 }
 

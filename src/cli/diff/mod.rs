@@ -24,7 +24,7 @@ use crate::{
         check::Check,
         text::{count, some_of},
     },
-    diff::{Diffed, Gate, ObjectDiff, Outcome},
+    diff::{Definitions, Diffed, Gate, ObjectDiff, Outcome},
     engine::{audit::Past, diff::Diff},
     tools::helm::APPLIED_AGAIN,
 };
@@ -63,12 +63,18 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
     let past = Past::read(&args.state.store(&cluster)).await;
     let mut objects = Vec::new();
     for Deployment { applies, left_out, deployed } in deployments {
-        let diff = Diff { reader: &reader, applies: &applies, histories: &past.histories };
+        let definitions = &Definitions::among(&applies.manifests);
+        let diff = Diff { reader: &reader, applies: &applies, definitions, histories: &past.histories };
         objects.extend(diff.run(left_out, deployed.as_ref(), &output::headway("objects")).await);
     }
     objects.extend(unread);
     let mut notes = Vec::from_iter(past.unchecked.map(|what| format!("Not checked: {what}.")));
     notes.extend(args.manifests.is_empty().then(|| APPLIED_AGAIN.into()));
+    let untried = objects.iter().filter(|object| object.diff.dry_run_skipped).count();
+    if untried > 0 {
+        let objects = count(untried, "unchanged object");
+        notes.push(format!("No dry run was made for {objects}. With --dry-run-all, admission webhooks and policies are asked about those too."));
+    }
     let report = Report::new(objects, notes);
     output::print(&match args.output {
         DiffFormat::Table => table::render(&report, args.verbose).into(),

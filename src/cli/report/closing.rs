@@ -18,11 +18,11 @@ const CONSEQUENCES: [(Consequence, &str); 9] = [
     (Consequence::CuresManifest, "It cures a failing apply for"),
     (Consequence::ManifestFails, "The apply would still fail for"),
     (Consequence::ManifestUnchecked, "The apply is not fully checked for"),
-    (Consequence::RemovesFields, "The next apply takes fields from"),
+    (Consequence::RemovesFields, "The next apply removes fields from"),
     (Consequence::Overwrites, "The next apply overwrites others' values in"),
     (Consequence::Exposes, "Unowned fields may go from"),
     (Consequence::Warns(WarningKind::Overwritable), "It can overwrite values in"),
-    (Consequence::Warns(WarningKind::KeepIgnored), "The target takes kept fields by itself from"),
+    (Consequence::Warns(WarningKind::KeepIgnored), "The target takes kept fields over by itself in"),
     (Consequence::NoForecast, "No forecast for"),
 ];
 

@@ -29,7 +29,7 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
     let before = failures(unmigrated.rejected.as_deref(), conflicts, paths_per_line);
     match before.as_slice() {
         [] if unmigrated.removes_too => page.plain(format!(
-            "    Without the migration, this apply {succeeds}, and the tool takes old fields by itself, with no backup."
+            "    Without the migration, this apply {succeeds}, and the tool removes old fields by itself, with no backup."
         )),
         [] if removes => {
             page.plain(format!("    Without the migration, this apply {succeeds}, but leaves the fields below behind."))
@@ -45,15 +45,15 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
         page.line(RED, format!("    With it, the apply {failure}."));
     }
     match (after.is_empty(), removes) {
-        (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes:")),
+        (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and removes:")),
         (true, false) if preview.losses().next().is_some() => {
             page.line(GREEN, format!("    With it, the apply {succeeds}."))
         }
-        (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and takes nothing.")),
+        (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and removes nothing.")),
         (false, true) if preview.rejected().is_some() => {
-            page.plain("    Once that is cured it takes these, unless they are defaults that come back:")
+            page.plain("    Once that is cured it removes these, unless they are defaults that come back:")
         }
-        (false, true) => page.plain("    With force it takes:"),
+        (false, true) => page.plain("    With force it removes:"),
         (false, false) => {}
     }
 }

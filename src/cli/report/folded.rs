@@ -64,7 +64,7 @@ impl<'a> UnshownRemovals<'a> {
         removals.truncate(MOST_PATHS);
         removals.sort_by_key(|(key, _)| *key);
         page.gap();
-        page.line(BOLD, "The next apply, unless it sends them, also takes:");
+        page.line(BOLD, "The next apply, unless it sends them, also removes:");
         for ((kind, path, effect), Removal { rows, .. }) in removals {
             let (style, sign) = if effect == EffectKind::Removed { (RED, '-') } else { (YELLOW, '~') };
             let names = some_of(rows.iter().map(|row| &row.key), NAMES_PER_PATH);

@@ -160,7 +160,7 @@ impl Group<'_> {
         let from = &transfer.from;
         page.plain(match transfer.action {
             TransferAction::Adopt if from == NO_OWNER => {
-                format!("    {to} takes {} with no owner", if same_size { &fields } else { "the fields" })
+                format!("    {to} adopts {} with no owner", if same_size { &fields } else { "the fields" })
             }
             TransferAction::Adopt => format!("    {from} gives {fields} to {to}"),
             TransferAction::Release => format!("    {from} releases {fields} that {to} applies"),
@@ -211,7 +211,7 @@ impl Group<'_> {
                 page.plain("    The next apply then removes nothing.")
             }
             (true, _) => {}
-            (false, _) => page.plain("    The next apply, unless it sends them, then takes:"),
+            (false, _) => page.plain("    The next apply, unless it sends them, then removes:"),
         }
         let shown = if verbose { harmful.len() } else { harmful.len().min(PATHS_PER_GROUP) };
         for (at, effect) in harmful.iter().enumerate().take(shown) {
@@ -241,7 +241,7 @@ impl Group<'_> {
             let spared = some_of(&preview.spared, if verbose { usize::MAX } else { PATHS_PER_LINE });
             page.line(
                 YELLOW,
-                format!("    It would also take {spared}, if their other owner is migrated too before that apply."),
+                format!("    It would also remove {spared}, if their other owner is migrated too before that apply."),
             );
         }
         if preview.has(Consequence::RollsOut) {

@@ -10,7 +10,7 @@ use crate::{
     audit::Diagnosis,
     cluster::{Discovery, Reader},
     common::text::count,
-    diff::{Applies, ObjectDiff, Outcome},
+    diff::{Applies, Definitions, DryRuns, ObjectDiff, Outcome},
     engine::diff::Diff,
     object::ObjectKey,
     probe::Change,
@@ -112,6 +112,7 @@ impl ManifestAudit {
     }
 
     async fn try_creations(&mut self, reader: &Reader, past: &Past, applied: Applied<'_>) {
+        let definitions = &Definitions::among(applied.manifests);
         let attempts = self.absent.iter().map(|object @ (kind, key)| async move {
             let release = applied.release_of(kind, key);
             let applies = Applies {
@@ -121,8 +122,10 @@ impl ManifestAudit {
                 tool: applied.tool,
                 migrations: Vec::new(),
                 fits_journal: store::fits,
+                dry_runs: DryRuns::All,
             };
-            let diff = Diff { reader, applies: &applies, histories: &past.histories }.apply(kind, key).await;
+            let diff =
+                Diff { reader, applies: &applies, definitions, histories: &past.histories }.apply(kind, key).await;
             (object.clone(), of_creation(applies.manager, diff))
         });
         let results: Vec<_> = stream::iter(attempts).buffered(CREATIONS_AT_ONCE).collect().await;

@@ -266,7 +266,11 @@ impl Informer {
 
     /// Returns the list's resourceVersion.
     async fn list(&mut self, collection: Collection, is_for: impl Fn(&Subscriber) -> bool) -> Result<String, ApiError> {
-        let mut list = self.cluster.list(collection);
+        let mut list = match self.following {
+            // The operator has less memory to spare than a command.
+            Following::Watch => self.cluster.list(collection),
+            Following::ListOnce => self.cluster.list_quickly(collection),
+        };
         // Boxed, like the start of the watch, so that an informer which only waits is small.
         while let Some(objects) = self.throttle.requests.take(Box::pin(list.next_page())).await? {
             let page = self.page(objects).await;

@@ -31,7 +31,7 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         paths_of(Overwritable)
     );
     let keep_ignored = format!(
-        "In {{}} the target takes the legacy entry by itself, so neither spec.keep nor a revert protects {}.",
+        "In {{}} the target takes the legacy entry over by itself, so neither spec.keep nor a revert protects {}.",
         paths_of(KeepIgnored)
     );
     // A plan with other rights than the operator's would not show the cause, so it is named here.
@@ -55,12 +55,12 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         (Warns(KeepIgnored), &keep_ignored),
         (
             Warns(RevertIgnored),
-            "In {} the target takes legacy entries by itself, so a revert won't protect their fields.",
+            "In {} the target takes legacy entries over by itself, so a revert won't protect their fields.",
         ),
         (Warns(Unchecked), &unchecked),
         (AssumesOthers, "For {} it assumes that other migrations go ahead too."),
         (Spares, "More would go from {} if another owner is migrated too before that apply; see `ssa-migrator plan`."),
-        (Exposes, "It may take fields that lose their owner from {}; see `ssa-migrator plan`."),
+        (Exposes, "It may remove fields that lose their owner from {}; see `ssa-migrator plan`."),
         (RollsOut, "It would roll out new pods for {}."),
         (RejectedAsOwned, "It would be rejected for {}, unless it sends more than it owns today."),
         (NoForecast, "There is no forecast for {}: no schema, or the target has not applied yet."),

@@ -56,7 +56,7 @@ impl Settlement {
             sentences.push(NOTHING_LEFT.into());
         }
         sentences.extend(
-            (pruned > 0).then(|| format!("An apply has taken inherited fields from {}.", count(pruned, "object"))),
+            (pruned > 0).then(|| format!("An apply has removed inherited fields from {}.", count(pruned, "object"))),
         );
         sentences.extend((unexpected > 0).then(|| format!("For {unexpected} of them that was not all forecast.")));
         Self { reason: reasons.first().copied().unwrap_or(SettledReason::Settled), message: sentences.join(" ") }
@@ -121,7 +121,7 @@ impl Aftermath {
     pub fn notice(&self) -> Option<Notice> {
         let message = || {
             format!(
-                "an apply took {}, which the forecast had not named. If that was not meant, put it back into the manifest, or from a backup with `ssa-migrator restore`.",
+                "an apply removed {}, which the forecast had not named. If that was not meant, put it back into the manifest, or from a backup with `ssa-migrator restore`.",
                 some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6)
             )
         };

@@ -151,7 +151,7 @@ pub fn deletes_most_fields(target: &str, going: &[Path], applied: usize) -> Noti
 
 pub fn unapproved_removal(paths: &BTreeSet<Path>) -> Notice {
     let message = format!(
-        "the next apply would take {}, which spec.allowRemovals does not name. Add that to spec.allowRemovals to let it \
+        "the next apply would remove {}, which spec.allowRemovals does not name. Add that to spec.allowRemovals to let it \
          go, or else to the manifest or to spec.keep. {}",
         some_of(paths.iter().map(|path| text::clip(&path.to_string(), 200)), 6),
         about_keep()

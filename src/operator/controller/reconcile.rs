@@ -121,7 +121,7 @@ impl Reporter {
             let sample =
                 status.problems.iter().find(|problem| problem.reason == reason).map(|problem| problem.message.as_str());
             format!(
-                "An apply has taken more than was forecast from {}. {}",
+                "An apply has removed more than was forecast from {}. {}",
                 count(*told, "object"),
                 sample.unwrap_or_default()
             )

@@ -35,6 +35,7 @@ pub use control_plane::ControlPlane;
 pub use journal::{add_record, pack, packed, unpack, unpacked_journal};
 pub use migration::{Migration, Operator, config_maps, http_get, manifest, spec, suggested_names};
 pub use objects::*;
+pub use pages::assert_shown_in;
 pub use process::Process;
 pub use proxy::{Fault, Proxy, Seen};
 pub use random::*;

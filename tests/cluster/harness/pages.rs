@@ -48,6 +48,20 @@ fn is_shown_as(printed: &str, shown: &[&str]) -> bool {
     rest.is_empty()
 }
 
+/// Holds each `console` block of a page against a transcript in which the same commands have run in that order.
+#[track_caller]
+pub fn assert_shown_in(transcript: &str, page: &str) {
+    let mut rest = transcript;
+    for (_, block) in fenced_blocks(page).iter().filter(|(language, _)| language == "console") {
+        for (command, shown) in shown_commands(block) {
+            rest = rest.split_once(&format!("$ {command}\n")).unwrap_or_else(|| panic!("{command} was not run")).1;
+            let is_output = |line: &&str| !line.starts_with("$ ") && !line.starts_with("# ");
+            let output = Vec::from_iter(rest.lines().take_while(is_output)).join("\n");
+            assert!(is_shown_as(&output, &shown), "$ {command}\n{output}\nbut the page shows\n{}", shown.join("\n"));
+        }
+    }
+}
+
 impl Cluster {
     /// Runs a line in bash, with the binary, kubectl and Helm 4 on the path. Standard error is part of the output.
     pub fn shell(&self, script: &str) -> Output {
@@ -82,7 +96,7 @@ impl Cluster {
                 }
             }
         }
-        assert_ne!(printed, "", "the page has no command");
+        assert!(page.contains("```sh") || page.contains("```console"), "the page has no command");
         printed
     }
 }

@@ -1,0 +1,157 @@
+//! The recipes' commands run, and print what their page shows.
+
+use std::fs;
+
+use crate::{harness::*, manual::blocks};
+
+const RECIPES: &str = include_str!("../../docs/recipes.md");
+
+/// The headings of the recipes that have commands. The last one runs under the chart's ServiceAccount, in `chart.rs`.
+const WITH_COMMANDS: [&str; 7] = [
+    "An apply fails",
+    "A field won't go",
+    "Helm 3 to Helm 4, for a whole cluster",
+    "With manifests in a ConfigMap",
+    "A gate for migrations",
+    "Can I uninstall?",
+    "With kubectl alone",
+];
+
+/// Each starts with its heading.
+fn sections() -> impl Iterator<Item = &'static str> {
+    RECIPES.split("\n##").map(|section| section.trim_start_matches(['#', ' ']))
+}
+
+pub fn recipe(heading: &str) -> &'static str {
+    assert!(WITH_COMMANDS.contains(&heading));
+    sections().find(|section| section.lines().next() == Some(heading)).unwrap()
+}
+
+fn cluster_with_shop() -> Cluster {
+    let mut cluster = Cluster::fresh(&[]);
+    cluster.namespace = "shop".into();
+    cluster.create_as("test", &namespace("shop"));
+    cluster
+}
+
+fn write_chart(cluster: &Cluster, manifest: &Value) {
+    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    cluster.write_file("chart/templates/web.yaml", serde_saphyr::to_string(manifest).unwrap());
+}
+
+#[test]
+fn every_recipe_with_commands_has_a_story() {
+    for section in sections().filter(|section| section.contains("```sh") || section.contains("```console")) {
+        assert!(WITH_COMMANDS.contains(&section.lines().next().unwrap()), "{section}");
+    }
+}
+
+#[test]
+fn an_apply_that_fails_is_cured() {
+    let cluster = cluster_with_shop();
+    cluster.create_as("helm", &app_with("web", json!({"livenessProbe": {"exec": {"command": ["/probe"]}}})));
+    let next = app_with("web", json!({"livenessProbe": {"grpc": {"port": 8080}}}));
+    cluster.write_file("overlays/prod/web.json", next.to_string());
+    cluster.write_file("overlays/prod/kustomization.yaml", "resources: [web.json]");
+    assert!(cluster.try_apply_as("argocd-controller", &next, "").is_err());
+
+    let printed = cluster.run_as_shown(recipe("An apply fails"), &|| _ = cluster.apply_as("argocd-controller", &next));
+
+    assert_mentions(printed.lines().last().unwrap(), &["to-argocd-controller", "Settled"]);
+}
+
+#[test]
+fn a_field_that_would_not_go_goes() {
+    let cluster = cluster_with_shop();
+    cluster.create_as("helm", &with_pod(deployment("web"), json!({"nodeSelector": {"disk": "ssd"}})));
+    cluster.apply_as("argocd-controller", &deployment("web"));
+
+    cluster.run_as_shown(recipe("A field won't go"), &|| ());
+
+    assert_eq!(pod(&cluster.apply_as("argocd-controller", &deployment("web")))["nodeSelector"], Value::Null);
+}
+
+#[test]
+fn a_cluster_moves_to_helm_4() {
+    let cluster = cluster_with_shop();
+    write_chart(&cluster, &deployment("web"));
+    cluster.helm(3, "install web ./chart").ok();
+    cluster.kubectl("set image deploy/web app=hotfix", "").ok();
+
+    cluster.run_as_shown(recipe("Helm 3 to Helm 4, for a whole cluster"), &|| ());
+
+    assert_eq!(pod(&cluster.get(&deployment("web")))["containers"][0]["image"], container("app")["image"]);
+}
+
+#[test]
+fn a_migration_passes_its_gate_reads_its_manifests_and_can_be_uninstalled() {
+    let cluster = cluster_with_shop();
+    cluster.install_our_crd();
+    cluster.create_as("helm", &app_with("web", json!({"args": ["--debug"]})));
+    write_chart(&cluster, &deployment("web"));
+    let with_config_map = recipe("With manifests in a ConfigMap");
+    let mut spec: Value = serde_saphyr::from_str(blocks(with_config_map, "yaml")[0]).unwrap();
+    let gate = recipe("A gate for migrations");
+    cluster.write_file("migrations/m.json", manifest("m", &spec).to_string());
+    cluster.shell(blocks(gate, "sh")[0]).exits(3);
+    spec["allowRemovals"] = json!([".spec.template.spec.containers[*].args"]);
+    cluster.write_file("migrations/m.json", manifest("m", &spec).to_string());
+    cluster.run_as_shown(gate, &|| ());
+
+    cluster.run_as_shown(with_config_map, &|| ());
+    cluster.kubectl("apply -f shop-manifests.yaml", "").ok();
+    let _operator = cluster.operator("");
+    let migration = cluster.declare(&with(spec, json!({"mode": "Migrate"})));
+    migration.until_migrated(1);
+    let can_uninstall = blocks(recipe("Can I uninstall?"), "sh")[0];
+    cluster.shell(can_uninstall).exits(1);
+
+    cluster.apply_as("argocd-controller", &deployment("web"));
+    wait_until("it can be uninstalled", || cluster.shell(can_uninstall).stdout.contains("condition met"));
+}
+
+#[test]
+fn every_recipe_is_a_valid_spec() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("dump.json"), json!({"kind": "List", "items": []}).to_string()).unwrap();
+    fs::write(home.path().join("next.json"), config_map("web", &[]).to_string()).unwrap();
+    let recipes = blocks(RECIPES, "yaml");
+    assert!(!recipes.is_empty());
+    for recipe in recipes {
+        let spec = with(json!({"targets": [{"kind": "ConfigMap"}]}), serde_saphyr::from_str(recipe).unwrap());
+        let manifests = ["--manifests", "next.json"].into_iter().filter(|_| spec["manifests"].is_array());
+        run(
+            isolated(BINARY, home.path()).args(["plan", "-f", "-", "--objects", "dump.json"]).args(manifests),
+            manifest("m", &spec).to_string(),
+        )
+        .ok();
+    }
+}
+
+#[test]
+fn the_recipe_for_pull_requests_is_a_valid_workflow_and_shows_each_loss() {
+    let cluster = Cluster::shared();
+    let workflow = blocks(RECIPES, "yml")[0];
+    run(cluster.command(tool("actionlint", "actionlint")).arg("-"), workflow).ok();
+    let chart = |manifests: &[Value]| {
+        let documents: Vec<_> = manifests.iter().map(|one| serde_saphyr::to_string(one).unwrap()).collect();
+        cluster.write_file("chart/templates/all.yaml", documents.join("---\n"));
+    };
+    cluster.write_file("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    chart(&[app_with("web", json!({"env": [{"name": "CART", "value": "x"}]})), service("ads", 80)]);
+    cluster.helm(4, "install web ./chart").ok();
+    chart(&[deployment("web"), with(service("cart", 1), json!({"spec": {"ports": [{"port": 99999}]}}))]);
+
+    let workflow: Value = serde_saphyr::from_str(workflow).unwrap();
+    let script = workflow["jobs"]["diff"]["steps"][1]["run"].as_str().unwrap().replace("shop", &cluster.namespace);
+    let folders =
+        [tool("helm-4", "helm"), BINARY.into()].map(|program| program.parent().unwrap().display().to_string());
+    let mut step = cluster.command("bash");
+    step.env("PATH", format!("{}:{}", folders.join(":"), std::env::var("PATH").unwrap()));
+    step.env("RUNNER_TEMP", cluster.dir.path())
+        .env("CLUSTER", fs::read_to_string(&cluster.plane().kubeconfig).unwrap());
+    run(step.args(["-ec", &script]), "").exits(3);
+
+    let comment = fs::read_to_string(cluster.dir.path().join("diff.md")).unwrap();
+    assert_mentions(comment, &[r#"env[name="CART"]"#, "/ads is deleted", "/cart is rejected"]);
+}
