@@ -3,17 +3,20 @@
 #
 #   rust-version                           print the Rust version to build with
 #   check TAG                              fail unless the tag, the crate and the chart have one version
+#   build TARGET                           build the command for a Rust target
 #   archive FOLDER TARGET BINARY           pack the command, built for a Rust target
 #   chart FOLDER IMAGE                     pack the chart, with IMAGE as its image.repository
 #   index FOLDER URL                       write the krew manifest and the checksums; URL is the repository's
 #   push-image IMAGE ARCHITECTURE URL      build this machine's image, and push it
 #   publish FOLDER IMAGE                   join those images, push the chart, and make the release
 #
-# macOS runs `archive` too, so this keeps to Bash 3.
+# macOS runs `build` and `archive` too, so this keeps to Bash 3.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 platforms=(linux-amd64 linux-arm64 darwin-amd64 darwin-arm64)
+# The oldest that Rust supports.
+glibc=2.17
 
 fail() {
   echo "$*" >&2
@@ -32,6 +35,22 @@ check() {
     [[ $1 == v* && $found == "$version" ]] ||
       fail "The tag must be v$version, as in Cargo.toml, and Chart.yaml's version and appVersion must be $version."
   done
+}
+
+build() {
+  local newest
+  cd "$root"
+  if [[ $1 != *-linux-gnu ]]; then
+    cargo build --release --locked --target "$1"
+    return
+  fi
+  # A program needs a C library as new as the one that it was linked against. Zig can link against an old one.
+  python3 -m venv "$scratch/venv"
+  "$scratch/venv/bin/pip" install --quiet cargo-zigbuild==0.24.1 ziglang==0.17.1
+  PATH=$scratch/venv/bin:$PATH cargo zigbuild --release --locked --target "$1.$glibc"
+  newest=$(readelf --version-info "target/$1/release/ssa-migrator" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
+  [[ $(printf '%s\n' "$newest" "GLIBC_$glibc" | sort -V | tail -n 1) == "GLIBC_$glibc" ]] ||
+    fail "The command needs $newest, and must run with glibc $glibc."
 }
 
 archive() {
@@ -108,6 +127,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 case ${1:-}/$# in
   rust-version/1) from_cargo rust-version ;;
-  check/2 | archive/4 | chart/3 | index/3 | push-image/4 | publish/3) "${1//-/_}" "${@:2}" ;;
+  check/2 | build/2 | archive/4 | chart/3 | index/3 | push-image/4 | publish/3) "${1//-/_}" "${@:2}" ;;
   *) fail "$(sed -n 's/^#   //p' "${BASH_SOURCE[0]}")" ;;
 esac

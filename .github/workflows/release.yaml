@@ -22,9 +22,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # The older Ubuntu, since the command needs a C library as new as the one that it was built with.
-          - {runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu}
-          - {runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
+          - {runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu}
+          - {runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu}
           - {runner: macos-15, target: x86_64-apple-darwin}
           - {runner: macos-15, target: aarch64-apple-darwin}
     runs-on: ${{ matrix.runner }}
@@ -34,7 +33,7 @@ jobs:
       - uses: actions/checkout@v6
         with: {persist-credentials: false}
       - run: rustup default "$(hack/release.sh rust-version)" && rustup target add "$TARGET"
-      - run: cargo build --release --locked --target "$TARGET"
+      - run: hack/release.sh build "$TARGET"
       - run: hack/release.sh archive dist "$TARGET" "target/$TARGET/release/ssa-migrator"
       - uses: actions/upload-artifact@v6
         with: {name: "${{ matrix.target }}", path: dist}
