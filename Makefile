@@ -1,6 +1,6 @@
 # Each target fetches what it needs into .tools. KUBERNETES_VERSION=1.29.4 picks the older control plane.
 
-.PHONY: demo test test-oldest test-node lint bench generate build
+.PHONY: demo test test-oldest test-node lint bench generate picture build
 
 # KEEP=1 leaves the cluster running until you press Enter.
 demo: build
@@ -34,6 +34,9 @@ bench:
 
 generate: build
 	hack/generate.sh target/debug/ssa-migrator
+
+picture: build
+	hack/picture.sh target/debug/ssa-migrator >docs/diff.svg
 
 build:
 	cargo build --locked

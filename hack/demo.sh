@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Tells the README's story on a throwaway control plane: a failing apply, its cure, and a value put back.
+# Runs the README's examples on a throwaway control plane: a diff, a stuck field, Helm releases, and the operator.
 # Usage: [KEEP=1] demo.sh BINARY
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 binaries=$(cd "$(dirname "$1")" && pwd)
 tools=$("$here/tools.sh" "kubernetes-${KUBERNETES_VERSION:-1.34.3}")
-tools=$tools:$("$here/tools.sh" helm-3)
+tools=$tools:$("$here/tools.sh" helm-4)
+helm3=$("$here/tools.sh" helm-3)/helm
 PATH=$binaries:$tools:$PATH
 
 say() { printf '\n# %s\n' "$*"; }
@@ -32,23 +33,34 @@ unset "${!HELM_@}"
 cd "${KUBECONFIG%/*}"
 cp -R "$here"/demo/* .
 
+say "1. See what an apply will do. Flux deploys cart, and someone has scaled it by hand. A pull request changes it."
+kubectl apply --server-side --field-manager=kustomize-controller -f cart.yaml >/dev/null
+kubectl scale deployment/cart --replicas 5 >/dev/null
+show "ssa-migrator diff --manifests next.yaml --to kustomize-controller"
+
+say "2. Remove a field that won't go. The key debug has left the manifest, but not the ConfigMap."
+kubectl create configmap settings --from-literal colour=blue --from-literal debug=true >/dev/null
+kubectl apply --server-side --field-manager=gitops -f settings.yaml >/dev/null
+show "ssa-migrator audit configmap/settings"
+show "ssa-migrator fix configmap/settings --path .data.debug"
+show "kubectl apply --server-side --field-manager=gitops -f settings.yaml"
+[[ $(kubectl get configmap settings -o 'jsonpath={.data}') == '{"colour":"blue"}' ]]
+
+say "3. Move Helm releases to server-side apply. Helm 3 has installed two, and someone has changed the image of one."
+"$helm3" install shop ./chart >/dev/null
+"$helm3" install blog ./chart -n blog --create-namespace >/dev/null
+kubectl set image deployment/web app=shop:hotfix -n blog >/dev/null
+show "ssa-migrator audit --helm-release '*' -A"
+show "ssa-migrator audit --helm-release '*' -A --suggest > migrations.yaml"
+show "ssa-migrator migrate -f migrations.yaml --mode Migrate --backup"
+show "helm upgrade blog ./chart -n blog --server-side=true"
+
 apply="kubectl apply --server-side --field-manager=gitops -f shop.yaml"
 variables="kubectl set env deployment/web --list"
 
-say "Helm 3 installs a Deployment."
-show "cat chart/templates/web.yaml"
-show "helm install shop ./chart >/dev/null"
-
-say "Later it moves to GitOps, with another probe and without DEBUG. The first server-side apply fails."
+say "4. Let the operator do it. The release shop moves to GitOps, with another probe and without DEBUG. The apply fails."
 show "cat shop.yaml"
 if show "$apply"; then exit 1; fi
-
-say "Why? Helm still owns the old probe, so it stays beside the new one."
-show "ssa-migrator audit --manifests shop.yaml --to gitops"
-
-say "A migration hands Helm's fields over. The plan tells what the apply will then remove."
-show "cat migration.yaml"
-show "ssa-migrator plan -f migration.yaml --manifests shop.yaml"
 
 say "Start the operator. On a real cluster, the chart does this."
 show "ssa-migrator crd | kubectl apply --server-side -f -"
@@ -57,14 +69,20 @@ echo "\$ ssa-migrator run &"
 ssa-migrator run --admin-address 127.0.0.1:0 2>operator.log {to_plane}>&- &
 operator=$!
 
-say "Declare the migration. Only ownership changes, and the same apply then succeeds."
+say "Helm still owns the old probe. A migration hands Helm's fields over. In DryRun mode it only tells what would go."
+show "cat migration.yaml"
 show "kubectl create configmap shop-manifests --from-file shop.yaml"
 show "kubectl apply -f migration.yaml"
 show "kubectl wait --for=condition=Ready mfm/shop"
+show "kubectl get mfm shop -o jsonpath='{range .status.nextApply[*]}{.path}{\"\\n\"}{end}'"
+
+say "Go ahead. Only ownership changes, and the same apply then succeeds."
+show "kubectl patch mfm shop --type merge -p '{\"spec\": {\"mode\": \"Migrate\"}}'"
+show "kubectl wait --for=jsonpath='{.status.summary.migrated}'=1 mfm/shop"
 show "$apply"
 show "kubectl wait --for=condition=Settled mfm/shop"
 
-say "It took what the plan had named, and nothing else."
+say "It removed what the dry run had named, and nothing else."
 show "kubectl get mfm"
 show "ssa-migrator status shop"
 show "$variables"

@@ -1,0 +1,22 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cart
+  labels: {kustomize.toolkit.fluxcd.io/name: cart, kustomize.toolkit.fluxcd.io/namespace: flux-system}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: cart}}
+  template:
+    metadata: {labels: {app: cart}}
+    spec:
+      containers:
+        - name: app
+          image: cart:2
+          env: [{name: REGION, value: eu}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: cart}
+spec:
+  selector: {app: cart}
+  ports: [{port: 99999, targetPort: 8080}]
