@@ -63,7 +63,7 @@ show "cat shop.yaml"
 if show "$apply"; then exit 1; fi
 
 say "Start the operator. On a real cluster, the chart does this."
-show "ssa-migrator crd | kubectl apply --server-side -f -"
+show "ssa-migrator crd --all | kubectl apply --server-side -f -"
 show "kubectl wait --for=condition=Established crd/managedfieldsmigrations.ssa-migrator.io"
 echo "\$ ssa-migrator run &"
 ssa-migrator run --admin-address 127.0.0.1:0 2>operator.log {to_plane}>&- &

@@ -2,12 +2,12 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Concern, Finding, KindSurvey, NextStep};
+use super::{Finding, KindSurvey, NextStep, counts::Subject};
 use crate::{
     api::{AuditFinding, AuditStatus, AuditSummary, AuditedKind},
     common::text::{clip, printable},
@@ -33,6 +33,31 @@ struct KindFigures {
     series: BTreeMap<Series, i64>,
     /// The time of the figures, if they are older than the last scan.
     kept_since: Option<Time>,
+    /// Those in which the counted objects are. `None` if that is not known, so that any may matter.
+    namespaces: Option<BTreeSet<String>>,
+}
+
+/// What a scan has seen, and what it could not.
+#[derive(Default)]
+pub struct Coverage {
+    /// In some namespace at least.
+    pub listed: BTreeSet<GroupKind>,
+    pub unlisted: BTreeSet<GroupKind>,
+    /// API groups. One that is down at only one version may still have listed kinds.
+    pub unavailable: BTreeSet<String>,
+    /// The namespaces in which a listed kind was refused.
+    pub refused: BTreeMap<GroupKind, BTreeSet<String>>,
+}
+
+impl Coverage {
+    /// Whether objects that these figures count may have gone unseen.
+    fn misses(&self, id: &GroupKind, earlier: &KindFigures) -> bool {
+        if !self.listed.contains(id) {
+            return self.unlisted.contains(id) || self.unavailable.contains(&id.group);
+        }
+        let Some(refused) = self.refused.get(id) else { return false };
+        earlier.namespaces.as_ref().is_none_or(|counted| !counted.is_disjoint(refused))
+    }
 }
 
 /// The labels of a count of objects.
@@ -58,26 +83,24 @@ impl Figures {
                 let AuditFinding { r#type, kind, manager, objects, .. } = finding.clone();
                 (Series { r#type, namespace: OTHER.into(), kind, manager }, objects)
             });
+            let id = GroupKind { group: group.clone(), kind: kind.clone() };
+            let was_partial = last_scan_time.is_none() && status.skipped.iter().any(|one| one.name == id.to_string());
             let figures = KindFigures {
                 summary: *summary,
-                series: series.collect(),
+                namespaces: was_partial.then(BTreeSet::new),
+                series: bounded(series),
                 findings,
                 kept_since: last_scan_time.clone(),
             };
-            (GroupKind { group: group.clone(), kind: kind.clone() }, figures)
+            (id, figures)
         };
         Self(status.kinds.iter().map(of_kind).collect())
     }
 
     /// Takes over the figures of the kinds that could not be listed now, and returns those kinds.
-    pub fn keep(
-        &mut self,
-        earlier: &Self,
-        time: Option<&Time>,
-        is_unlisted: impl Fn(&GroupKind) -> bool,
-    ) -> Vec<GroupKind> {
+    pub fn keep(&mut self, earlier: &Self, time: Option<&Time>, coverage: &Coverage) -> Vec<GroupKind> {
         let mut kept = Vec::new();
-        for (id, figures) in earlier.0.iter().filter(|(id, _)| is_unlisted(id)) {
+        for (id, figures) in earlier.0.iter().filter(|(id, figures)| coverage.misses(id, figures)) {
             let kept_since = figures.kept_since.as_ref().or(time).cloned();
             self.0.insert(id.clone(), KindFigures { kept_since, ..figures.clone() });
             kept.push(id.clone());
@@ -113,29 +136,25 @@ impl KindFigures {
     fn of(survey: &KindSurvey, next: &NextStep) -> Self {
         let GroupKind { group, kind } = &survey.id;
         let counted = &survey.counts.findings;
-        let series = counted.iter().flat_map(|((type_, manager), counted)| {
+        let series = counted.iter().flat_map(|(Subject { r#type: type_, manager, .. }, counted)| {
             counted.by_namespace.iter().map(move |(namespace, objects)| {
                 let namespace = printable(namespace).into_owned();
                 (Series { r#type: (*type_).into(), namespace, kind: kind.clone(), manager: safe(manager) }, *objects)
             })
         });
-        let shown = commonest(counted.iter().collect(), |((type_, _), counted)| (type_, counted.objects()));
-        let findings = shown.into_iter().map(|((type_, manager), counted)| {
-            let is_it =
-                |finding: &&Finding| <&str>::from(&finding.concern) == *type_ && finding.concern.manager() == manager;
+        let shown = commonest(counted.iter().collect(), |(subject, counted)| (subject.r#type, counted.objects));
+        let findings = shown.into_iter().map(|(subject, counted)| {
+            let is_it = |finding: &&Finding| Subject::of(&finding.concern) == *subject;
             let largest = survey.findings.iter().filter(is_it).max_by_key(|finding| finding.objects);
             let paths =
                 largest.iter().flat_map(|one| one.stuck_paths.iter().chain(&one.shared_paths).chain(&one.edited_paths));
             AuditFinding {
-                r#type: (*type_).into(),
+                r#type: subject.r#type.into(),
                 group: group.clone(),
                 kind: kind.clone(),
-                manager: safe(manager),
-                apply_manager: largest.and_then(|finding| match &finding.concern {
-                    Concern::Shadow { apply_manager, .. } => Some(safe(apply_manager)),
-                    _ => None,
-                }),
-                objects: counted.objects(),
+                manager: safe(&subject.manager),
+                apply_manager: subject.apply_manager.as_deref().map(safe),
+                objects: counted.objects,
                 examples: counted.examples.iter().map(|key| clip(&key.to_string(), 320)).collect(),
                 paths: paths.take(5).map(|found| clip(&found.path.to_string(), 500)).collect(),
                 command: counted
@@ -145,7 +164,13 @@ impl KindFigures {
                     .unwrap_or_default(),
             }
         });
-        Self { summary: survey.counts.summary, findings: findings.collect(), series: bounded(series), kept_since: None }
+        Self {
+            summary: survey.counts.summary,
+            findings: findings.collect(),
+            series: bounded(series),
+            kept_since: None,
+            namespaces: Some(survey.counts.namespaces.clone()),
+        }
     }
 }
 

@@ -29,7 +29,7 @@ pub use counts::HAND_EDIT;
 pub use diagnosis::{CurableObject, Diagnosis, Dispute, Earlier, Fate, LeftBehind, Surroundings, To, diagnose};
 pub use draft::Suggestion;
 pub use explanation::{Explanation, ObjectNote, explain};
-pub use figures::{Figures, Series};
+pub use figures::{Coverage, Figures, Series};
 pub use findings::{Concern, Finding, KindNote, KindSurvey, PathCount};
 pub use fix::Fix;
 pub use grouping::{LiveObjects, ManifestsFrom, fewest_migrations};

@@ -78,7 +78,7 @@ impl Applies {
     pub fn without_namespace(&self, namespace: &str) -> Probe {
         let namespaces = GroupKind { group: String::new(), kind: "Namespace".into() };
         if !self.manifests.named(&namespaces, "", namespace).is_empty() {
-            return Probe::NotMade("its namespace comes with the same manifests".into());
+            return Probe::NotMade("its namespace comes with the same manifests; create that first".into());
         }
         let why = format!("there is no namespace {}; create it, or add it to the manifests", printable(namespace));
         Probe::Rejected(Rejection::Invalid(why))

@@ -16,7 +16,7 @@ pub enum Gate {
     Rejection,
     /// An apply conflicts
     Conflict,
-    /// An object is deleted. Needs --deployed
+    /// An object is deleted. Needs --helm-release, --inventory or --deployed
     Deletion,
     /// A field stays though its manifest lacks it
     Leftover,

@@ -73,6 +73,8 @@ pub struct Engine {
     catalog: Catalog,
     store: Store,
     journals: Journals,
+    /// Its own copy, so that no migration waits while an audit reads them.
+    journals_for_audits: Journals,
     informers: Informers,
     throttle: Throttle,
     cache: Lock<Cache>,
@@ -93,6 +95,7 @@ impl Engine {
         Arc::new(Self {
             catalog: Catalog::new(cluster.clone()),
             journals: Journals::new(store.clone()),
+            journals_for_audits: Journals::new(store.clone()),
             store,
             informers: Informers::new(cluster.clone(), following, settings.max_watches),
             throttle: Throttle::new(settings.concurrency, settings.writes_per_second, settings.bytes_per_second),

@@ -182,7 +182,10 @@ impl EventLoop {
         let spec = &self.context.planner().migration.spec;
         let stops = spec.stop_when_settled == Some(true) && spec.mode == Mode::Migrate;
         let is_operator = self.context.engine.informers.following == Following::Watch;
+        // With nothing in scope, its objects may be yet to come.
+        let has_had_objects = progress.summary.scanned > 0 || progress.summary.migrated > 0;
         stops
+            && has_had_objects
             && is_operator
             && progress.reason.is_ready()
             && progress.settlement.holds()

@@ -45,8 +45,14 @@ pub fn comes_back(kind: &KindModel, path: &Path, object: &Value) -> bool {
     match (kind.group.as_str(), kind.kind.as_str()) {
         ("apps", _) => *path == Path::of_fields(&["spec", "replicas"]) && object["spec"]["replicas"] == 1,
         ("", "Service") => {
-            let is_allocated =
-                |name| ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "nodePort"].contains(&name);
+            let spec = &object["spec"];
+            let gets_node_ports = spec["type"] == "NodePort"
+                || (spec["type"] == "LoadBalancer" && spec["allocateLoadBalancerNodePorts"] != false);
+            let is_allocated = |name| match name {
+                "clusterIP" | "clusterIPs" | "ipFamilies" | "ipFamilyPolicy" => true,
+                "nodePort" => gets_node_ports,
+                _ => false,
+            };
             let is_in_a_map =
                 path.starts_with(&Path::of_fields(&["metadata"])) || last_name(&path.parent()) == Some("selector");
             last_name(path).is_some_and(is_allocated) && !is_in_a_map

@@ -31,6 +31,9 @@ pub fn plan() {
     println!("{:.2} times the time per object", large / small);
 }
 
+/// Writes one object as a part of a file.
+type Spell<'a> = &'a dyn Fn(&Value) -> String;
+
 /// The manifests are of new objects in a new namespace, so nearly all the memory is theirs.
 pub fn memory() {
     let cluster = Cluster::fresh(&[]);
@@ -39,7 +42,7 @@ pub fn memory() {
     let as_yaml_item = |object: &Value| yaml(&json!([object]));
     let as_json_item = |object: &Value| format!(",{object}");
     let first = namespace("new");
-    let forms: [(&str, String, &dyn Fn(&Value) -> String, &str); _] = [
+    let forms: [(&str, String, Spell<'_>, &str); _] = [
         ("YAML documents", yaml(&first), &as_document, ""),
         ("a YAML List", format!("apiVersion: v1\nitems:\n{}", as_yaml_item(&first)), &as_yaml_item, "kind: List\n"),
         ("a JSON List", format!(r#"{{"apiVersion":"v1","items":[{first}"#), &as_json_item, r#"],"kind":"List"}"#),

@@ -345,3 +345,32 @@ fn many_objects_are_read_by_pages_and_only_changes_are_tried() {
     let one_by_one = diff(&format!("--kubeconfig {}", cluster.kubeconfig_of("no-list").display()));
     assert_eq!(one_by_one["objects"], quick["objects"]);
 }
+
+#[test]
+fn a_node_port_is_a_leftover_only_where_the_server_would_not_put_it_back() {
+    let cluster = Cluster::shared();
+    let balanced = |allocates: bool| {
+        with(service("web", 80), json!({"spec": {"type": "LoadBalancer", "allocateLoadBalancerNodePorts": allocates}}))
+    };
+    cluster.apply_as("app", &balanced(true));
+    assert_eq!(cluster.diff_one("--to app", &balanced(true))["leftovers"], json!([]));
+
+    cluster.apply_as("app", &balanced(false));
+
+    assert_mentions(&cluster.diff_one("--to app", &balanced(false))["leftovers"], &["nodePort"]);
+}
+
+#[test]
+fn a_first_install_costs_few_requests_and_says_what_is_not_checked() {
+    let cluster = Cluster::shared();
+    let mut manifests: Vec<_> = (0..100).map(|number| config_map(&format!("c{number}"), &["a"])).collect();
+    manifests.push(namespace("not-yet"));
+    cluster.write_file("all.json", json!(manifests).to_string());
+    let proxy = cluster.proxy();
+
+    let shown = cluster.cli(&format!("diff --manifests all.json --to app -n not-yet {}", proxy.flag)).ok();
+
+    assert_mentions(shown, &["101 to create. Not everything could be checked for 100 objects.", "create that first"]);
+    assert!(proxy.count(|seen| seen.url.contains("not-yet")) < 100);
+    assert_mentions(cluster.cli("diff --manifests all.json --to app -A").exits(2).stderr, &["leave -A out"]);
+}

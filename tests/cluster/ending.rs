@@ -118,3 +118,15 @@ fn status_with_no_name_lists_the_cluster_and_the_journal() {
     let listed = cluster.cli("status -o json --exit-code").exits(0).json();
     assert_eq!((&listed["migrations"][0]["summary"]["pruned"], &listed["migrations"][1]), (&json!(1), &Value::Null));
 }
+
+#[test]
+fn a_migration_waits_for_its_first_object_and_says_why_it_finished_with_nothing() {
+    let cluster = Cluster::shared();
+    let _operator = cluster.operator("");
+    let migration = cluster.declare(&config_maps(json!({"stopWhenSettled": true})));
+    migration.until("NothingToMigrate");
+
+    cluster.create_as("odl", &config_map("web", &["a"]));
+
+    assert_mentions(&migration.until("Finished")["ready"]["message"], &["odl", "stopWhenSettled"]);
+}

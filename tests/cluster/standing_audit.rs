@@ -190,3 +190,74 @@ fn a_scan_that_hangs_or_is_throttled_holds_up_no_migration() {
     assert_eq!(operator.metric("ssa_migrator_throttled_seconds_total", &["server"]), 0.0);
     assert_eq!(operator.metric("ssa_migrator_leader", &[]), 1.0);
 }
+
+#[test]
+fn each_applier_gets_a_finding_of_its_own() {
+    let cluster = Cluster::shared();
+    for applier in ["one", "two"] {
+        cluster.create_as("old", &config_map(applier, &["keep", "stale"]));
+        cluster.apply_as(applier, &config_map(applier, &["keep"]));
+    }
+    let operator = cluster.operator("");
+
+    let status = cluster.declare_audit(two_kinds()).until("Scanned");
+
+    assert_eq!(rows(&status), ["Shadow ConfigMap old 1"; 2]);
+    for finding in status["findings"].as_array().unwrap() {
+        let applier = finding["applyManager"].as_str().unwrap();
+        assert_eq!(finding["examples"], json!([format!("{}/{applier}", cluster.namespace)]));
+    }
+    assert_eq!(operator.metric("ssa_migrator_audit_findings", &["Shadow"]), 2.0);
+}
+
+#[test]
+fn a_namespace_that_can_no_longer_be_listed_keeps_its_figures() {
+    let cluster = Cluster::shared();
+    let namespaces = cluster.namespaces(3);
+    cluster.stuck_config_map_in(&namespaces[0], "web");
+    let proxy = cluster.proxy();
+    let refuse = |namespaces: &[String]| {
+        let lists = Vec::from_iter(namespaces.iter().map(|name| format!("/{name}/configmaps")));
+        let is_refused = move |seen: &Seen| lists.iter().any(|list| seen.url.contains(list));
+        proxy.inject(move |seen| if is_refused(seen) { Fault::Impersonate("nobody") } else { Fault::None });
+    };
+    refuse(&namespaces[2..]);
+    let _operator = cluster.operator(&proxy.flag);
+    let audit = cluster.declare_audit(json!({"namespaces": namespaces}));
+    let first = audit.until("Scanned");
+    // One that never could be listed is no failure.
+    assert_eq!(audit.until_after(&first)["ready"]["reason"], "Scanned");
+
+    refuse(&namespaces[..1]);
+
+    assert_eq!(rows(&audit.until("Forbidden")), ["Shadow ConfigMap old 1"]);
+}
+
+#[test]
+fn a_kind_keeps_its_figures_only_while_it_can_not_be_listed() {
+    let cluster = Cluster::fresh(&[]);
+    cluster.install_our_crd();
+    let group = cluster.group();
+    cluster.install(&widget_crd(&group, &[("v1", schemaless()), ("v2", schemaless())]));
+    let add = |name| cluster.create_as("old", &widget(&group, "v1", name, json!({"a": "b"})));
+    add("first");
+    let _operator = cluster.operator("");
+    let targets = json!([{"kind": "Service"}, {"group": group, "version": "v2", "kind": "Widget"}]);
+    let audit = cluster.declare_audit(json!({"targets": targets}));
+    audit.until("Scanned");
+
+    let service = json!({"namespace": "nowhere", "name": "none"});
+    let spec = json!({"group": group, "version": "v0", "service": service, "insecureSkipTLSVerify": true, "groupPriorityMinimum": 1, "versionPriority": 1});
+    let broken = object("apiregistration.k8s.io/v1", "APIService", &format!("v0.{group}"), json!({"spec": spec}));
+    cluster.create_as("test", &broken);
+    audit.until("ScanFailed");
+    add("second");
+    audit.until_status(|status| status["summary"]["scanned"] == 2);
+    cluster.delete(&broken);
+    audit.until("Scanned");
+
+    let mut crd = widget_crd(&group, &[("v1", schemaless()), ("v2", schemaless())]);
+    crd["spec"]["versions"][1]["served"] = json!(false);
+    cluster.patch_as("test", &crd, json!({"spec": crd["spec"]}));
+    assert_eq!(audit.until("KindNotFound")["summary"]["scanned"], 2);
+}

@@ -27,7 +27,7 @@ pub struct DiffArgs {
     pub namespace: Option<String>,
 
     /// Look for --helm-release in all namespaces
-    #[arg(short = 'A', long, requires = "helm_release", conflicts_with_all = ["namespace", "inventory"])]
+    #[arg(short = 'A', long, conflicts_with_all = ["namespace", "inventory"])]
     pub all_namespaces: bool,
     /// A file or folder with what was applied last, such as the output of `helm get manifest`. An object that is only
     /// there shows as deleted. Repeatable

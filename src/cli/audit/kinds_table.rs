@@ -57,8 +57,10 @@ fn verdict(page: &mut Page, audit: &KindsAudit, findings: usize) {
     page.line(BOLD, format!("{} in {objects}, in {place}.{gap}", count(findings, "finding")));
     match audit.kinds.iter().map(|kind| kind.counts.summary.hand_edited).sum::<i64>() {
         0 => {}
-        edited => page
-            .plain(format!("There are edits by hand in {}; those don't count as findings.", count(edited, "object"))),
+        edited => page.plain(format!(
+            "There are edits by hand in {}. An edit is a finding only where it is in an applier's way.",
+            count(edited, "object")
+        )),
     }
     let has_a_cure = |finding: &Finding| {
         matches!(finding.concern, Concern::Shadow { .. } | Concern::RemovedVersion { .. } | Concern::Bloat)

@@ -41,6 +41,10 @@ pub fn lines(object: &Diffed, verbose: bool) -> Vec<Line> {
     for conflict in failures(None, diff.conflicts.iter(), if verbose { usize::MAX } else { 6 }) {
         add(Tone::Loss, conflict);
     }
+    if diff.outcome == Outcome::Conflicts && diff.changes.is_empty() {
+        let why = "no stored value would change: the manifest spells them otherwise, as with 0.5 for 500m, or leaves defaults out";
+        add(Tone::Remark, why.into());
+    }
     for what in &diff.unchecked {
         add(Tone::Change, format!("not checked: {what}"));
     }

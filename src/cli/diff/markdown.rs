@@ -29,7 +29,9 @@ pub fn render(report: &Report, verbose: bool) -> String {
         report.worst_first(verbose).into_iter().partition(|object| object.diff.needs_a_look());
     let mut room = MOST_BYTES;
     if !pressing.is_empty() {
-        page += &format!("\n**Failures and losses**\n\n{}", block(&pressing, verbose, &mut room));
+        let has_gaps = pressing.iter().any(|object| !object.diff.unchecked.is_empty());
+        let title = if has_gaps { "Failures, losses, and what is not checked" } else { "Failures and losses" };
+        page += &format!("\n**{title}**\n\n{}", block(&pressing, verbose, &mut room));
     }
     if !others.is_empty() {
         let title = count(others.len(), if pressing.is_empty() { "object" } else { "other object" });

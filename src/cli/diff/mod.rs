@@ -56,6 +56,11 @@ struct Summary {
 }
 
 pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error> {
+    if args.all_namespaces && args.deployer.helm_release.is_empty() {
+        return Err(Error::Usage(
+            "leave -A out: it is for --helm-release, and manifests may name any namespace without it",
+        ));
+    }
     require_one_reader_of_stdin(&[&args.manifests, &args.deployed, &args.filename])?;
     let cluster = Cluster::connect(connection).await?;
     let reader = one_object::reader(&cluster).await?;
@@ -172,6 +177,11 @@ impl Report {
         let effects: Vec<_> =
             effects.map(|(objects, words)| format!("{words} {}", count(*objects, "object"))).collect();
         let effects = (!effects.is_empty()).then(|| format!("The apply {}.", effects.join("; ")));
-        (format!("Diff: {}.", outcomes.join(", ")), effects)
+        let has_gap = |object: &&Diffed| object.diff.outcome != Outcome::Unchecked && !object.diff.unchecked.is_empty();
+        let gaps = match self.objects.iter().filter(has_gap).count() {
+            0 => String::new(),
+            objects => format!(" Not everything could be checked for {}.", count(objects, "object")),
+        };
+        (format!("Diff: {}.{gaps}", outcomes.join(", ")), effects)
     }
 }

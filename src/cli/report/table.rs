@@ -30,10 +30,9 @@ pub fn render(outcomes: &[PassResult], verbose: bool) -> Page {
     let mut page = Page::default();
     for outcome in outcomes {
         page.gap();
-        page.line(
-            BOLD,
-            format!("Migration {}: {} scanned", outcome.migration.name, count(outcome.summary.scanned, "object")),
-        );
+        let scanned = count(outcome.summary.scanned, "object");
+        let written = if outcome.written > 0 { format!(", {} written", outcome.written) } else { String::new() };
+        page.line(BOLD, format!("Migration {}: {scanned} scanned{written}", outcome.migration.name));
         let mut unshown = UnshownRemovals::default();
         for groups in
             groups(&outcome.rows, verbose).chunk_by(|a, b| a.first.state.reported() == b.first.state.reported())

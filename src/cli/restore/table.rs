@@ -56,8 +56,8 @@ pub fn render(report: &Report) -> Page {
     }
     if restored > 0 && !report.dry_run {
         page.plain(format!(
-            "These values now belong to {RESTORE_MANAGER}, so applies leave them alone, unless they send another \
-             value. Add them to your manifests."
+            "These values now belong to {RESTORE_MANAGER}, so applies leave them alone. An apply of another \
+             value conflicts, or overwrites them if it is forced. Add them to your manifests."
         ));
     }
     page

@@ -50,7 +50,7 @@ pub struct KindsAudit {
     #[serde(skip)]
     pub unlisted: BTreeMap<GroupKind, ApiError>,
     #[serde(skip)]
-    pub partly_listed: BTreeMap<GroupKind, ApiError>,
+    pub partly_listed: BTreeMap<GroupKind, BTreeMap<String, ApiError>>,
 }
 
 /// The scan of one kind.
@@ -140,7 +140,7 @@ impl KindsAudit {
                 if let Some(error) = refused.values().next() {
                     let reason = format!("in {}: {error}", some_of(refused.keys(), 5));
                     self.skipped.push(Skipped { name: id.to_string(), reason });
-                    self.partly_listed.insert(id.clone(), error.clone());
+                    self.partly_listed.insert(id.clone(), refused);
                 }
                 self.skipped.extend(unread);
             }

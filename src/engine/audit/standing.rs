@@ -7,7 +7,7 @@ use kube::core::{Selector, SelectorExt};
 use super::{KindsAudit, Pace, Past, Scope, Skipped};
 use crate::{
     api::{AuditReason, AuditSpec, Reason, Target},
-    audit::{Figures, NextStep},
+    audit::{Coverage, Figures, NextStep},
     cluster::{ApiError, Collection, Reader, retried},
     common::text::some_of,
     engine::Engine,
@@ -20,9 +20,7 @@ pub struct Scan {
     /// `None` if nothing could be listed.
     pub figures: Option<Figures>,
     pub gaps: Vec<Gap>,
-    /// The kinds, and the API groups, of which no object was seen for want of a list.
-    pub unlisted: BTreeSet<GroupKind>,
-    pub unavailable: BTreeSet<String>,
+    pub coverage: Coverage,
     /// Sentences.
     pub notes: Vec<String>,
 }
@@ -58,16 +56,22 @@ impl Scan {
         if !spec.targets.is_empty() {
             scan.narrow(&mut scope, &reader, &spec.targets);
         }
-        let past = engine.throttle.in_background(Past::of(&engine.journals)).await;
+        let past = engine.throttle.in_background(Past::of(&engine.journals_for_audits)).await;
         scan.notes.extend(past.unchecked.as_ref().map(|what| format!("Not checked: {what}.")));
         let audit = KindsAudit::run(&reader, &past, &scope, Pace::Background(&engine.throttle), &|_, _| {}).await;
         scan.add_gaps(&audit, &scope, !spec.targets.is_empty());
-        if scope.kinds.iter().any(|kind| !audit.unlisted.contains_key(&kind.id)) {
+        let coverage = &mut scan.coverage;
+        coverage.listed = scope.kinds.iter().map(|kind| kind.id.clone()).collect();
+        coverage.listed.retain(|id| !audit.unlisted.contains_key(id));
+        coverage.unlisted.extend(audit.unlisted.into_keys());
+        coverage.unavailable = scope.unavailable;
+        for (id, refused) in audit.partly_listed {
+            coverage.refused.insert(id, refused.into_keys().collect());
+        }
+        if !coverage.listed.is_empty() {
             let state_namespace = Some(engine.settings.state_namespace.clone()).filter(|name| name != OWN_MANAGER);
             scan.figures = Some(Figures::of(audit.kinds, &NextStep::new([("state-namespace", state_namespace)])));
         }
-        scan.unlisted = audit.unlisted.into_keys().collect();
-        scan.unavailable = scope.unavailable;
         scan
     }
 
@@ -118,6 +122,9 @@ impl Scan {
                     let name = GroupKind { group: target.api_group().into(), kind: target.kind.clone() }.to_string();
                     let why = blocker.message.trim_end_matches('.').into();
                     self.gaps.push(Gap { name, why, reason: AuditReason::KindNotFound });
+                    // If only the target's version is gone, the objects are still there.
+                    let served = reader.discovery.migratable().map(|kind| &kind.id);
+                    self.coverage.unlisted.extend(served.filter(|id| target.covers(&id.group, &id.kind)).cloned());
                 }
                 // Its group is among the unavailable ones.
                 Err(_) => {}
@@ -128,7 +135,8 @@ impl Scan {
     /// With no targets, an audit is of whatever can be listed, so a refusal or a broken group is no failure.
     fn add_gaps(&mut self, audit: &KindsAudit, scope: &Scope<'_>, has_targets: bool) {
         for Skipped { name, reason: why } in &audit.skipped {
-            let mut errors = audit.unlisted.iter().chain(&audit.partly_listed);
+            let refusals = audit.partly_listed.iter().filter_map(|(id, refused)| Some((id, refused.values().next()?)));
+            let mut errors = audit.unlisted.iter().chain(refusals);
             let reason = match errors.find(|(id, _)| id.to_string() == *name) {
                 Some((_, error)) if error.is_refusal() && !has_targets => AuditReason::Scanned,
                 Some((_, error)) => reason_of(error),

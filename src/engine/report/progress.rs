@@ -53,9 +53,13 @@ impl Progress {
     /// For a migration with `stopWhenSettled` that has come so far.
     pub fn finish(&mut self) {
         self.reason = Reason::Finished;
+        let result = match self.summary.migrated {
+            // That says why, as when a manager's name is mistyped.
+            0 => self.message.clone(),
+            migrated => format!("{} migrated, and settled.", count(migrated, "object")),
+        };
         self.message = format!(
-            "{} migrated, and settled. Because of spec.stopWhenSettled, nothing more is written or watched until the spec changes.",
-            count(self.summary.migrated, "object")
+            "{result} Because of spec.stopWhenSettled, nothing more is written or watched until the spec changes."
         );
     }
 

@@ -162,8 +162,8 @@ impl State {
                 "The migration has written spec.maxObjects objects. Raise or remove that to go on."
             }
             Self::Retained(Retention::Remnant(_)) => {
-                "Nothing is left to move. The legacy manager keeps only what spec.keep (by default replicas, among others), its `paths` or action \
-                 Release leave with it. If an apply conflicts on a field that spec.keep leaves, apply its present value once, and migrate again."
+                "Nothing more is to be moved. The legacy manager keeps the rest, as spec.keep, `paths` or action Release ask. \
+                 If an apply conflicts on a field that spec.keep leaves, such as replicas, apply its present value once, and migrate again."
             }
             Self::Retained(Retention::FluxMerge) => {
                 return Some(format!("It is marked {}: Merge, which asks Flux to keep others' fields.", flux::POLICY));

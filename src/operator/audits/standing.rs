@@ -9,7 +9,6 @@ use crate::{
     audit::{Figures, HAND_EDIT, Series},
     common::text::{clip, count, printable, some_of},
     engine::audit::{Gap, Scan},
-    object::GroupKind,
     operator::conditions::{conditions, kstatus},
 };
 
@@ -46,12 +45,11 @@ impl Standing {
     }
 
     pub fn take_in(&mut self, scan: Scan, now: Time, duration: Duration) -> AuditReason {
-        let Scan { figures, mut gaps, unlisted, unavailable, notes } = scan;
+        let Scan { figures, mut gaps, coverage, notes } = scan;
         self.duration = duration;
         let mut sentences = Vec::new();
         if let Some(mut figures) = figures {
-            let is_unlisted = |id: &GroupKind| unlisted.contains(id) || unavailable.contains(&id.group);
-            let kept = figures.keep(&self.figures, self.status.last_scan_time.as_ref(), is_unlisted);
+            let kept = figures.keep(&self.figures, self.status.last_scan_time.as_ref(), &coverage);
             stall_on(&mut gaps, |name| kept.iter().any(|id| id.to_string() == name || id.group == name));
             self.show(figures, now);
             sentences.push(glance(self.figures.summary(), &self.status.findings));
@@ -158,6 +156,7 @@ mod tests {
 
     use super::*;
     use crate::operator::conditions::now;
+    use crate::{audit::Coverage, object::GroupKind};
 
     fn stored() -> AuditStatus {
         let counts = json!({"scanned": 2, "serverSide": 1, "withFindings": 1, "handEdited": 0});
@@ -183,7 +182,10 @@ mod tests {
             let scan = Scan {
                 figures: has_others.then(Figures::default),
                 gaps: vec![Gap { name: kind.into(), why: "no".into(), reason }],
-                unlisted: [GroupKind { group: String::new(), kind: kind.into() }].into(),
+                coverage: Coverage {
+                    unlisted: [GroupKind { group: String::new(), kind: kind.into() }].into(),
+                    ..Coverage::default()
+                },
                 ..Scan::default()
             };
 

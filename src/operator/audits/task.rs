@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use kube::{ResourceExt, api::DynamicObject};
 use serde::Deserialize;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::standing::Standing;
@@ -66,7 +66,8 @@ impl Work {
             }
         };
         if self.standing.lock().begin(interval) {
-            self.write_status().await;
+            // Scans go on while the status can't be written, since the metrics have their figures too.
+            timeout(interval, self.write_status()).await.ok();
         }
         let mut retry = FIRST_RETRY;
         let mut last_reason = None;
@@ -74,7 +75,7 @@ impl Work {
             let started = Instant::now();
             let scan = Scan::run(&self.engine, &spec).await;
             let reason = self.standing.lock().take_in(scan, now(), started.elapsed());
-            self.write_status().await;
+            timeout(interval, self.write_status()).await.ok();
             if last_reason.replace(reason) != Some(reason) {
                 self.log(reason);
             }
