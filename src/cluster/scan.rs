@@ -117,6 +117,10 @@ impl Cluster {
 }
 
 impl List {
+    pub fn in_pages_up_to(self, largest_page: usize) -> Self {
+        Self { largest_page: largest_page.max(PAGE_SIZE), ..self }
+    }
+
     pub async fn next_page(&mut self) -> Result<Option<Vec<Metadata>>, ApiError> {
         let (token, retries) = match &self.last {
             None => ("", 0),

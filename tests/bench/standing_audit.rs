@@ -4,7 +4,7 @@ use crate::{harness::*, measure::*};
 
 const OBJECTS: usize = 100_000;
 const MANAGERS: usize = 10_000;
-const SCANS: usize = 10;
+const SCANS: usize = 20;
 
 pub fn scans() {
     let cluster = Cluster::fresh(&[]);

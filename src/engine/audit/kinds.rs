@@ -20,6 +20,8 @@ use crate::{
 };
 
 const KINDS_AT_ONCE: usize = 4;
+/// Each thread that has parsed a page keeps that much memory, and the operator has little.
+const LARGEST_BACKGROUND_PAGE: usize = 1000;
 
 pub struct Scope<'a> {
     pub kinds: Vec<&'a ServedKind>,
@@ -199,6 +201,9 @@ impl KindScan<'_> {
             is_here && (scope.selects)(&kind.id, object)
         };
         let mut list = reader.cluster.list_quickly(kind.collection().within(namespace));
+        if matches!(pace, Pace::Background(_)) {
+            list = list.in_pages_up_to(LARGEST_BACKGROUND_PAGE);
+        }
         while let Some(objects) = pace.take(list.next_page()).await? {
             for object in objects.iter().filter(is_in_scope) {
                 let (resource, surveyor) = match &mut listed.survey {
