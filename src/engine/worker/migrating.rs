@@ -101,7 +101,8 @@ impl<'a> Migrating<'a> {
             let mut all = kind.read_aheads.lock();
             if job.pending >= BACKLOG {
                 let namespace = job.key.object.namespace().filter(|_| kind.reach == Reach::Each);
-                all.entry(job.key.target).or_insert_with(|| Arc::new(ReadAhead::new(namespace).into()));
+                let following = self.context.engine.informers.following;
+                all.entry(job.key.target).or_insert_with(|| Arc::new(ReadAhead::new(namespace, following).into()));
             }
             all.get(&job.key.target)?.clone()
         };

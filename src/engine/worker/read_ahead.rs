@@ -9,19 +9,27 @@ use kube::api::ListParams;
 
 use crate::{
     cluster::{Cluster, Resource},
+    engine::Following,
     object::{Metadata, Object, ObjectKey},
 };
 
 /// With fewer objects pending, single reads cost the server less.
 pub const BACKLOG: i64 = 50;
 const FIRST_PAGE: usize = 8;
-const LARGEST_PAGE: usize = 200;
-/// What a page may grow to, going by the size of the objects so far.
-const PAGE_BYTES: usize = 512 << 10;
+/// Once this many are listed, it gives up if most of them were not wanted.
+const TRIAL: usize = 200;
+
+/// What a page may grow to. Its bytes go by the size of the objects so far.
+#[derive(Clone, Copy)]
+struct PageLimit {
+    objects: usize,
+    bytes: usize,
+}
 
 /// For one target.
 pub struct ReadAhead {
     namespace: Option<String>,
+    limit: PageLimit,
     /// The continue token and size of the next page. `None` at the end, and after giving up.
     next: Option<(String, usize)>,
     last_listed: Option<ObjectKey>,
@@ -32,10 +40,16 @@ pub struct ReadAhead {
 }
 
 impl ReadAhead {
-    pub fn new(namespace: Option<&str>) -> Self {
+    pub fn new(namespace: Option<&str>, following: Following) -> Self {
+        // Each page costs the server time in proportion to the objects still to come, but the operator has little memory.
+        let limit = match following {
+            Following::Watch => PageLimit { objects: 200, bytes: 512 << 10 },
+            Following::ListOnce => PageLimit { objects: 4000, bytes: 2 << 20 },
+        };
         let (last_listed, pages, listed, wanted) = Default::default();
         Self {
             namespace: namespace.map(String::from),
+            limit,
             next: Some((String::new(), FIRST_PAGE)),
             last_listed,
             pages,
@@ -66,12 +80,12 @@ impl ReadAhead {
 
     fn add_page(&mut self, mut objects: Vec<Object>, token: String, is_wanted: impl Fn(&Metadata) -> bool) {
         let bytes: usize = objects.iter().filter_map(Object::size).sum();
-        let size = (objects.len() * PAGE_BYTES / bytes.max(1)).clamp(1, LARGEST_PAGE);
+        let size = (objects.len() * self.limit.bytes / bytes.max(1)).clamp(1, self.limit.objects);
         self.last_listed = objects.last().map(|object| object.metadata.key()).or(self.last_listed.take());
         self.listed += objects.len();
         objects.retain(|object| is_wanted(&object.metadata));
         self.wanted += objects.len();
-        let is_wasteful = self.listed > LARGEST_PAGE && self.wanted * 4 < self.listed;
+        let is_wasteful = self.listed > TRIAL && self.wanted * 4 < self.listed;
         self.next = (!token.is_empty() && !is_wasteful).then_some((token, size));
         let page = objects.into_iter().map(|object| (object.metadata.key(), object)).collect();
         self.pages = [mem::take(&mut self.pages[1]), page];
