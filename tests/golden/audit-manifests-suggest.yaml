@@ -7,7 +7,7 @@
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: shop-to-gitops-2d7fbdcd
+  name: shop-to-gitops-CHECKSUM
 spec:
   mode: DryRun
   targets:

@@ -7,7 +7,7 @@
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: go-http-client-to-app-7e7d4d6b
+  name: go-http-client-to-app-CHECKSUM
 spec:
   mode: DryRun
   targets:
@@ -31,7 +31,7 @@ spec:
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: app-to-apply-9cc9e64b
+  name: app-to-apply-CHECKSUM
 spec:
   mode: DryRun
   targets:
@@ -55,7 +55,7 @@ spec:
 apiVersion: ssa-migrator.io/v1alpha1
 kind: ManagedFieldsMigration
 metadata:
-  name: old-to-app-7e7d4d6b
+  name: old-to-app-CHECKSUM
 spec:
   mode: DryRun
   targets:

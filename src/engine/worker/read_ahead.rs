@@ -16,7 +16,7 @@ use crate::{
 /// With fewer objects pending, single reads cost the server less.
 pub const BACKLOG: i64 = 50;
 const FIRST_PAGE: usize = 8;
-/// Once this many are listed, it gives up if most of them were not wanted.
+/// Once this many are listed, it gives up if most of them were not wanted. Until then no page is larger.
 const TRIAL: usize = 200;
 
 /// What a page may grow to. Its bytes go by the size of the objects so far.
@@ -80,7 +80,8 @@ impl ReadAhead {
 
     fn add_page(&mut self, mut objects: Vec<Object>, token: String, is_wanted: impl Fn(&Metadata) -> bool) {
         let bytes: usize = objects.iter().filter_map(Object::size).sum();
-        let size = (objects.len() * self.limit.bytes / bytes.max(1)).clamp(1, self.limit.objects);
+        let most = if self.listed + objects.len() > TRIAL { self.limit.objects } else { TRIAL };
+        let size = (objects.len() * self.limit.bytes / bytes.max(1)).clamp(1, most);
         self.last_listed = objects.last().map(|object| object.metadata.key()).or(self.last_listed.take());
         self.listed += objects.len();
         objects.retain(|object| is_wanted(&object.metadata));

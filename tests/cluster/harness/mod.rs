@@ -174,7 +174,18 @@ pub fn free_port() -> u16 {
 
 /// Compares with a file under `tests/golden`. `UPDATE_GOLDEN=1` writes it instead.
 #[track_caller]
+/// A suggestion's checksum covers its namespace, which differs from run to run.
+fn without_checksum(line: &str) -> String {
+    match line.rsplit_once('-') {
+        Some((start, end)) if line.starts_with("  name: ") && u32::from_str_radix(end.trim_end(), 16).is_ok() => {
+            format!("{start}-CHECKSUM\n")
+        }
+        _ => line.into(),
+    }
+}
+
 pub fn assert_golden(name: &str, actual: &str) {
+    let actual = &*actual.split_inclusive('\n').map(without_checksum).collect::<String>();
     let path = repository().join("tests/golden").join(name);
     if std::env::var_os("UPDATE_GOLDEN").is_some() {
         std::fs::write(&path, actual).unwrap();
