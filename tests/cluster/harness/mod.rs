@@ -172,8 +172,6 @@ pub fn free_port() -> u16 {
     ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
-/// Compares with a file under `tests/golden`. `UPDATE_GOLDEN=1` writes it instead.
-#[track_caller]
 /// A suggestion's checksum covers its namespace, which differs from run to run.
 fn without_checksum(line: &str) -> String {
     match line.rsplit_once('-') {
@@ -184,6 +182,8 @@ fn without_checksum(line: &str) -> String {
     }
 }
 
+/// Compares with a file under `tests/golden`. `UPDATE_GOLDEN=1` writes it instead.
+#[track_caller]
 pub fn assert_golden(name: &str, actual: &str) {
     let actual = &*actual.split_inclusive('\n').map(without_checksum).collect::<String>();
     let path = repository().join("tests/golden").join(name);
