@@ -76,6 +76,7 @@ workload chart/templates/web.yaml unmigrated | kubectl create --field-manager=he
 if apply unmigrated; then exit 1; fi
 kubectl create configmap shop-manifests --from-file=first=<(workload shop.yaml first) --from-file=second=<(workload shop.yaml second)
 kubectl apply -f "$here/demo/migration.yaml"
+kubectl patch mfm shop --type merge -p '{"spec": {"mode": "Migrate"}}'
 cure first 1
 ssa-migrator restore shop --path '.spec.template.spec.containers[*].env'
 [[ $(kubectl set env deployment/first --list) == *DEBUG=true* ]]
