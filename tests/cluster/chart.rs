@@ -366,7 +366,7 @@ fn secrets_are_read_only_in_the_namespaces_that_the_values_name() {
 
 #[test]
 fn an_upgrade_from_the_last_release_brings_the_audits() {
-    for (major, flag) in [(3, "--reuse-values"), (4, "")] {
+    for (major, flag) in [(3, "--reuse-values"), (4, "--reset-then-reuse-values"), (4, "")] {
         let cluster = restricted_cluster();
         let values = json!({"metrics": {"bindAddress": "127.0.0.1", "port": free_port()}, "migrations": {"m": config_maps(json!({}))}});
         cluster.write_file("values.json", values.to_string());
