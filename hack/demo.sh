@@ -52,7 +52,7 @@ say "3. Move Helm releases to server-side apply. Helm 3 has installed two, and s
 kubectl set image deployment/web app=shop:hotfix -n blog >/dev/null
 show "ssa-migrator audit --helm-release '*' -A"
 show "ssa-migrator audit --helm-release '*' -A --suggest > migrations.yaml"
-show "ssa-migrator migrate -f migrations.yaml --mode Migrate --backup"
+show "ssa-migrator migrate -f migrations.yaml --mode Migrate"
 show "helm upgrade blog ./chart -n blog --server-side=true"
 
 apply="kubectl apply --server-side --field-manager=gitops -f shop.yaml"

@@ -57,7 +57,7 @@ say "Two pods become Ready under the restricted level"
 kubectl create namespace ssa-migrator
 kubectl label namespace ssa-migrator pod-security.kubernetes.io/enforce=restricted
 helm install ssa-migrator "$here/../charts/ssa-migrator" -n ssa-migrator --wait --timeout 5m --set replicaCount=2 \
-  --set image.repository=local.test/ssa-migrator,image.tag=test,image.pullPolicy=Never,backup.enabled=true >/dev/null
+  --set image.repository=local.test/ssa-migrator,image.tag=test,image.pullPolicy=Never >/dev/null
 kubectl get pods -n ssa-migrator
 
 say "A migration with manifests and a backup cures a failing apply"

@@ -93,10 +93,11 @@ rbac:
   # For spec.inventories: let the operator read Flux's Kustomizations and HelmReleases, and Argo CD's Applications.
   inventories: false
 
-# For migrations with spec.backup.
+# The values that a migration saves before it writes, for `ssa-migrator restore`.
 backup:
-  # Let the operator create, list and delete Secrets in the release's namespace, and so read all of those.
-  enabled: false
+  # Let the operator create Secrets in the release's namespace, and delete expired ones. It may not get or list any.
+  # With false, a migration that puts a value at risk stalls, unless it has `backup: None`.
+  enabled: true
 
 # A ValidatingAdmissionPolicy by which the server refuses any change by the operator but to managedFields.
 admissionPolicy:

@@ -72,6 +72,8 @@ spec:
                   - DeletesForeignFields
                   - DeletesMostFields
                   - ChangesObject
+                  - UnsavedLoss
+                  - NewEdit
                   type: string
                 maxItems: 16
                 type: array
@@ -91,6 +93,7 @@ spec:
                   minLength: 2
                   type: string
                 maxItems: 1024
+                nullable: true
                 type: array
               allowRemovals:
                 description: Paths that the target's next apply may remove. If this is given, even empty, an object is held as UnapprovedRemoval if that apply would remove anything else, or if it has no forecast. Paste them from `status.unapproved`.
@@ -99,14 +102,20 @@ spec:
                   minLength: 2
                   type: string
                 maxItems: 1024
+                nullable: true
                 type: array
               backup:
-                default: None
-                description: Values stores what the target inherits or will overwrite in Secrets in the state namespace before each write, for `ssa-migrator restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
+                default: Values
+                description: Values saves each value that can go because of a write in Secrets in the state namespace, for `ssa-migrator restore`. It leaves out what could be a Secret's data, and holds such an object as UnsavedLoss. ValuesAndSecrets saves that too. With None, values can be lost for good.
                 enum:
                 - None
                 - Values
                 - ValuesAndSecrets
+                type: string
+              editsBefore:
+                description: "A person's entry that was written later than this is not taken: its object is held as NewEdit. Omitted, it is the time at which this resource was created."
+                format: date-time
+                nullable: true
                 type: string
               forceConflicts:
                 description: The manifests are applied with force, so they overwrite where they would conflict. Flux and Argo CD always force.
@@ -140,6 +149,7 @@ spec:
                   type: object
                 maxItems: 256
                 minItems: 1
+                nullable: true
                 type: array
               keep:
                 default:
@@ -191,6 +201,7 @@ spec:
                         type: string
                       maxItems: 128
                       minItems: 1
+                      nullable: true
                       type: array
                     subresources:
                       default:
@@ -284,11 +295,13 @@ spec:
                     rule: "!has(self.helmRelease) || !has(self.defaultNamespace)"
                 maxItems: 256
                 minItems: 1
+                nullable: true
                 type: array
               maxObjects:
                 description: Write at most this many objects in all, as a canary. The rest wait until it is raised.
                 format: int64
                 minimum: 0.0
+                nullable: true
                 type: integer
               minAge:
                 default: 0s
@@ -303,9 +316,11 @@ spec:
                 - Migrate
                 - DryRun
                 - Revert
+                nullable: true
                 type: string
               namespaceSelector:
                 description: Only namespaces with these labels, for namespaced kinds. With `namespaces`, a namespace must satisfy both.
+                nullable: true
                 properties:
                   matchExpressions:
                     description: Conditions on labels.
@@ -341,6 +356,7 @@ spec:
                     additionalProperties:
                       type: string
                     description: Labels that must have these values.
+                    nullable: true
                     type: object
                 type: object
               namespaces:
@@ -351,6 +367,7 @@ spec:
                   type: string
                 maxItems: 1024
                 minItems: 1
+                nullable: true
                 type: array
               preflight:
                 default: true
@@ -369,7 +386,7 @@ spec:
                 - Relabel
                 type: string
               stopWhenSettled:
-                description: "In Migrate mode, end once Settled is True: write nothing more and watch nothing, until the spec changes. Set it when taking a person's fields, or the migration would take their next edit too."
+                description: In Migrate mode, end once Settled is True, which then also waits for the target to apply each written object. Nothing more is written or watched until the spec changes.
                 type: boolean
               targetManager:
                 description: The server-side-apply manager that receives the fields. Omitted, each legacy manager becomes its own Apply entry. With `*`, it is the one Apply manager on the object that matches.
@@ -393,6 +410,7 @@ spec:
                       type: string
                     labelSelector:
                       description: Only objects with these labels.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: Conditions on labels.
@@ -428,6 +446,7 @@ spec:
                           additionalProperties:
                             type: string
                           description: Labels that must have these values.
+                          nullable: true
                           type: object
                       type: object
                     names:
@@ -438,6 +457,7 @@ spec:
                         type: string
                       maxItems: 1024
                       minItems: 1
+                      nullable: true
                       type: array
                     version:
                       description: If given, this version must be served. Versions are views of the same objects, so it never narrows the set.
@@ -448,6 +468,7 @@ spec:
                   type: object
                 maxItems: 128
                 minItems: 1
+                nullable: true
                 type: array
               tool:
                 description: The program that applies the manifests, where `targetManager` doesn't tell. It decides what is added to them, which objects are skipped, whether the apply is forced, and which entries the tool takes by itself.

@@ -117,6 +117,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, create, patch, delete]
+  # Backups. They expire by their labels, so no Secret is read.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

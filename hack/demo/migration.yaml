@@ -8,4 +8,3 @@ spec:
   legacyManagers: [{name: helm}]
   targetManager: gitops
   manifests: [{configMap: {namespace: default, name: shop-manifests}}]
-  backup: Values

@@ -1,7 +1,7 @@
 //! The parts of the CRDs that the types can't say: CEL rules and printer columns.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceColumnDefinition, CustomResourceDefinition, JSON, JSONSchemaProps,
+    CustomResourceColumnDefinition, CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray,
 };
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -11,6 +11,7 @@ use super::{
     audit::INTERVAL_RULE,
     sources::{ONE_SOURCE_RULE, RELEASE_NAMESPACE_RULE},
     validate::{NO_KINDS_RULE, NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
+    widening::LIMITS,
 };
 use crate::tools::SHARED_NAMES;
 
@@ -21,7 +22,14 @@ const ALWAYS: Option<i32> = None;
 const WIDE: Option<i32> = Some(1);
 
 pub fn crd() -> CustomResourceDefinition {
-    finish(ManagedFieldsMigration::crd(), &migration_columns())
+    let mut crd = finish(ManagedFieldsMigration::crd(), &migration_columns());
+    for version in &mut crd.spec.versions {
+        let schema = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
+        if let Some(spec) = schema.and_then(|schema| schema.properties.as_mut()?.get_mut("spec")) {
+            keep_null_limits(spec);
+        }
+    }
+    crd
 }
 
 pub fn audit_crd() -> CustomResourceDefinition {
@@ -144,9 +152,21 @@ fn audit_columns() -> [Column; 9] {
     ]
 }
 
+/// The server would drop such a null in silence. Once it is stored, the operator can refuse it.
+fn keep_null_limits(schema: &mut JSONSchemaProps) {
+    for (name, field) in schema.properties.iter_mut().flatten() {
+        if LIMITS.contains(&name.as_str()) {
+            field.nullable = Some(true);
+        }
+        keep_null_limits(field);
+    }
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+        keep_null_limits(items);
+    }
+}
+
 /// Unwraps the doc comments, and has the server drop a `null` as it does for built-in kinds.
 fn normalise(schema: &mut JSONSchemaProps) {
-    use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaPropsOrArray::Schema;
     schema.description = schema.description.take().map(|text| text.replace('\n', " "));
     schema.nullable = None;
     for values in schema.enum_.iter_mut() {
@@ -157,7 +177,7 @@ fn normalise(schema: &mut JSONSchemaProps) {
         schema.additional_properties = None;
         properties.values_mut().for_each(normalise);
     }
-    if let Some(Schema(items)) = &mut schema.items {
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
         normalise(items);
     }
 }

@@ -12,6 +12,7 @@ mod sources;
 mod spec;
 mod status;
 mod validate;
+mod widening;
 
 pub use audit::{
     AuditFinding, AuditReason, AuditSpec, AuditStatus, AuditSummary, AuditedKind, ManagedFieldsAudit, NotAudited,
@@ -32,6 +33,7 @@ pub use spec::{
 };
 pub use status::{Counts, Problem, Removal, Status, TargetStatus, Unapproved};
 pub use validate::{InvalidSpec, is_object_name, parse_pattern};
+pub use widening::refuse_null_limits;
 
 pub use crate::tools::SKIP_ANNOTATION;
 

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use serde_json::{Map, Value};
 
-use super::{InvalidSpec, Spec, crd};
+use super::{InvalidSpec, Spec, crd, refuse_null_limits};
 use crate::common::text;
 
 static SPEC_SCHEMA: LazyLock<JSONSchemaProps> = LazyLock::new(|| {
@@ -17,6 +18,7 @@ static SPEC_SCHEMA: LazyLock<JSONSchemaProps> = LazyLock::new(|| {
 
 impl Spec {
     pub fn read(mut json: Value) -> Result<Self, InvalidSpec> {
+        refuse_null_limits(&json, &json, "spec")?;
         check(&mut json, &SPEC_SCHEMA, "spec")?;
         let spec: Self = serde_json::from_value(json).map_err(|error| InvalidSpec::new("spec", error))?;
         spec.validate().map(|()| spec)
@@ -57,6 +59,9 @@ fn check(value: &mut Value, schema: &JSONSchemaProps, field: &str) -> Result<(),
             if !allowed.is_empty() && !allowed.contains(&string.as_str()) {
                 let hint = text::near_miss(string, allowed.clone()).map(|meant| format!("; did you mean {meant:?}?"));
                 return refuse(&format!("{string:?} is not one of {}{}", allowed.join(", "), hint.unwrap_or_default()));
+            }
+            if schema.format.as_deref() == Some("date-time") && string.parse::<Timestamp>().is_err() {
+                return refuse("must be a time like 2026-01-02T03:04:05Z");
             }
             fits(string.chars().count(), schema.min_length, schema.max_length, "characters")
         }

@@ -15,10 +15,12 @@ pub enum ObjectReason {
     VersionMismatch,
     ErasesTracking,
     Contested,
+    NewEdit,
     DeletesForeignFields,
     DeletesMostFields,
     UnapprovedRemoval,
     UnapprovedOverwrite,
+    UnsavedLoss,
     TooLarge,
     ChangesObject,
     LaterMigration,
@@ -48,7 +50,7 @@ impl ObjectReason {
         Self::KindStopped,
         Self::UnreadableRecord,
     ];
-    pub const HOLDS: [Self; 15] = [
+    pub const HOLDS: [Self; 17] = [
         Self::Unreadable,
         Self::InvalidManifest,
         Self::StaleVersion,
@@ -56,10 +58,12 @@ impl ObjectReason {
         Self::VersionMismatch,
         Self::ErasesTracking,
         Self::Contested,
+        Self::NewEdit,
         Self::DeletesForeignFields,
         Self::DeletesMostFields,
         Self::UnapprovedRemoval,
         Self::UnapprovedOverwrite,
+        Self::UnsavedLoss,
         Self::TooLarge,
         Self::ChangesObject,
         Self::LaterMigration,
@@ -72,7 +76,15 @@ impl ObjectReason {
 
     /// Whether `spec.accept` can lift such a hold.
     pub fn can_be_accepted(self) -> bool {
-        matches!(self, Self::Contested | Self::DeletesForeignFields | Self::DeletesMostFields | Self::ChangesObject)
+        matches!(
+            self,
+            Self::Contested
+                | Self::DeletesForeignFields
+                | Self::DeletesMostFields
+                | Self::ChangesObject
+                | Self::UnsavedLoss
+                | Self::NewEdit
+        )
     }
 }
 

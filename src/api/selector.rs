@@ -39,6 +39,13 @@ pub struct Requirement {
     pub values: Vec<String>,
 }
 
+impl LabelSelector {
+    /// It then selects everything.
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+}
+
 pub(super) const VALUES_RULE: &str = "In and NotIn need values; Exists and DoesNotExist take none";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]

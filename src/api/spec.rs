@@ -1,5 +1,6 @@
 //! What users declare. The doc comments are the CRD's descriptions, which `kubectl explain` shows.
 
+use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -87,6 +88,11 @@ pub struct Spec {
     #[serde(default = "no_age")]
     #[schemars(length(max = 32), regex(pattern = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"))]
     pub min_age: String,
+    /// A person's entry that was written later than this is not taken: its object is held as NewEdit. Omitted, it is the
+    /// time at which this resource was created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub edits_before: Option<Timestamp>,
     /// What to do with any manager's entries at an apiVersion that the server can no longer convert. Hold leaves the
     /// object alone. Drop removes them. Relabel moves them, and entries at older served versions whose paths all
     /// still exist, to the current version.
@@ -108,8 +114,9 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub max_objects: Option<i64>,
-    /// Values stores what the target inherits or will overwrite in Secrets in the state namespace before each write, for `ssa-migrator
-    /// restore`. It leaves out whatever could hold a Secret's data; ValuesAndSecrets does not.
+    /// Values saves each value that can go because of a write in Secrets in the state namespace, for `ssa-migrator
+    /// restore`. It leaves out what could be a Secret's data, and holds such an object as UnsavedLoss. ValuesAndSecrets
+    /// saves that too. With None, values can be lost for good.
     #[serde(default)]
     pub backup: BackupLevel,
     /// Hold reasons to override.
@@ -120,8 +127,8 @@ pub struct Spec {
     /// TooLarge still apply.
     #[serde(default = "yes")]
     pub preflight: bool,
-    /// In Migrate mode, end once Settled is True: write nothing more and watch nothing, until the spec changes. Set it
-    /// when taking a person's fields, or the migration would take their next edit too.
+    /// In Migrate mode, end once Settled is True, which then also waits for the target to apply each written object.
+    /// Nothing more is written or watched until the spec changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop_when_settled: Option<bool>,
 
@@ -204,6 +211,8 @@ pub enum Acceptable {
     DeletesForeignFields,
     DeletesMostFields,
     ChangesObject,
+    UnsavedLoss,
+    NewEdit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Display, Deserialize, Serialize, JsonSchema)]
@@ -216,8 +225,8 @@ pub enum Mode {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 pub enum BackupLevel {
-    #[default]
     None,
+    #[default]
     Values,
     ValuesAndSecrets,
 }
@@ -228,6 +237,10 @@ pub const MAIN: &str = "main";
 impl Spec {
     pub fn tool_choice(&self) -> ToolChoice {
         ToolChoice { tool: self.tool, force_conflicts: self.force_conflicts == Some(true) }
+    }
+
+    pub fn stops_when_settled(&self) -> bool {
+        self.stop_when_settled == Some(true) && self.mode == Mode::Migrate
     }
 
     /// A revert takes its objects from the journal, so it needs no target and no manager.
@@ -246,6 +259,7 @@ impl Spec {
             require_target_applied: true,
             keep: Vec::new(),
             min_age: no_age(),
+            edits_before: None,
             stale_versions: StaleVersions::Hold,
             allow_removals: None,
             allow_overwrites: None,

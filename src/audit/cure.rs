@@ -11,7 +11,7 @@ use super::{
     findings::EntryName,
 };
 use crate::{
-    api::{Action, InvalidSpec, StaleVersions, default_keep},
+    api::{Acceptable, Action, InvalidSpec, StaleVersions, default_keep},
     migration::plan::{Detail, Migration, Peers, Planner},
     object::GroupKind,
     probe::Manifests,
@@ -111,6 +111,8 @@ impl Cure {
         let targets = kinds.into_iter().map(|id| ShortTarget::new(id, Vec::new())).collect();
         let mut spec = ShortSpec { targets, ..self.spec_for(to) }.read()?;
         spec.preflight = false;
+        // Whether to save a Secret's data is the user's choice, and the cure is the same either way.
+        spec.accept.push(Acceptable::UnsavedLoss);
         let migration = Migration::new("suggestion", spec)?.with_manifests(manifests.clone()).into();
         Ok(Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal: |_, _| true }.into())
     }

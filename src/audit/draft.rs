@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use kube::Resource;
 use serde::Serialize;
 
@@ -11,9 +12,9 @@ use crate::{
         StaleVersions,
     },
     common::text::printable,
-    object::GroupKind,
+    object::{GroupKind, Metadata},
     ssa::Operation,
-    tools::ToolName,
+    tools::{Role, ToolName},
 };
 
 pub struct Suggestion {
@@ -62,7 +63,10 @@ pub(super) struct ShortSpec {
     pub keep: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stale_versions: Option<StaleVersions>,
-    /// A migration that went on would take the next hot fix too.
+    /// The newest edit that the audit has seen. A later one is no part of what the user approves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edits_before: Option<Timestamp>,
+    /// One that takes a person's field has nothing more to do once that is through.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stop_when_settled: bool,
 }
@@ -95,6 +99,20 @@ pub(super) struct ShortLegacy {
 }
 
 impl ShortSpec {
+    /// Whether it may take an edit by hand of this manager.
+    pub fn takes_edits_of(&self, manager: &str) -> bool {
+        Role::may_be_person(manager) && self.legacy_managers.iter().any(|legacy| legacy.name == manager)
+    }
+
+    /// Raises `edits_before` to the edits that it takes from this object.
+    pub fn approve_edits_of(&mut self, object: &Metadata) {
+        for entry in &object.managed_fields {
+            if self.takes_edits_of(&entry.manager) {
+                self.edits_before = self.edits_before.max(object.written_at(entry));
+            }
+        }
+    }
+
     /// As it would be read from the file.
     pub fn read(&self) -> Result<Spec, InvalidSpec> {
         Spec::read(serde_json::json!(self))

@@ -37,6 +37,9 @@ pub struct ManagerUse {
     pub writer: EntryName,
     pub objects: u64,
     pub last_write: Option<Timestamp>,
+    /// Likewise, with an undated entry counted as old as its object.
+    #[serde(skip)]
+    pub last_edit: Option<Timestamp>,
     /// On every object, its entry has nothing but an empty `status` or `spec`.
     #[serde(skip)]
     pub owns_nothing: bool,

@@ -98,15 +98,17 @@ impl Fix {
         checksum.update(
             format!("{} {} {} {target} {paths}", metadata.key(), metadata.uid, metadata.resource_version).as_bytes(),
         );
+        let mut spec = ShortSpec {
+            targets: [ShortTarget::new(id, vec![metadata.name.clone()])].into(),
+            namespaces: metadata.key().namespace().map(String::from).into_iter().collect(),
+            ..cure.spec(&target)
+        };
+        spec.approve_edits_of(metadata);
         Ok(Self {
             name: format!("fix-{}-{:08x}", slug(&format!("{}-{}", kind.kind, metadata.name)), checksum.sum()),
             has_applied: applied.is_some() || (is_status && entries.applied_by(&target, STATUS).is_some()),
             if_nothing_moves,
-            spec: ShortSpec {
-                targets: [ShortTarget::new(id, vec![metadata.name.clone()])].into(),
-                namespaces: metadata.key().namespace().map(String::from).into_iter().collect(),
-                ..cure.spec(&target)
-            },
+            spec,
             target,
             paths,
         })

@@ -123,6 +123,9 @@ impl Group<'_> {
         let place = only_namespace.or(self.objects.first().map(|first| &first.object.metadata.name));
         let mut place = slug(place.map_or("", String::as_str));
         let mut spec = ShortSpec { targets, namespaces, ..self.cure.spec_for(to) };
+        for curable in &self.objects {
+            spec.approve_edits_of(&curable.object.metadata);
+        }
         if let ManifestsFrom::Release(key) = from {
             let release =
                 ReleaseReference { namespace: key.namespace().unwrap_or_default().into(), name: key.name().into() };

@@ -3,6 +3,7 @@
 use std::path::{Path as FilePath, PathBuf};
 
 use crate::{
+    api::Pattern,
     common::text::quoted,
     object::{GroupKind, ObjectKey},
     ssa::Path,
@@ -32,6 +33,11 @@ impl NextStep {
 
     pub fn with_switch(self, name: &str) -> Self {
         Self { flags: format!("{} --{name}", self.flags) }
+    }
+
+    pub fn with_paths(mut self, paths: &[Pattern]) -> Self {
+        self.flags.extend(paths.iter().map(|path| flag("path", &path.to_string())));
+        self
     }
 
     pub fn with_release(self, release: &Release) -> Self {

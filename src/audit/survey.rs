@@ -58,6 +58,7 @@ struct Uses {
     /// As in `Occurrences`.
     latest: u64,
     last_write: Option<Timestamp>,
+    last_edit: Option<Timestamp>,
     owns_something: bool,
 }
 
@@ -115,6 +116,7 @@ impl Surveyor {
             seen.objects += u64::from(seen.latest != self.objects);
             seen.latest = self.objects;
             seen.last_write = seen.last_write.max(entry.time);
+            seen.last_edit = seen.last_edit.max(object.written_at(entry));
             seen.owns_something |= !owns_nothing(entry);
             if is_shared_name(&entry.manager) {
                 self.find(Concern::SharedName { manager: entry.manager.clone() }, object);
@@ -160,11 +162,8 @@ impl Surveyor {
     /// `kind` may have the schema that tells a custom kind's defaults.
     pub fn finish(self, kind: &KindModel) -> KindSurvey {
         let managers = self.managers.into_iter();
-        let managers = managers.map(|(writer, Uses { objects, last_write, owns_something, .. })| ManagerUse {
-            writer,
-            objects,
-            last_write,
-            owns_nothing: !owns_something,
+        let managers = managers.map(|(writer, Uses { objects, last_write, last_edit, owns_something, .. })| {
+            ManagerUse { writer, objects, last_write, last_edit, owns_nothing: !owns_something }
         });
         let findings = self.findings.into_iter().map(|(concern, mut seen)| {
             let usual_defaults = seen.stuck.extract_if(|path, _| looks_defaulted(kind, path)).count();

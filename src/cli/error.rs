@@ -54,8 +54,8 @@ pub enum Error {
     #[error("can't read the backups in namespace {0}: {1}")]
     ReadBackups(String, ApiError),
     #[error(
-        "namespace {0} has no backup of a migration {1}. It needed spec.backup or --backup when it ran; if it ran with \
-         another --state-namespace, pass that"
+        "namespace {0} has no backup of a migration {1}. It has none if it put no value at risk, or ran with \
+         `backup: None` or --no-backup. If it ran with another --state-namespace, pass that"
     )]
     FindBackups(String, String),
     #[error("{0} lists none of the manifests' objects; check their namespaces, or leave --inventory out")]

@@ -12,7 +12,7 @@ use super::{
     signals,
 };
 use crate::{
-    api::{BackupLevel, SKIP_ANNOTATION, Spec},
+    api::{BackupLevel, Pattern, SKIP_ANNOTATION, Spec},
     audit::Fix,
     cluster::{Cluster, Connection},
     engine::{JournalUse, report::Activity},
@@ -26,7 +26,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     output::start_logging(&args.writing, LevelFilter::WARN);
     args.tool.require_manifests(!args.manifests.is_empty() || args.helm_release.is_some())?;
     let cluster = Cluster::connect(connection).await?;
-    let (migration, if_nothing_moves) = migration(&args, &cluster).await?;
+    let (migration, paths, if_nothing_moves) = migration(&args, &cluster).await?;
     let next = args.writing.access.state.next_step(connection);
     let settings = args.writing.settings(&cluster, JournalUse::Keep);
     let interrupted = signals::interruption()?;
@@ -54,7 +54,9 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
         return report::show(&[planned], &args.results, false).map(|exit| exit.max(Exit::NeedsAttention));
     }
     if planned.rows.iter().any(|row| matches!(&row.state, State::Held(hold) if hold.reason.can_be_accepted())) {
-        planned.hint = Some("With `fix`, --accept REASON stands for spec.accept.".into());
+        planned.hint = Some(
+            "With `fix`, --accept REASON stands for spec.accept, and --backup-secrets for ValuesAndSecrets.".into(),
+        );
     }
     if args.dry_run || planned.error.is_some() || !planned.rows.iter().any(|row| row.state == State::Previewed) {
         return report::show(&[planned], &args.results, false);
@@ -65,7 +67,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
                 .rows
                 .first()
                 .filter(|row| !args.no_backup && row.preview.as_deref().is_some_and(|preview| !preview.lacks_backup));
-            let restore = next.clone().with_switch("overwritten");
+            let restore = next.clone().with_switch("overwritten").with_paths(&paths);
             let undo = Undo {
                 undo: next.revert(&migration.name),
                 restore: saved.map(|row| restore.restore(&migration.name, &row.group_kind(), &row.key)),
@@ -76,8 +78,8 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     }
 }
 
-/// Also gives why it may move nothing.
-async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, String), Error> {
+/// Also gives the paths that it is for, and why it may move nothing.
+async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Vec<Pattern>, String), Error> {
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let named = DeployerArgs { helm_release: Vec::from_iter(args.helm_release.clone()), inventory: None };
     let deployer = Deployer::read(cluster, &named, Namespaces::One(Some(namespace))).await?;
@@ -108,8 +110,8 @@ async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Stri
                 if args.manifests.is_empty() { "--helm-release has no manifest" } else { "--manifests has none" };
             Err(refuse(format!("{flag} for it; check its name and namespace there")))
         }
-        Some(manifests) => Ok((migration.with_manifests(manifests.into()), fix.if_nothing_moves)),
-        None if fix.has_applied => Ok((migration, fix.if_nothing_moves)),
+        Some(manifests) => Ok((migration.with_manifests(manifests.into()), paths, fix.if_nothing_moves)),
+        None if fix.has_applied => Ok((migration, paths, fix.if_nothing_moves)),
         None => {
             Err(refuse(format!("{} has not applied it; check --to, or give that manager's --manifests", fix.target)))
         }

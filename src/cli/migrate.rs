@@ -30,6 +30,9 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
         if args.backup {
             migration.spec.backup = migration.spec.backup.max(BackupLevel::Values);
         }
+        if args.no_backup {
+            migration.spec.backup = BackupLevel::None;
+        }
         match migration.spec.mode {
             Mode::DryRun => {
                 output::note(&format!("{name} has mode: DryRun, so it is only planned. Give --mode Migrate to write."))

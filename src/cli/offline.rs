@@ -11,7 +11,7 @@ use super::report::{self, PassResult, ReadFrom, Tense};
 use crate::{
     api::{Counts, Mode, StaleVersions},
     common::text::some_of,
-    engine::report::{Matched, Row, Tally},
+    engine::report::{Matched, Outlook, Row, Tally},
     migration::plan::{Detail, Migration, MigrationPlan, PeerRole, Peers, Plan, Planner},
     probe::Evidence,
     sources::DumpedObject,
@@ -67,6 +67,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
             rows.is_empty().then(|| format!("No entry matches. Managers seen: {}.", some_of(managers, 30)))
         });
         PassResult {
+            outlook: Outlook::default(),
             migration: migration.clone(),
             tense: Tense::Planned,
             summary,

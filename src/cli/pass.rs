@@ -97,11 +97,24 @@ impl Pass {
             _ => Some(message).filter(|_| is_blocked && !reason.is_ready()),
         };
         // These include the writes that were in flight at the stop.
-        let (Progress { summary, written, .. }, rows) = ended.report();
+        let (Progress { summary, written, .. }, rows, outlook) = ended.report();
         let tense = if matches!(activity, Activity::Migrate | Activity::Revert) { Tense::Done } else { Tense::Planned };
         let source = ReadFrom::Cluster { unread_journals, unread_migrations };
         let nothing_checked = migration.nothing_checked(summary).filter(|_| error.is_none());
-        PassResult { migration, tense, summary, written, rows, hint, warnings, notes, source, nothing_checked, error }
+        PassResult {
+            migration,
+            tense,
+            summary,
+            written,
+            rows,
+            outlook,
+            hint,
+            warnings,
+            notes,
+            source,
+            nothing_checked,
+            error,
+        }
     }
 }
 

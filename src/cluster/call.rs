@@ -62,6 +62,10 @@ impl<'a> Call<'a> {
         Self::new("delete", collection, |request| request.delete(name, &DeleteParams::default()))
     }
 
+    pub fn delete_collection(collection: &'a Collection, params: &ListParams) -> Self {
+        Self::new("deletecollection", collection, |request| request.delete_collection(&DeleteParams::default(), params))
+    }
+
     pub fn merge_patch(collection: &'a Collection, name: &str, patch: &impl Serialize) -> Self {
         Self::new("patch", collection, |request| request.patch(name, &patch_params(), &Patch::Merge(patch)))
     }
@@ -110,7 +114,9 @@ impl<'a> Call<'a> {
     /// Asks for objects without their bodies. Unlike kube's, this lets a server that can't do so send them whole.
     pub fn metadata_only(self) -> Self {
         match self.needs.verb {
-            "list" => self.accept("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"),
+            "list" | "deletecollection" => {
+                self.accept("application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")
+            }
             _ => self.accept("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"),
         }
     }

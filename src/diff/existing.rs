@@ -3,7 +3,7 @@
 use super::{Applies, DryRuns, ObjectDiff, Outcome, leftovers::leftovers_of};
 use crate::{
     migration::{
-        follow::{Inherited, count_inherited},
+        follow::{Inherited, attribution},
         ownership::holds,
     },
     probe::{Attribution, Evidence, Need, Probe, Probed, Rejection, Trial},
@@ -51,8 +51,7 @@ impl Applies {
         }
 
         let is_adopted_whole = |entry: &Entry| migrated.by.iter().any(|one| one.rules.adopts_whole(entry));
-        let mut attribution = Attribution::new(&entries, &self.manager, is_adopted_whole);
-        count_inherited(&mut attribution, &self.manager, inherited);
+        let attribution = attribution(&entries, &self.manager, is_adopted_whole, inherited);
         let mut diff = self.describe(&probed, &request, &attribution)?;
         diff.dry_run_skipped =
             self.dry_runs == DryRuns::OfChanges && changes_nothing && diff.outcome == Outcome::Unchanged;

@@ -10,7 +10,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Engine, JournalUse,
+    Engine, Following, JournalUse,
     context::Context,
     feed::{self, Objects},
     journalling,
@@ -50,7 +50,12 @@ pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> 
             planner,
         },
         Activity::Preview(detail) | Activity::PreviewRevert(detail) => {
-            Setup { planner: Planner { detail, ..planner }, counts_peer: |_| true, reads: Reads::Whole, store: None }
+            // An edit during the operator's DryRun is new too, so that must remember what it has seen.
+            let notes_sightings = engine.informers.following == Following::Watch
+                && engine.settings.journal == JournalUse::Keep
+                && planner.migration.rules.dates_scale_entries();
+            let store = notes_sightings.then(|| engine.store.clone());
+            Setup { planner: Planner { detail, ..planner }, counts_peer: |_| true, reads: Reads::Whole, store }
         }
     }
 }

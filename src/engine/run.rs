@@ -20,9 +20,8 @@ use super::{
     worker::Assignment,
 };
 use crate::{
-    api::Mode,
     common::sync::Lock,
-    engine::report::{Activity, Progress, Row},
+    engine::report::{Activity, Outlook, Progress, Row},
     migration::plan::{Migration, Peers},
     store::{Recorder, Totals},
 };
@@ -132,9 +131,9 @@ impl Run {
 }
 
 impl Ended {
-    pub fn report(&self) -> (Progress, Vec<Row>) {
+    pub fn report(&self) -> (Progress, Vec<Row>, Outlook) {
         let snapshot = self.0.snapshot();
-        (snapshot.progress(), snapshot.rows())
+        (snapshot.progress(), snapshot.rows(), snapshot.outlook())
     }
 
     /// For a command, which is never idle before it ends.
@@ -179,8 +178,7 @@ impl EventLoop {
 
     /// A command ends by itself.
     fn is_finished(&self, progress: &Progress) -> bool {
-        let spec = &self.context.planner().migration.spec;
-        let stops = spec.stop_when_settled == Some(true) && spec.mode == Mode::Migrate;
+        let stops = self.context.planner().migration.spec.stops_when_settled();
         let is_operator = self.context.engine.informers.following == Following::Watch;
         // With nothing in scope, its objects may be yet to come.
         let has_had_objects = progress.summary.scanned > 0 || progress.summary.migrated > 0;

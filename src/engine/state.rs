@@ -57,6 +57,7 @@ impl RunState {
         let accepts_contested = context.planner().migration.rules.accepts(Acceptable::Contested);
         let contested_window = if accepts_contested { Duration::ZERO } else { settings.contested_window };
         let tracker = Tracker::new(contested_window, settings.concurrency, fastrand::u64(..));
+        let followed = Followed::new(context.planner().migration.spec.stops_when_settled());
         let (kinds, managers, matched, blockers, journal, retried_at, retry_logged_at) = Default::default();
         Self {
             context,
@@ -69,7 +70,7 @@ impl RunState {
             matched,
             blockers,
             namespace_warnings: Vec::new(),
-            followed: Followed::default(),
+            followed,
             other_journals_trouble: None,
             journal,
             retried_at,
@@ -252,6 +253,7 @@ impl RunState {
             context.journal.release_predecessors(uid);
             return self.tracker.on(Event::Deleted(key, uid), now);
         }
+        context.journal.sight(object, &planner.migration.rules);
         if planner.migration.manifests.is_some() {
             self.matched.note(kind.id.clone(), object);
         }

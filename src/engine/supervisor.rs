@@ -18,7 +18,9 @@ pub struct Declared<'a> {
     pub name: &'a str,
     pub uid: &'a str,
     pub generation: i64,
-    /// Called only if this generation is new.
+    /// The file that was last applied has a null that makes it invalid. That can change with no new generation.
+    pub has_null: bool,
+    /// Called only if this generation is new, or `has_null` has changed.
     pub read: Box<dyn FnOnce() -> Reading + 'a>,
 }
 
@@ -42,6 +44,7 @@ pub struct Supervisor {
 struct Current {
     uid: String,
     generation: i64,
+    has_null: bool,
     run: Result<Run, InvalidSpec>,
 }
 
@@ -54,9 +57,9 @@ impl Supervisor {
     pub fn declare(&mut self, all: Vec<Declared<'_>>) -> bool {
         let mut previous = std::mem::take(&mut self.current);
         let mut fresh = Vec::new();
-        for Declared { name, uid, generation, read } in all {
+        for Declared { name, uid, generation, has_null, read } in all {
             let current = match previous.remove(name) {
-                Some(same) if same.uid == uid && same.generation == generation => same,
+                Some(same) if same.uid == uid && same.generation == generation && same.has_null == has_null => same,
                 older => {
                     let Reading { spec, mut totals, finished } = read();
                     if let Some(Current { run: Ok(older), uid: older_uid, .. }) = older {
@@ -72,7 +75,7 @@ impl Supervisor {
                         }
                     });
                     fresh.push((name, started));
-                    Current { uid: uid.into(), generation, run }
+                    Current { uid: uid.into(), generation, has_null, run }
                 }
             };
             self.current.insert(name.into(), current);

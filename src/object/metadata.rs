@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, num::NonZeroU64};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::ObjectKey;
@@ -17,6 +18,7 @@ pub struct Metadata {
     pub namespace: String,
     pub uid: String,
     pub resource_version: String,
+    pub creation_timestamp: Option<Timestamp>,
     pub labels: BTreeMap<String, String>,
     pub annotations: Marks,
     #[serde(deserialize_with = "read_entries")]
@@ -48,6 +50,11 @@ impl Metadata {
     /// Whether its owner asks Flux to keep other managers' fields.
     pub fn asks_flux_to_merge(&self) -> bool {
         flux::asks_to_merge(&self.marks())
+    }
+
+    /// An entry that the server has not dated is taken to be as old as the object.
+    pub fn written_at(&self, entry: &WireEntry) -> Option<Timestamp> {
+        entry.time.or(self.creation_timestamp)
     }
 
     /// The resourceVersion as a number that grows with each write, on servers where it is one.

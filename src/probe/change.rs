@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Probed, Shown, looks_defaulted, shrinking::shrinks};
+use super::{Attribution, Probed, Shown, shrinking::shrinks};
 use crate::{
     common::text::printable,
     object::Masked,
-    ssa::{self, ChangeKind, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
-    tools::{Role, helm},
+    ssa::{self, ChangeKind, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
+    tools::helm,
 };
 
 /// As JSON it is a public format, and has no values.
@@ -22,7 +22,7 @@ pub struct Change {
     pub owners: BTreeSet<String>,
     /// A field or an item goes, or a part of a value that is owned as a whole.
     pub removes: bool,
-    /// It replaces a value that a person, a controller or an unknown manager has set.
+    /// It replaces a value that someone else has set: a person, a controller, an unknown manager or a hot fix.
     pub overwrites: bool,
     /// Those of the owners. Empty if a migration has already taken the field from them.
     #[serde(skip)]
@@ -39,41 +39,6 @@ pub struct Change {
     pub to: Option<Shown>,
 }
 
-/// Whose the object's values are, before any migration.
-#[derive(Clone, Debug, Default)]
-pub struct Attribution {
-    pub entries: Entries,
-    /// The fields that the applier has really applied, and has not just inherited.
-    pub applied: FieldSet,
-    /// The entries whose values the applier is meant to replace: its own, other deployers' and its predecessors'.
-    pub superseded: Vec<Entry>,
-    /// Fields that a migration has taken from a person, a controller or an unknown manager, with their values.
-    pub taken_from_others: FieldSet,
-}
-
-impl Attribution {
-    /// `is_adopted_whole` tells whether a migration gives all of an entry to the applier.
-    pub fn new(entries: &Entries, applier: &str, is_adopted_whole: impl Fn(&Entry) -> bool) -> Self {
-        let is_superseded = |entry: &&Entry| match Role::of(entry) {
-            _ if entry.is_applied_by(applier) => true,
-            Role::Deployer => true,
-            Role::Person | Role::Controller => false,
-            Role::Unknown => entry.manager == applier || is_adopted_whole(entry),
-        };
-        Self {
-            entries: entries.clone(),
-            applied: entries.applied_by(applier, "").map(|entry| entry.fields.clone()).unwrap_or_default(),
-            superseded: entries.iter().filter(is_superseded).cloned().collect(),
-            taken_from_others: FieldSet::default(),
-        }
-    }
-
-    /// The entries of people, controllers and unknown managers.
-    pub fn others(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| !self.superseded.contains(entry))
-    }
-}
-
 impl Probed<'_> {
     /// The object after the apply. Where no probe has passed, it lacks the server's defaults.
     pub fn result(&self) -> &Value {
@@ -81,14 +46,12 @@ impl Probed<'_> {
     }
 
     /// Every difference between the object now and after the apply, if that is forced. `sent` is what it sends.
+    /// Where no probe has passed, a default that would come back counts as removed.
     pub fn changes(&self, sent: &FieldSet, attribution: &Attribution) -> Vec<Change> {
         let kind = self.trial.kind;
         let schema = kind.schema_or_guess(self.trial.api_version);
         let mut found = ssa::changes(schema, self.trial.live, self.result());
         found.retain(|change| !kind.is_counter(&change.path));
-        if self.probe.passed().is_none() {
-            found.retain(|change| change.kind != ChangeKind::Removed || !looks_defaulted(kind, &change.path));
-        }
         if found.is_empty() {
             return Vec::new();
         }

@@ -9,6 +9,7 @@
 //! `Trial` takes those steps for `diff`, `plan`, `audit`, `restore` and the engine. `Search` makes several probes, to find out
 //! which fields are defaults or are in an apply's way.
 
+mod attribution;
 mod change;
 mod combined;
 mod defaults;
@@ -21,7 +22,8 @@ mod shown;
 mod shrinking;
 mod trial;
 
-pub use change::{Attribution, Change};
+pub use attribution::Attribution;
+pub use change::Change;
 pub use combined::Combined;
 pub use defaults::{comes_back, is_map, looks_defaulted};
 pub use evidence::{Answer, Evidence, Need};

@@ -122,7 +122,9 @@ fn read_document(mut object: Value) -> Result<Document, InvalidSpec> {
     let problem = "must be given, as up to 253 lower-case letters, digits, `-` and `.`";
     let name = object["metadata"]["name"].as_str().filter(|name| is_object_name(name));
     let name = name.ok_or_else(|| InvalidSpec::new("metadata.name", problem))?.into();
-    Ok(Document::Migration(NamedSpec { name, spec: Spec::read(spec)? }.into()))
+    let spec = Spec::read(spec)?;
+    spec.refuse_own_namespace(&object)?;
+    Ok(Document::Migration(NamedSpec { name, spec }.into()))
 }
 
 fn check_names(object: &Value, prefix: &str, known: &[&str]) -> Result<(), InvalidSpec> {

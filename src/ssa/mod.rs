@@ -10,8 +10,8 @@ mod kind;
 mod schema;
 
 pub use apply::{
-    Applied, Conflict, KUBECTL, LAST_APPLIED, LAST_APPLIED_KEY, Refusal, SERVERS_METADATA, Sent, apply, ownable_fields,
-    pruned, refused_null, remove,
+    Applied, Conflict, KUBECTL, LAST_APPLIED, LAST_APPLIED_KEY, Refusal, SERVERS_METADATA, Sent, apply,
+    check_secret_keys, ownable_fields, pruned, refused_null, remove,
 };
 pub use changes::{Change, ChangeKind, changes, changes_outside};
 pub use entries::{

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::{ResourceExt, core::PartialObjectMeta};
+use kube::{ResourceExt, api::ListParams, core::PartialObjectMeta};
 
 use super::{
     Store,
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const DATA_KEY: &str = "backup.json.gz";
+/// When it was stored, in Unix seconds. A selector can compare that, so backups can expire with no right to list them.
+const STORED_AT_LABEL: &str = "ssa-migrator.io/stored-at";
 
 #[derive(Clone)]
 pub struct Backups(Store);
@@ -61,26 +63,29 @@ impl Backups {
     }
 
     pub async fn exist(&self, migration: &str) -> Result<bool, ApiError> {
-        Ok(!self.heads(migration).await?.is_empty())
+        let heads = self.0.list::<PartialObjectMeta<Secret>>(&selector(migration), |call| call.metadata_only()).await?;
+        Ok(!heads.items.is_empty())
     }
 
     /// Spares those from after `until`, which a migration that has come back may have added.
     pub(super) async fn delete(&self, migration: &str, until: Timestamp) -> Result<(), ApiError> {
-        for secret in self.heads(migration).await? {
-            if secret.creation_timestamp().is_none_or(|time| time.0 <= until) {
-                self.0.delete(&secret.name_any()).await?;
-            }
+        // Those of releases up to 0.3.0 have no such label.
+        for age in [format!("{STORED_AT_LABEL}<{}", until.as_second() + 1), format!("!{STORED_AT_LABEL}")] {
+            let labels = format!("{},{age}", selector(migration));
+            let params = ListParams::default().labels(&labels).fields(&format!("type={BACKUP_LABEL}"));
+            self.0.cluster.send(Call::delete_collection(&self.0.collection, &params).metadata_only()).await?;
         }
         Ok(())
     }
 
-    async fn heads(&self, migration: &str) -> Result<Vec<PartialObjectMeta<Secret>>, ApiError> {
-        Ok(self.0.list(&selector(migration), |call: Call<'_>| call.metadata_only()).await?.items)
-    }
-
     async fn create(&self, migration: &str, packed: Vec<u8>) -> Result<(), ApiError> {
+        let mut metadata = metadata("backup", BACKUP_LABEL, migration, backup::VERSION);
+        metadata
+            .labels
+            .get_or_insert_default()
+            .insert(STORED_AT_LABEL.into(), Timestamp::now().as_second().to_string());
         let secret = Secret {
-            metadata: metadata("backup", BACKUP_LABEL, migration, backup::VERSION),
+            metadata,
             type_: Some(BACKUP_LABEL.into()),
             data: Some(BTreeMap::from([(DATA_KEY.into(), ByteString(packed))])),
             ..Default::default()

@@ -77,6 +77,7 @@ impl Store {
             markers.written.extend(&record.markers.written);
             markers.closed.extend(&record.markers.closed);
             markers.applied.extend(&record.markers.applied);
+            markers.sightings.extend(record.markers.sightings.iter().cloned());
             markers.replaces.push(history.records[index].name.clone());
             for old in &record.markers.retired {
                 let objects: &mut u32 = retired.entry(old.kind.clone()).or_default();
@@ -87,6 +88,7 @@ impl Store {
             ids.retain(|id| copies.get(id).is_some_and(|(left, _)| *left > 0));
             ids.sort_unstable();
         }
+        markers.drop_old_sightings();
         markers.retire(retired);
         let mut added = Size::default();
         let intents = intents.iter().collect::<Vec<_>>();

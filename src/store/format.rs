@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Intent, IntentId};
 use crate::{
     common::packing::{self, LARGEST_PACKED},
+    migration::ownership::Sighting,
     object::{GroupKind, ObjectKey},
     ssa::{FieldsType, Operation, RawJson, WireEntry},
 };
@@ -40,6 +41,16 @@ pub struct Markers {
     /// How many closed intents a compaction left out of the records that this one replaces.
     #[serde(skip_serializing_if = "is_zero")]
     pub dropped: u64,
+    /// Which objects were scaled by hand when they were seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sightings: Vec<Sighted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Sighted {
+    pub uid: String,
+    #[serde(flatten)]
+    pub sighting: Sighting,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -94,6 +105,8 @@ pub struct PackedIntent {
     forecast: Option<usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     same_second: bool,
+    #[serde(default, rename = "held", skip_serializing_if = "std::ops::Not::not")]
+    pub is_hold: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -129,7 +142,7 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
     let packed = || {
         let kind = GroupKind { group: String::new(), kind: String::new() };
         let key = ObjectKey::new("", "");
-        let (uid, resource_version, forecast, same_second) = Default::default();
+        let (uid, resource_version, forecast, same_second, is_hold) = Default::default();
         let intent = Intent {
             id: IntentId(0),
             kind,
@@ -140,6 +153,7 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
             after: after.into(),
             forecast,
             same_second,
+            is_hold,
         };
         Record::new([&intent], Markers::default()).encode()
     };
@@ -150,6 +164,12 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
 impl Markers {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Keeps only the latest sighting of each object.
+    pub fn drop_old_sightings(&mut self) {
+        self.sightings.sort_by(|a, b| a.uid.cmp(&b.uid).then(b.sighting.order().cmp(&a.sighting.order())));
+        self.sightings.dedup_by(|older, latest| older.uid == latest.uid);
     }
 
     pub fn retire(&mut self, counts: BTreeMap<GroupKind, u32>) {
@@ -179,6 +199,7 @@ impl Record {
             after: intent.after.iter().map(&mut pack).collect(),
             forecast: intent.forecast.clone().map(|forecast| forecasts.position(forecast)),
             same_second: intent.same_second,
+            is_hold: intent.is_hold,
         });
         let intents = intents.collect();
         Self {
@@ -223,6 +244,7 @@ impl Record {
             after: intent.after.iter().map(entry).collect(),
             forecast: intent.forecast.and_then(|position| self.forecasts.get(position).cloned()),
             same_second: intent.same_second,
+            is_hold: intent.is_hold,
         }
     }
 
@@ -307,6 +329,23 @@ mod tests {
         let to_go: Vec<_> = to_go.iter().map(|effect| format!("{} {}", effect.effect, effect.path)).collect();
         assert_eq!(to_go, ["Removed .data.stale", "Overwritten .data.keep"]);
         assert_eq!(inheritance.inherited("m", last, &entries, &kind)[0].taken_from_others.paths().len(), 2);
+    }
+
+    #[test]
+    fn the_sample_with_holds_is_read_whole() {
+        let sample = include_str!("../../tests/data/journal-v1-holds.json");
+        let mut record = Record::decode(&packed(sample.as_bytes())).unwrap();
+        assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
+        let [held, written] = [0, 1].map(|position| record.unpack(&record.intents[position]));
+        assert_eq!(held.unprotected().overwritable.paths()[0].to_string(), ".data.limit");
+        let kind = KindModel::by_name("", "ConfigMap", "v1");
+        let entries = written.rewrite().unwrap().after;
+        let aftermath = written.inheritance(|| None).unwrap().aftermath(written.last_apply(), &entries, &kind);
+        assert!(aftermath.awaited.has_no_forecast() && aftermath.overwritable.len() == 1);
+
+        record.markers.drop_old_sightings();
+        let left: Vec<_> = record.markers.sightings.iter().map(|one| one.sighting.scaled_by.as_deref()).collect();
+        assert_eq!(left, [Some("kubectl")]);
     }
 
     #[test]

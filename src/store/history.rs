@@ -1,19 +1,22 @@
 //! A migration's whole journal, indexed by object. Records stay packed until an intent of theirs is needed.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
 use super::{
     Intent, IntentId, Store,
-    format::{Record, RecordError},
+    format::{Record, RecordError, Sighted},
     records::{Size, Stored},
 };
 use crate::{
     cluster::ApiError,
     common::sync::Lock,
-    migration::follow::{Inheritance, Inherited, LastApply},
+    migration::{
+        follow::{Held, Inheritance, Inherited, LastApply},
+        ownership::Sighting,
+    },
     object::{GroupKind, ObjectKey, Uid},
     ssa::{Entries, KindModel},
 };
@@ -29,6 +32,8 @@ pub struct History {
     /// Sorted by object, then oldest first. An intent that was stored twice is here twice.
     pub(super) intents: Vec<IntentRef>,
     pub(super) retired: BTreeMap<GroupKind, i64>,
+    /// The latest of each object.
+    pub(super) sightings: HashMap<Uid, Sighting>,
     applied: HashSet<IntentId>,
     /// Closed with no write.
     abandoned: HashSet<IntentId>,
@@ -49,6 +54,7 @@ pub(super) struct IntentRef {
     position: usize,
     revision: u64,
     pub marker: Marker,
+    pub is_hold: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,7 +138,14 @@ impl History {
             position,
             revision: intent.resource_version.parse().unwrap_or_default(),
             marker: Marker::Unconfirmed,
+            is_hold: intent.is_hold,
         }));
+        for Sighted { uid, sighting } in &record.markers.sightings {
+            let known = self.sightings.entry(Uid::of(uid)).or_insert_with(|| sighting.clone());
+            if known.order() < sighting.order() {
+                *known = sighting.clone();
+            }
+        }
         self.recorded = self.recorded.max(record.markers.recorded);
         self.dropped = self.dropped.saturating_add(record.markers.dropped);
         for retired in &record.markers.retired {
@@ -179,14 +192,34 @@ impl History {
         records.flat_map(objects).collect()
     }
 
-    /// Oldest first.
+    /// The intended writes, oldest first.
     pub fn open_intents(&self, uid: &str) -> Vec<OpenIntent> {
-        let mut open: Vec<_> = self.intents_of(Uid::of(uid)).filter(|intent| intent.marker != Marker::Closed).collect();
+        let mut open = self.open_writes_and_holds(Uid::of(uid));
+        open.retain(|open| !open.intent.is_hold && open.intent.uid == uid);
+        open
+    }
+
+    /// An object that was held while an apply could take its values, with the intents that say so.
+    pub fn held(&self, uid: Uid) -> Option<(Held, Vec<IntentId>)> {
+        self.intents_of(uid).find(|intent| intent.is_hold && intent.marker != Marker::Closed)?;
+        let mut held = Held::default();
+        let mut holds = Vec::new();
+        for OpenIntent { intent, confirmed } in self.open_writes_and_holds(uid) {
+            if intent.is_hold || confirmed {
+                intent.advance(&mut held);
+            }
+            holds.extend(intent.is_hold.then_some(intent.id));
+        }
+        Some((held, holds))
+    }
+
+    fn open_writes_and_holds(&self, uid: Uid) -> Vec<OpenIntent> {
+        let mut open: Vec<_> = self.intents_of(uid).filter(|intent| intent.marker != Marker::Closed).collect();
         open.dedup_by_key(|intent| intent.id);
         let load = |intent: &IntentRef| {
             Some(OpenIntent { intent: self.load(intent)?, confirmed: intent.marker == Marker::Written })
         };
-        open.into_iter().filter_map(load).filter(|open| open.intent.uid == uid).collect()
+        open.into_iter().filter_map(load).collect()
     }
 
     /// What the writes to an object have handed over. Its `entries` tell of a write with no marker.
@@ -223,7 +256,12 @@ impl History {
     /// Whether the journal knows that it meant to write the object, and never did.
     pub fn gave_up_on(&self, uid: &str) -> bool {
         let mut intents = self.intents_of(Uid::of(uid)).peekable();
-        intents.peek().is_some() && intents.all(|intent| self.abandoned.contains(&intent.id))
+        intents.peek().is_some() && intents.all(|intent| !intent.is_hold && self.abandoned.contains(&intent.id))
+    }
+
+    /// Whether it has more than holds on the object.
+    pub fn may_have_written(&self, uid: Uid) -> bool {
+        self.intents_of(uid).any(|intent| !intent.is_hold && intent.marker != Marker::Closed)
     }
 
     pub fn has_intents_on(&self, uid: &str) -> bool {
@@ -258,7 +296,9 @@ impl History {
         self.by_object().flat_map(|intents| {
             let written =
                 intents.iter().filter(|intent| intent.marker == Marker::Written).map(|intent| intent.revision).max();
-            intents.iter().filter(move |intent| intent.marker == Marker::Unconfirmed && Some(intent.revision) > written)
+            intents.iter().filter(move |intent| {
+                !intent.is_hold && intent.marker == Marker::Unconfirmed && Some(intent.revision) > written
+            })
         })
     }
 

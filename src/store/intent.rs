@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     migration::{
-        follow::{Inheritance, LastApply},
+        follow::{Held, Inheritance, LastApply, Unprotected},
         ownership::Rewrite,
     },
     object::{GroupKind, ObjectKey},
@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct IntentId(pub u64);
 
-/// A write that is about to be made. The stored format calls it a step.
+/// A write that is about to be made, or a hold. The stored format calls it a step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Intent {
     pub id: IntentId,
@@ -25,10 +25,13 @@ pub struct Intent {
     pub resource_version: String,
     pub before: Vec<WireEntry>,
     pub after: Vec<WireEntry>,
-    /// An `Expected`. `None` if there was no forecast, or the record is from before they were stored.
+    /// An `Expected`, or for a hold an `Unprotected`. `None` if there was no forecast, or the record is from before they
+    /// were stored.
     pub forecast: Option<RawJson>,
     /// It was planned within the second of the object's last apply.
     pub same_second: bool,
+    /// Nothing is written, so `after` is `before`. It only tells what an apply can take from the held object.
+    pub is_hold: bool,
 }
 
 impl Intent {
@@ -38,6 +41,18 @@ impl Intent {
 
     pub fn last_apply(&self) -> LastApply {
         LastApply::new(&self.after, self.same_second)
+    }
+
+    /// Empty for a write.
+    pub fn unprotected(&self) -> Unprotected {
+        let json = self.forecast.as_ref().filter(|_| self.is_hold);
+        json.and_then(|json| serde_json::from_str(json.text()).ok()).unwrap_or_default()
+    }
+
+    /// Takes a held object past this hold, or this write.
+    pub fn advance(&self, held: &mut Held) {
+        held.observe(&Entries::parse(&self.before).unwrap_or_default(), self.last_apply());
+        held.watch(self.unprotected());
     }
 
     /// Adds what this write hands over to what earlier ones have. `None` if it hands nothing over.

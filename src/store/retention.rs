@@ -55,8 +55,8 @@ impl Store {
             if left.is_zero() {
                 // Backups need rights of their own. They go first, since the journal is what makes us look again.
                 match self.backups().delete(&migration, started).await {
-                    Err(ApiError::Forbidden(_)) => {
-                        tracing::info!(migration = %text::printable(&migration), "its backups, if any, stay: we have no rights on Secrets");
+                    Err(error @ ApiError::Forbidden(_)) => {
+                        tracing::info!(migration = %text::printable(&migration), "its backups, if any, stay: {error}");
                     }
                     result => result?,
                 }

@@ -25,6 +25,7 @@ pub fn intent(id: u64, uid: &str) -> Intent {
         after: owned_by("app"),
         forecast: None,
         same_second: false,
+        is_hold: false,
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn applies_client_side(entry: &Entry) -> bool {
 }
 
 /// What Flux and Pulumi clear away: any entry of kubectl's, and that of an object which was never tracked.
-pub(super) fn is_left_over(entry: &Entry) -> bool {
+pub fn is_left_over(entry: &Entry) -> bool {
     entry.manager.starts_with(KUBECTL) || entry.manager == BEFORE_FIRST_APPLY
 }
 

@@ -89,3 +89,8 @@ impl<'de> Visitor<'de> for Marks {
         Ok(self)
     }
 }
+
+/// Whether a tool sets this annotation only to name the release or the application that an object belongs to.
+pub fn is_tracking_annotation(key: &str) -> bool {
+    [helm::RELEASE_NAME, helm::RELEASE_NAMESPACE, argo_cd::TRACKING_ID].contains(&key)
+}

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::{
-    marks::{Marks, SKIP_ANNOTATION},
+    marks::{Marks, SKIP_ANNOTATION, is_tracking_annotation},
     request::{Applier, Applies, Live, Request},
     roles::{
         OWN_MANAGER, RESTORE_MANAGER, Role, SHARED_NAMES, can_be_named, hashed_family, is_by_hand, is_history,
@@ -33,7 +33,7 @@ pub use self::{
     },
     takeover::Takeover,
 };
-use crate::ssa::{KindModel, Operation};
+use crate::ssa::{Entry, KUBECTL, KindModel, Operation};
 
 pub const HOW_TO_CAUSE_AN_APPLY: &str = "Apply or sync once to bring it about. Flux and Argo CD apply only when they see \
     a difference, and an apply that sends all that was inherited may leave no trace: then change something, such as an \
@@ -158,6 +158,14 @@ impl Tool {
 /// The tool that applies as `target`, if it is known to follow such an entry.
 pub fn known_succession(legacy: &str, operation: Operation, target: &str) -> Option<&'static Tool> {
     TOOLS.into_iter().find(|tool| tool.applies_as(target) && tool.succeeds.contains(&(legacy, operation)))
+}
+
+/// Whether the entry was written by the program that applies as `applier`, under that name or an earlier one.
+pub fn is_same_tool(entry: &Entry, applier: &str) -> bool {
+    // Other tools succeed client-side apply too, but only kubectl writes it.
+    let is_earlier_name = known_succession(&entry.manager, entry.operation, applier).is_some()
+        && (entry.manager != kubectl::CLIENT_SIDE_APPLY || applier == KUBECTL);
+    is_earlier_name || applier_name(&entry.manager) == applier_name(applier)
 }
 
 /// A tool that applies under a new name for each object counts as one applier, by a wildcard.

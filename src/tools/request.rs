@@ -87,6 +87,9 @@ impl Applier {
         live: &Live<'_>,
         is_applier: impl Fn(&str) -> bool,
     ) -> Result<Request, Refusal> {
+        if kind.is_secret() {
+            ssa::check_secret_keys(&manifest)?;
+        }
         let marks = Marks::of(&manifest);
         (self.tool.normalise)(kind, api_version, &mut manifest);
         let is_client_side = || match &self.release {

@@ -95,8 +95,8 @@ pub fn features() {
         if ["with manifests", "with both"].contains(&case) {
             spec["manifests"] = json!([{"configMap": {"namespace": cluster.namespace, "name": name(&source)}}]);
         }
-        if ["with backup", "with both"].contains(&case) {
-            spec["backup"] = json!("Values");
+        if ["followed", "with manifests"].contains(&case) {
+            spec["backup"] = json!("None");
         }
         let operator = leader(&cluster, UNLIMITED);
         let before = requests(&cluster);

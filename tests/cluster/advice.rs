@@ -165,9 +165,10 @@ fn dropping_a_scale_entry_warns_that_the_next_apply_can_overwrite_it() {
     cluster.kubectl("apply -f m.yaml", "").ok();
     let migration = cluster.migration(&suggested_names(&suggested)[0]);
     assert_mentions(&migration.until("DryRunComplete")["ready"]["message"], &["overwrite .spec.replicas"]);
-    migration.edit(json!({"mode": "Migrate"})).until("Finished");
+    migration.edit(json!({"mode": "Migrate"})).until_migrated(1);
 
     assert_eq!(cluster.apply_as("app", &web)["spec"]["replicas"], 2);
+    migration.until("Finished");
 }
 
 fn made_client_side(cluster: &Cluster, name: &str, stale: &[String]) {

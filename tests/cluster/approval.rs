@@ -210,9 +210,8 @@ fn a_limit_that_a_command_can_not_keep_is_said_or_refused() {
 
     assert_mentions(cluster.cli_with("migrate --no-journal", &spec).exits(0).stderr, &["for this run alone"]);
 
-    cluster.grant("limited", None, json!([config_map_rule(&["*"])]));
+    cluster.grant("limited", None, json!([backup_rule(), config_map_rule(&["*"])]));
     let without_leases = format!("migrate --kubeconfig {}", cluster.kubeconfig_of("limited").display());
-    cluster.create_as("test", &namespace(&cluster.state_namespace()));
     assert_mentions(cluster.cli_with(&without_leases, &spec).exits(0).stderr, &["only if no other `migrate` runs"]);
 
     cluster.declare(&spec);

@@ -25,7 +25,8 @@ fn values_leaves_out_whatever_could_hold_a_secrets_data() {
         let manifests = [secret, custom];
         let before = manifests.each_ref().map(|manifest| cluster.apply_as("app", manifest));
         let targets = json!([{"kind": "Secret"}, {"group": cluster.group(), "kind": "Widget"}]);
-        let spec = config_maps(json!({"targets": targets, "backup": level, "accept": ["DeletesMostFields"]}));
+        let spec =
+            config_maps(json!({"targets": targets, "backup": level, "accept": ["DeletesMostFields", "UnsavedLoss"]}));
         let is_whole = level == "ValuesAndSecrets";
 
         assert_eq!(

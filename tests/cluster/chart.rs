@@ -75,12 +75,14 @@ fn helm_3_and_4_install_upgrade_and_uninstall_with_migrations_in_the_values() {
             json!({}),
         );
         cluster.patch_as("helm", &crd, json!({"spec": {"names": {"shortNames": null}}}));
+        let created = cluster.get(&migration.manifest)["metadata"]["creationTimestamp"].take();
         let migrating = with(everything, json!({"migrations": {"m": {"mode": "Migrate"}, "early": null}}));
         install(&cluster, major, migrating.clone());
         migration.until_migrated(1);
         assert_eq!(cluster.get(&crd)["spec"]["names"]["shortNames"], json!(["mfm"]));
         install(&cluster, major, with(migrating, json!({"migrations": {"other": null}})));
         assert_eq!(cluster.list(&migration.manifest).len(), 1);
+        assert_eq!(cluster.get(&migration.manifest)["spec"]["editsBefore"], created);
 
         drop(operator);
         cluster.declare_as("not-helms", &config_maps(json!({})));
@@ -280,25 +282,25 @@ fn with_the_resource_alone_a_migration_is_approved_tried_on_a_canary_and_seen_th
 }
 
 #[test]
-fn backups_need_their_chart_value_and_the_policy_exempts_them_and_nothing_more() {
+fn a_default_install_stores_backups_and_expires_them_and_can_read_no_secret() {
     let cluster = restricted_cluster();
-    install(&cluster, 4, json!({}));
+    install(&cluster, 4, json!({"backup": {"enabled": false}}));
     let token = format!("--kubeconfig {}", cluster.kubeconfig_of("ssa-migrator").display());
     wait_for_the_policy(&cluster, &token);
     cluster.create_as("old", &with(config_map("web", &["keep"]), json!({"data": {"stale": "hunter2"}})));
     let manifest = config_map("web", &["keep"]);
     let before = cluster.apply_as("app", &manifest);
-    let operator = run_pod(&cluster);
-    let migration = cluster.declare(&config_maps(json!({"backup": "Values"})));
+    let mut operator = run_pod(&cluster);
+    let migration = cluster.declare(&config_maps(json!({})));
     assert_mentions(&migration.until("BackupUnavailable")["ready"]["message"], &["backup.enabled"]);
     assert_eq!(cluster.get(&manifest), before);
 
-    install(&cluster, 4, json!({"backup": {"enabled": true}}));
+    install(&cluster, 4, json!({"operator": {"journalRetention": "1s"}}));
 
     let status = migration.until_migrated(1);
     assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
     let restore = format!("restore m --state-namespace {}", cluster.namespace);
-    assert_mentions(cluster.cli(&format!("{restore} {token}")).exits(3).stdout, &["ValidatingAdmissionPolicy"]);
+    assert_mentions(cluster.cli(&format!("{restore} {token}")).exits(1).stderr, &["forbidden to list"]);
     cluster.cli(&restore).ok();
     assert_eq!(cluster.apply_as("app", &manifest)["data"]["stale"], "hunter2");
     let labels = json!({"labels": {"ssa-migrator.io/backup": "m"}});
@@ -306,13 +308,26 @@ fn backups_need_their_chart_value_and_the_policy_exempts_them_and_nothing_more()
         let created = cluster.kubectl(&format!("{token} create -f -"), object("v1", "Secret", "other", secret));
         assert_mentions(created.exits(1).stderr, &["may change nothing but"]);
     }
-    assert_mentions(
-        cluster.kubectl(&format!("{token} delete secret sh.helm.release.v1.ssa-migrator.v1"), "").exits(1).stderr,
-        &["may change nothing but"],
-    );
-    cluster.kubectl(&format!("{token} auth can-i list secrets -n default"), "").exits(1);
+    let secrets = format!("/api/v1/namespaces/{}/secrets", cluster.namespace);
+    for query in ["labelSelector=owner=helm", "dryRun=All", "dryRun=All&labelSelector=ssa-migrator.io/backup"] {
+        let deleted = cluster.kubectl(&format!("{token} delete --raw {secrets}?{query}"), "");
+        assert_mentions(deleted.exits(1).stderr, &["may change nothing but"]);
+    }
+    for verb in ["get", "list", "watch"] {
+        cluster.kubectl(&format!("{token} auth can-i {verb} secrets"), "").exits(1);
+    }
     let events = cluster.kubectl("get events -n default -o json", "").ok();
     assert!(!format!("{status}{events}{}", operator.process.log()).contains("hunter2"));
+
+    let undated = json!({"metadata": labels, "type": "ssa-migrator.io/backup"});
+    cluster.create_as("test", &object("v1", "Secret", "of-an-earlier-release", undated));
+    operator.process.signal("TERM");
+    operator.process.exit_code();
+    let _operator = run_pod(&cluster);
+    migration.delete();
+    let types = || cluster.kubectl("get secrets -o jsonpath={..type}", "").ok();
+    wait_until("the backups expire", || !types().contains("backup"));
+    assert_mentions(types(), &["helm.sh/release.v1"]);
 }
 
 /// The paths of all the fields that a schema has.
@@ -380,7 +395,7 @@ fn an_upgrade_from_the_last_release_brings_the_audits() {
         };
         let is_scanned = |status: &Value| status["kinds"].to_string().contains("ServiceAccount");
 
-        upgrade(json!({"audits": {"cluster": {}}}));
+        upgrade(json!({"audits": {"cluster": {}}, "backup": {"enabled": true}}));
         let _operator = run_pod(&cluster);
 
         cluster.migration("m").until_migrated(1);

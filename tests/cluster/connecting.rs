@@ -165,7 +165,7 @@ fn a_plugins_token_with_no_expiry_is_fetched_again_once_it_is_refused() {
     let kubeconfig = cluster.write_kubeconfig("own", trusted_server(&cluster), user);
     let old = format!("--kubeconfig {}", cluster.kubeconfig_of("reader").display());
     let operator = cluster.operator(&format!("--no-journal --kubeconfig {}", kubeconfig.display()));
-    let migration = cluster.declare(&config_maps(json!({})));
+    let migration = cluster.declare(&config_maps(json!({"backup": "None"})));
     migration.until_migrated(1);
 
     cluster.delete(&object("v1", "ServiceAccount", "reader", json!({})));

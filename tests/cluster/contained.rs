@@ -35,7 +35,7 @@ fn an_object_too_large_for_a_journal_record_is_held_and_the_rest_go_on() {
     assert_mentions(&status["problems"][0]["message"], &["c00010-huge", "journal record", "--no-journal"]);
     assert_eq!(cluster.get(&huge), before);
     assert_eq!(journalled(&cluster, "/steps"), 20);
-    cluster.cli_with("migrate --no-journal", &spec).ok();
+    cluster.cli_with("migrate --no-journal --no-backup", &spec).ok();
     assert_eq!(keys(&cluster.apply_as("app", &huge)), ["keep"]);
 }
 

@@ -499,12 +499,13 @@ fn a_controller_is_not_taken_for_a_predecessor_and_string_data_hides_none() {
     let manifests = [placeholder, as_strings, settings];
     will_apply(&cluster, &manifests);
     let Output { stdout: suggested, stderr, .. } = cluster.cli_on_next("audit --to app --from old --suggest").exits(0);
-    cluster.carry_out(&suggested);
+    assert_mentions(&suggested, &["held as UnsavedLoss"]);
+    cluster.carry_out(&suggested.replace("mode: DryRun", "backup: ValuesAndSecrets"));
     let results = manifests.map(|manifest| cluster.apply_as("app", &manifest));
 
     assert_mentions(stderr, &["It keeps its other fields", "--from controller"]);
-    let whose = format!("# For Secret {}/strings:\n#   The apply then removes .data.b.", cluster.namespace);
-    assert_mentions(suggested, &[&whose]);
+    let whose = suggested.split(&format!("# For Secret {}/strings:\n", cluster.namespace)).last().unwrap();
+    assert!(whose.starts_with("#   The apply then removes .data.b."), "{suggested}");
     assert_eq!(results.iter().map(keys).collect::<Vec<_>>(), [&["key"][..], &["a"], &["a", "b", "c", "state"]]);
 }
 

@@ -159,8 +159,10 @@ fn compare(cluster: &Cluster, kind: &Kind<'_>, objects_per_migration: usize, see
         });
         let manifests = manifests.into_inner().unwrap();
         cluster.write_file("next.json", json!(manifests).to_string());
-        let spec =
-            with(spec(&manifests[0], migration), json!({"accept": ["DeletesForeignFields", "DeletesMostFields"]}));
+        let spec = with(
+            spec(&manifests[0], migration),
+            json!({"accept": ["DeletesForeignFields", "DeletesMostFields", "UnsavedLoss"]}),
+        );
         let proxy = cluster.proxy();
         let flags = format!("--manifests next.json -n {}", cluster.namespace);
         let plan = cluster.cli_with(&format!("plan -o json {flags} {}", proxy.flag), &spec).json();

@@ -80,7 +80,7 @@ fn a_finished_migration_leaves_the_next_hot_fix_alone_until_its_spec_changes() {
     cluster.cli("status m --exit-code").ok();
     cluster.migration("other").delete();
 
-    migration.edit(json!({"minAge": "0m"})).until_counts(json!({"awaitingApply": 1}));
+    migration.edit(json!({"accept": ["NewEdit"]})).until_counts(json!({"awaitingApply": 1}));
     assert_eq!(managers(&cluster.get(&web)), ["app/Apply"]);
 }
 

@@ -179,7 +179,9 @@ fn rights_are_withdrawn_and_given_back() {
     let cluster = Cluster::shared();
     let leases =
         json!({"apiGroups": ["coordination.k8s.io", ""], "resources": ["leases", "namespaces"], "verbs": ["*"]});
-    let grant = |verbs: &[&str]| cluster.grant("account", None, json!([own_rules(), leases, config_map_rule(verbs)]));
+    let grant = |verbs: &[&str]| {
+        cluster.grant("account", None, json!([own_rules(), leases, backup_rule(), config_map_rule(verbs)]))
+    };
     grant(&["*"]);
     survive(&cluster, &format!("--kubeconfig {}", cluster.kubeconfig_of("account").display()), |migration, _| {
         grant(&["delete"]);

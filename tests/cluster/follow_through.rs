@@ -51,7 +51,7 @@ fn the_operator_and_the_command_follow_each_object_with_no_request_but_the_statu
     assert_eq!(states(&told)[..4], ["pruned", "unexpected", "deleted", "settled"]);
     assert_eq!(told["objects"][1]["unexpected"], json!([".data.keep"]));
     let table = cluster.cli("status m --exit-code").exits(3).stdout;
-    assert_mentions(table, &["which the forecast had not named:\n  - .data.keep from ConfigMap", "Not settled"]);
+    assert_mentions(table, &["a hold was to protect:\n  - .data.keep from ConfigMap", "Not settled"]);
 
     cluster.delete(&awaiting);
     cluster.delete(&config_map(names[4], &[]));

@@ -279,7 +279,8 @@ fn no_secret_value_is_shown_or_stored() {
     let secret = |data| object("v1", "Secret", "db", json!({"data": data}));
     cluster.kubectl("apply -f -", secret(json!({"keep": "aHVudGVyMg==", "stale": "aHVudGVyMg=="}))).ok();
     cluster.apply_as("app", &secret(json!({"keep": "aHVudGVyMg=="})));
-    let spec = spec(&secret(json!({})), json!({"legacyManagers": [{"name": "kubectl-client-side-apply"}]}));
+    let legacy = json!([{"name": "kubectl-client-side-apply"}]);
+    let spec = spec(&secret(json!({})), json!({"legacyManagers": legacy, "accept": ["UnsavedLoss"]}));
     let mut shown =
         ["plan --verbose", "plan -o json", "plan -o yaml"].map(|line| cluster.cli_with(line, &spec).ok()).join("");
     assert_mentions(&shown, &[".data.stale"]);

@@ -119,7 +119,7 @@ fn a_secret_inside_a_custom_resource_is_masked_in_a_plan() {
     cluster.create_as("old", &whole);
     cluster.apply_as("app", &holding(json!({"keep": "x"})));
 
-    let told = cluster.cli_with("plan --verbose", &spec(&whole, json!({}))).ok();
+    let told = cluster.cli_with("plan --verbose", &spec(&whole, json!({}))).exits(3).stdout;
 
     assert_mentions(&told, &["- .spec.template.stringData.password\n", "- .spec.note: \"plain\""]);
     assert!(!told.contains("hunter2"), "{told}");

@@ -153,7 +153,7 @@ fn a_bad_record_is_named_and_left_in_place_and_the_rest_reverts() {
 fn the_version_1_sample_reverts_a_real_object() {
     let cluster = Cluster::shared();
     let manifest = cluster.stuck_config_map("web");
-    cluster.cli_with("migrate --no-journal", &config_maps(json!({}))).ok();
+    cluster.cli_with("migrate --no-journal --no-backup", &config_maps(json!({}))).ok();
     let mut sample: Value = serde_json::from_str(include_str!("../data/journal-v1.json")).unwrap();
     sample["steps"][0]["namespace"] = json!(cluster.namespace);
     sample["steps"][0]["uid"] = cluster.get(&manifest)["metadata"]["uid"].take();

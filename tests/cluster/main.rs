@@ -38,6 +38,8 @@ mod manual;
 mod model;
 mod monitoring;
 mod named_paths;
+mod new_edits;
+mod nothing_lost;
 mod operator;
 mod overwrites;
 mod real_tools;

@@ -252,6 +252,9 @@ fn a_missing_permission_names_the_rule_and_roles_in_the_namespace_suffice() {
         (&json!("Forbidden"), vec![".data.stale"])
     );
     cluster.grant("limited", Some(&cluster.namespace), json!([config_map_rule(&["get", "list", "watch", "patch"])]));
+    assert_mentions(&migration.until("BackupUnavailable")["ready"]["message"], &["secrets", r#"["create"]"#]);
+    cluster.create_as("test", &namespace(&cluster.state_namespace()));
+    cluster.grant("limited", Some(&cluster.state_namespace()), json!([backup_rule()]));
 
     migration.until_migrated(1);
     assert!(is_migrated(&cluster, &manifest));
@@ -267,7 +270,7 @@ fn with_no_right_to_read_the_crd_no_entry_is_dropped_on_a_guess() {
         Some(&cluster.namespace),
         json!([{"apiGroups": [cluster.group()], "resources": ["widgets"], "verbs": ["*"]}]),
     );
-    let line = format!("migrate --no-journal --kubeconfig {}", cluster.kubeconfig_of("tenant").display());
+    let line = format!("migrate --no-journal --no-backup --kubeconfig {}", cluster.kubeconfig_of("tenant").display());
 
     let dropping = spec(&widget, json!({"staleVersions": "Drop"}));
     assert_mentions(cluster.cli_with(&line, &dropping).exits(1).stderr, &["customresourcedefinitions"]);

@@ -187,7 +187,8 @@ fn a_secrets_overwritten_data_is_saved_only_on_request() {
         let secret = |text: &str| object("v1", "Secret", "s", json!({"stringData": {"key": text}}));
         cluster.create_as("kubectl-edit", &secret("hunter2"));
         cluster.write_file("next.json", secret("swordfish").to_string());
-        let spec = spec(&secret(""), json!({"legacyManagers": [{"name": "kubectl-edit"}], "backup": level}));
+        let legacy = json!([{"name": "kubectl-edit"}]);
+        let spec = spec(&secret(""), json!({"legacyManagers": legacy, "backup": level, "accept": ["UnsavedLoss"]}));
         let flags = format!("--manifests next.json -n {}", cluster.namespace);
         let plan = cluster.cli_with(&format!("plan {flags}"), &spec).ok();
         assert_mentions(&plan, &[r#"! .data.key: "(masked)" → "(masked)""#]);

@@ -214,7 +214,8 @@ fn only_the_record_that_counts_is_read_and_no_value_or_secret_is_shown() {
     }
     cluster.patch_as("kubectl-edit", &secret, json!({"data": {"password": base64("hunter2-edit")}}));
     let proxy = cluster.proxy();
-    cluster.write_file("m.yaml", manifest("m", &of_releases(&cluster.namespace, "web")).to_string());
+    let spec = with(of_releases(&cluster.namespace, "web"), json!({"backup": "ValuesAndSecrets"}));
+    cluster.write_file("m.yaml", manifest("m", &spec).to_string());
 
     let release = format!("--helm-release web -n {}", cluster.namespace);
     let lines = ["audit -v", "audit -o json", "audit --suggest", "diff -v", "diff -o json"]

@@ -20,7 +20,7 @@ fn one_migration_follows_new_revisions_and_releases_and_lists_only_what_is_new()
     let stranger = cluster.create_as("kubectl-edit", &config_map("stranger", &["a"]));
     let proxy = cluster.proxy();
     let operator = cluster.operator(&proxy.flag);
-    let migration = cluster.declare_unscoped(&of_releases(here, "*"));
+    let migration = cluster.declare_unscoped(&with(of_releases(here, "*"), json!({"accept": ["NewEdit"]})));
     let status = migration.until_migrated(2);
     assert_eq!((&status["summary"]["awaitingApply"], &status["targets"][0]["kind"]), (&json!(2), &json!("ConfigMap")));
     let (lists, requests) = (proxy.count(lists_targets), proxy.requests().len());
@@ -60,7 +60,7 @@ fn a_release_that_cant_be_read_stalls_the_migration_and_the_others_go_on() {
     cluster.patch_as("kubectl-edit", &secret, json!({"data": {"password": base64("hunter2-edit")}}));
     let damaged = cluster.create_as("Helm", &record(here, "damaged", 1, b"hunter2"));
     let operator = cluster.operator("--log-level debug");
-    let migration = cluster.declare_unscoped(&of_releases(here, "*"));
+    let migration = cluster.declare_unscoped(&with(of_releases(here, "*"), json!({"backup": "ValuesAndSecrets"})));
 
     let status = migration.until_count("migrated", 1);
 
@@ -81,7 +81,7 @@ fn roles_for_the_releases_own_kinds_and_namespace_suffice() {
     cluster.grant("own", Some(here), json!([secrets, config_map_rule(&["get", "list", "watch", "patch"])]));
     let _operator = cluster.operator(&format!("--no-journal --kubeconfig {}", cluster.kubeconfig_of("own").display()));
 
-    cluster.declare_unscoped(&of_releases(here, "web")).until_migrated(1);
+    cluster.declare_unscoped(&with(of_releases(here, "web"), json!({"backup": "None"}))).until_migrated(1);
 
     cluster.helm(4, "upgrade web ./web --server-side=true").ok();
 }

@@ -80,11 +80,11 @@ fn the_person_on_call_gets_from_an_audit_to_the_values_with_defaults_replaced_an
     assert_mentions(audit(), &["After migration m, an apply has removed these:", "livenessProbe"]);
 
     let planned = cluster.cli("restore m --dry-run").ok();
-    assert_mentions(&planned, &["+ .spec.replicas", "pods will be replaced", "1 to restore"]);
-    assert!(!planned.contains("hunter2") && cluster.get(&before) == pruned);
+    assert_mentions(&planned, &["~ .spec.replicas: 1 → 4", "pods will be replaced", "1 to restore"]);
+    assert_eq!(cluster.get(&before), pruned);
     assert!(!cluster.cli("restore m --path .spec.replicas").ok().contains("pods"));
     assert_eq!((&cluster.get(&before)["spec"]["replicas"], pod(&cluster.get(&before))), (&json!(4), pod(&pruned)));
-    cluster.follow(&audit(), &["restore"]).ok();
+    assert!(!cluster.follow(&audit(), &["restore"]).ok().contains("hunter2"));
 
     assert!(!audit().contains("has removed"));
     cluster.cli_with_named("migrate", "all", &spec(&before, json!({"legacyManagers": [{"name": "*"}]}))).ok();
@@ -318,9 +318,9 @@ fn a_restore_or_a_revert_can_be_for_chosen_objects() {
 fn fix_backs_up_unless_told_not_to_and_a_plan_says_when_there_is_none() {
     let cluster = Cluster::shared();
     let [saved, unsaved] = ["saved", "unsaved"].map(|name| cluster.stuck_config_map(name));
-    let line = "Values would go from 2 objects with no backup";
-    assert_mentions(cluster.cli_with("plan", &config_maps(json!({}))).ok(), &[line]);
-    assert!(!cluster.cli_with("plan", &config_maps(json!({"backup": "Values"}))).ok().contains("no backup"));
+    let line = "Values could go from 2 objects with no backup";
+    assert_mentions(cluster.cli_with("plan", &config_maps(json!({"backup": "None"}))).ok(), &[line]);
+    assert!(!cluster.cli_with("plan", &config_maps(json!({}))).ok().contains("no backup"));
     let fix = |rest: &str| cluster.cli(&format!("fix {rest} --path .data.stale -n {}", cluster.namespace)).ok();
 
     let done = fix("cm/saved");

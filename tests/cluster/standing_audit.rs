@@ -176,7 +176,7 @@ fn a_scan_that_hangs_or_is_throttled_holds_up_no_migration() {
     cluster.stuck_config_maps(3);
     let proxy = cluster.proxy();
     proxy.inject(|seen| match &seen.url {
-        url if url.contains("/secrets") => Fault::Status(429),
+        url if url.contains("/secrets") && seen.method == "GET" => Fault::Status(429),
         url if url.contains("/services") => Fault::Hang,
         _ => Fault::None,
     });

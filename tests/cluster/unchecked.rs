@@ -30,7 +30,7 @@ fn migrate_writes_only_when_it_knows_the_other_migrations_or_says_that_it_may_no
     assert_eq!((proxy.writes(), output.stderr.as_str()), (1, ""));
 
     cluster.stuck_config_map("later");
-    cluster.grant("limited", None, json!([config_map_rule(&["*"])]));
+    cluster.grant("limited", None, json!([backup_rule(), config_map_rule(&["*"])]));
     let output = migrate(&format!("--kubeconfig {}", cluster.kubeconfig_of("limited").display())).exits(0);
     assert_mentions(output.stderr, &["warning", "Not checked against the migrations in the cluster"]);
     assert_mentions(output.stdout, &["1 migrated"]);

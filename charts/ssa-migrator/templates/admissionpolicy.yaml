@@ -16,9 +16,9 @@ spec:
   matchConditions:
     - name: by-the-operator
       expression: request.userInfo.username == 'system:serviceaccount:{{ $.Release.Namespace }}:{{ include "ssa-migrator.serviceAccount" $ }}'
-    # The probe removes fields in a dry run.
-    - name: persists
-      expression: "!(has(request.dryRun) && request.dryRun)"
+    # The probe removes fields in a dry run. But the dry run of a deletion answers with the objects, and so reads them.
+    - name: is-no-probe
+      expression: "!(has(request.dryRun) && request.dryRun) || request.operation == 'DELETE'"
   variables:
     - name: resource
       expression: >-
@@ -38,6 +38,7 @@ spec:
             && variables.states.all(state, has(state.metadata.labels) && 'ssa-migrator.io/journal' in state.metadata.labels))
         {{- if ($.Values.backup).enabled }}
         || (variables.atHome && variables.resource == 'secrets.' && request.operation != 'UPDATE'
+            && !(has(request.dryRun) && request.dryRun)
             && variables.states.all(state, has(state.type) && state.type == 'ssa-migrator.io/backup'
                 && has(state.metadata.labels) && 'ssa-migrator.io/backup' in state.metadata.labels))
         {{- end }}

@@ -36,6 +36,14 @@ spec:
   {{- $crdExists := $.Capabilities.APIVersions.Has .api }}
 
   {{- range $name, $spec := $specs }}
+    {{- /* A migration that is made anew would approve every edit until then, so it keeps its first limit. */}}
+    {{- if and $crdExists (eq $kind "ManagedFieldsMigration") (not (hasKey $spec "editsBefore")) }}
+      {{- $live := lookup "ssa-migrator.io/v1alpha1" $kind "" $name }}
+      {{- $isMadeAnew := eq (dig "metadata" "annotations" $marker "" $live) $release }}
+      {{- with dig "spec" "editsBefore" "" $live | default ($isMadeAnew | ternary (dig "metadata" "creationTimestamp" "" $live) "") }}
+        {{- $_ := set $spec "editsBefore" . }}
+      {{- end }}
+    {{- end }}
     {{- $annotations := dict }}
     {{- if and $wantsHooks $.Values.crds.enabled (not $crdExists) }}
       {{- $annotations = dict "helm.sh/hook" "post-install,post-upgrade" $marker $release }}

@@ -47,10 +47,10 @@
   resources: [configmaps]
   verbs: [list{{ if .Values.operator.journal }}, create, patch, delete{{ end }}]
 {{- if (.Values.backup).enabled }}
-# Backups. They are listed only to expire them.
+# Backups. They expire by their labels, so no Secret is read.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [create, list, delete]
+  verbs: [create{{ if .Values.operator.journal }}, deletecollection{{ end }}]
 {{- end }}
 {{- end }}
 

@@ -28,11 +28,11 @@ use crate::{
     api::ManagerPattern,
     common::text::{printable, some_of},
     migration::{
-        follow::{Inherited, count_inherited},
+        follow::{Inherited, attribution},
         ownership::holds,
     },
     object::Object,
-    probe::{Attribution, Change, Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
+    probe::{Change, Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
     ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema},
     tools::{Exception, Takeover, ToolChoice},
 };
@@ -118,6 +118,8 @@ struct ManifestApply<'a> {
     /// In the object as the apply leaves it.
     search: Search<'a>,
     conflicts: &'a [Conflict],
+    /// Others' keys of a Secret's `data` that the manifest sends as `stringData`.
+    silent_overwrites: &'a [Path],
     schema: &'a Schema,
     manifests: &'a Arc<Manifests>,
     to: To<'a>,
@@ -219,7 +221,13 @@ pub fn diagnose(
     let prediction = &probed.prediction;
     let present = ssa::ownable_fields(kind, api_version, &prediction.object).unwrap_or_default();
     let stored = kind.as_stored(&sent.fields);
+    let mut predecessors = predecessors(&entries, (to, &applier), &stored, kind);
+    let attribution = attribution(&entries, &applier, |entry| predecessors.entries.contains(&entry), inherited);
+    let changes = probed.changes(&sent.fields, &attribution);
+    let is_silent = |change: &&Change| change.overwrites && change.is_sent && sent.fields.at(&change.path).is_empty();
+    let silent_overwrites: Vec<_> = changes.iter().filter(is_silent).map(|change| change.path.clone()).collect();
     let apply = ManifestApply {
+        silent_overwrites: if kind.is_secret() && !tool.forces { &silent_overwrites } else { &[] },
         leftovers: leftovers(schema, &present, &stored, &entries),
         present,
         trial,
@@ -233,10 +241,6 @@ pub fn diagnose(
         sent: &stored,
         is_autoscaled,
     };
-    let mut predecessors = predecessors(&entries, (to, &applier), &stored, kind);
-    let mut attribution = Attribution::new(&entries, &applier, |entry| predecessors.entries.contains(&entry));
-    count_inherited(&mut attribution, &applier, inherited);
-    let changes = probed.changes(&sent.fields, &attribution);
     let known = Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
         takeover: sent.takeover(&entries),

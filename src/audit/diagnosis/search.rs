@@ -20,6 +20,9 @@ use crate::{
     tools::{Role, is_shared_name},
 };
 
+const UNSAVED_LOSS: &str = "It will be held as UnsavedLoss, since the apply takes what could be a Secret's data. Put the \
+    present value into the manifest, or add `backup: ValuesAndSecrets` here.";
+
 #[derive(Default)]
 pub(super) struct CureSearch {
     pub cure: Cure,
@@ -80,6 +83,9 @@ impl ManifestApply<'_> {
             let hold = outcome.as_ref().and_then(|outcome| outcome.state.notice());
             search.failure = why_it_still_fails(hold, preview);
             search.is_held = hold.is_some();
+            if preview.is_some_and(|preview| preview.lacks_backup) {
+                search.reasons.insert(UNSAVED_LOSS.into());
+            }
             let losses = preview.iter().flat_map(|preview| preview.losses());
             search.losses = losses.filter(|change| change.is_others_loss()).cloned().collect();
             if search.failure.is_none() && proposed.is_none() && object.metadata.asks_flux_to_merge() {
@@ -133,6 +139,21 @@ impl ManifestApply<'_> {
         let is_other = |entry: &&Entry| !predecessors.contains(entry) && !entry.is_applied_by(self.applier);
         let others: Entries = self.entries.iter().filter(is_other).cloned().collect();
         self.hand_over_conflicts(search, &others, self.conflicts);
+        self.hand_over_silent_overwrites(search, &others);
+    }
+
+    /// A Secret's `stringData` overwrites a key of its `data` with no conflict. Only a migration can save that value.
+    fn hand_over_silent_overwrites(&self, search: &mut CureSearch, others: &Entries) {
+        for path in self.silent_overwrites {
+            let owners = others.iter().filter(|owner| owner.fields.at(path).is_member());
+            for owner in owners.filter(|owner| self.role(owner, path) != Role::Controller) {
+                search.cure.hand_over(path, owner);
+                search.reasons.insert(format!(
+                    "{path}, of {owner}, moves, since the manifest's stringData overwrites it with no conflict. To keep \
+                     its value, put that into the manifest instead."
+                ));
+            }
+        }
     }
 
     /// Returns whether that adds to the cure.

@@ -91,6 +91,10 @@ pub fn suggest(
             draft.name = format!("{}-{}", slug(&inventory.name), draft.name);
             draft.spec.inventories.push(inventory.clone());
         }
+        let in_scope = kinds.iter().filter(|kind| draft.spec.targets.iter().any(|target| target.id == kind.id));
+        let edits =
+            in_scope.flat_map(|kind| &kind.managers).filter(|used| draft.spec.takes_edits_of(&used.writer.manager));
+        draft.spec.edits_before = edits.filter_map(|used| used.last_edit).max();
         let names = Vec::from_iter(name.map(String::from));
         let selector = selector.cloned();
         let narrowed = |target| ShortTarget { names: names.clone(), selector: selector.clone(), ..target };
@@ -116,7 +120,7 @@ fn drop_scale(evidence: &Grounds<'_>) -> Draft {
     let lines = vec![
         format!("`kubectl scale` owns the replicas of objects such as {}.", examples(evidence)),
         "Once that entry is dropped, the next apply sets them to the manifest's number, if it has one.".into(),
-        "The server does not date these entries, so minAge can't spare a recent one. Check the manifests first.".into(),
+        "The server does not date these entries, so one that comes before the migration starts is taken too. Check the manifests first.".into(),
     ];
     let legacy = ShortLegacy {
         name: kubectl::SCALES_BY_HAND.into(),

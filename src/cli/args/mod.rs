@@ -286,9 +286,12 @@ pub struct MigrateArgs {
     /// Carry the migrations out in this mode, whatever their files say
     #[arg(long, value_parser = mode())]
     pub mode: Option<Mode>,
-    /// Keep a copy of the inherited and overwritten values for `restore`, as spec.backup: Values does
+    /// Save values for `restore` even if a file says `backup: None`
     #[arg(long)]
     pub backup: bool,
+    /// Save no values, whatever the files say. What the next apply removes or overwrites is then lost for good
+    #[arg(long, conflicts_with = "backup")]
+    pub no_backup: bool,
     #[command(flatten)]
     pub results: ResultArgs,
     #[command(flatten)]
@@ -337,10 +340,11 @@ pub struct RestoreArgs {
     /// Only what is at or under this path. Repeatable
     #[arg(long, value_parser = parse_pattern)]
     pub path: Vec<Pattern>,
-    /// Only show what would be put back
+    /// Only show what would be put back, with the saved and the present values
     #[arg(long)]
     pub dry_run: bool,
-    /// Also put back the values that an apply has overwritten or made smaller, if they are still as it set them
+    /// Also put back values that were overwritten or made smaller: with --path over whatever is there now, and otherwise
+    /// only over the value that the first apply was forecast to set
     #[arg(long)]
     pub overwritten: bool,
     /// Also write objects for which no dry run can show that nothing else changes

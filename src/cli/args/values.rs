@@ -42,7 +42,7 @@ pub fn revert_hold() -> impl TypedValueParser<Value = Acceptable> {
 
 /// The holds that `fix --accept` takes. `Contested` is left out: it needs repeated writes, and `fix` makes one.
 pub fn fix_hold() -> impl TypedValueParser<Value = Acceptable> {
-    PossibleValuesParser::new(["DeletesForeignFields", "DeletesMostFields", "ChangesObject"])
+    PossibleValuesParser::new(["DeletesForeignFields", "DeletesMostFields", "ChangesObject", "UnsavedLoss"])
         .try_map(|name| serde_json::from_value(name.into()))
 }
 

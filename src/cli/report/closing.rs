@@ -29,11 +29,11 @@ const CONSEQUENCES: [(Consequence, &str); 9] = [
 fn no_backup(outcomes: &[PassResult], objects: &str) -> String {
     let lacks_any = outcomes.iter().any(|outcome| outcome.migration.spec.backup == BackupLevel::None);
     let cure = if lacks_any {
-        "spec.backup or `migrate --backup` keeps them for `restore`"
+        "that is because of `backup: None` or --no-backup"
     } else {
         "only ValuesAndSecrets, or `fix --backup-secrets`, keeps what could be a Secret's data"
     };
-    format!("Values would go from {objects} with no backup; {cure}.")
+    format!("Values could go from {objects} with no backup; {cure}.")
 }
 
 pub fn summarise(page: &mut Page, outcomes: &[PassResult]) {

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer, ser::Error};
 use serde_json::Value;
 
-use super::{PassResult, Tense, Undo};
+use super::{PassResult, Tense, Undo, outlook::Loss};
 use crate::{
     api::{Counts, ObjectReason},
     cli::args::Format,
@@ -18,9 +18,13 @@ use crate::{
 };
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report<'a> {
     summary: Summary,
     objects: Vec<Object<'a>>,
+    /// Only for a pass that writes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    next_apply: Vec<Loss<'a>>,
     /// If there are any, the rest is incomplete.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     errors: Vec<&'a str>,
@@ -108,6 +112,7 @@ impl<'a> Report<'a> {
         Self {
             summary: Summary { scanned, migrated, written, pending, waiting, retained, held, failed },
             objects: listed.flat_map(shown).collect(),
+            next_apply: outcomes.iter().flat_map(PassResult::losses).collect(),
             errors: outcomes.iter().filter_map(|outcome| outcome.error.as_deref()).collect(),
             warnings: outcomes.iter().flat_map(|outcome| &outcome.warnings).collect(),
             notes: outcomes.iter().flat_map(|outcome| &outcome.notes).collect(),

@@ -5,6 +5,7 @@ mod cure;
 mod data;
 mod folded;
 mod groups;
+mod outlook;
 mod table;
 
 use std::{collections::HashSet, slice, sync::Arc};
@@ -19,7 +20,7 @@ use super::{
 use crate::{
     api::Counts,
     common::check::Check,
-    engine::report::{Row, Tally},
+    engine::report::{Outlook, Row, Tally},
     migration::plan::Migration,
 };
 
@@ -39,6 +40,7 @@ pub struct PassResult {
     /// Objects written in this pass.
     pub written: i64,
     pub rows: Vec<Row>,
+    pub outlook: Outlook,
     /// Why there may be less to see than expected.
     pub hint: Option<String>,
     /// Checks that could not run.
@@ -115,6 +117,7 @@ pub fn show(outcomes: &[PassResult], args: &ResultArgs, verbose: bool) -> Result
     output::show(args.output, &report, || {
         let mut page = table::render(outcomes, verbose);
         closing::summarise(&mut page, outcomes);
+        outlook::render(&mut page, outcomes);
         page
     })?;
     Ok(conclude(outcomes, args))
@@ -135,7 +138,7 @@ pub fn show_fix(mut planned: PassResult, done: &PassResult, undo: &Undo, args: &
                 page.line(BOLD, "After it, this puts the values back:");
                 page.plain(format!("    {restore}"));
             }
-            None => page.plain("Its values go with no backup. That is so with --no-backup, and for a Secret's data without --backup-secrets."),
+            None => page.plain("Its values go with no backup. That is so with --no-backup, and for a Secret's data with --accept UnsavedLoss."),
         }
         page
     })?;

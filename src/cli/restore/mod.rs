@@ -197,7 +197,10 @@ impl RestoreArgs {
 }
 
 impl Report {
-    fn add(&mut self, id: &GroupKind, key: &ObjectKey, restoration: Restoration) {
+    fn add(&mut self, id: &GroupKind, key: &ObjectKey, mut restoration: Restoration) {
+        if !self.dry_run {
+            restoration.values.clear();
+        }
         let is_restored = !restoration.restored.is_empty();
         let is_incomplete = !restoration.not_restored.is_empty();
         self.summary.backed_up += 1;

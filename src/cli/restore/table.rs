@@ -1,31 +1,59 @@
-//! A restore for a person. It shows paths, and no values.
+//! A restore for a person. It shows paths, and in a dry run their values.
+
+use std::collections::BTreeMap;
 
 use super::{Report, Row, Summary};
 use crate::{
-    cli::output::{BOLD, GREEN, Page, RED, YELLOW},
-    common::text::count,
-    migration::restore::NotRestored,
+    cli::output::{BOLD, GREEN, Page, RED, VALUE_WIDTH, YELLOW},
+    common::text::{clip, count},
+    migration::restore::{NotRestored, Values},
     object::ObjectKey,
     ssa::LAST_APPLIED,
     tools::RESTORE_MANAGER,
 };
+
+fn describe(Values { saved, present, .. }: &Values) -> String {
+    match present {
+        Some(present) => {
+            let (present, saved) = present.beside(saved, VALUE_WIDTH);
+            format!(": {present} → {saved}")
+        }
+        None => format!(": {}", clip(&saved.to_string(), VALUE_WIDTH)),
+    }
+}
+
+/// For a path that is left as it is.
+fn both_values(page: &mut Page, values: Option<&Values>) {
+    if let Some(Values { saved, present: Some(present), .. }) = values {
+        let (present, saved) = present.beside(saved, VALUE_WIDTH);
+        page.plain(format!("        {present} now, {saved} in the backup"));
+    }
+}
 
 pub fn render(report: &Report) -> Page {
     let mut page = Page::default();
     for Row { id, namespace, name, restoration } in &report.objects {
         page.gap();
         page.line(BOLD, format!("{id} {}", ObjectKey::new(namespace.as_deref().unwrap_or_default(), name)));
-        for path in restoration.restored.iter() {
-            page.line(GREEN, format!("    + {path}"));
+        let all_values: BTreeMap<_, _> = restoration.values.iter().map(|values| (&values.path, values)).collect();
+        let values = |path| all_values.get(path).map_or(String::new(), |values| describe(values));
+        for path in &restoration.restored {
+            if restoration.replaced.binary_search(path).is_ok() {
+                page.line(YELLOW, format!("    ~ {path}{}, replaces the present value", values(path)));
+            } else {
+                page.line(GREEN, format!("    + {path}{}", values(path)));
+            }
         }
         for path in &restoration.dependent_defaults {
             page.line(YELLOW, format!("    ~ {path}, a default that changes with it"));
         }
         for NotRestored { path, message, .. } in &restoration.not_restored {
             page.line(RED, format!("    ! {path} is not restored: {message}"));
+            both_values(&mut page, all_values.get(path).copied());
         }
         for path in &restoration.overwritten {
             page.line(YELLOW, format!("    = {path} was overwritten by an apply, and is left so"));
+            both_values(&mut page, all_values.get(path).copied());
         }
         if restoration.rolls_out {
             page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
@@ -52,7 +80,10 @@ pub fn render(report: &Report) -> Page {
     );
     if overwritten > 0 {
         let objects = count(overwritten, "object");
-        page.line(YELLOW, format!("An apply has overwritten values in {objects}; --overwritten puts those back that are still as it set them."));
+        page.line(
+            YELLOW,
+            format!("An apply has overwritten values in {objects}; --overwritten --path PATH puts one back."),
+        );
     }
     if restored > 0 && !report.dry_run {
         page.plain(format!(

@@ -132,21 +132,22 @@ impl Inquiry {
                 count(missing, "write")
             )
         });
-        let written = migrated.len() as i64 + history.retired();
+        let written = migrated.iter().filter(|one| one.is_written).count() as i64 + history.retired();
         let mut summary =
             Counts { scanned: migrated.iter().filter(|one| !one.is_deleted).count() as i64, ..Counts::default() };
         let mut applies = Check::Passed;
         let mut judged = Judged::new();
+        let mut stops_when_settled = false;
         if let Some(migration) = migration.flatten() {
+            stops_when_settled = migration.spec.stops_when_settled();
             let pass = Pass::new(cluster.clone(), settings.clone(), interrupted.clone());
             (summary, applies, judged) = work_left(pass, migration, written, &mut errors).await?;
         }
         summary = Counts { migrated: written, awaiting_apply: 0, pruned: 0, unexpected: 0, ..summary };
         let mut tally = Tally::default();
         for one in &mut migrated {
-            if let Some(awaited) = judged.remove(&(one.id.clone(), one.key.clone())) {
-                one.aftermath.awaited = awaited;
-            }
+            let judged = judged.remove(&(one.id.clone(), one.key.clone()));
+            one.aftermath.awaited = one.aftermath.awaits(judged.as_ref(), stops_when_settled).clone();
         }
         for Migrated { id, key, aftermath, .. } in &migrated {
             let followed = Alike::group(&id.kind, once((key, aftermath)), 1);
@@ -222,14 +223,16 @@ async fn work_left(
 
 impl Migrated {
     fn row(&self) -> Row<'_> {
-        let Self { id, key, is_deleted, aftermath } = self;
+        let Self { id, key, is_deleted, aftermath, .. } = self;
         Row {
             id,
             namespace: key.namespace(),
             name: key.name(),
             state: if *is_deleted { Stage::Deleted } else { aftermath.stage() },
-            next_apply: Some(aftermath.awaited.to_go.as_slice())
-                .filter(|to_go| !aftermath.is_unreadable && (aftermath.awaited.is_empty() || !to_go.is_empty())),
+            next_apply: Some(aftermath.awaited.to_go.as_slice()).filter(|to_go| {
+                !aftermath.is_unreadable
+                    && (aftermath.awaited.is_empty() || aftermath.awaited.is_harmless || !to_go.is_empty())
+            }),
             pruned: &aftermath.pruned,
             unexpected: &aftermath.unexpected,
         }

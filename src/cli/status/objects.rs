@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::{
     cli::{Error, one_object},
     cluster::{Cluster, Unserved},
-    migration::follow::Aftermath,
+    migration::follow::{Aftermath, LastApply},
     object::{GroupKind, Metadata, ObjectKey, Uid},
     ssa::{Entries, KindModel},
     store::History,
@@ -15,6 +15,8 @@ pub struct Migrated {
     pub id: GroupKind,
     pub key: ObjectKey,
     pub is_deleted: bool,
+    /// Otherwise it is here since an apply has taken values while it was held.
+    pub is_written: bool,
     pub aftermath: Aftermath,
 }
 
@@ -56,9 +58,10 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
             }
             for (key, uid) in objects {
                 let is_deleted = !live.contains_key(uid);
-                let aftermath = live.remove(uid).unwrap_or_else(|| history.has_written(*uid).then(Aftermath::default));
-                if let Some(aftermath) = aftermath {
-                    migrated.push(Migrated { id: id.clone(), key: key.clone(), is_deleted, aftermath });
+                let (is_written, aftermath) =
+                    live.remove(uid).unwrap_or_else(|| (history.has_written(*uid), Aftermath::default()));
+                if is_written || aftermath.has_lost_while_held {
+                    migrated.push(Migrated { id: id.clone(), key: key.clone(), is_deleted, is_written, aftermath });
                 }
             }
         }
@@ -67,14 +70,17 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
     Ok(migrated)
 }
 
-/// `None` if the write that was intended never came.
-fn aftermath(history: &History, kind: &KindModel, object: &Metadata) -> Option<Aftermath> {
-    let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(Aftermath::unreadable()) };
-    if !history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries)) {
-        return None;
+/// Also tells whether a write that was intended has come.
+fn aftermath(history: &History, kind: &KindModel, object: &Metadata) -> (bool, Aftermath) {
+    let uid = Uid::of(&object.uid);
+    let Ok(entries) = Entries::parse(&object.managed_fields) else {
+        return (history.may_have_written(uid), Aftermath::unreadable());
+    };
+    let inheritance = history.inheritance(&object.uid, &entries);
+    let mut aftermath = inheritance.map(|(all, last)| all.aftermath(last, &entries, kind)).unwrap_or_default();
+    if let Some((mut held, _)) = history.held(uid) {
+        held.observe(&entries, LastApply::default());
+        aftermath.add_lost_while_held(held.lost());
     }
-    match history.inheritance(&object.uid, &entries) {
-        Some((inheritance, last)) => Some(inheritance.aftermath(last, &entries, kind)),
-        None => Some(Aftermath::default()),
-    }
+    (history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries)), aftermath)
 }

@@ -25,9 +25,13 @@ pub fn render(name: &str, report: &Report<'_>) -> Page {
         format!("{awaiting_apply} awaiting an apply, {pruned} pruned, {unexpected} unexpected, {deleted} deleted");
     page.line(BOLD, format!("Migration {name}: {} migrated; {counts}", count(migrated, "object")));
     let rows = &report.objects;
-    section(&mut page, RED, "An apply removed these, which the forecast had not named:", rows, |row| {
-        row.unexpected.iter().collect()
-    });
+    section(
+        &mut page,
+        RED,
+        "An apply took these, which the forecast had not named or a hold was to protect:",
+        rows,
+        |row| row.unexpected.iter().collect(),
+    );
     section(&mut page, YELLOW, "The next apply, unless it sends them, removes:", rows, |row| {
         let effects = row.next_apply.into_iter().flatten().filter(|effect| effect.effect != EffectKind::Overwritten);
         effects.map(|effect| &effect.path).collect()

@@ -231,8 +231,10 @@ impl Attachment {
 fn list_journalled(context: &Context, target: TargetId, kind: &GroupKind, history: &History) {
     let tell = |event| context.send(Message::Tracker(event));
     let migration = context.planner().migration.clone();
-    for (object, uid) in
-        history.open_objects(kind, |_| true).into_iter().filter(|(key, _)| migration.chosen.includes(kind, key))
+    for (object, uid) in history
+        .open_objects(kind, |uid| history.may_have_written(uid))
+        .into_iter()
+        .filter(|(key, _)| migration.chosen.includes(kind, key))
     {
         // A kind is attached anew when its CRD changes. Undoing again could undo another migration's work.
         let next = if context.journal.has_reverted(uid) { Next::Forget } else { Next::Queue(None) };

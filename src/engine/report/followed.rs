@@ -12,7 +12,11 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Followed(HashMap<TargetId, Objects>);
+pub struct Followed {
+    targets: HashMap<TargetId, Objects>,
+    /// Every apply is then awaited, also one that is to remove nothing.
+    stops_when_settled: bool,
+}
 
 #[derive(Default)]
 struct Objects {
@@ -23,10 +27,15 @@ struct Objects {
 }
 
 impl Followed {
+    pub fn new(stops_when_settled: bool) -> Self {
+        Self { stops_when_settled, ..Self::default() }
+    }
+
     pub fn set(&mut self, target: TargetId, object: ObjectKey, aftermath: Aftermath) {
         self.forget(target, &object);
-        if aftermath.stage() != Stage::Settled {
-            let Objects { by_key, counts } = self.0.entry(target).or_default();
+        let is_awaited = !aftermath.awaits(None, self.stops_when_settled).is_empty();
+        if aftermath.stage() != Stage::Settled || is_awaited || !aftermath.overwritable.is_empty() {
+            let Objects { by_key, counts } = self.targets.entry(target).or_default();
             let shared = counts.entry(aftermath.into());
             by_key.insert(object, (shared.key().clone(), true));
             *shared.or_default() += 1;
@@ -35,13 +44,13 @@ impl Followed {
 
     /// It is still there, in a state that tells nothing new.
     pub fn keep(&mut self, target: TargetId, object: &ObjectKey) {
-        if let Some((_, is_seen)) = self.0.get_mut(&target).and_then(|objects| objects.by_key.get_mut(object)) {
+        if let Some((_, is_seen)) = self.targets.get_mut(&target).and_then(|objects| objects.by_key.get_mut(object)) {
             *is_seen = true;
         }
     }
 
     pub fn forget(&mut self, target: TargetId, object: &ObjectKey) {
-        let Some(Objects { by_key, counts }) = self.0.get_mut(&target) else { return };
+        let Some(Objects { by_key, counts }) = self.targets.get_mut(&target) else { return };
         let counted =
             by_key.remove(object).map(|(aftermath, _)| counts.entry(aftermath).and_modify(|objects| *objects -= 1));
         if let Some(Entry::Occupied(objects)) = counted
@@ -52,7 +61,7 @@ impl Followed {
     }
 
     pub fn start_list(&mut self, target: TargetId) {
-        let objects = self.0.get_mut(&target).into_iter().flat_map(|objects| objects.by_key.values_mut());
+        let objects = self.targets.get_mut(&target).into_iter().flat_map(|objects| objects.by_key.values_mut());
         for (_, is_seen) in objects {
             *is_seen = false;
         }
@@ -60,7 +69,7 @@ impl Followed {
 
     /// What the list did not show has been deleted.
     pub fn end_list(&mut self, target: TargetId) {
-        let objects = self.0.get(&target).into_iter().flat_map(|objects| &objects.by_key);
+        let objects = self.targets.get(&target).into_iter().flat_map(|objects| &objects.by_key);
         let gone: Vec<_> = objects.filter(|(_, (_, is_seen))| !is_seen).map(|(key, _)| key.clone()).collect();
         for key in gone.iter() {
             self.forget(target, key);
@@ -68,11 +77,11 @@ impl Followed {
     }
 
     pub fn detach(&mut self, target: TargetId) {
-        self.0.remove(&target);
+        self.targets.remove(&target);
     }
 
     pub(super) fn of(&self, target: TargetId) -> impl Iterator<Item = (&ObjectKey, &Aftermath)> {
-        self.0
+        self.targets
             .get(&target)
             .into_iter()
             .flat_map(|objects| &objects.by_key)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::tally::Tally;
 use crate::{
+    api::BackupLevel,
     common::text::{self, count, some_of},
     migration::{
         forecast::WarningKind::{self, *},
@@ -12,7 +13,7 @@ use crate::{
 };
 
 /// One sentence for each kind of effect or warning that any object has.
-pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
+pub(super) fn sentences(tally: &Tally<'_>, backup: BackupLevel) -> Vec<String> {
     let removals: String = match tally.removals.omitted() {
         0 => "The next apply would then remove fields from {}; see status.nextApply.".into(),
         more => format!(
@@ -40,11 +41,17 @@ pub(super) fn sentences(tally: &Tally<'_>) -> Vec<String> {
         let names = some_of(objects.iter().take(3).map(|(kind, key)| format!("{kind} {key}")), 3);
         unchecked += &format!(" For {}, {}", text::clip(&names, 300), text::clip(message, 500));
     }
+    let no_backup = match backup {
+        BackupLevel::None => {
+            "From {} values could go with no backup, because of `backup: None`; set spec.backup to Values."
+        }
+        _ => "From {} values could go with no backup; see spec.backup and spec.accept.",
+    };
     let wordings = [
         (CuresManifest, "It would cure an apply that is now rejected or conflicts for {}."),
         (RemovesFields, &removals),
         (Overwrites, "In {} it would overwrite values that others have set; `ssa-migrator plan` shows them."),
-        (LacksBackup, "From {} values would go with no backup; see spec.backup."),
+        (LacksBackup, no_backup),
         (ManifestFails, "The manifest would still be rejected or conflict for {}; see status.problems."),
         (Warns(UnservedVersion), "For {} the manifest's version is not served."),
         (

@@ -1,6 +1,9 @@
 //! How far a migration is: one reason, one message that says what to do next, and the counts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+};
 
 use super::{Activity, Settlement, Snapshot, summary::Summary, tally::Tally};
 use crate::{
@@ -19,6 +22,8 @@ pub struct Progress {
     pub settlement: Settlement,
     /// Why a command has less to show than its user may expect.
     pub hint: Option<String>,
+    /// The sentences of the message that hold however far it is.
+    warnings: Vec<String>,
     /// Checks that could not run.
     pub caveats: Vec<String>,
     /// Why what the target has inherited through earlier writes is not known, if it is not.
@@ -56,7 +61,10 @@ impl Progress {
         let result = match self.summary.migrated {
             // That says why, as when a manager's name is mistyped.
             0 => self.message.clone(),
-            migrated => format!("{} migrated, and settled.", count(migrated, "object")),
+            migrated => {
+                let done = format!("{} migrated, and settled.", count(migrated, "object"));
+                [slice::from_ref(&done), &self.warnings].concat().join(" ")
+            }
         };
         self.message = format!(
             "{result} Because of spec.stopWhenSettled, nothing more is written or watched until the spec changes."
@@ -75,6 +83,7 @@ impl Progress {
             message: message("Ready"),
             settlement: Settlement { reason: SettledReason::Settled, message: message("Settled") },
             hint: None,
+            warnings: Vec::new(),
             caveats: Vec::new(),
             unread_journals: None,
             notes: Vec::new(),
@@ -131,7 +140,7 @@ impl Snapshot<'_> {
             + self.journal.unreadable_records.len();
         let shown = tally.problems.len();
         let omitted = (notices > shown).then(|| format!("status.problems shows {shown} of {notices}."));
-        let message = describe(&blockers).chain(sentences).chain(summary.warning).chain(omitted);
+        let message = describe(&blockers).chain(sentences).chain(summary.warnings.clone()).chain(omitted);
         let is_live = |uid| self.tracker.targets().any(|target| target.has_member(uid));
         let notes =
             if is_busy || !blockers.is_empty() { Vec::new() } else { self.matched.notes(&self.migration, is_live) };
@@ -144,6 +153,7 @@ impl Snapshot<'_> {
             settlement: Settlement::new(tally.summary, is_complete, &tally, self.unfollowed(), &applies),
             message: text::clip(&message.join(" "), MESSAGE_LIMIT),
             hint: summary.hint.filter(|_| !is_busy && blockers.is_empty()),
+            warnings: summary.warnings,
             caveats: summary.caveats,
             unread_journals: self.unread_journals(),
             notes,
@@ -178,7 +188,7 @@ impl Snapshot<'_> {
         };
         let journal = self.blockers.journal.as_ref().map(|Blocker { reason, message }| {
             let way_round = match reason {
-                Reason::BackupUnavailable => "; the chart's backup.enabled grants the rights, and spec.backup: None or `fix --no-backup` goes on with none",
+                Reason::BackupUnavailable => "; the chart's backup.enabled grants the rights, and `backup: None` in the spec, or a command's --no-backup, goes on with none",
                 _ => way_round,
             };
             Blocker::new(*reason, format!("{message} Writes are stopped until it works{way_round}."))

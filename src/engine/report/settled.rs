@@ -58,7 +58,14 @@ impl Settlement {
         sentences.extend(
             (pruned > 0).then(|| format!("An apply has removed inherited fields from {}.", count(pruned, "object"))),
         );
-        sentences.extend((unexpected > 0).then(|| format!("For {unexpected} of them that was not all forecast.")));
+        let held = tally.followed.iter().filter(|group| group.what.has_lost_while_held);
+        let lost_while_held: i64 = held.map(|group| group.objects).sum();
+        if unexpected > lost_while_held {
+            sentences.push(format!("For {} of them that was not all forecast.", unexpected - lost_while_held));
+        }
+        if lost_while_held > 0 {
+            sentences.push(format!("An apply has taken values from {}.", count(lost_while_held, "held object")));
+        }
         Self { reason: reasons.first().copied().unwrap_or(SettledReason::Settled), message: sentences.join(" ") }
     }
 
@@ -95,8 +102,12 @@ fn unreadable(followed: &[Alike<'_, Aftermath>]) -> Option<String> {
 fn awaited(objects: i64, groups: &[Alike<'_, Awaited>]) -> String {
     let managers: BTreeSet<_> =
         groups.iter().flat_map(|group| &group.what.managers).map(|name| printable(name)).collect();
-    let is_blind = |awaited: &Awaited| awaited.to_go.is_empty() && awaited.conflicts.is_empty();
-    let blind: i64 = groups.iter().filter(|group| is_blind(group.what)).map(|group| group.objects).sum();
+    let blind: i64 = groups.iter().filter(|group| group.what.has_no_forecast()).map(|group| group.objects).sum();
+    let harmless = if groups.iter().any(|group| group.what.is_harmless) {
+        " spec.stopWhenSettled waits for it even where it is to remove nothing."
+    } else {
+        ""
+    };
     let conflicting = || groups.iter().filter(|group| !group.what.conflicts.is_empty());
     let first = conflicting()
         .filter_map(|group| Some((group.kind, *group.examples.first()?, group.what)))
@@ -111,7 +122,7 @@ fn awaited(objects: i64, groups: &[Alike<'_, Awaited>]) -> String {
     let conflicts = conflicts.unwrap_or_default();
     let blind = if blind > 0 { format!(" For {blind} of them there is no forecast.") } else { String::new() };
     format!(
-        "The next apply by {} is awaited for {}.{blind}{conflicts} {HOW_TO_CAUSE_AN_APPLY}",
+        "The next apply by {} is awaited for {}.{blind}{harmless}{conflicts} {HOW_TO_CAUSE_AN_APPLY}",
         some_of(managers, 3),
         count(objects, "object")
     )
@@ -119,12 +130,21 @@ fn awaited(objects: i64, groups: &[Alike<'_, Awaited>]) -> String {
 
 impl Aftermath {
     pub fn notice(&self) -> Option<Notice> {
-        let message = || {
+        if self.unexpected.is_empty() {
+            return None;
+        }
+        let paths = some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6);
+        let message = if self.has_lost_while_held {
             format!(
-                "an apply removed {}, which the forecast had not named. If that was not meant, put it back into the manifest, or from a backup with `ssa-migrator restore`.",
-                some_of(self.unexpected.iter().map(|path| clip(&path.to_string(), 200)), 6)
+                "an apply removed or overwrote {paths} while the object was held. If that was not meant, put it into the \
+                 manifest, or get it from a backup with `ssa-migrator restore --overwritten --path`."
+            )
+        } else {
+            format!(
+                "an apply removed {paths}, which the forecast had not named. If that was not meant, put it back into the \
+                 manifest, or from a backup with `ssa-migrator restore`."
             )
         };
-        (!self.unexpected.is_empty()).then(|| Notice::new(ObjectReason::UnexpectedRemoval, message()))
+        Some(Notice::new(ObjectReason::UnexpectedRemoval, message))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Activity, Snapshot, preview, tally::Tally};
 use crate::{
-    api::{Counts, ObjectReason, Reason},
+    api::{BackupLevel, Counts, Mode, ObjectReason, Reason},
     common::{
         check::Check,
         text::{self, count},
@@ -10,12 +10,16 @@ use crate::{
     tools::helm,
 };
 
+const NO_BACKUP: &str = "Because of `backup: None` in its spec, it has put values at risk that no backup has. \
+    Set spec.backup to Values. That saves only what is written from then on, so revert first where the target has not \
+    applied yet.";
+
 pub(super) struct Summary {
     /// The reason and message, if it is finished and no object has failed.
     pub reason: Reason,
     pub sentences: Vec<String>,
     /// Said however far it is.
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
     /// Why a command has less to show than its user may expect.
     pub hint: Option<String>,
     pub caveats: Vec<String>,
@@ -47,17 +51,23 @@ impl Summary {
         if matches!(reason, Reason::Migrated | Reason::LimitReached) {
             sentences.insert(0, format!("{} migrated.", count(migrated, "object")));
         }
-        let warning = (migrated > 0 && snapshot.migration.rules.drops())
-            .then(|| "The next apply can now overwrite the fields of dropped entries, with no conflict.".into());
+        let mut warnings = Vec::from_iter(scope(snapshot));
+        let has_dropped = migrated > 0 && snapshot.migration.rules.drops();
+        if has_dropped {
+            warnings.push("The next apply can now overwrite the fields of dropped entries, with no conflict.".into());
+        }
+        if snapshot.migration.spec.backup == BackupLevel::None && (has_dropped || tally.has_value_at_risk()) {
+            warnings.push(NO_BACKUP.into());
+        }
         let caveats = snapshot.migration_caveats();
         let written = snapshot.counts.written;
-        Self { reason, sentences, warning, hint, caveats, done: migrated, written }
+        Self { reason, sentences, warnings, hint, caveats, done: migrated, written }
     }
 
     fn previewed(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Self {
         let Counts { migrated, pending, held, .. } = tally.summary;
         let mut sentences = vec![format!("{} would be written, {held} held.", count(pending, "object"))];
-        sentences.extend(preview::sentences(tally));
+        sentences.extend(preview::sentences(tally, snapshot.migration.spec.backup));
         sentences.extend(leftovers(snapshot, tally).1);
         if migrated > 0 {
             let before = count(migrated, "object");
@@ -72,7 +82,14 @@ impl Summary {
         let reason = Reason::DryRunComplete;
         let done = pending - tally.backlog;
         let migrating = Self::migrated(snapshot, tally);
-        Self { reason, sentences, warning: None, done, hint: limit.or(migrating.hint), ..migrating }
+        Self {
+            reason,
+            sentences,
+            warnings: Vec::from_iter(scope(snapshot)),
+            done,
+            hint: limit.or(migrating.hint),
+            ..migrating
+        }
     }
 
     fn reverted(snapshot: &Snapshot<'_>, tally: &Tally<'_>, is_blocked: bool) -> Self {
@@ -87,7 +104,7 @@ impl Summary {
         let sentences = [Some(format!("{} reverted.", count(done, "object"))), hint.clone(), pruned];
         let sentences = sentences.into_iter().flatten().collect();
         let caveats = snapshot.revert_caveats(is_blocked);
-        Self { reason: Reason::Reverted, sentences, warning: None, hint, caveats, done, written: done }
+        Self { reason: Reason::Reverted, sentences, warnings: Vec::new(), hint, caveats, done, written: done }
     }
 
     fn with_applies(mut self, tally: &Tally<'_>) -> Self {
@@ -106,6 +123,12 @@ impl Summary {
         let sentence = format!("{held} held; see status.problems. {}", first.unwrap_or_default());
         Self { reason: Reason::ObjectsHeld, sentences: vec![sentence], ..self }
     }
+}
+
+/// The server drops a `metadata.namespace` in silence, so the status must show how far a migration reaches.
+fn scope(snapshot: &Snapshot<'_>) -> Option<String> {
+    let spec = &snapshot.migration.spec;
+    (spec.mode != Mode::Revert && spec.covers_all_namespaces()).then(|| "It covers objects in all namespaces.".into())
 }
 
 /// What a migration leaves unwritten by design and why, with the reason that this gives it.

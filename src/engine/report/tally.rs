@@ -75,10 +75,7 @@ impl<'a> Tally<'a> {
         let mut tally = Self::default();
         for (id, target) in snapshot.tracker.targets_by_id() {
             let kind = &target.kind().kind;
-            let judged = |key| target.outcome_of(key)?.judgement()?.awaited.as_ref();
-            let by_journal = snapshot.followed.of(id).filter(|(key, _)| judged(key).is_none());
-            let by_journal = by_journal.map(|(key, aftermath)| (key, &aftermath.awaited));
-            let awaited = Alike::group(kind, by_journal.chain(awaited_by_judgements(target)), PROBLEM_SAMPLES);
+            let awaited = Alike::group(kind, snapshot.awaited(id, target), PROBLEM_SAMPLES);
             tally.add(target, Alike::group(kind, snapshot.followed.of(id), PROBLEM_SAMPLES), awaited);
         }
         // With no manifests to judge, the journal still knows the conflicts that a write with some had left.
@@ -124,6 +121,15 @@ impl<'a> Tally<'a> {
             self.awaited.push(group);
         }
         counts
+    }
+
+    /// Whether an apply has taken a value from a migrated object, or may yet.
+    pub(super) fn has_value_at_risk(&self) -> bool {
+        let has_loss = |aftermath: &Aftermath| {
+            !(aftermath.pruned.is_empty() && aftermath.unexpected.is_empty() && aftermath.overwritable.is_empty())
+        };
+        self.followed.iter().any(|group| has_loss(group.what))
+            || self.awaited.iter().any(|group| !group.what.to_go.is_empty() || group.what.has_no_forecast())
     }
 
     /// Of those that would be written. A manifest that fails counts for any object.
@@ -207,14 +213,4 @@ impl<'a> Tally<'a> {
         };
         &mut self.kinds.entry(id).or_insert_with_key(new).counts
     }
-}
-
-/// It looks at single objects only if any is awaited.
-fn awaited_by_judgements(target: &Target) -> impl Iterator<Item = (&ObjectKey, &Awaited)> {
-    fn awaited(outcome: &Outcome) -> Option<&Awaited> {
-        outcome.judgement()?.awaited.as_ref().filter(|awaited| !awaited.is_empty())
-    }
-    let has_any = target.outcomes().any(|(outcome, _)| awaited(outcome).is_some());
-    let objects = has_any.then(|| target.objects()).into_iter().flatten();
-    objects.filter_map(|(key, outcome, _)| Some((key, awaited(outcome?)?)))
 }

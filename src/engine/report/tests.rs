@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{Settlement, Tally, preview::sentences};
 use crate::{
+    api::BackupLevel,
     api::{Counts, SettledReason::*},
     common::check::Check,
     fixtures::{Story, config_map},
@@ -14,13 +15,14 @@ use crate::{
 fn a_dry_run_has_one_sentence_for_each_consequence() {
     let story = Story::created_by("old", config_map("keep stale")).applied_by("app", config_map("keep"));
     let removes = "The next apply would then remove fields from 2 objects; see status.nextApply.";
-    let no_backup = "From 2 objects values would go with no backup; see spec.backup.";
+    let no_backup =
+        "From 2 objects values could go with no backup, because of `backup: None`; set spec.backup to Values.";
     let cures = "It would cure an apply that is now rejected or conflicts for 2 objects.";
     let overwrites =
         "In 2 objects the next apply could then overwrite .data.stale with its manifest's value, with no conflict.";
     for (extra, manifest, expected) in [
-        (json!({}), None, &[removes, no_backup][..]),
-        (json!({"backup": "Values"}), None, &[removes]),
+        (json!({"backup": "None"}), None, &[removes, no_backup][..]),
+        (json!({}), None, &[removes]),
         (json!({}), Some(config_map("keep stale")), &[]),
         (json!({}), Some(config_map("keep=2 stale")), &[cures]),
         (json!({"legacyManagers": [{"name": "old", "action": "Drop"}]}), None, &[overwrites]),
@@ -28,7 +30,11 @@ fn a_dry_run_has_one_sentence_for_each_consequence() {
         let plan = story.plan(&extra, manifest.as_ref());
         let preview = story.ask(|evidence| plan.preview(story.kind, evidence)).unwrap().outcome.preview.unwrap();
 
-        assert_eq!(sentences(&Tally { previews: vec![(&preview, 2)], ..Default::default() }), expected, "{extra}");
+        assert_eq!(
+            sentences(&Tally { previews: vec![(&preview, 2)], ..Default::default() }, BackupLevel::None),
+            expected,
+            "{extra}"
+        );
     }
 }
 

@@ -41,7 +41,8 @@ impl Cache {
             Some(Arc::new(layout)).inspect(|layout| _ = self.layouts.insert(layout.clone()))
         })?;
         let times: Vec<_> = object.managed_fields.iter().map(|entry| entry.time.map(Timestamp::as_second)).collect();
-        let rest = serde_json::to_string(&(&object.uid, &object.resource_version, times)).ok()?;
+        let created = object.creation_timestamp.map(Timestamp::as_second);
+        let rest = serde_json::to_string(&(&object.uid, &object.resource_version, created, times)).ok()?;
         Some(Cached { layout, rest: rest.as_str().into() })
     }
 
@@ -59,14 +60,21 @@ impl Cache {
 impl Cached {
     /// Without labels and annotations.
     pub fn restore(&self, key: &ObjectKey) -> Option<Metadata> {
-        let (uid, resource_version, times): (_, _, Vec<Option<i64>>) = serde_json::from_str(&self.rest).ok()?;
-        let dated = |(entry, time): (&WireEntry, Option<i64>)| WireEntry {
-            time: time.and_then(|time| Timestamp::from_second(time).ok()),
-            ..entry.clone()
-        };
+        let (uid, resource_version, created, times): (_, _, _, Vec<_>) = serde_json::from_str(&self.rest).ok()?;
+        let timestamp = |second: Option<i64>| Timestamp::from_second(second?).ok();
+        let creation_timestamp = timestamp(created);
+        let dated = |(entry, time): (&WireEntry, Option<i64>)| WireEntry { time: timestamp(time), ..entry.clone() };
         let managed_fields = self.layout.iter().zip(times).map(dated).collect();
         let namespace = key.namespace().unwrap_or_default().into();
         let name = key.name().into();
-        Some(Metadata { namespace, name, uid, resource_version, managed_fields, ..Default::default() })
+        Some(Metadata {
+            namespace,
+            name,
+            uid,
+            resource_version,
+            creation_timestamp,
+            managed_fields,
+            ..Default::default()
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Stores the backups of planned writes, before their intents are journalled.
+//! Stores the backups of planned writes and of holds, before their intents are journalled.
 
 use std::{
     collections::HashMap,

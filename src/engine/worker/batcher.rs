@@ -7,7 +7,11 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Assignment, backing_up::BackedUp, writer::PlannedWrite};
+use super::{
+    Assignment,
+    backing_up::BackedUp,
+    writer::{Prepared, Then},
+};
 use crate::{
     engine::{
         context::Context,
@@ -28,14 +32,14 @@ const CHECK_EVERY: Duration = Duration::from_millis(10);
 /// Bounds the memory of a batch whose objects have very many fields.
 const BATCH_BYTES: usize = 2 << 20;
 
-type Item<Basis> = (Assignment, PlannedWrite<Basis>);
+type Item<Basis> = (Assignment, Prepared<Basis>);
 
 pub async fn journal_all<Basis>(
     context: &Context,
     journal: &Recorder,
     backed_up: &BackedUp,
     mut planned: mpsc::Receiver<Item<Basis>>,
-    to_writer: mpsc::Sender<Vec<Item<Basis>>>,
+    to_writer: mpsc::Sender<Vec<(Assignment, Then<Basis>)>>,
 ) {
     let mut next_record = Instant::now();
     // Waiting for room first keeps planning no more than one batch ahead of the writes.
@@ -45,13 +49,12 @@ pub async fn journal_all<Basis>(
         if journal.store().is_some() || batch[0].1.backup.is_some() {
             gather(context, &mut batch, &mut planned, next_record).await;
         }
-        let backups: Vec<_> = batch.iter_mut().filter_map(|(_, write)| write.backup.take()).collect();
-        let backups: Vec<_> = backups.iter().map(Box::as_ref).collect();
+        let backups: Vec<_> = batch.iter().filter_map(|(_, prepared)| prepared.backup.as_deref()).collect();
         journalling::retry(context, Storage::Backups, "store a backup", || backed_up.store(context, &backups)).await;
-        let intents: Vec<_> = batch.iter().map(|(_, write)| write.intent.clone()).collect();
+        let intents: Vec<_> = batch.iter().filter_map(|(_, prepared)| prepared.intent.clone()).collect();
         journalling::retry(context, Storage::Journal, "write the journal", || journal.record(&intents)).await;
         next_record = Instant::now() + RECORD_INTERVAL;
-        room.send(batch);
+        room.send(batch.into_iter().map(|(work, prepared)| (work, prepared.then)).collect());
     }
 }
 
@@ -65,10 +68,10 @@ async fn gather<Basis>(
     let mut bytes = 0;
     let mut last_joined = started;
     while batch.len() < context.engine.throttle.batch && bytes < BATCH_BYTES && started.elapsed() < LONGEST_GATHERING {
-        if let Ok(Some((work, write))) = timeout(CHECK_EVERY, planned.recv()).await {
-            bytes += write.intent.before.iter().map(WireEntry::size).sum::<usize>();
-            bytes += write.backup.as_ref().map_or(0, |backup| backup.values.text().len());
-            batch.push((work, write));
+        if let Ok(Some((work, prepared))) = timeout(CHECK_EVERY, planned.recv()).await {
+            bytes += prepared.intent.iter().flat_map(|intent| &intent.before).map(WireEntry::size).sum::<usize>();
+            bytes += prepared.backup.as_ref().map_or(0, |backup| backup.values.text().len());
+            batch.push((work, prepared));
             last_joined = Instant::now();
         }
         let is_due = Instant::now() >= not_before.max(started + CHECK_EVERY);

@@ -1,6 +1,6 @@
 //! The task of migrating an object.
 
-use std::sync::Arc;
+use std::{num::NonZeroU64, sync::Arc};
 
 use jiff::Timestamp;
 
@@ -15,7 +15,7 @@ use crate::{
         context::{Context, Message},
         tracker::{Job, Next, Observation, Version, WriteOutcome},
     },
-    migration::plan::{Decision, Judgement, MigrationPlan, Past, Planner, Subject},
+    migration::plan::{Decision, Judgement, MigrationPlan, Past, Plan, Planner, SavingReplicas, State, Subject},
     object::{Metadata, Object, Uid},
     ssa::{KindModel, Operation},
 };
@@ -40,6 +40,10 @@ pub fn triage(context: &Context, planner: &Planner, kind: &KindModel, object: &M
     let may_adopt = may_adopt(context, planner, object);
     if may_adopt {
         observation.next = Next::Queue(None);
+    }
+    let replicas = planner.migration.unowned_replicas(object, || context.journal.past(object, kind));
+    if !replicas.is_empty() && !matches!(observation.next, Next::Queue(_)) {
+        observation.next = Next::Judge;
     }
     (observation, has_legacy || may_adopt)
 }
@@ -66,6 +70,10 @@ fn by_entries(planner: &Planner, kind: &KindModel, object: &Metadata, manifest: 
                 if *manifest == Check::Passed { Next::Leave(passed, recheck) } else { Next::Judge },
             )
         }
+        // Its values must be saved, since the hold does not stop that apply.
+        Ok(Decision::Leave(State::Held(_), _)) if planner.migration.is_forced(kind, object) => {
+            Observation::new(version, Next::Queue(None))
+        }
         Ok(Decision::Leave(state, recheck)) => Observation {
             entries: planner.detail.entries(&object.managed_fields),
             ..Observation::new(version, Next::Leave(state.into(), recheck))
@@ -83,6 +91,7 @@ impl<'a> Migrating<'a> {
 
     /// If the other journals can't be read, the report says so, and the plan goes on without them.
     async fn past(&self, planner: &Planner, kind: &KindModel, object: &Metadata) -> Past {
+        self.context.journal.sight(object, &planner.migration.rules);
         let mut past = self.context.journal.past(object, kind);
         if object.managed_fields.iter().any(|entry| entry.operation == Operation::Apply) {
             let others = self.context.engine.journals.for_forecast(&planner.migration.name, object).await;
@@ -92,9 +101,8 @@ impl<'a> Migrating<'a> {
         past
     }
 
-    /// `None` unless this is the job's first read, and its target has had a backlog.
-    async fn read_ahead(&self, job: &Job, kind: &Kind) -> Option<Object> {
-        let revision = job.not_older_than.filter(|_| self.reads == Reads::Whole)?;
+    /// `None` unless the job's target has had a backlog.
+    async fn read_ahead(&self, job: &Job, kind: &Kind, revision: NonZeroU64) -> Option<Object> {
         let planner = self.context.planner();
         let model = &kind.resource.model;
         let read_ahead = {
@@ -138,9 +146,14 @@ impl Task for Migrating<'_> {
             Some(metadata) => Object::from(metadata),
             None => {
                 let cluster = &self.context.engine.cluster;
-                let object = match (self.read_ahead(job, kind).await, job.not_older_than.take()) {
-                    (Some(object), _) => object,
-                    (None, revision) => cluster.read_since(resource, key, whole, revision).await?,
+                let revision = job.not_older_than.take();
+                let listed = match revision {
+                    Some(revision) if self.reads == Reads::Whole => self.read_ahead(job, kind, revision).await,
+                    _ => None,
+                };
+                let object = match listed {
+                    Some(object) => object,
+                    None => cluster.read_since(resource, key, whole, revision).await?,
                 };
                 self.context.journal.observe(&object.metadata);
                 if !self.context.planner().migration.selects(model, &object.metadata) {
@@ -150,8 +163,19 @@ impl Task for Migrating<'_> {
             }
         };
         let subject = Subject::new(&planner, model, &object, self.past(&planner, model, &object.metadata).await);
-        let plan = Box::new(MigrationPlan::new(&planner, model, &subject, Timestamp::now()));
+        let plan = MigrationPlan::new(&planner, model, &subject, Timestamp::now());
+        let own_past = || self.context.journal.past(&object.metadata, model);
+        let replicas = planner.migration.unowned_replicas(&object.metadata, own_past);
+        let plan: Box<dyn Plan> = if replicas.is_empty() {
+            Box::new(plan)
+        } else {
+            Box::new(SavingReplicas { plan, replicas, level: planner.migration.spec.backup })
+        };
         Ok(Some(Prepared { object, plan, basis: planner }))
+    }
+
+    async fn listed_whole(&self, work: &Assignment, object: &Metadata) -> Option<Object> {
+        self.read_ahead(&work.job, &work.kind, object.revision()?).await
     }
 
     /// A plan is outdated if its namespace has been deselected, its manifest has changed, or a new or changed peer may
@@ -172,6 +196,7 @@ impl Task for Migrating<'_> {
     }
 
     fn done(&self, work: &Assignment, _: Arc<Planner>, object: &Metadata, manifest: &Check) -> Observation {
+        self.context.journal.sight(object, &self.context.planner().migration.rules);
         self.context.send(Message::Written(work.job.key.target, object.clone().into()));
         by_entries(&self.context.planner(), &work.kind.resource.model, object, manifest).0
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! preview_all:  job ─► plan ─► result
-//! write_all:    job ─► plan ─► batch of intents, journalled ─► write, verify, repair ─► result
+//! write_all:    job ─► plan ─► batch of backups and intents, stored ─► write, verify, repair ─► result
 //! ```
 
 mod backing_up;
@@ -63,6 +63,11 @@ pub trait Task: Sync {
         &self,
         work: &mut Assignment,
     ) -> impl Future<Output = Result<Option<Prepared<Self::Basis>>, ApiError>> + Send;
+
+    /// For a plan that was given only the metadata and needs more: the whole object, if it comes with a list page.
+    fn listed_whole(&self, _: &Assignment, _: &Metadata) -> impl Future<Output = Option<Object>> + Send {
+        async { None }
+    }
 
     /// Whether a plan may still be written. The write's own guard covers changes to the object.
     fn is_current(&self, work: &Assignment, basis: &Self::Basis) -> bool;

@@ -9,7 +9,7 @@ use super::{
     batcher,
     planning::{Planned, plan_throttled},
     result::finish,
-    writer::{Prepared, Writer},
+    writer::{Prepared, Then, Writer},
 };
 use crate::{
     engine::{
@@ -54,8 +54,10 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
             let planned =
                 plan_throttled(context, task, &mut work, |plan, kind, evidence| plan.commit(kind, evidence)).await;
             match planned.map(|planned| writer.prepare(&work, planned)) {
-                Ok(Prepared::Write(write)) => drop(to_batcher.send((work, write)).await.ok()),
-                Ok(Prepared::Nothing(observation)) => finish(context, work, Ok(observation)),
+                Ok(Prepared { intent: None, backup: None, then: Then::Report(observation) }) => {
+                    finish(context, work, Ok(observation))
+                }
+                Ok(prepared) => drop(to_batcher.send((work, prepared)).await.ok()),
                 Err(halt) => finish(context, work, Err(halt)),
             }
         })
@@ -63,8 +65,11 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
     let before_writing = future::join(planning, batcher::journal_all(context, journal, backed_up, planned, to_writer));
     let writes = receive(journalled).flat_map(stream::iter).take_until(context.stop.cancelled()).boxed();
     let writing = writes
-        .for_each_concurrent(width(context), |(mut work, write)| async move {
-            let result = writer.write_throttled(&mut work, write).await;
+        .for_each_concurrent(width(context), |(mut work, then)| async move {
+            let result = match then {
+                Then::Write(write) => writer.write_throttled(&mut work, write).await,
+                Then::Report(observation) => Ok(observation),
+            };
             finish(context, work, result);
         })
         .boxed();

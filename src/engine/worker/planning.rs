@@ -73,6 +73,12 @@ async fn plan_once<T: Task, R>(
             Ok(result) => return Ok(Planned { object: evidence.into_object(), basis, result }),
             Err(need) => need,
         };
+        if matches!(&need, Need::Object(version) if *version == resource.model.api_version)
+            && let Some(whole) = task.listed_whole(work, &evidence.object().metadata).await
+        {
+            evidence.add(need, Answer::Object(whole));
+            continue;
+        }
         let answer = match cluster.answer(resource, &evidence.object().metadata, &need).await {
             // The object fails, but someone who may only read still gets its forecast.
             Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::NotAllowed(failure(&error)),

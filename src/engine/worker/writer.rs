@@ -27,7 +27,7 @@ use crate::{
         plan::{Decision, State, ToStore},
     },
     object::{Metadata, Uid},
-    ssa::{FieldSet, RawJson},
+    ssa::{FieldSet, RawJson, WireEntry},
     store::{Attempt, Intent, Recorder},
 };
 
@@ -43,9 +43,7 @@ pub struct Writer<'a, T> {
 
 /// A write that has passed every check.
 pub struct PlannedWrite<Basis> {
-    pub intent: Arc<Intent>,
-    /// Until it is stored.
-    pub backup: Option<Box<Backup>>,
+    intent: Arc<Intent>,
     /// Of the whole object, if that was read.
     size: Option<usize>,
     planned_at: Instant,
@@ -55,25 +53,39 @@ pub struct PlannedWrite<Basis> {
     basis: Basis,
 }
 
-pub enum Prepared<Basis> {
+/// What must be stored for an object, and what follows that.
+pub struct Prepared<Basis> {
+    pub intent: Option<Arc<Intent>>,
+    pub backup: Option<Box<Backup>>,
+    pub then: Then<Basis>,
+}
+
+pub enum Then<Basis> {
     Write(PlannedWrite<Basis>),
-    Nothing(Observation),
+    Report(Observation),
 }
 
 impl<T: Task> Writer<'_, T> {
-    pub fn prepare(
-        &self,
-        work: &Assignment,
-        Planned { object, basis, result: (decision, ToStore { expected, backup, manifest }) }: Planned<
-            T::Basis,
-            (Decision, ToStore),
-        >,
-    ) -> Prepared<T::Basis> {
+    pub fn prepare(&self, work: &Assignment, planned: Planned<T::Basis, (Decision, ToStore)>) -> Prepared<T::Basis> {
+        let Planned { object, basis, result: (decision, ToStore { expected, backup, unprotected, manifest }) } =
+            planned;
+        let backup = backup.map(Box::new);
         let observed =
             |next| Observation::new(self.context.version_of(&work.kind.resource.model, &object.metadata), next);
+        let report = |backup, observation| Prepared { intent: None, backup, then: Then::Report(observation) };
         let after = match decision {
-            Decision::Skip => return Prepared::Nothing(observed(Next::Forget)),
-            Decision::Leave(state, recheck) => return Prepared::Nothing(observed(Next::Leave(state.into(), recheck))),
+            Decision::Skip => return report(backup, observed(Next::Forget)),
+            Decision::Leave(state, recheck) => {
+                let then = Then::Report(observed(Next::Leave(state.into(), recheck)));
+                // A backup expires with its journal, so it needs an intent even if there is nothing to watch.
+                let unprotected = unprotected.filter(|fields| !fields.is_empty() || backup.is_some());
+                let intent = unprotected.map(|unprotected| {
+                    let entries = object.metadata.managed_fields.clone();
+                    let forecast = Some(RawJson::of(&unprotected));
+                    Arc::new(Intent { forecast, is_hold: true, ..self.intent(work, object.metadata, entries) })
+                });
+                return Prepared { intent, backup, then };
+            }
             Decision::Judged(outcome, recheck) => {
                 let losses = outcome.preview.iter().flat_map(|preview| preview.losses());
                 let removed: FieldSet =
@@ -81,14 +93,14 @@ impl<T: Task> Writer<'_, T> {
                 if !removed.is_empty() {
                     self.journal.announce(Uid::of(&object.metadata.uid), &removed);
                 }
-                return Prepared::Nothing(observed(Next::Leave(outcome, recheck)));
+                return report(backup, observed(Next::Leave(outcome, recheck)));
             }
             Decision::AlreadyDone(_) => {
-                return Prepared::Nothing(self.task.done(work, basis, &object.metadata, &manifest));
+                return report(None, self.task.done(work, basis, &object.metadata, &manifest));
             }
             Decision::Write(entries, _) if self.task.claim(&object.metadata) => entries,
             Decision::Write(_, recheck) => {
-                return Prepared::Nothing(observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
+                return report(None, observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
             }
         };
         let size = object.size();
@@ -96,25 +108,30 @@ impl<T: Task> Writer<'_, T> {
         if size.is_some() {
             self.context.engine.throttle.note(None);
         }
-        let Metadata { uid, resource_version, managed_fields: before, .. } = object.metadata;
-        let id = self.journal.new_id();
-        let kind = work.kind.id.clone();
-        let key = work.job.key.object.clone();
         let forecast = expected.as_ref().map(RawJson::of);
-        let same_second = LastApply::would_be_ambiguous(&after, Timestamp::now());
-        // An overwrite leaves no trace in the entries but a later time, so no apply may follow within this second.
-        let is_traceless = expected.is_some_and(|expected| expected.of_applier.is_some_and(|own| own.has_losses()));
-        let delay = if same_second && is_traceless { Duration::from_secs(1) } else { Duration::ZERO };
-        let intent = Arc::new(Intent { id, kind, key, uid, resource_version, before, after, forecast, same_second });
-        Prepared::Write(PlannedWrite {
-            intent,
-            backup: backup.map(Box::new),
-            size,
-            planned_at: Instant::now(),
-            delay,
-            manifest,
-            basis,
-        })
+        let intent = Arc::new(Intent { forecast, ..self.intent(work, object.metadata, after) });
+        // An apply that removes nothing leaves no trace in the entries but a later time. If it must be seen, it may not
+        // follow within this second.
+        let overwrites = expected.is_some_and(|expected| expected.of_applier.is_some_and(|own| own.has_losses()));
+        let must_be_seen = overwrites || self.context.planner().migration.spec.stops_when_settled();
+        let delay = if intent.same_second && must_be_seen { Duration::from_secs(1) } else { Duration::ZERO };
+        let write = PlannedWrite { intent: intent.clone(), size, planned_at: Instant::now(), delay, manifest, basis };
+        Prepared { intent: Some(intent), backup, then: Then::Write(write) }
+    }
+
+    fn intent(&self, work: &Assignment, object: Metadata, after: Vec<WireEntry>) -> Intent {
+        Intent {
+            id: self.journal.new_id(),
+            kind: work.kind.id.clone(),
+            key: work.job.key.object.clone(),
+            uid: object.uid,
+            resource_version: object.resource_version,
+            before: object.managed_fields,
+            same_second: LastApply::would_be_ambiguous(&after, Timestamp::now()),
+            after,
+            forecast: None,
+            is_hold: false,
+        }
     }
 
     /// For a write whose intent is journalled. A stop ends every wait, but never a request that may change the object.
@@ -190,22 +207,20 @@ impl<T: Task> Writer<'_, T> {
                 }
             }
             write = match self.unless_stopped(self.plan_again(work)).await?? {
-                Prepared::Write(again) => again,
-                Prepared::Nothing(observation) => return Ok(observation),
+                Then::Write(again) => again,
+                Then::Report(observation) => return Ok(observation),
             };
         }
         Err(ApiError::Conflict.into())
     }
 
-    async fn plan_again(&self, work: &mut Assignment) -> Result<Prepared<T::Basis>, Halt> {
+    async fn plan_again(&self, work: &mut Assignment) -> Result<Then<T::Basis>, Halt> {
         let cluster = &self.context.engine.cluster;
         let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
-        let prepared = self.prepare(work, planned);
-        if let Prepared::Write(write) = &prepared {
-            self.backed_up.store(self.context, &Vec::from_iter(write.backup.as_deref())).await?;
-            self.journal.record(std::slice::from_ref(&write.intent)).await?;
-        }
-        Ok(prepared)
+        let Prepared { intent, backup, then } = self.prepare(work, planned);
+        self.backed_up.store(self.context, backup.as_deref().as_slice()).await?;
+        self.journal.record(intent.as_slice()).await?;
+        Ok(then)
     }
 
     /// Takes an attempt and a permit, so that nothing can be written without the journal or past the kind's breaker.

@@ -7,89 +7,133 @@ use crate::{
     api::BackupLevel,
     object::{GroupKind, Metadata, secrets_in},
     probe::{Change, Probed},
-    ssa::{self, Element, Entries, FieldSet, KindModel, Path, RawJson},
+    ssa::{self, Element, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Path, RawJson},
 };
 
-/// The parts of an object that the next apply could remove after a write, or that it will overwrite.
+/// The parts of an object that an apply can remove or overwrite because of a write. Status is left out: its controller
+/// rebuilds it.
 pub struct Capture {
     pub api_version: String,
     parts: FieldSet,
     heirs: Vec<String>,
-    /// The parts that the apply may overwrite.
+    /// The parts that someone else has set.
     overwritable: FieldSet,
-    /// Those that it is forecast to, and the object after that.
+    /// Those that the apply is forecast to overwrite, and the object after that.
     overwritten: Option<(FieldSet, Value)>,
+    /// Paths that `api_version` lacks and another version has, so that they can't be saved.
+    pub elsewhere: Vec<Path>,
 }
 
 impl Capture {
-    /// `applied` are the entries with only what their managers have really applied, and `given` are the fields that the
-    /// write hands over. What is `meant_to_go` is saved even if it has been applied. Status is left out: its
-    /// controller rebuilds it.
-    pub fn new(applied: &Entries, after: &Entries, given: &FieldSet, meant_to_go: &FieldSet, kind: &KindModel) -> Self {
-        let mut capture = Self {
+    pub fn empty(kind: &KindModel) -> Self {
+        Self {
             api_version: kind.api_version.clone(),
             parts: FieldSet::default(),
             heirs: Vec::new(),
             overwritable: FieldSet::default(),
             overwritten: None,
-        };
-        let status = kind.out_of_reach("");
+            elsewhere: Vec::new(),
+        }
+    }
+
+    /// `applied` are the entries with only what their managers have really applied, and `given` are the fields that the
+    /// write takes from their owners. A value that stays with a manager who has applied it is in that one's manifest,
+    /// and is saved only if it is `meant_to_go`.
+    pub fn new(applied: &Entries, after: &Entries, given: &FieldSet, meant_to_go: &FieldSet, kind: &KindModel) -> Self {
+        let mut capture = Self::empty(kind);
+        let owned = after.all_fields();
+        let mut in_manifests = FieldSet::default();
         for heir in after.iter().filter(|entry| entry.is_applied_by(&entry.manager)) {
             // The worst case: it sends what it did, and whoever shares an inherited field lets go of it too.
-            let others = after.all_fields().difference(&heir.fields);
-            let staying = outside(applied.fields_like(heir), meant_to_go).union(&others);
+            let own = outside(applied.fields_like(heir), meant_to_go);
+            let staying = own.union(&owned.difference(&heir.fields));
             let mut parts = ssa::pruned(kind.schema_or_guess(&heir.api_version), &heir.fields, &staying).roots();
-            parts.retain(|part| !given.at(part).is_empty() && part.elements().first() != status.as_ref());
-            let parts: FieldSet = parts.into_iter().collect();
+            parts.retain(|part| !given.at(part).is_empty() && !is_status(kind, part));
             if !parts.is_empty() {
                 capture.api_version = kind.version_with(&heir.fields, &heir.api_version).into();
-                capture.parts = capture.parts.union(&parts);
+                capture.parts = capture.parts.union(&parts.into_iter().collect());
                 capture.heirs.push(heir.manager.clone());
             }
+            in_manifests = in_manifests.union(&own.intersection(&heir.fields));
         }
+
+        // The rest is not inherited, but has lost the owner that kept an apply from changing it.
+        let mut rest = given.difference(&in_manifests).leaves();
+        rest.retain(|path| !capture.parts.covers(path) && !is_status(kind, path));
+        let rest: FieldSet = rest.into_iter().collect();
+        if capture.is_empty()
+            && let Some(giver) = applied.iter().find(|entry| !entry.fields.intersection(&rest).is_empty())
+        {
+            capture.api_version = kind.version_with(&rest, &giver.api_version).into();
+        }
+        let values = capture.values_among(kind, &rest);
+        capture.add(kind, values.iter().map(|value| unowned_item_around(value, &owned)));
         capture
     }
 
-    /// Adds what the apply of `applier`'s manifest removes or overwrites, but for values that it had applied itself.
-    pub fn add_losses(&mut self, kind: &KindModel, applier: &str, probed: &Probed<'_>, changes: &[Change]) {
-        let mut losses: Vec<_> = changes.iter().filter(|change| change.is_others_loss()).collect();
+    /// Adds what the apply of a manifest removes or overwrites, but for values that its applier had applied itself.
+    pub fn add_losses(&mut self, kind: &KindModel, probed: &Probed<'_>, changes: &[Change]) {
+        let losses: Vec<_> = changes.iter().filter(|change| change.is_others_loss()).collect();
         if self.is_empty() {
             let paths = losses.iter().map(|change| change.path.clone()).collect();
             self.api_version = kind.version_with(&paths, probed.trial.api_version).into();
         }
-        losses.retain(|change| kind.schema_or_guess(&self.api_version).has(&change.path));
-        if losses.is_empty() {
-            return;
-        }
+        self.add(kind, losses.iter().map(|change| change.path.clone()));
 
-        self.add(applier, &losses.iter().map(|change| change.path.clone()).collect());
-        let replaced = losses.iter().filter(|change| change.is_replaced_by_apply());
+        let replaced = losses.iter().filter(|change| change.is_replaced_by_apply() && self.parts.covers(&change.path));
         let replaced: FieldSet = replaced.map(|change| change.path.clone()).collect();
         self.overwritable = self.overwritable.union(&replaced);
         self.overwritten = (!replaced.is_empty()).then(|| (replaced, probed.result().clone()));
     }
 
-    /// Adds values that others have set and no longer own. A later manifest may overwrite those, if this one doesn't.
+    /// Marks values as someone else's, so that a restore tells when `applier` has overwritten them.
     pub fn add_others_values(&mut self, kind: &KindModel, applier: &str, fields: &FieldSet) {
-        let schema = kind.schema_or_guess(&self.api_version);
-        let stored = schema.fold(&kind.with_stored_forms(fields)).leaves();
-        let is_value = |path: &Path| schema.is_atomic(path) && !is_key_field(path) && !kind.is_write_only(path);
-        let values: FieldSet = stored.into_iter().filter(is_value).collect();
-        if !values.is_empty() {
-            self.add(applier, &values);
-            self.overwritable = self.overwritable.union(&values);
+        let mut values = self.values_among(kind, &kind.with_stored_forms(fields));
+        self.add(kind, values.iter().cloned());
+        values.retain(|value| self.parts.covers(value));
+        self.overwritable = self.overwritable.union(&values.into_iter().collect());
+        if !applier.is_empty() && !self.heirs.iter().any(|known| known == applier) {
+            self.heirs.push(applier.into());
         }
     }
 
-    fn add(&mut self, heir: &str, parts: &FieldSet) {
-        self.parts = self.parts.union(parts);
-        if !self.heirs.iter().any(|known| known == heir) {
-            self.heirs.push(heir.into());
-        }
+    fn values_among(&self, kind: &KindModel, fields: &FieldSet) -> Vec<Path> {
+        let schema = kind.schema_or_guess(&self.api_version);
+        let mut leaves = schema.fold(fields).leaves();
+        leaves.retain(|path| {
+            // Items that share a key are owned as one value.
+            let is_item = matches!(path.elements().last(), Some(Element::Key(_)));
+            (schema.is_atomic(path) || is_item || !schema.has(path))
+                && !is_key_field(path)
+                && !kind.is_write_only(path)
+                && !is_status(kind, path)
+        });
+        leaves
+    }
+
+    fn add(&mut self, kind: &KindModel, paths: impl Iterator<Item = Path>) {
+        let schema = kind.schema_or_guess(&self.api_version);
+        let (here, mut missing): (Vec<_>, Vec<_>) = paths.partition(|path| schema.has(path));
+        self.parts = self.parts.union(&here.into_iter().collect());
+        // A path that no version has any more leads to no value.
+        missing.retain(|path| kind.schemas.values().any(|other| other.has(path)));
+        self.elsewhere.extend(missing);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.heirs.is_empty()
+        self.parts.is_empty()
+    }
+
+    /// Whether any part has a value to lose. kubectl's last-applied annotation is none. Neither is a default that
+    /// `comes_back`, unless someone else has set it.
+    pub fn has_value_at_risk(&self, values: &Value, comes_back: impl Fn(&Path) -> bool) -> bool {
+        self.parts.roots().iter().any(|part| {
+            let Some(value) = part.value_in(values) else { return false };
+            let is_only_last_applied = *part == LAST_APPLIED.parent()
+                && value.as_object().is_some_and(|all| all.keys().all(|key| key == LAST_APPLIED_KEY));
+            let is_default = self.overwritable.at(part).is_empty() && comes_back(part);
+            *part != *LAST_APPLIED && !is_only_last_applied && !is_default
+        })
     }
 
     /// `values` are the object's at `api_version`.
@@ -139,6 +183,23 @@ impl Capture {
             self.parts.at(&path).roots().iter().map(|part| path.followed_by(part)).collect()
         }
     }
+}
+
+fn is_status(kind: &KindModel, path: &Path) -> bool {
+    path.elements().first() == kind.out_of_reach("").as_ref()
+}
+
+/// The outermost list item around a value in which no one owns anything, or else the value itself. Such an item can
+/// only come back whole.
+fn unowned_item_around(value: &Path, owned: &FieldSet) -> Path {
+    let mut item = Path::default();
+    for element in value.elements() {
+        item = item.join(element.clone());
+        if matches!(element, Element::Key(_)) && owned.at(&item).is_empty() {
+            break;
+        }
+    }
+    item
 }
 
 fn is_key_field(path: &Path) -> bool {

@@ -19,9 +19,14 @@ pub struct Aftermath {
     pub is_unreadable: bool,
     pub has_applied: bool,
     pub awaited: Awaited,
+    /// The applies that have yet to be seen, whether or not they are to remove anything.
+    pub unseen: Awaited,
+    /// Someone else's values that an apply can now overwrite with no conflict.
+    pub overwritable: BTreeSet<Path>,
     pub pruned: BTreeSet<Path>,
-    /// The part of `pruned` that the forecast had not named.
+    /// The part of `pruned` that the forecast had not named, and what an apply has taken in spite of a hold.
     pub unexpected: BTreeSet<Path>,
+    pub has_lost_while_held: bool,
 }
 
 /// The applies that have yet to remove or overwrite something in one object.
@@ -32,11 +37,17 @@ pub struct Awaited {
     pub to_go: Vec<Effect>,
     /// What that apply was forecast to conflict with, and still would.
     pub conflicts: BTreeSet<Conflict>,
+    /// They are to remove nothing, and only `stopWhenSettled` waits for them.
+    pub is_harmless: bool,
 }
 
 impl Awaited {
     pub fn is_empty(&self) -> bool {
         self.managers.is_empty()
+    }
+
+    pub fn has_no_forecast(&self) -> bool {
+        !self.is_empty() && !self.is_harmless && self.to_go.is_empty() && self.conflicts.is_empty()
     }
 }
 
@@ -55,6 +66,17 @@ pub enum Stage {
 impl Aftermath {
     pub fn unreadable() -> Self {
         Self { is_unreadable: true, ..Self::default() }
+    }
+
+    /// What is awaited in the end. A judgement knows today's manifest, so what it has `judged` counts before the journal.
+    pub fn awaits<'a>(&'a self, judged: Option<&'a Awaited>, stops_when_settled: bool) -> &'a Awaited {
+        let awaited = judged.unwrap_or(&self.awaited);
+        if awaited.is_empty() && stops_when_settled { &self.unseen } else { awaited }
+    }
+
+    pub fn add_lost_while_held(&mut self, lost: BTreeSet<Path>) {
+        self.has_lost_while_held = !lost.is_empty();
+        self.unexpected.extend(lost);
     }
 
     pub fn stage(&self) -> Stage {
@@ -92,15 +114,18 @@ impl Inheritance {
             has_applied: true,
             pruned: still_gone(&self.pruned),
             unexpected: still_gone(&self.unexpected),
+            overwritable: self.taken_from_others(last, entries, kind).leaves().into_iter().collect(),
             ..Default::default()
         };
+        aftermath.overwritable.remove(&LAST_APPLIED);
         for heir in &self.heirs {
             let now = entries.applied_by(&heir.manager, &heir.subresource);
-            let gone = heir.gone(&owned, now, kind);
-            if last.is_before(now, !gone.is_empty()) {
-                self.add_pruned(&mut aftermath, &gone, &owned, last);
+            if heir.has_applied(last, entries, &owned, kind) {
+                self.add_pruned(&mut aftermath, &heir.gone(&owned, now, kind), &owned, last);
             } else {
                 aftermath.has_applied = false;
+                aftermath.unseen.is_harmless = true;
+                aftermath.unseen.managers.insert(heir.manager.clone());
                 if let Some(now) = now {
                     self.add_awaited(&mut aftermath, heir, now, entries);
                 }

@@ -15,6 +15,9 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Expected {
+    /// There was no forecast, and only `of_applier` is filled in.
+    #[serde(rename = "missing", skip_serializing_if = "std::ops::Not::not")]
+    pub is_missing: bool,
     pub removed: FieldSet,
     pub changed: FieldSet,
     /// All that it said the apply may remove, also the harmless.
@@ -34,25 +37,19 @@ pub struct Expected {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OfApplier {
+    /// Empty if no one applies the object yet, and the migration names no target.
     pub applier: String,
     /// These two have the removals that the write does not cause, such as those inside an atomic value.
     pub removed: FieldSet,
     pub changed: FieldSet,
     pub overwritten: FieldSet,
-    /// The fields that people, controllers and unknown managers lose in the write. After it, no entry shows that
-    /// their values are not the applier's.
+    /// The fields that someone else loses in the write. After it, no entry shows that their values are not the applier's.
     pub taken_from_others: FieldSet,
 }
 
 impl OfApplier {
     pub fn has_losses(&self) -> bool {
         !(self.removed.is_empty() && self.changed.is_empty() && self.overwritten.is_empty())
-    }
-
-    /// Adds an earlier write's, if no apply has come between.
-    fn after(mut self, earlier: &Self) -> Self {
-        self.taken_from_others = self.taken_from_others.union(&earlier.taken_from_others);
-        self
     }
 }
 
@@ -71,6 +68,7 @@ pub struct Inheritance {
     pub(super) heirs: Vec<Heir>,
     /// `None` is no forecast.
     pub(super) expected: Option<Expected>,
+    of_applier: Option<OfApplier>,
     /// The fields that had no owner before.
     pub adopted: FieldSet,
     /// What applies removed between the writes, and the unexpected part of that.
@@ -90,8 +88,9 @@ pub(super) struct Heir {
     pub shared: FieldSet,
 }
 
-/// Fields that an applier owns only through a migration, since it has not applied after that.
-#[derive(Clone, Debug)]
+/// What a migration has left on an object that its entries don't show: `fields` that an applier owns only through that
+/// migration, since it has not applied after it, or values that were `taken_from_others`.
+#[derive(Clone, Debug, Default)]
 pub struct Inherited {
     pub migration: String,
     pub manager: String,
@@ -128,7 +127,9 @@ fn second(time: Option<Timestamp>) -> u32 {
 
 impl Inheritance {
     /// `None` if no applier gained a field, was left as the last owner of one that is to go, or may overwrite one.
-    pub fn new(rewrite: &Rewrite, expected: Option<Expected>) -> Option<Self> {
+    pub fn new(rewrite: &Rewrite, mut expected: Option<Expected>) -> Option<Self> {
+        let of_applier = expected.as_mut().and_then(|expected| expected.of_applier.take());
+        let expected = expected.filter(|expected| !expected.is_missing);
         let givers: Vec<_> =
             rewrite.before.iter().map(|giver| giver.fields.difference(rewrite.after.fields_like(giver))).collect();
         let given: FieldSet = givers.iter().sum();
@@ -150,12 +151,16 @@ impl Inheritance {
         };
         let mut heirs: Vec<_> = rewrite.after.iter().filter(|entry| entry.is_apply()).filter_map(heir).collect();
         // An apply can overwrite a field that was only dropped, and is then awaited though it has gained nothing.
-        if let Some(OfApplier { applier, .. }) = expected.as_ref().and_then(|expected| expected.of_applier.as_ref())
+        if let Some(OfApplier { applier, .. }) = &of_applier
+            && !applier.is_empty()
             && !heirs.iter().any(|heir| heir.is_applier(applier))
         {
             heirs.push(Heir { manager: applier.clone(), ..Heir::default() });
         }
-        (!heirs.is_empty()).then(|| Self { heirs, expected, adopted: rewrite.newly_owned(), ..Self::default() })
+        if heirs.is_empty() && of_applier.is_none() {
+            return None;
+        }
+        Some(Self { heirs, expected, of_applier, adopted: rewrite.newly_owned(), ..Self::default() })
     }
 
     /// Adds to what the next apply is forecast to remove.
@@ -170,6 +175,14 @@ impl Inheritance {
         let so_far = self.aftermath(last, between, kind);
         next.adopted = next.adopted.union(&self.adopted);
         (next.pruned, next.unexpected) = (so_far.pruned.into_iter().collect(), so_far.unexpected.into_iter().collect());
+        let still_taken = self.taken_from_others(last, between, kind);
+        if !so_far.has_applied && next.of_applier.is_none() {
+            next.of_applier = self.of_applier;
+        }
+        if !still_taken.is_empty() {
+            let own = next.of_applier.get_or_insert_default();
+            own.taken_from_others = own.taken_from_others.union(&still_taken);
+        }
         if so_far.has_applied {
             return next;
         }
@@ -184,10 +197,6 @@ impl Inheritance {
             removed: new.removed.union(&old.removed),
             changed: new.changed.union(&old.changed),
             named: new.named.union(&old.named),
-            of_applier: match (new.of_applier, old.of_applier) {
-                (Some(new), Some(old)) => Some(new.after(&old)),
-                (new, old) => new.or(old),
-            },
             ..new
         });
         next
@@ -195,29 +204,46 @@ impl Inheritance {
 
     /// `None` unless this heir is the one that applies the object itself.
     pub(super) fn of_applier(&self, heir: &Heir) -> Option<&OfApplier> {
-        self.expected.as_ref()?.of_applier.as_ref().filter(|own| heir.is_applier(&own.applier))
+        self.of_applier.as_ref().filter(|own| heir.is_applier(&own.applier))
+    }
+
+    /// The fields that still have someone else's value, though no entry shows that. The applier's next apply settles
+    /// those that it was given. A dropped one keeps its value until someone owns it again.
+    pub(super) fn taken_from_others(&self, last: LastApply, entries: &Entries, kind: &KindModel) -> FieldSet {
+        let Some(OfApplier { applier, taken_from_others: taken, .. }) = &self.of_applier else {
+            return FieldSet::default();
+        };
+        let owned = kind.as_stored(&entries.all_fields());
+        match self.heirs.iter().find(|heir| heir.is_applier(applier)) {
+            Some(heir) if !heir.has_applied(last, entries, &owned, kind) => taken.clone(),
+            Some(heir) => taken.difference(&heir.new).difference(&heir.shared).difference(&owned),
+            None => taken.difference(&owned),
+        }
     }
 
     pub fn inherited(&self, migration: &str, last: LastApply, entries: &Entries, kind: &KindModel) -> Vec<Inherited> {
         let owned = kind.as_stored(&entries.all_fields());
-        let inherited = |heir: &Heir| {
-            let now = entries.applied_by(&heir.manager, &heir.subresource);
-            let fields = now.map(|now| heir.new.intersection(&now.fields)).unwrap_or_default();
-            let taken_from_others = self.of_applier(heir).map(|own| own.taken_from_others.clone()).unwrap_or_default();
-            if fields.is_empty() && taken_from_others.is_empty() {
-                return None;
+        let waives_for = self.expected.as_ref().map(|expected| expected.waives_for.clone()).unwrap_or_default();
+        let blank = Inherited { migration: migration.into(), waives_for, ..Inherited::default() };
+        let mut all = Vec::new();
+        let taken_from_others = self.taken_from_others(last, entries, kind);
+        if !taken_from_others.is_empty() {
+            all.push(Inherited { taken_from_others, ..blank.clone() });
+        }
+        for heir @ Heir { manager, subresource, new, .. } in &self.heirs {
+            let fields = entries.applied_by(manager, subresource).map(|now| new.intersection(&now.fields));
+            if let Some(fields) = fields.filter(|fields| !fields.is_empty())
+                && !heir.has_applied(last, entries, &owned, kind)
+            {
+                all.push(Inherited {
+                    manager: manager.clone(),
+                    subresource: subresource.clone(),
+                    fields,
+                    ..blank.clone()
+                });
             }
-            let has_applied = last.is_before(now, !heir.gone(&owned, now, kind).is_empty());
-            (!has_applied).then(|| Inherited {
-                migration: migration.into(),
-                manager: heir.manager.clone(),
-                subresource: heir.subresource.clone(),
-                fields,
-                waives_for: self.expected.iter().flat_map(|expected| expected.waives_for.clone()).collect(),
-                taken_from_others,
-            })
-        };
-        self.heirs.iter().filter_map(inherited).collect()
+        }
+        all
     }
 }
 
@@ -225,6 +251,20 @@ impl Heir {
     fn is_applier(&self, manager: &str) -> bool {
         self.manager == manager && self.subresource.is_empty()
     }
+
+    /// `owned` has the fields of all the entries, as they are stored.
+    pub(super) fn has_applied(&self, last: LastApply, entries: &Entries, owned: &FieldSet, kind: &KindModel) -> bool {
+        let now = entries.applied_by(&self.manager, &self.subresource);
+        last.is_before(now, !self.gone(owned, now, kind).is_empty())
+            || now.is_some_and(|now| has_left_a_parent(&self.new, &now.fields))
+    }
+}
+
+/// An update owns a map itself besides its keys, and an apply owns only the keys. So an heir that has let go of such a
+/// map, and not of what is in it, has applied, even if that changed no value.
+fn has_left_a_parent(given: &FieldSet, now: &FieldSet) -> bool {
+    (given.is_member() && !now.is_member() && !now.is_empty())
+        || given.children().any(|(element, part)| has_left_a_parent(part, now.child(element)))
 }
 
 /// The entries with only what their managers have really applied.
@@ -238,10 +278,17 @@ pub fn without_inherited<'a>(entries: &Entries, inherited: impl IntoIterator<Ite
     entries
 }
 
-/// Tells an attribution what its entries no longer show, since migrations have rewritten them.
-pub fn count_inherited(attribution: &mut Attribution, applier: &str, inherited: &[Inherited]) {
+/// As `Attribution::new`, with what the entries no longer show since migrations have rewritten them.
+pub fn attribution(
+    entries: &Entries,
+    applier: &str,
+    is_adopted_whole: impl Fn(&Entry) -> bool,
+    inherited: &[Inherited],
+) -> Attribution {
+    let mut applied = entries.applied_by(applier, "").map(|entry| entry.fields.clone()).unwrap_or_default();
     for earlier in inherited.iter().filter(|one| one.manager == applier && one.subresource.is_empty()) {
-        attribution.applied = attribution.applied.difference(&earlier.fields);
-        attribution.taken_from_others = attribution.taken_from_others.union(&earlier.taken_from_others);
+        applied = applied.difference(&earlier.fields);
     }
+    let taken_from_others = inherited.iter().map(|earlier| &earlier.taken_from_others).sum();
+    Attribution { taken_from_others, ..Attribution::new(entries, applier, applied, is_adopted_whole) }
 }

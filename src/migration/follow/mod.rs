@@ -3,12 +3,15 @@
 //!
 //! ```text
 //! a write + what was expected ─► Inheritance ─ + the entries now ─► Aftermath
+//! a hold + what is unprotected ─► Held ───────┘
 //! ```
 
 mod aftermath;
+mod held;
 mod inheritance;
 #[cfg(test)]
 mod tests;
 
 pub use aftermath::{Aftermath, Awaited, Stage};
-pub use inheritance::{Expected, Inheritance, Inherited, LastApply, OfApplier, count_inherited, without_inherited};
+pub use held::{Held, Unprotected};
+pub use inheritance::{Expected, Inheritance, Inherited, LastApply, OfApplier, attribution, without_inherited};

@@ -19,6 +19,11 @@ impl Forecast {
         self.with_manifest().map(|(apply, manifest)| (apply.target.manager.as_str(), &*manifest.attribution))
     }
 
+    /// The fields that the manifest sends.
+    pub fn sent(&self) -> Option<&FieldSet> {
+        self.with_manifest().map(|(_, manifest)| &manifest.request.fields)
+    }
+
     /// The whole of the manifest's apply. `probed` is of `predict`.
     pub fn changes(&self, probed: &Probed<'_>) -> Option<Vec<Change>> {
         self.with_manifest().map(|(_, manifest)| probed.changes(&manifest.request.fields, &manifest.attribution))

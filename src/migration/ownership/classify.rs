@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Peer, Transfer, Wait, dispute::dispute, handover::Handover, holds};
 use crate::{
     api::{Notice, StaleVersions},
-    ssa::{Entries, FieldSet, KindModel, WireEntry},
+    ssa::{Entries, Entry, FieldSet, KindModel, WireEntry},
     tools::Takeover,
 };
 
@@ -85,6 +85,14 @@ impl Rewrite {
         };
         same((&self.before, &self.after), (&other.before, &other.after))
             && same((&self.after, &self.before), (&other.after, &other.before))
+    }
+
+    /// Whether an applier gains a field.
+    pub fn has_heir(&self) -> bool {
+        let gains = |entry: &Entry| {
+            entry.fields.leaves().iter().any(|leaf| !self.before.fields_like(entry).at(leaf).is_member())
+        };
+        self.after.iter().any(|entry| entry.is_apply() && gains(entry))
     }
 
     /// The fields that had no owner, and have one now.

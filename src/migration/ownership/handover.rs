@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::Notice,
     common::text::printable,
-    ssa::{Element, Entries, Entry, FieldSet, KindModel, Operation, Origin, Path},
+    ssa::{Element, Entries, Entry, FieldSet, KindModel, Operation, Origin, Path, SCALE},
 };
 
 /// Who gives what to whom.
@@ -84,6 +84,9 @@ impl Handover {
             for selection in own.rules.select(&source, &self.entries, own.sent.as_ref(), now) {
                 self.carry_out(own, &source, selection, kind);
             }
+            if source.subresource == SCALE {
+                self.keep_replicas_owned(own, &source, kind);
+            }
         }
         if !own.adoptable.is_empty() {
             self.adopt_unowned(own, kind);
@@ -100,6 +103,18 @@ impl Handover {
                 self.give_up(source, &shared, TransferAction::Release, Some(target));
             }
             Route::Adopt(target) => self.adopt(own, source, &selection, target, kind),
+        }
+    }
+
+    /// The server gives `kubectl scale` an entry only while the replicas have an owner. With none, the next scale would
+    /// leave no trace, and the apply would undo it with no conflict. So a target whose manifest has them gets them now.
+    fn keep_replicas_owned(&mut self, own: &Peer<'_>, scale: &Entry, kind: &KindModel) {
+        let (Some(sent), Some(_)) = (&own.sent, own.rules.target_name()) else { return };
+        let source = Entry::of_no_one(scale.fields.intersection(sent).difference(&self.entries.all_fields()), kind);
+        if !source.fields.is_empty()
+            && let route @ Route::Adopt(_) = own.rules.route(Route::Adopt, &source, &self.entries, Some(sent))
+        {
+            self.carry_out(own, &source, Selection { fields: source.fields.clone(), named: &[], route }, kind);
         }
     }
 

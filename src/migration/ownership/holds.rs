@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, fmt::Display, time::Duration};
 
+use jiff::Timestamp;
+
 use crate::{
     api::{Notice, ObjectReason::*, SKIP_ANNOTATION, default_keep},
     common::text::{self, count, some_of},
@@ -126,6 +128,47 @@ pub fn contested(window: Duration) -> Notice {
     Notice::new(Contested, message)
 }
 
+/// The line comes early, since an Event has little room.
+pub fn new_edit(entry: &Entry, paths: &[Path], time: Timestamp) -> Notice {
+    let when = if entry.time.is_some() { format!("at {time}") } else { format!("by {time}") };
+    let message = format!(
+        "{entry} has edited it {when}, which is later than spec.editsBefore, by default the migration's creation. To \
+         let the next apply undo that edit and all earlier ones, put this line into the spec: `editsBefore: \"{time}\"`. To keep the \
+         edit, first put {} into the manifest.",
+        some_paths(paths)
+    );
+    Notice::new(NewEdit, message)
+}
+
+pub fn unsaved_loss(paths: &[Path]) -> Notice {
+    let message = format!(
+        "the next apply could remove or overwrite {}, which the backup leaves out, since it could be a Secret's data. Set \
+         spec.backup to ValuesAndSecrets to save that too, or give a manifest that has the present value. With \
+         UnsavedLoss in spec.accept it can be lost for good.",
+        some_paths(paths)
+    );
+    Notice::new(UnsavedLoss, message)
+}
+
+pub fn unsaved_at_another_version(paths: &[Path]) -> Notice {
+    let message = format!(
+        "the next apply could remove or overwrite {}, which can't be saved with the rest, since no one version of the kind \
+         has it all. Migrate one manager at a time. With UnsavedLoss in spec.accept it can be lost for good.",
+        some_paths(paths)
+    );
+    Notice::new(UnsavedLoss, message)
+}
+
+/// For any hold of an object whose next apply does not stop at other managers' values.
+pub fn not_stopping(hold: &Notice, applier: &str) -> Notice {
+    let message = format!(
+        "{} A hold stops only our write, and {applier} can take those values without it, so suspend the sync, or don't \
+         apply, until this is resolved.",
+        text::clip(&hold.message, 1200)
+    );
+    Notice { message: text::printable(&message).into_owned(), ..hold.clone() }
+}
+
 pub fn deletes_foreign_fields(target: &str, root: &Path, owner: &Entry) -> Notice {
     let message = format!(
         "{target}'s next apply would remove {}, in which {} belongs to {}. Apply it as {target}, add its path to \
@@ -221,7 +264,7 @@ pub fn too_large_to_journal() -> Notice {
 
 pub fn too_large_to_back_up() -> Notice {
     let message = "the values that the target would inherit don't fit a Secret of 1 MiB, or are nested more than 127 \
-        levels deep, so they can't be backed up. Save a copy yourself, and migrate it alone with no backup.";
+        levels deep, so they can't be backed up. Save a copy yourself, and migrate it alone with `backup: None`.";
     Notice::new(TooLarge, message)
 }
 

@@ -6,6 +6,7 @@
 
 mod classify;
 mod dispute;
+mod edits;
 mod handover;
 pub mod holds;
 mod revert;
@@ -18,6 +19,7 @@ mod versions;
 
 pub use classify::{Retention, Rewrite, Verdict, classify};
 pub use dispute::Peer;
+pub use edits::Sighting;
 pub use handover::{Transfer, TransferAction};
 pub use revert::{JournalledRewrite, Reversal};
 pub use rules::{DEFAULT_KEEP, Rules, Wait, target_subresource};

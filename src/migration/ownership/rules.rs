@@ -10,7 +10,7 @@ use crate::{
         default_keep,
     },
     ssa::{Entries, Entry, FieldSet, Operation, Path, SCALE, WireEntry},
-    tools::{Takeover, ToolChoice},
+    tools::{Role, Takeover, ToolChoice},
 };
 
 pub static DEFAULT_KEEP: LazyLock<Vec<Pattern>> =
@@ -23,6 +23,8 @@ pub struct Rules {
     target: Option<String>,
     require_target_applied: bool,
     min_age: Duration,
+    /// `None` takes every edit.
+    pub edits_before: Option<Timestamp>,
     pub keep: Vec<Pattern>,
     pub adopt_unowned: Vec<Pattern>,
     /// For these two, `None` allows any.
@@ -80,6 +82,7 @@ impl Rules {
             target: spec.target_manager.clone(),
             require_target_applied: spec.require_target_applied,
             min_age: spec.min_age()?,
+            edits_before: spec.edits_before.filter(|_| !spec.accept.contains(&Acceptable::NewEdit)),
             keep: spec.keep_patterns()?,
             stale_versions: spec.stale_versions,
             accept: spec.accept.clone(),
@@ -92,6 +95,28 @@ impl Rules {
 
     pub fn has_min_age(&self) -> bool {
         !self.min_age.is_zero()
+    }
+
+    /// Whether it may take the entry of someone who has scaled by hand.
+    pub fn takes_scale_by_hand(&self) -> bool {
+        self.legacy.iter().any(|Legacy { manager, .. }| {
+            let may_be_person = ManagerPattern(&manager.name).is_wildcard() || Role::may_be_person(&manager.name);
+            may_be_person && manager.subresources.iter().any(|name| name == SCALE)
+        })
+    }
+
+    /// Whether it must tell a new such entry from an old one.
+    pub fn dates_scale_entries(&self) -> bool {
+        self.edits_before.is_some() && self.takes_scale_by_hand()
+    }
+
+    /// The entries without the fields that the migration is about, wherever those would go.
+    pub fn without_legacy(&self, entries: &Entries) -> Entries {
+        let rest = |entry: &Entry| {
+            let parts = self.parts(&entry.manager, entry.operation, &entry.subresource, &entry.fields);
+            entry.with_fields(entry.fields.difference(&parts.iter().map(|(_, part)| part).sum()))
+        };
+        entries.iter().map(rest).collect()
     }
 
     pub fn target_name(&self) -> Option<&str> {

@@ -81,7 +81,7 @@ pub(super) fn check_overwrites(
     Ok((!unapproved.is_empty()).then(|| (holds::unapproved_overwrite(&unapproved), recheck)))
 }
 
-/// `None` is no forecast. With no preflight and no manifest, it uses a probe only if a hold has needed one.
+/// `None` if there is nothing to journal. With no preflight and no manifest, it uses a probe only if a hold has needed one.
 pub(super) fn expected(
     migration: &Migration,
     kind: &KindModel,
@@ -89,8 +89,15 @@ pub(super) fn expected(
     evidence: &Evidence,
 ) -> Result<Option<Expected>, Need> {
     let own = &forecasts.own;
+    let of_applier = |changes: &[Change], effects: &[Effect]| {
+        let all = of_applier(&forecasts.handed, changes, effects);
+        // An apply is awaited only from a manager that the journal names, here or by what it inherits.
+        let is_awaited = migration.spec.stops_when_settled() && !rewrite.has_heir();
+        (all.has_losses() || !all.taken_from_others.is_empty() || is_awaited).then_some(all)
+    };
     if own.gap.is_some() {
-        return Ok(None);
+        let missing = |of_applier| Expected { is_missing: true, of_applier: Some(of_applier), ..Expected::default() };
+        return Ok(of_applier(&[], &[]).map(missing));
     }
     let whole = next_apply::whole(kind, own, evidence)?;
     let effects = match may_have_defaults(kind, own).then(|| next_apply::effects(kind, own, evidence)) {
@@ -107,7 +114,8 @@ pub(super) fn expected(
     let conflicts = whole.iter().flat_map(|whole| &whole.probed.prediction.conflicts);
     Ok(Some(Expected {
         conflicts: conflicts.map(|conflict| conflict.path.clone()).collect(),
-        of_applier: Handed::new(migration, rewrite, own).and_then(|handed| of_applier(handed, changes, &effects)),
+        is_missing: false,
+        of_applier: of_applier(changes, &effects),
         removed: paths(EffectKind::Removed),
         changed: paths(EffectKind::Changed),
         named: roots.cloned().chain(own.spared()).collect(),
@@ -115,24 +123,22 @@ pub(super) fn expected(
     }))
 }
 
-/// `None` if that adds nothing to what the entries and the forecast tell.
-fn of_applier(handed: Handed, changes: &[Change], effects: &[Effect]) -> Option<OfApplier> {
+fn of_applier(handed: &Handed, changes: &[Change], effects: &[Effect]) -> OfApplier {
     let paths = |is_wanted: &dyn Fn(&Change) -> bool| -> FieldSet {
         changes.iter().filter(|change| is_wanted(change)).map(|change| change.path.clone()).collect()
     };
     let is_further = |change: &Change| change.removes && !effects.iter().any(|effect| effect.tells_of(change));
-    let all = OfApplier {
-        applier: handed.applier,
+    OfApplier {
+        applier: handed.applier.clone(),
         removed: paths(&|change| is_further(change) && change.effect == ChangeKind::Removed),
         changed: paths(&|change| is_further(change) && change.effect == ChangeKind::Changed),
         overwritten: paths(&|change| change.overwrites),
-        taken_from_others: handed.fields,
-    };
-    (all.has_losses() || !all.taken_from_others.is_empty()).then_some(all)
+        taken_from_others: handed.fields.clone(),
+    }
 }
 
 /// The server fills in no annotation, and no key of a ConfigMap or Secret, so those need no probe.
-fn may_have_defaults(kind: &KindModel, forecast: &Forecast) -> bool {
+pub(super) fn may_have_defaults(kind: &KindModel, forecast: &Forecast) -> bool {
     let is_only_keys = kind.is_secret() || (kind.group.is_empty() && kind.kind == "ConfigMap");
     let is_key =
         |root: &Path| root.starts_with(&LAST_APPLIED.parent()) || (is_only_keys && *root != Path::of_fields(&["type"]));

@@ -79,7 +79,7 @@ fn a_key_that_a_secret_gets_through_string_data_is_not_removed() {
     };
     let story = Story::created_by("old", secret("data", "a b")).applied_by("app", secret("stringData", "a"));
 
-    assert_eq!(forecast(&story, &json!({}), None), "Removed .data.b");
+    assert_eq!(forecast(&story, &json!({}), None), "UnsavedLoss, Removed .data.b");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Planner, Subject};
+use super::{Planner, Subject, handed::Handed};
 use crate::{
     api::ManagerPattern,
     migration::{
@@ -17,6 +17,7 @@ use crate::{
 
 pub(super) struct Forecasts {
     pub own: Forecast,
+    pub handed: Handed,
     /// With the peers' writes too. The first migration to write must find a danger that only their sum has, since its
     /// write hides that from the others.
     pub joint: Vec<Joint>,
@@ -43,8 +44,10 @@ impl Forecasts {
         let rules = &planner.migration.rules;
         let sender = sender(planner, kind, object, rewrite);
         let sender = sender.as_ref();
+        let own = Forecast::new(rewrite, kind, sender);
         let mut forecasts = Self {
-            own: Forecast::new(rewrite, kind, sender),
+            handed: Handed::new(planner, kind, object, rewrite, &own),
+            own,
             joint: Vec::new(),
             waived: None,
             applied: Entries::default(),

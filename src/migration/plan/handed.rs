@@ -1,37 +1,51 @@
-//! The values that a write leaves at an applier's mercy, though someone else has set them.
+//! The values that a write leaves open to an apply, though someone else has set them.
 
-use super::Migration;
+use super::{Planner, Subject};
 use crate::{
     api::ManagerPattern,
     migration::{forecast::Forecast, ownership::Rewrite},
-    probe::Attribution,
-    ssa::{Entry, FieldSet, STATUS},
+    ssa::{Entry, FieldSet, KindModel, STATUS},
 };
 
 pub(super) struct Handed {
-    /// The manager whose next apply can then replace them with no conflict.
+    /// The manager whose next apply can then replace them with no conflict. Empty if that is not known.
     pub applier: String,
-    /// What people, controllers and unknown managers lose in the write.
+    /// What people, controllers, unknown managers and hot fixes lose in the write.
     pub fields: FieldSet,
 }
 
 impl Handed {
-    /// `None` if it is not clear who applies the object.
-    pub fn new(migration: &Migration, rewrite: &Rewrite, forecast: &Forecast) -> Option<Self> {
-        let of = |applier: &str, attribution: &Attribution| {
-            let others = attribution.others().filter(|entry| entry.subresource != STATUS);
-            let given_up: Vec<_> =
-                others.map(|entry| entry.fields.difference(rewrite.after.fields_like(entry))).collect();
-            Self { applier: applier.into(), fields: given_up.iter().sum() }
+    pub fn new(
+        planner: &Planner,
+        kind: &KindModel,
+        object: &Subject<'_>,
+        rewrite: &Rewrite,
+        forecast: &Forecast,
+    ) -> Self {
+        let by_entries;
+        let (applier, attribution) = match forecast.applier() {
+            Some(by_manifest) => by_manifest,
+            None => {
+                let applier = likeliest_applier(planner, rewrite);
+                by_entries = planner.attribution(kind, object, applier);
+                (applier, &by_entries)
+            }
         };
-        if let Some((applier, attribution)) = forecast.applier() {
-            return Some(of(applier, attribution));
-        }
-        let rules = &migration.rules;
-        let is_target =
-            |entry: &&Entry| rules.target_name().is_none_or(|name| ManagerPattern(name).matches(&entry.manager));
-        let appliers = rewrite.after.iter().filter(|entry| entry.is_applied_by(&entry.manager)).filter(is_target);
-        let applier = &appliers.max_by_key(|entry| entry.fields.leaves().len())?.manager;
-        Some(of(applier, &Attribution::new(&rewrite.before, applier, |entry| rules.adopts_whole(entry))))
+        let others = attribution.others().filter(|entry| entry.subresource != STATUS);
+        let given_up: Vec<_> = others
+            .map(|entry| rewrite.before.fields_like(entry).difference(rewrite.after.fields_like(entry)))
+            .collect();
+        Self { applier: applier.into(), fields: given_up.iter().sum() }
     }
+}
+
+/// The target by its name, or else the matching applier that owns the most.
+fn likeliest_applier<'a>(planner: &'a Planner, rewrite: &'a Rewrite) -> &'a str {
+    let target = planner.migration.rules.target_name();
+    if let Some(name) = target.filter(|name| !ManagerPattern(name).is_wildcard()) {
+        return name;
+    }
+    let is_target = |entry: &&Entry| target.is_none_or(|name| ManagerPattern(name).matches(&entry.manager));
+    let appliers = rewrite.after.iter().filter(|entry| entry.is_applied_by(&entry.manager)).filter(is_target);
+    appliers.max_by_key(|entry| entry.fields.leaves().len()).map_or("", |entry| &entry.manager)
 }

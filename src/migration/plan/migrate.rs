@@ -1,25 +1,26 @@
 //! The plan for migrating one object: its holds in order, and its preview.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Decision, Judgement, Plan, Planner, Preview, Recheck, Subject, ToStore, approval, forecasts::Forecasts,
-    handed::Handed, next_apply, preflight,
+    Decision, Judgement, Plan, Planner, Preview, Recheck, State, Subject, ToStore, approval,
+    forecasts::Forecasts,
+    next_apply, preflight,
+    saving::Saving,
+    unprotected::{is_unprotected, unprotected},
 };
 use crate::{
-    api::{Acceptable, BackupLevel, Notice},
+    api::{Acceptable, BackupLevel, Notice, ObjectReason},
     common::check::Check,
     migration::{
-        backup::{self, Backup, Capture},
-        forecast::{Forecast, Joint, handed_over},
+        forecast::{Forecast, Joint, NoForecast, handed_over},
         ownership::{Rewrite, Transfer, holds},
     },
-    object::Object,
     probe::{Combined, Evidence, Need, Probe, Rejection},
-    ssa::{FieldSet, KindModel, Path, WireEntry},
+    ssa::{Entries, FieldSet, KindModel, WireEntry},
     tools::Exception,
 };
 
@@ -29,6 +30,9 @@ pub enum MigrationPlan {
     /// They do, but the object's manifest is still to be judged.
     Judged(Box<Judgement>),
     Proposed(Box<Proposal>),
+    /// The entries alone hold the object, but its next apply is forced. The proposal only tells what is at risk: it
+    /// drops the legacy fields, and is never written.
+    HeldUnderForce(Arc<Notice>, Box<Proposal>),
 }
 
 /// A rewrite that has yet to pass the checks.
@@ -36,6 +40,11 @@ pub struct Proposal {
     planner: Arc<Planner>,
     rewrite: Rewrite,
     transfers: Vec<Transfer>,
+    /// The fields that it takes from their owners.
+    given: FieldSet,
+    new_edit: Option<Notice>,
+    /// A plan is asked again after each answer of the server, and this is worked out only once.
+    saving: OnceLock<Saving>,
     entries: Vec<WireEntry>,
     forecasts: Forecasts,
     /// Another entry may outgrow `spec.minAge`, which changes the plan with no change to the object.
@@ -47,30 +56,30 @@ type Hold = (Notice, Recheck);
 
 impl MigrationPlan {
     pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Self {
-        let (rewrite, transfers) = match Decision::from_verdict(planner.classify(kind, object, now), now) {
+        match Decision::from_verdict(planner.classify(kind, object, now), now) {
             Ok(decision) if Judgement::is_due(planner, kind, object, &decision) => {
-                return Self::Judged(Judgement::new(planner, kind, object, decision, now).into());
+                Self::Judged(Judgement::new(planner, kind, object, decision, now).into())
             }
-            Ok(decision) => return Self::Decided(decision),
-            Err(proposed) => proposed,
-        };
-        let due = planner.migration.rules.next_due(&object.managed_fields, now);
-        Self::Proposed(Box::new(Proposal {
-            planner: planner.clone(),
-            entries: rewrite.after.to_wire(),
-            forecasts: Forecasts::new(planner, kind, object, (&rewrite, &transfers), now),
-            recheck: due.map_or(Recheck::Never, |due| Recheck::at(due, now)),
-            rewrite,
-            transfers,
-        }))
+            Ok(Decision::Leave(State::Held(hold), _))
+                if planner.migration.is_forced(kind, object)
+                    && let Ok(before) = Entries::parse(&object.managed_fields) =>
+            {
+                let after = planner.migration.rules.without_legacy(&before);
+                let given: Vec<_> = before.iter().map(|old| old.fields.difference(after.fields_like(old))).collect();
+                let proposal = Proposal::new(planner, kind, object, Rewrite { before, after }, Vec::new(), now);
+                Self::HeldUnderForce(hold, Proposal { given: given.iter().sum(), ..proposal }.into())
+            }
+            Ok(decision) => Self::Decided(decision),
+            Err((rewrite, transfers)) => {
+                Self::Proposed(Proposal::new(planner, kind, object, rewrite, transfers, now).into())
+            }
+        }
     }
 
     /// `None` if the entries alone decide.
     pub fn proposed(&self) -> Option<(&Rewrite, &Forecast)> {
-        match self {
-            Self::Decided(_) | Self::Judged(_) => None,
-            Self::Proposed(proposal) => Some((&proposal.rewrite, &proposal.forecasts.own)),
-        }
+        let Self::Proposed(proposal) = self else { return None };
+        Some((&proposal.rewrite, &proposal.forecasts.own))
     }
 }
 
@@ -79,11 +88,11 @@ impl Plan for MigrationPlan {
         match self {
             Self::Decided(decision) => Ok(decision.clone()),
             Self::Judged(judgement) => judgement.decide(kind, evidence),
-            Self::Proposed(proposal) => Ok(match proposal.first_hold(kind, evidence)? {
-                Some((hold, Recheck::Never)) => Decision::hold(hold, proposal.recheck),
-                Some((hold, recheck)) => Decision::hold(hold, recheck),
-                None => Decision::Write(proposal.entries.clone(), proposal.recheck),
-            }),
+            Self::HeldUnderForce(hold, proposal) => proposal.hold(Notice::clone(hold), Recheck::Never, kind, evidence),
+            Self::Proposed(proposal) => match proposal.first_hold(kind, evidence)? {
+                Some((hold, recheck)) => proposal.hold(hold, recheck, kind, evidence),
+                None => Ok(Decision::Write(proposal.entries.clone(), proposal.recheck)),
+            },
         }
     }
 
@@ -91,15 +100,29 @@ impl Plan for MigrationPlan {
         matches!(self, Self::Judged(_))
     }
 
-    fn record(&self, kind: &KindModel, evidence: &Evidence) -> Result<ToStore, Need> {
-        let Self::Proposed(proposal) = self else { return Ok(ToStore::default()) };
-        let expected =
-            approval::expected(&proposal.planner.migration, kind, (&proposal.rewrite, &proposal.forecasts), evidence)?;
-        Ok(ToStore {
-            expected,
-            backup: proposal.backup(kind, evidence)?,
-            manifest: proposal.manifest_check(kind, evidence),
-        })
+    fn record(&self, kind: &KindModel, evidence: &Evidence, decision: &Decision) -> Result<ToStore, Need> {
+        let (Self::Proposed(proposal) | Self::HeldUnderForce(_, proposal)) = self else {
+            return Ok(ToStore::default());
+        };
+        let Proposal { planner, rewrite, forecasts, .. } = &**proposal;
+        match decision {
+            Decision::Write(..) => Ok(ToStore {
+                expected: approval::expected(&planner.migration, kind, (rewrite, forecasts), evidence)?,
+                backup: proposal.saving(kind, evidence)?.backup.clone(),
+                unprotected: None,
+                manifest: proposal.manifest_check(kind, evidence),
+            }),
+            Decision::Leave(State::Held(_), _) if proposal.is_unprotected(kind, evidence)? => {
+                let entries = &evidence.object().metadata.managed_fields;
+                let fits = !entries.is_empty() && (planner.fits_journal)(entries, entries);
+                Ok(ToStore {
+                    unprotected: fits.then(|| unprotected(kind, rewrite, forecasts, evidence)).transpose()?,
+                    backup: proposal.saving(kind, evidence)?.backup.clone(),
+                    ..ToStore::default()
+                })
+            }
+            _ => Ok(ToStore::default()),
+        }
     }
 
     fn combine(&self, kind: &KindModel, evidence: &Evidence, need: &Need) -> Option<Combined> {
@@ -120,10 +143,8 @@ impl Plan for MigrationPlan {
     }
 
     fn explain(&self, kind: &KindModel, evidence: &Evidence, _: &Decision) -> Result<Option<Preview>, Need> {
-        match self {
-            Self::Decided(_) | Self::Judged(_) => Ok(None),
-            Self::Proposed(proposal) => Ok(Some(proposal.planner.detail.trim(proposal.preview(kind, evidence)?))),
-        }
+        let Self::Proposed(proposal) = self else { return Ok(None) };
+        Ok(Some(proposal.planner.detail.trim(proposal.preview(kind, evidence)?)))
     }
 }
 
@@ -132,7 +153,45 @@ fn is_invalid(probe: &Probe<&Value>) -> bool {
 }
 
 impl Proposal {
+    fn new(
+        planner: &Arc<Planner>,
+        kind: &KindModel,
+        object: &Subject<'_>,
+        rewrite: Rewrite,
+        transfers: Vec<Transfer>,
+        now: Timestamp,
+    ) -> Self {
+        let rules = &planner.migration.rules;
+        let due = rules.next_due(&object.managed_fields, now);
+        Self {
+            planner: planner.clone(),
+            given: handed_over(&transfers),
+            new_edit: rewrite.new_edit(rules, object, object.past.sighting.as_ref()),
+            saving: OnceLock::new(),
+            entries: rewrite.after.to_wire(),
+            forecasts: Forecasts::new(planner, kind, object, (&rewrite, &transfers), now),
+            recheck: due.map_or(Recheck::Never, |due| Recheck::at(due, now)),
+            rewrite,
+            transfers,
+        }
+    }
+
+    fn hold(&self, hold: Notice, recheck: Recheck, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
+        let recheck = if recheck == Recheck::Never { self.recheck } else { recheck };
+        if self.is_unprotected(kind, evidence)? {
+            return Ok(Decision::hold(holds::not_stopping(&hold, &self.forecasts.handed.applier), recheck));
+        }
+        Ok(Decision::hold(hold, recheck))
+    }
+
+    fn is_unprotected(&self, kind: &KindModel, evidence: &Evidence) -> Result<bool, Need> {
+        is_unprotected(&self.planner.migration, kind, &self.rewrite, &self.forecasts, evidence)
+    }
+
     fn first_hold(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Hold>, Need> {
+        if let Some(hold) = &self.new_edit {
+            return Ok(Some((hold.clone(), Recheck::Never)));
+        }
         let own = self.forecasts.held_to();
         if let Some(hold) = self.foreign_fields(own) {
             return Ok(Some(hold));
@@ -166,10 +225,10 @@ impl Proposal {
         if !(self.planner.fits_journal)(&evidence.object().metadata.managed_fields, &self.entries) {
             return Ok(Some((holds::too_large_to_journal(), Recheck::Never)));
         }
-        if let Some(backup) = self.backup(kind, evidence)?
-            && (!backup::fits(&backup) || evidence.whole(kind)?.is_some_and(Object::is_too_deep))
+        if let Some(hold) = &self.saving(kind, evidence)?.hold
+            && !(hold.reason == ObjectReason::UnsavedLoss && rules.accepts(Acceptable::UnsavedLoss))
         {
-            return Ok(Some((holds::too_large_to_back_up(), Recheck::Never)));
+            return Ok(Some((hold.clone(), Recheck::Never)));
         }
         preflight::check(&self.planner.migration, kind, evidence, &self.entries)
     }
@@ -193,32 +252,24 @@ impl Proposal {
         Some((hold, Recheck::Never))
     }
 
-    /// `None` if none is asked for or needed, or there is no server to read the values from.
-    fn backup(&self, kind: &KindModel, evidence: &Evidence) -> Result<Option<Backup>, Need> {
-        let spec = &self.planner.migration.spec;
-        let level = spec.backup;
-        if level == BackupLevel::None {
-            return Ok(None);
+    fn saving(&self, kind: &KindModel, evidence: &Evidence) -> Result<&Saving, Need> {
+        if let Some(saving) = self.saving.get() {
+            return Ok(saving);
         }
-        let (given, forecast): (_, FieldSet) =
-            (handed_over(&self.transfers), self.forecasts.own.roots().cloned().collect());
-        let names_paths = spec.legacy_managers.iter().any(|legacy| legacy.paths.is_some());
-        let meant_to_go = if names_paths { forecast.union(&given) } else { forecast.clone() };
-        let mut capture = Capture::new(&self.forecasts.applied, &self.rewrite.after, &given, &meant_to_go, kind);
-        let whole = next_apply::whole(kind, &self.forecasts.own, evidence)?;
-        if let (Some(whole), Some((applier, _))) = (&whole, self.forecasts.own.applier()) {
-            capture.add_losses(kind, applier, &whole.probed, &whole.changes);
+        let saving = Saving::new(&self.planner.migration, kind, &self.rewrite, &self.given, &self.forecasts, evidence)?;
+        Ok(self.saving.get_or_init(|| saving))
+    }
+
+    /// Whether the next apply can take a value that no backup has.
+    fn lacks_backup(&self, kind: &KindModel, evidence: &Evidence, preview: &Preview) -> Result<bool, Need> {
+        if self.planner.migration.spec.backup != BackupLevel::None {
+            return Ok(self.saving(kind, evidence)?.hold.is_some());
         }
-        if let Some(Handed { applier, fields }) =
-            Handed::new(&self.planner.migration, &self.rewrite, &self.forecasts.own)
-        {
-            capture.add_others_values(kind, &applier, &fields);
-        }
-        if capture.is_empty() {
-            return Ok(None);
-        }
-        let values = evidence.values(kind, &capture.api_version)?;
-        Ok(values.map(|values| capture.copy(level, kind, &evidence.object().metadata, values, forecast)))
+        let Forecasts { own, handed, .. } = &self.forecasts;
+        let is_blind = matches!(own.gap, Some(NoForecast::NotAppliedYet(_)));
+        let may_overwrite = !own.has_manifest() && !handed.fields.is_empty();
+        let removes = preview.effects.iter().flatten().any(|effect| !effect.is_harmless() && !effect.path.is_status());
+        Ok(is_blind || may_overwrite || removes || !preview.further_effects().is_empty())
     }
 
     fn foreign_fields(&self, forecast: &Forecast) -> Option<Hold> {
@@ -266,16 +317,8 @@ impl Proposal {
             next_apply::preview(kind, (&self.rewrite, forecast), self.manifest_version(kind, evidence), evidence)?;
         preview.warnings.splice(..0, self.rewrite.warnings(&self.transfers, &migration.rules));
         preview.rejection = preview.rejection.unless(self.why_unforeseeable(kind, evidence).map(String::from));
-        let backup = self.backup(kind, evidence)?;
-        let is_withheld = |path: &Path| {
-            backup.as_ref().is_none_or(|backup| backup.withheld.covers(path) || !backup.withheld.at(path).is_empty())
-        };
-        let is_unsaved = |path: &Path| is_withheld(path) || backup.as_ref().is_some_and(|one| !one.parts.covers(path));
-        let mut pruned = preview.effects.iter().flatten().filter(|effect| !effect.is_harmless());
-        let lacks_backup = pruned.any(|effect| !effect.path.is_status() && is_withheld(&effect.path))
-            || preview.further_effects().iter().any(|effect| is_unsaved(&effect.path));
         Ok(Preview {
-            lacks_backup,
+            lacks_backup: self.lacks_backup(kind, evidence, &preview)?,
             transfers: self.transfers.clone(),
             together_with: self.forecasts.together_with.clone(),
             exposed: self.rewrite.exposures(),

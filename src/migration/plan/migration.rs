@@ -182,6 +182,11 @@ impl Migration {
         self.applier(kind, object).exception(&self.manifest(kind, object)?.marks, Some(&object.marks()))
     }
 
+    /// Whether the object's next apply is forced.
+    pub fn is_forced(&self, kind: &KindModel, object: &Metadata) -> bool {
+        self.applier(kind, object).forces
+    }
+
     fn applier(&self, kind: &KindModel, object: &Metadata) -> Applier {
         let release = self.manifest(kind, object).and_then(|manifest| manifest.release.as_ref());
         self.rules.tool.applier(release, |manager| self.rules.gives_to(manager, &object.managed_fields))

@@ -24,10 +24,13 @@ mod planner;
 mod preflight;
 mod preview;
 mod revert;
+mod saving;
 mod still_fails;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod unprotected;
+mod untracked_scale;
 
 pub use consequence::Consequence;
 pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
@@ -41,20 +44,26 @@ pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
 pub use still_fails::still_conflicts;
 pub use subject::{Past, Subject};
+pub use untracked_scale::SavingReplicas;
 
 use crate::{
     common::check::Check,
-    migration::{backup::Backup, follow::Expected},
+    migration::{
+        backup::Backup,
+        follow::{Expected, Unprotected},
+    },
     probe::{Combined, Evidence, Need},
     ssa::KindModel,
 };
 
-/// What is stored before a write, besides its entries.
+/// What is stored before a write besides its entries, or for a held object.
 #[derive(Default)]
 pub struct ToStore {
     /// `None` is no forecast.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
+    /// For a held object whose next apply goes ahead all the same.
+    pub unprotected: Option<Unprotected>,
     /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.
     pub manifest: Check,
 }
@@ -72,8 +81,8 @@ pub trait Plan: Send + Sync {
         false
     }
 
-    /// For a write that has passed every check.
-    fn record(&self, _: &KindModel, _: &Evidence) -> Result<ToStore, Need> {
+    /// What is stored for this decision.
+    fn record(&self, _: &KindModel, _: &Evidence, _: &Decision) -> Result<ToStore, Need> {
         Ok(ToStore::default())
     }
 
@@ -91,12 +100,11 @@ pub trait Plan: Send + Sync {
         }
     }
 
-    /// The decision, and for a write what is stored before it.
+    /// The decision, and what is stored before it is carried out.
     fn commit(&self, kind: &KindModel, evidence: &Evidence) -> Result<(Decision, ToStore), Need> {
         let combined = |need| self.combine(kind, evidence, &need).map_or(need, |both| Need::Combined(both.into()));
         let decision = self.decide(kind, evidence).map_err(combined)?;
-        let record =
-            if matches!(decision, Decision::Write(..)) { self.record(kind, evidence)? } else { ToStore::default() };
+        let record = self.record(kind, evidence, &decision)?;
         Ok((decision, record))
     }
 

@@ -8,7 +8,7 @@ use super::{Detail, Migration, PeerRole, Peers, Subject};
 use crate::{
     api::ObjectReason,
     migration::{
-        follow::count_inherited,
+        follow,
         ownership::{Retention, Sequence, Verdict, classify},
     },
     object::Metadata,
@@ -88,9 +88,7 @@ impl Planner {
         everyone.retain(|one| one.rules.gives_to(manager, &object.managed_fields));
         let is_adopted_whole = |entry: &Entry| everyone.iter().any(|one| one.rules.adopts_whole(entry));
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
-        let mut attribution = Attribution::new(&entries, manager, is_adopted_whole);
-        count_inherited(&mut attribution, manager, &object.past.inherited);
-        attribution
+        follow::attribution(&entries, manager, is_adopted_whole, &object.past.inherited)
     }
 
     /// The peers whose writes `classify` may assume to be made already.

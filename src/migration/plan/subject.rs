@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::Planner;
 use crate::{
-    migration::follow::Inherited,
+    migration::{follow::Inherited, ownership::Sighting},
     object::{Metadata, Object},
     ssa::{FieldSet, KindModel, ownable_fields},
 };
@@ -25,6 +25,7 @@ pub struct Past {
     pub inherited: Vec<Inherited>,
     /// The target has applied since this migration wrote the object.
     pub has_applied: bool,
+    pub sighting: Option<Sighting>,
 }
 
 impl<'a> Subject<'a> {

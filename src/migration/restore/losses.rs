@@ -13,13 +13,15 @@ use crate::{
     ssa::{Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
 };
 
+const HOW_TO_REPLACE: &str = "--overwritten with this --path replaces it all the same";
+
 pub struct Loss {
     pub path: Path,
     /// The backup's `values`, which have the lost one at `path`.
     pub saved: Arc<Value>,
     /// Defaults beside it that are left out of the write. The server fills in again those that still apply.
     pub displaces: Vec<Path>,
-    /// What is there now is known to be the apply's value, and so need not be a default.
+    /// The user has asked to replace what is there now, so that need not be a default.
     is_overwritten: bool,
 }
 
@@ -125,7 +127,8 @@ impl Losses {
         let set = replaced.into_iter().zip(natures).filter(|(_, nature)| *nature != Nature::Default);
         let set: Vec<_> = set.map(|(path, _)| path.clone()).collect();
         self.found.retain(|loss| !set.contains(&loss.path));
-        let message = "it has another value now, which is not known to be the server's default";
+        let message =
+            &format!("it has another value now, which is not known to be the server's default; {HOW_TO_REPLACE}");
         self.not_restored.extend(set.into_iter().map(|path| NotRestored {
             path,
             reason: NotRestoredReason::SetSince,
@@ -169,7 +172,11 @@ impl Comparison<'_> {
         {
             return;
         }
-        if now.is_some() && self.was_to_be_overwritten(path) && self.note_overwritten(losses, path) {
+        if now.is_some()
+            && !self.replaces_any()
+            && self.was_to_be_overwritten(path)
+            && self.note_overwritten(losses, path)
+        {
             return;
         }
         let parts = node.parts_of(old).filter(|parts| match now {
@@ -197,13 +204,20 @@ impl Comparison<'_> {
         }
     }
 
+    /// Who names a path with `--overwritten` gets the saved value, whatever is there now.
+    fn replaces_any(&self) -> bool {
+        self.wants_overwritten && !self.wanted.is_empty()
+    }
+
     fn was_to_be_overwritten(&self, path: &Path) -> bool {
         self.backup.overwritten.as_ref().is_some_and(|overwritten| overwritten.paths.at(path).is_member())
     }
 
     /// For a value that was not saved, and so can't be compared.
     fn may_be_lost(&self, path: &Path) -> bool {
-        present(path, self.live).is_none() || (self.wants_overwritten && self.was_to_be_overwritten(path))
+        present(path, self.live).is_none()
+            || self.replaces_any()
+            || (self.wants_overwritten && self.was_to_be_overwritten(path))
     }
 
     /// Returns whether that says all there is to say about the path.
@@ -211,8 +225,9 @@ impl Comparison<'_> {
         let owners = self.owners.iter().filter(|(_, fields)| !fields.at(path).is_empty());
         let owners: Vec<_> = owners.map(|(entry, _)| entry).collect();
         let is_applied = !owners.is_empty() && owners.iter().all(|entry| self.is_heir(entry));
-        let forecast = present(path, &self.overwritten_by).map(|_| path.values_in(&self.overwritten_by));
-        let has_applys_value = forecast.map_or(is_applied, |values| values == path.values_in(self.live));
+        // Entries don't tell the first apply from a later one. Only a manifest has told its value.
+        let is_forecast = present(path, &self.overwritten_by).is_some();
+        let has_applys_value = is_forecast && path.values_in(&self.overwritten_by) == path.values_in(self.live);
         if !has_applys_value && !is_applied {
             return false;
         }
@@ -224,7 +239,12 @@ impl Comparison<'_> {
                 losses.found.push(Loss { path, saved, displaces: Vec::new(), is_overwritten: true });
             }
             (true, false) => {
-                let message = "an apply has since set another value than the one that was forecast".into();
+                let why = if is_forecast {
+                    "an apply has since set another value than the one that was forecast"
+                } else {
+                    "no manifest told the first apply's value, so this one may be a later release's"
+                };
+                let message = format!("{why}; {HOW_TO_REPLACE}");
                 losses.not_restored.push(NotRestored { path, reason: NotRestoredReason::SetSince, message });
             }
             (false, _) => {
@@ -251,16 +271,16 @@ impl Comparison<'_> {
             let message = "it has gone as a whole, and only its inherited fields are backed up".into();
             let missed = NotRestored { path: item, reason: NotRestoredReason::NotBackedUp, message };
             losses.not_restored.extend(Some(missed).filter(|missed| !losses.not_restored.contains(missed)));
-        } else if owners.is_empty() {
-            // It is gone, or the server may have put its default there.
+        } else if owners.is_empty() || self.replaces_any() {
+            // With no owner it is gone, or the server may have put its default there.
             losses.found.push(Loss {
                 path: path.clone(),
                 saved: self.saved.clone(),
                 displaces: Vec::new(),
-                is_overwritten: false,
+                is_overwritten: has_other_value && self.replaces_any(),
             });
         } else if !was_only_sent {
-            let message = format!("{} has set it since", some_of(owners, 3));
+            let message = format!("{} has set it since; {HOW_TO_REPLACE}", some_of(owners, 3));
             losses.not_restored.push(NotRestored { path: path.clone(), reason: NotRestoredReason::SetSince, message });
         }
     }

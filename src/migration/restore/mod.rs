@@ -7,6 +7,7 @@
 mod guard;
 mod losses;
 mod search;
+mod shown;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::Display;
 
+pub use self::shown::Values;
 use self::{guard::Guard, losses::Losses};
 use crate::{
     api::Pattern,
@@ -29,6 +31,11 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Restoration {
     pub restored: Vec<Path>,
+    /// Those among them that take the place of another value.
+    pub replaced: Vec<Path>,
+    /// For each path in the report that has a saved value. Only a dry run may show them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Values>,
     /// The server's defaults that come, go or change with the restored values.
     pub dependent_defaults: Vec<Path>,
     pub not_restored: Vec<NotRestored>,
@@ -108,6 +115,7 @@ impl Restoration {
             message: message.into(),
         }));
         (self.write, self.rolls_out, self.dependent_defaults) = (None, false, Vec::new());
+        self.replaced.clear();
     }
 }
 
@@ -177,7 +185,11 @@ impl Request<'_> {
         losses.not_restored.retain(|missed| meant_for(&missed.path));
         losses.spare_set_values(&search, entries)?;
         losses.find_displaced_defaults(&search, entries)?;
-        search::restoration(&Guard { search: &search, schema, entries }, losses)
+        let mut restoration = search::restoration(&Guard { search: &search, schema, entries }, losses)?;
+        let missed = restoration.not_restored.iter().map(|missed| &missed.path);
+        let paths: Vec<_> = restoration.restored.iter().chain(&restoration.overwritten).chain(missed).collect();
+        restoration.values = shown::values(schema, backups, trial.live, &paths);
+        Ok(restoration)
     }
 
     /// A stored field that this version does not show as it is. Kubernetes converts its own kinds with no loss.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     NotRestored, NotRestoredReason, Restoration,
     guard::{Guard, NOT_KEPT, Passed, Verdict, restored},
-    losses::{Loss, Losses},
+    losses::{Loss, Losses, present},
 };
 use crate::{
     probe::{Need, Stop, Trial, checked, smallest},
@@ -77,6 +77,7 @@ impl Restoration {
         self.rolls_out = template.is_some_and(|template| template.value_in(trial.live) != template.value_in(after));
         self.restored = losses.iter().map(|loss| loss.path.clone()).collect();
         self.restored.sort();
+        self.replaced = self.restored.iter().filter(|path| present(path, trial.live).is_some()).cloned().collect();
         self.write = Some((trial.api_version.into(), values));
         self
     }

@@ -1,18 +1,33 @@
 //! Reads a migration as the cluster stores it.
 
-use kube::api::DynamicObject;
+use kube::{ResourceExt, api::DynamicObject};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
-    api::{InvalidSpec, Reason, Spec, Status},
+    api::{InvalidSpec, Reason, Spec, Status, refuse_null_limits},
     engine::{Declared, Reading, report::Progress},
     object::GroupKind,
+    ssa::LAST_APPLIED_KEY,
     store::Totals,
 };
 
+/// With the default of `editsBefore`, which the CRD can't give.
 pub fn spec_of(object: &DynamicObject) -> Result<Spec, InvalidSpec> {
-    let spec = Spec::read(object.data["spec"].clone())?;
-    spec.require_kinds().map(|()| spec)
+    let mut spec = Spec::read(object.data["spec"].clone())?;
+    spec.require_kinds()?;
+    refuse_nulls_in_last_applied(object)?;
+    spec.edits_before = spec.edits_before.or(object.creation_timestamp().map(|time| time.0));
+    Ok(spec)
+}
+
+/// A client-side apply turns a null into the removal of its field. Only kubectl's copy of the file still shows it.
+fn refuse_nulls_in_last_applied(object: &DynamicObject) -> Result<(), InvalidSpec> {
+    let Some(json) = object.annotations().get(LAST_APPLIED_KEY).filter(|json| json.contains("null")) else {
+        return Ok(());
+    };
+    let file: Value = serde_json::from_str(json).unwrap_or_default();
+    refuse_null_limits(&file["spec"], &object.data["spec"], "spec")
 }
 
 pub(super) fn status_of(object: &DynamicObject) -> Status {
@@ -47,5 +62,6 @@ pub(super) fn declared(object: &DynamicObject) -> Option<Declared<'_>> {
     let name = metadata.name.as_deref()?;
     let uid = metadata.uid.as_deref()?;
     let generation = metadata.generation?;
-    Some(Declared { name, uid, generation, read: Box::new(read) })
+    let has_null = refuse_nulls_in_last_applied(object).is_err();
+    Some(Declared { name, uid, generation, has_null, read: Box::new(read) })
 }

@@ -5,6 +5,7 @@
 //!   └────► kube-runtime Controller ◄────────────────────────────┘ ─► status, Events
 //! ```
 
+mod alarm;
 mod declared;
 mod event;
 mod expiry;

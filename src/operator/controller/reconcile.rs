@@ -7,13 +7,14 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     Operator,
+    alarm::{Alarm, Due},
     declared::{declared, status_of},
     event::event,
 };
 use crate::{
     api::{ManagedFieldsMigration, ObjectReason, Reason, Status},
     cluster::ApiError,
-    common::{sync::Lock, text::count},
+    common::sync::Lock,
     engine::{Declared, report::Progress},
 };
 
@@ -22,8 +23,6 @@ const COUNTER_INTERVAL: Duration = Duration::from_secs(1);
 /// times the number of migrations, which keeps them all to a few patches a second.
 const SCANNED_DELAY_EACH: Duration = Duration::from_millis(250);
 const LONGEST_SCANNED_DELAY: Duration = Duration::from_secs(300);
-/// One bad release can take fields from thousands of objects, so Events about that come no more often than this.
-const ALARM_INTERVAL: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 const EVENT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -41,8 +40,9 @@ struct Written {
     status: Status,
     at: Instant,
     announced: Option<(i64, Reason)>,
-    /// How many unexpected removals have been told of, and when.
-    alarmed: (i64, Option<Instant>),
+    /// How many objects are held as `NewEdit`.
+    new_edits: i64,
+    alarms: [Alarm; 2],
 }
 
 impl Reporter {
@@ -58,7 +58,9 @@ impl Reporter {
         let stored = status_of(&object).own_part();
         let last = this.written.lock().get(name).filter(|last| last.uid == uid).cloned();
         let old = last.as_ref().map_or(&stored, |last| &last.status);
-        let (reason, status) = match run.map(|run| run.progress()) {
+        let progress = run.map(|run| run.progress());
+        let new_edits = progress.iter().filter_map(|progress| progress.reasons.get(&ObjectReason::NewEdit)).sum();
+        let (reason, status) = match progress {
             Ok(progress) if says_less_than(&progress, old.reason_at(generation)) => return Ok(Action::await_change()),
             Ok(progress) => (progress.reason, Status::of(progress, generation, old)),
             Err(error) => (Reason::InvalidSpec, Status::invalid(&error, generation, old)),
@@ -91,43 +93,29 @@ impl Reporter {
         let announce = is_transition && is_news;
         let message = status.ready().map(|ready| ready.message.clone()).unwrap_or_default();
         let announced = if announce { Some((generation, reason)) } else { announced };
-        let alarmed = last.as_ref().map_or((stored.unexpected(), None), |last| last.alarmed);
-        this.remember(name, Written { uid: uid.into(), status, at: Instant::now(), announced, alarmed });
+        let alarms = last.as_ref().map_or_else(|| Alarm::all_after(&stored), |last| last.alarms.clone());
+        this.remember(name, Written { uid: uid.into(), status, at: Instant::now(), announced, new_edits, alarms });
         if announce {
             this.announce(&object, name, &reason.to_string(), reason.needs_attention(), &message).await;
         }
         Ok(this.alarm(&object, name).await)
     }
 
-    /// Tells of unexpected removals that are new in the written status, now or once that is allowed.
+    /// Tells of trouble that is new in the written status, now or once that is allowed.
     async fn alarm(&self, object: &DynamicObject, name: &str) -> Action {
-        let reason = ObjectReason::UnexpectedRemoval.to_string();
-        let message = {
-            let mut all = self.written.lock();
-            let Some(Written { status, alarmed: (told, at), .. }) = all.get_mut(name) else {
-                return Action::await_change();
-            };
-            let wait = at.map(|at| ALARM_INTERVAL.saturating_sub(at.elapsed())).filter(|wait| !wait.is_zero());
-            match wait {
-                // Nothing new. Lower `told` only once the run is past Progressing: a restarted run counts from zero,
-                // and would announce the same removals again.
-                _ if status.unexpected() <= *told => {
-                    *told = if status.is_progressing() { *told } else { status.unexpected() };
-                    return Action::await_change();
-                }
-                Some(wait) => return Action::requeue(wait),
-                None => (*told, *at) = (status.unexpected(), Some(Instant::now())),
+        let mut due = Vec::new();
+        if let Some(Written { status, new_edits, alarms, .. }) = self.written.lock().get_mut(name) {
+            due.extend(alarms.iter_mut().map(|alarm| (alarm.reason, alarm.check(status, *new_edits, Instant::now()))));
+        }
+        let mut waits = Vec::new();
+        for (reason, due) in due {
+            match due {
+                Due::Never => {}
+                Due::After(wait) => waits.push(wait),
+                Due::Now(message) => self.announce(object, name, &reason.to_string(), true, &message).await,
             }
-            let sample =
-                status.problems.iter().find(|problem| problem.reason == reason).map(|problem| problem.message.as_str());
-            format!(
-                "An apply has removed more than was forecast from {}. {}",
-                count(*told, "object"),
-                sample.unwrap_or_default()
-            )
-        };
-        self.announce(object, name, &reason, true, &message).await;
-        Action::await_change()
+        }
+        waits.into_iter().min().map_or(Action::await_change(), Action::requeue)
     }
 
     pub fn retry(object: Arc<DynamicObject>, error: &ApiError, _: Arc<Self>) -> Action {

@@ -113,6 +113,19 @@ impl Refusal {
     }
 }
 
+/// A typo such as `{password:hunter2}` makes the value a part of the key, so the refusal must not name the key.
+pub fn check_secret_keys(manifest: &Value) -> Result<(), Refusal> {
+    let is_valid = |key: &String| key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    for map in ["data", "stringData"] {
+        if manifest[map].as_object().is_some_and(|keys| !keys.keys().all(is_valid)) {
+            let problem = "has a key with other characters than letters, digits, `-`, `_` and `.`; is a space missing \
+                           after a colon?";
+            return Err(Refusal::here(problem).under(Element::field(map)));
+        }
+    }
+    Ok(())
+}
+
 pub fn check(node: Node<'_>, value: &Value) -> Result<(), Refusal> {
     if let Some(expected) = node.expected_instead_of(value) {
         return Err(Refusal::here(format!("must be {expected}")));

@@ -8,30 +8,41 @@ use crate::{
 };
 
 impl Recorder {
-    /// `None` if nothing was handed over on it, or if a newer state of it is known.
+    /// `None` if it was neither written nor held, or if a newer state of it is known.
     pub fn follow(&self, object: &Metadata, kind: &KindModel) -> Option<Aftermath> {
         let state = &mut *self.state.lock();
+        let uid = Uid::of(&object.uid);
         let revision = object.revision().map(u64::from);
-        let followed = state.inheritances.of(Uid::of(&object.uid));
-        let followed = followed.filter(|followed| revision.is_none_or(|revision| revision >= followed.revision))?;
-        followed.revision = revision.unwrap_or_default();
-        let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(Aftermath::unreadable()) };
-        let aftermath = followed.inheritance().aftermath(followed.last, &entries, kind);
-        if aftermath.has_applied && aftermath.unexpected.is_empty() && !followed.last.is_followed_up {
-            followed.last.is_followed_up = true;
-            state.unsaved.note_apply(followed.id);
+        match state.inheritances.of(uid) {
+            Some(followed) if revision.is_some_and(|revision| revision < followed.revision) => return None,
+            Some(followed) => followed.revision = revision.unwrap_or_default(),
+            None if state.held.contains_key(&uid) => {}
+            None => return None,
         }
+        let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(Aftermath::unreadable()) };
+        let mut aftermath = Aftermath::default();
+        if let Some(followed) = state.inheritances.of(uid) {
+            aftermath = followed.inheritance().aftermath(followed.last, &entries, kind);
+            if aftermath.has_applied && aftermath.unexpected.is_empty() && !followed.last.is_followed_up {
+                followed.last.is_followed_up = true;
+                state.unsaved.note_apply(followed.id);
+            }
+        }
+        aftermath.add_lost_while_held(state.lost_while_held(object, &entries));
         Some(aftermath)
     }
 
     pub fn past(&self, object: &Metadata, kind: &KindModel) -> Past {
-        let known = self.state.lock().inheritances.of(Uid::of(&object.uid)).map(|one| (one.inheritance(), one.last));
-        let Some((inheritance, last)) = known else { return Past::default() };
+        let uid = Uid::of(&object.uid);
+        let sighting = self.state.lock().sightings.get(&uid).cloned();
+        let known = self.state.lock().inheritances.of(uid).map(|one| (one.inheritance(), one.last));
+        let Some((inheritance, last)) = known else { return Past { sighting, ..Past::default() } };
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
         Past {
             inherited: inheritance.inherited(&self.migration, last, &entries, kind),
             has_applied: inheritance.aftermath(last, &entries, kind).has_applied,
             adopted: inheritance.adopted,
+            sighting,
         }
     }
 

@@ -1,7 +1,9 @@
 //! What a run adds to the journal: intents before each write, markers after it, and the count of objects.
 
 mod following;
+mod holds;
 mod limit;
+mod sightings;
 mod unsaved;
 
 use std::{
@@ -11,7 +13,7 @@ use std::{
     sync::Arc,
 };
 
-use self::{limit::Claim, unsaved::Unsaved};
+use self::{holds::HeldObject, limit::Claim, unsaved::Unsaved};
 use super::{
     History, Intent, IntentId, Store, Totals, format::Markers, history::Marker, inheritances::Inheritances,
     records::Size,
@@ -19,6 +21,7 @@ use super::{
 use crate::{
     cluster::ApiError,
     common::sync::Lock,
+    migration::ownership::Sighting,
     object::{GroupKind, Metadata, Uid},
     ssa::Entries,
 };
@@ -44,6 +47,9 @@ struct State {
     written: HashSet<Uid>,
     reverted: HashSet<Uid>,
     inheritances: Inheritances,
+    held: HashMap<Uid, HeldObject>,
+    sightings: HashMap<Uid, Sighting>,
+    has_history: bool,
     /// The objects that may yet add to the count of migrated ones. Only kept up under `maxObjects`.
     claims: HashMap<Uid, Claim>,
     totals: Totals,
@@ -87,6 +93,9 @@ impl Recorder {
         for intent in history.written() {
             state.inheritances.note(intent.id, &intent, history.last_apply(&intent));
         }
+        state.load_holds(history);
+        state.sightings = history.sightings.clone();
+        state.has_history = true;
         let mut unassigned = i64::try_from(missing).unwrap_or(i64::MAX);
         for (kind, known) in known.migrated {
             let counted = state.totals.migrated.entry(kind).or_default();
@@ -116,7 +125,7 @@ impl Recorder {
     /// Makes the intents durable. One that makes the same change as an unconfirmed one of ours is not stored again, so
     /// that retries don't grow the journal.
     pub async fn record(&self, intents: &[Arc<Intent>]) -> Result<(), ApiError> {
-        let new: Vec<_> = intents.iter().filter(|intent| self.state.lock().covering(intent).is_none()).collect();
+        let new: Vec<_> = intents.iter().filter(|intent| !self.state.lock().has_recorded(intent)).collect();
         if new.is_empty() { Ok(()) } else { self.save(&new).await }
     }
 
@@ -164,6 +173,8 @@ impl Recorder {
         let mut state = self.state.lock();
         state.deletions += usize::from(state.written.remove(&uid));
         state.inheritances.forget(uid);
+        state.sightings.remove(&uid);
+        state.end_hold(uid);
         state.close_intents(uid, |_| true);
     }
 
@@ -281,8 +292,15 @@ impl Drop for TakenMarkers<'_> {
 }
 
 impl State {
+    fn has_recorded(&mut self, intent: &Intent) -> bool {
+        if intent.is_hold { self.has_hold(intent) } else { self.covering(intent).is_some() }
+    }
+
     /// An object has one job at a time, so its earlier intents that were certainly not written never will be.
     fn open(&mut self, intent: Arc<Intent>) {
+        if intent.is_hold {
+            return self.note_hold(&intent);
+        }
         let intents = self.unconfirmed.entry(Uid::of(&intent.uid)).or_default();
         let unwritten = intents.extract_if(.., |open| !open.is_outcome_unknown);
         self.unsaved.close(unwritten.map(|open| open.intent.id));
@@ -305,6 +323,7 @@ impl State {
     fn confirm(&mut self, id: IntentId, intent: &Intent) {
         let uid = Uid::of(&intent.uid);
         self.inheritances.note(id, intent, intent.last_apply());
+        self.note_write_of_held(intent);
         self.unsaved.confirm(id);
         self.confirmed += 1;
         self.count(uid, &intent.kind);

@@ -2,15 +2,21 @@
 
 use std::mem;
 
-use crate::store::{IntentId, format::Markers};
+use crate::store::{
+    IntentId,
+    format::{Markers, Sighted},
+};
 
 /// More would not fit a record. Those left over at a stop are worked out again from the entries.
 const APPLIED_PER_RECORD: usize = 100_000;
+/// The rest go into the next record.
+const SIGHTINGS_PER_RECORD: usize = 5000;
 
 #[derive(Default)]
 pub(super) struct Unsaved {
     written: Vec<IntentId>,
     closed: Vec<IntentId>,
+    sightings: Vec<Sighted>,
     /// These are worth no request of their own, so they go with the next record and are never counted.
     applied: Vec<IntentId>,
     /// How many were taken for a record that is still on its way.
@@ -30,8 +36,12 @@ impl Unsaved {
         self.applied.push(intent);
     }
 
+    pub fn note_sighting(&mut self, sighted: Sighted) {
+        self.sightings.push(sighted);
+    }
+
     pub fn waiting(&self) -> usize {
-        self.written.len() + self.closed.len()
+        self.written.len() + self.closed.len() + self.sightings.len()
     }
 
     pub fn is_saved(&self) -> bool {
@@ -40,17 +50,19 @@ impl Unsaved {
 
     /// For a record. Either `stored` or `put_back` must follow.
     pub fn take(&mut self) -> Markers {
-        self.in_flight += self.waiting();
-        Markers {
+        let taken = Markers {
+            sightings: self.sightings.split_off(self.sightings.len().saturating_sub(SIGHTINGS_PER_RECORD)),
             written: mem::take(&mut self.written),
             closed: mem::take(&mut self.closed),
             applied: self.applied.split_off(self.applied.len().saturating_sub(APPLIED_PER_RECORD)),
             ..Default::default()
-        }
+        };
+        self.in_flight += counted(&taken);
+        taken
     }
 
     pub fn stored(&mut self, taken: &Markers) {
-        self.in_flight -= taken.written.len() + taken.closed.len();
+        self.in_flight -= counted(taken);
     }
 
     pub fn put_back(&mut self, taken: &Markers) {
@@ -58,7 +70,12 @@ impl Unsaved {
         self.written.extend(&taken.written);
         self.closed.extend(&taken.closed);
         self.applied.extend(&taken.applied);
+        self.sightings.extend(taken.sightings.iter().cloned());
     }
+}
+
+fn counted(markers: &Markers) -> usize {
+    markers.written.len() + markers.closed.len() + markers.sightings.len()
 }
 
 #[cfg(test)]

@@ -147,6 +147,10 @@ pub fn own_rules() -> Value {
     json!({"apiGroups": ["ssa-migrator.io"], "resources": resources, "verbs": ["get", "list", "watch", "patch"]})
 }
 
+pub fn backup_rule() -> Value {
+    json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]})
+}
+
 pub fn config_map_rule(verbs: &[&str]) -> Value {
     json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs})
 }

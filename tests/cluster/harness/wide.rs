@@ -51,7 +51,7 @@ impl Cluster {
         let events = json!({"apiGroups": ["", "events.k8s.io"], "resources": ["events"], "verbs": ["create"]});
         let leases = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["*"]});
         self.try_create_as("test", &namespace(&self.state_namespace())).ok();
-        self.grant(account, Some(&self.state_namespace()), json!([leases, config_map_rule(&["*"])]));
+        self.grant(account, Some(&self.state_namespace()), json!([leases, backup_rule(), config_map_rule(&["*"])]));
         self.grant(account, None, json!([events, own_rules()]));
         format!("--kubeconfig {}", self.kubeconfig_of(account).display())
     }
