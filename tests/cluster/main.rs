@@ -52,6 +52,7 @@ mod restore_guard;
 mod roles;
 mod samples;
 mod standing_audit;
+mod stories;
 mod together;
 mod unchecked;
 mod undo;
