@@ -307,6 +307,7 @@ spec:
                 default: 0s
                 description: Entries written more recently than this wait, such as `30m`, `24h` or `7d`.
                 maxLength: 32
+                nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                 type: string
               mode:
@@ -351,9 +352,11 @@ spec:
                       - message: In and NotIn need values; Exists and DoesNotExist take none
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels that must have these values.
                     nullable: true
@@ -392,6 +395,7 @@ spec:
                 description: The server-side-apply manager that receives the fields. Omitted, each legacy manager becomes its own Apply entry. With `*`, it is the one Apply manager on the object that matches.
                 maxLength: 128
                 minLength: 1
+                nullable: true
                 type: string
               targets:
                 description: The kinds to migrate. An object is in scope if any item selects it. May be left out with `manifests` or `inventories`, which then name the kinds.
@@ -441,9 +445,11 @@ spec:
                             - message: In and NotIn need values; Exists and DoesNotExist take none
                               rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                           maxItems: 64
+                          nullable: true
                           type: array
                         matchLabels:
                           additionalProperties:
+                            nullable: true
                             type: string
                           description: Labels that must have these values.
                           nullable: true

@@ -2,6 +2,7 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceColumnDefinition, CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray,
+    JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use super::{
     audit::INTERVAL_RULE,
     sources::{ONE_SOURCE_RULE, RELEASE_NAMESPACE_RULE},
     validate::{NO_KINDS_RULE, NO_SOURCE_RULE, SCALE_RULE, SHARED_NAME_RULE, UNOWNED_RULE},
-    widening::LIMITS,
+    widening::{LIMITS, MATCH_LABELS},
 };
 use crate::tools::SHARED_NAMES;
 
@@ -157,6 +158,11 @@ fn keep_null_limits(schema: &mut JSONSchemaProps) {
     for (name, field) in schema.properties.iter_mut().flatten() {
         if LIMITS.contains(&name.as_str()) {
             field.nullable = Some(true);
+        }
+        if name == MATCH_LABELS
+            && let Some(JSONSchemaPropsOrBool::Schema(label)) = &mut field.additional_properties
+        {
+            label.nullable = Some(true);
         }
         keep_null_limits(field);
     }

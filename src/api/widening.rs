@@ -6,32 +6,41 @@ use super::{ALL_NAMESPACES, InvalidSpec, Spec};
 
 /// The fields that set a limit, at any depth of a spec. A template that has nothing to put there leaves a null, and to
 /// read that as "left out" would lift the limit.
-pub(super) const LIMITS: [&str; 14] = [
+pub(super) const LIMITS: [&str; 17] = [
     "allowOverwrites",
     "allowRemovals",
     "editsBefore",
     "inventories",
     "labelSelector",
     "manifests",
-    "matchLabels",
+    "matchExpressions",
+    MATCH_LABELS,
     "maxObjects",
+    "minAge",
     "mode",
     "names",
     "namespaceSelector",
     "namespaces",
     "paths",
+    "targetManager",
     "targets",
 ];
 
+/// Each of its labels is a limit too.
+pub(super) const MATCH_LABELS: &str = "matchLabels";
+
 /// `written` is what the author wrote at `field`, such as `spec`, and `stored` what is there now. A limit that has been
-/// set since is no slip any more. `mode` always has a value, so that tells nothing.
+/// set since is no slip any more. `mode` and `minAge` always have a value, so that tells nothing.
 pub fn refuse_null_limits(written: &Value, stored: &Value, field: &str) -> Result<(), InvalidSpec> {
     for (position, item) in written.as_array().into_iter().flatten().enumerate() {
         refuse_null_limits(item, &stored[position], &format!("{field}[{position}]"))?;
     }
+    let has_labels = field.ends_with(MATCH_LABELS);
     for (name, inner) in written.as_object().into_iter().flatten() {
         let field = format!("{field}.{name}");
-        if inner.is_null() && LIMITS.contains(&name.as_str()) && (stored[name].is_null() || name == "mode") {
+        let is_limit = has_labels || LIMITS.contains(&name.as_str());
+        let is_unset = stored[name].is_null() || ["mode", "minAge"].contains(&name.as_str());
+        if inner.is_null() && is_limit && is_unset {
             let problem = "is null, as when a template has nothing to put there, and would set no limit; give it a \
                            value, or take the line out if you mean that";
             return Err(InvalidSpec::new(&field, problem));
@@ -84,6 +93,12 @@ mod tests {
             (json!({"mode": null}), Some("spec.mode")),
             (json!({"targets": [{"kind": "ConfigMap", "names": null}]}), Some("spec.targets[0].names")),
             (json!({"namespaceSelector": {"matchLabels": null}}), Some("spec.namespaceSelector.matchLabels")),
+            (
+                json!({"namespaceSelector": {"matchLabels": {"team": null}}}),
+                Some("spec.namespaceSelector.matchLabels.team"),
+            ),
+            (json!({"namespaceSelector": {"matchExpressions": null}}), Some("spec.namespaceSelector.matchExpressions")),
+            (json!({"targetManager": null}), Some("spec.targetManager")),
             (json!({"keep": null, "accept": null, "backup": null}), None),
         ] {
             assert_eq!(read(&extra).err().map(|error| error.field).as_deref(), refused, "{extra}");

@@ -73,7 +73,7 @@ pub fn audit() {
 
 fn clear_away(cluster: &Cluster, migration: &str) {
     cluster.migration(migration).delete();
-    cluster.kubectl(&format!("delete configmaps --all --wait=false -n {}", cluster.state_namespace()), "").ok();
+    cluster.kubectl(&format!("delete configmaps,secrets --all --wait=false -n {}", cluster.state_namespace()), "").ok();
     cluster.plane().command("compact");
 }
 

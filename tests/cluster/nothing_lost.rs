@@ -335,10 +335,16 @@ fn a_null_that_would_lift_a_limit_is_refused_however_it_is_applied() {
     let web = cluster.get(&cluster.stuck_config_map("web"));
     let _operator = cluster.operator("");
     let migration = cluster.migration("m");
-    for (field, value) in [("namespaces", json!(["elsewhere"])), ("allowRemovals", json!([]))] {
+    let team = |name: Value| json!({"matchLabels": {"team": name}});
+    for (field, value, null) in [
+        ("namespaces", json!(["elsewhere"]), Value::Null),
+        ("allowRemovals", json!([]), Value::Null),
+        ("minAge", json!("1h"), Value::Null),
+        ("namespaceSelector", team(json!("a")), team(Value::Null)),
+    ] {
         let limited = manifest("m", &config_maps(json!({field: value})));
         let mut slip = limited.clone();
-        slip["spec"][field] = Value::Null;
+        slip["spec"][field] = null;
         cluster.write_file("m.json", slip.to_string());
         assert_mentions(cluster.cli("migrate -f m.json").exits(1).stderr, &["m.json", field, "is null"]);
         for (verb, is_update) in [("create", false), ("apply --server-side", true), ("apply", false), ("apply", true)] {

@@ -61,12 +61,16 @@ fn random_entries(rng: &mut fastrand::Rng) -> Entries {
 }
 
 fn random_rules(rng: &mut fastrand::Rng, action: &str) -> Rules {
-    rules(json!({
+    let target = rng.choice([Some("app"), Some("ap*"), None]).unwrap();
+    let mut spec = json!({
         "legacyManagers": [{"name": "old-*", "operations": ["Update", "Apply"], "action": action}, {"name": "app"}],
-        "targetManager": rng.choice([Some("app"), Some("ap*"), None]).unwrap(),
         "requireTargetApplied": rng.bool(),
         "keep": rng.choice([json!([]), json!([".spec.replicas", "[*].spec"]), json!([".spec"])]).unwrap(),
-    }))
+    });
+    if let Some(target) = target {
+        spec["targetManager"] = json!(target);
+    }
+    rules(spec)
 }
 
 #[test]
