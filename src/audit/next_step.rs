@@ -3,7 +3,6 @@
 use std::path::{Path as FilePath, PathBuf};
 
 use crate::{
-    api::Pattern,
     common::text::quoted,
     object::{GroupKind, ObjectKey},
     ssa::Path,
@@ -35,7 +34,7 @@ impl NextStep {
         Self { flags: format!("{} --{name}", self.flags) }
     }
 
-    pub fn with_paths(mut self, paths: &[Pattern]) -> Self {
+    pub fn with_paths(mut self, paths: &[impl ToString]) -> Self {
         self.flags.extend(paths.iter().map(|path| flag("path", &path.to_string())));
         self
     }

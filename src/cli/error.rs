@@ -55,7 +55,7 @@ pub enum Error {
     ReadBackups(String, ApiError),
     #[error(
         "namespace {0} has no backup of a migration {1}. It has none if it put no value at risk, or ran with \
-         `backup: None` or --no-backup. If it ran with another --state-namespace, pass that"
+         `backup: None` or --no-backup, or if the operator has expired it with its journal. If it ran with another --state-namespace, pass that"
     )]
     FindBackups(String, String),
     #[error("{0} lists none of the manifests' objects; check their namespaces, or leave --inventory out")]

@@ -115,13 +115,17 @@ impl Comparison<'_> {
         };
         let others = owners.iter().filter(|entry| replaces && !self.attribution.superseded.contains(entry));
         let overwritten = names(others.copied());
+        // An item of the applier's can have someone else's field in it.
+        let has_others_part = self.owners.iter().any(|(entry, fields)| {
+            !self.attribution.superseded.contains(entry) && !fields.at(&path).is_subset(self.applied.at(&path))
+        });
         let show = |value: Value| Shown::new(&self.masked.hide(&path, &value));
         Change {
             effect,
             removes,
             overwrites: !overwritten.is_empty() || (replaces && has_it(&self.taken_from_others)),
             overwritten,
-            is_appliers_own: has_it(&self.applied) || (owners.is_empty() && !is_sent),
+            is_appliers_own: (has_it(&self.applied) && !has_others_part) || (owners.is_empty() && !is_sent),
             is_sent,
             owners: names(owners),
             from: from.map(show),

@@ -30,6 +30,12 @@ impl Store {
 }
 
 impl Backups {
+    /// The name under which a restore from this backup saves the values that it replaces.
+    pub fn name_for_replaced(name: &str) -> String {
+        const SUFFIX: &str = ".replaced";
+        format!("{}{SUFFIX}", name.strip_suffix(SUFFIX).unwrap_or(name))
+    }
+
     /// Uses as many Secrets as they need. `stored` is called with the backups in each.
     pub async fn add(
         &self,
@@ -70,8 +76,10 @@ impl Backups {
     /// Spares those from after `until`, which a migration that has come back may have added.
     pub(super) async fn delete(&self, migration: &str, until: Timestamp) -> Result<(), ApiError> {
         // Those of releases up to 0.3.0 have no such label.
-        for age in [format!("{STORED_AT_LABEL}<{}", until.as_second() + 1), format!("!{STORED_AT_LABEL}")] {
-            let labels = format!("{},{age}", selector(migration));
+        let ages = [format!("{STORED_AT_LABEL}<{}", until.as_second() + 1), format!("!{STORED_AT_LABEL}")];
+        let replaced = Self::name_for_replaced(migration);
+        for (name, age) in [(migration, &ages[0]), (migration, &ages[1]), (&replaced, &ages[0])] {
+            let labels = format!("{},{age}", selector(name));
             let params = ListParams::default().labels(&labels).fields(&format!("type={BACKUP_LABEL}"));
             self.0.cluster.send(Call::delete_collection(&self.0.collection, &params).metadata_only()).await?;
         }

@@ -77,6 +77,7 @@ impl Store {
             markers.written.extend(&record.markers.written);
             markers.closed.extend(&record.markers.closed);
             markers.applied.extend(&record.markers.applied);
+            markers.backed_up.extend(&record.markers.backed_up);
             markers.sightings.extend(record.markers.sightings.iter().cloned());
             markers.replaces.push(history.records[index].name.clone());
             for old in &record.markers.retired {
@@ -84,7 +85,7 @@ impl Store {
                 *objects = objects.saturating_add(old.objects);
             }
         }
-        for ids in [&mut markers.written, &mut markers.closed, &mut markers.applied] {
+        for ids in [&mut markers.written, &mut markers.closed, &mut markers.applied, &mut markers.backed_up] {
             ids.retain(|id| copies.get(id).is_some_and(|(left, _)| *left > 0));
             ids.sort_unstable();
         }

@@ -31,6 +31,9 @@ pub struct Markers {
     /// Intents after which the target has applied, and taken nothing unexpected.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub applied: Vec<IntentId>,
+    /// Intents that were written with no backup, and whose values were saved later.
+    #[serde(rename = "backedUp", skip_serializing_if = "Vec::is_empty")]
+    pub backed_up: Vec<IntentId>,
     /// Migrated objects whose intents were closed because they are gone.
     pub retired: Vec<Retired>,
     /// Records that this one stands in for.
@@ -107,6 +110,8 @@ pub struct PackedIntent {
     same_second: bool,
     #[serde(default, rename = "held", skip_serializing_if = "std::ops::Not::not")]
     pub is_hold: bool,
+    #[serde(default, rename = "backedUp", skip_serializing_if = "std::ops::Not::not")]
+    is_backed_up: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -142,7 +147,7 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
     let packed = || {
         let kind = GroupKind { group: String::new(), kind: String::new() };
         let key = ObjectKey::new("", "");
-        let (uid, resource_version, forecast, same_second, is_hold) = Default::default();
+        let (uid, resource_version, forecast, same_second, is_hold, is_backed_up) = Default::default();
         let intent = Intent {
             id: IntentId(0),
             kind,
@@ -154,6 +159,7 @@ pub fn fits(before: &[WireEntry], after: &[WireEntry]) -> bool {
             forecast,
             same_second,
             is_hold,
+            is_backed_up,
         };
         Record::new([&intent], Markers::default()).encode()
     };
@@ -200,6 +206,7 @@ impl Record {
             forecast: intent.forecast.clone().map(|forecast| forecasts.position(forecast)),
             same_second: intent.same_second,
             is_hold: intent.is_hold,
+            is_backed_up: intent.is_backed_up,
         });
         let intents = intents.collect();
         Self {
@@ -245,6 +252,7 @@ impl Record {
             forecast: intent.forecast.and_then(|position| self.forecasts.get(position).cloned()),
             same_second: intent.same_second,
             is_hold: intent.is_hold,
+            is_backed_up: intent.is_backed_up,
         }
     }
 
@@ -338,6 +346,7 @@ mod tests {
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
         let [held, written] = [0, 1].map(|position| record.unpack(&record.intents[position]));
         assert_eq!(held.unprotected().overwritable.paths()[0].to_string(), ".data.limit");
+        assert!(held.is_backed_up && !written.is_backed_up && record.markers.backed_up == [written.id]);
         let kind = KindModel::by_name("", "ConfigMap", "v1");
         let entries = written.rewrite().unwrap().after;
         let aftermath = written.inheritance(|| None).unwrap().aftermath(written.last_apply(), &entries, &kind);

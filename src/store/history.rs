@@ -35,6 +35,7 @@ pub struct History {
     /// The latest of each object.
     pub(super) sightings: HashMap<Uid, Sighting>,
     applied: HashSet<IntentId>,
+    backed_up: HashSet<IntentId>,
     /// Closed with no write.
     abandoned: HashSet<IntentId>,
     /// The highest `recorded` in any record, and the sum of `dropped`.
@@ -109,6 +110,7 @@ impl History {
                     written.extend(record.markers.written);
                     closed.extend(record.markers.closed);
                     history.applied.extend(record.markers.applied);
+                    history.backed_up.extend(record.markers.backed_up);
                 }
             }
         }
@@ -276,6 +278,7 @@ impl History {
     pub(super) fn last_apply(&self, intent: &Intent) -> LastApply {
         let mut last = intent.last_apply();
         last.is_followed_up = self.applied.contains(&intent.id);
+        last.is_backed_up |= self.backed_up.contains(&intent.id);
         last
     }
 

@@ -32,6 +32,8 @@ pub struct Intent {
     pub same_second: bool,
     /// Nothing is written, so `after` is `before`. It only tells what an apply can take from the held object.
     pub is_hold: bool,
+    /// It was planned with backups on.
+    pub is_backed_up: bool,
 }
 
 impl Intent {
@@ -40,7 +42,9 @@ impl Intent {
     }
 
     pub fn last_apply(&self) -> LastApply {
-        LastApply::new(&self.after, self.same_second)
+        let mut last = LastApply::new(&self.after, self.same_second);
+        last.is_backed_up = self.is_backed_up;
+        last
     }
 
     /// Empty for a write.

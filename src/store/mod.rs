@@ -20,6 +20,7 @@ mod tests;
 
 pub use all::{Histories, Journals};
 pub use attempt::Attempt;
+pub use backups::Backups;
 #[cfg(fuzzing)]
 pub use format::Record;
 pub use format::fits;

@@ -26,6 +26,7 @@ pub fn intent(id: u64, uid: &str) -> Intent {
         forecast: None,
         same_second: false,
         is_hold: false,
+        is_backed_up: true,
     }
 }
 

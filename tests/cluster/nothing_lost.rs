@@ -365,3 +365,86 @@ fn a_null_that_would_lift_a_limit_is_refused_however_it_is_applied() {
     cluster.kubectl("apply -f m.json", "").ok();
     assert_mentions(&migration.until_migrated(1)["ready"]["message"], &["in all namespaces"]);
 }
+
+#[test]
+fn turning_backups_on_saves_what_was_written_without_and_only_once() {
+    for by_operator in [true, false] {
+        let cluster = Cluster::shared();
+        let manifest = cluster.stuck_config_map("web");
+        cluster.cli_with("migrate --no-backup", &config_maps(json!({}))).ok();
+
+        if by_operator {
+            let _operator = cluster.operator("");
+            let migration = cluster.declare(&config_maps(json!({"backup": "None"})));
+            assert_mentions(&migration.until_migrated(1)["ready"]["message"], &["`backup: None`"]);
+            migration.edit(json!({"backup": "Values"})).until_migrated(1);
+        } else {
+            for _ in 0..2 {
+                cluster.cli_with("migrate", &config_maps(json!({}))).ok();
+            }
+        }
+
+        assert_eq!(cluster.backups().len(), 1);
+        assert_eq!(keys(&cluster.apply_as("app", &manifest)), ["keep"]);
+        cluster.cli("restore m").ok();
+        assert_eq!(cluster.get(&manifest)["data"]["stale"], "value-of-stale");
+    }
+}
+
+#[test]
+fn what_an_apply_takes_once_its_conflict_is_cured_is_saved_too() {
+    let cluster = Cluster::shared();
+    let web = |image: &str, env: Value| {
+        with_pod(deployment("web"), json!({"containers": [{"name": "app", "image": image, "env": env}]}))
+    };
+    let installed = web("v1", json!([{"name": "A", "value": "chart"}]));
+    cluster.apply_as("app", &with(installed.clone(), json!({"spec": {"replicas": null}})));
+    // No one owns the replicas, so this leaves no entry. The variable stays the applier's item.
+    cluster.kubectl("scale deployment/web --replicas 7", "").ok();
+    cluster.kubectl("set env deployment/web A=theirs --field-manager=injector", "").ok();
+    cluster.kubectl("set image deployment/web app=hot-fix --field-manager=old", "").ok();
+    let next = with_replicas(web("v2", json!([])), 2);
+    assert!(cluster.try_apply_as("app", &next, "").is_err());
+
+    cluster.cli_with("migrate", &spec(&installed, json!({}))).ok();
+    assert_eq!(cluster.apply_as("app", &next)["spec"]["replicas"], 2);
+    cluster.cli("restore m --overwritten --path .spec.replicas --path .spec.template.spec.containers[*].env").ok();
+
+    let restored = cluster.get(&installed);
+    assert_eq!(restored["spec"]["replicas"], 7);
+    assert_eq!(restored["spec"]["template"]["spec"]["containers"][0]["env"], json!([{"name": "A", "value": "theirs"}]));
+}
+
+#[test]
+fn what_kubectl_takes_over_once_its_conflict_is_cured_is_saved_too() {
+    let cluster = Cluster::shared();
+    cluster.kubectl("apply -f -", limit("10")).ok();
+    let next = with(limit("20"), json!({"data": {"other": null}}));
+    let legacy = json!([{"name": CSA, "paths": [".data.limit"]}]);
+    cluster.apply_as("app", &with(limit("10"), json!({"data": {"other": null}})));
+    cluster.cli_with("migrate", &config_maps(json!({"legacyManagers": legacy}))).ok();
+
+    cluster.kubectl("apply --server-side --field-manager=app -f -", &next).ok();
+    assert_eq!(keys(&cluster.get(&next)), ["limit"]);
+
+    cluster.cli("restore m").ok();
+    assert_eq!(cluster.get(&next)["data"]["other"], "x");
+}
+
+#[test]
+fn a_restore_saves_the_edit_that_it_replaces() {
+    let cluster = Cluster::shared();
+    cluster.release_with_hot_fix();
+    let migration = cluster.suggest_for_release("");
+    cluster.cli("migrate -f m.yaml --mode Migrate").ok();
+    cluster.upgrade_to(&limit("10")).ok();
+    cluster.patch_as("kubectl-edit", &limit("10"), json!({"data": {"limit": "900"}}));
+
+    let said = cluster.cli(&format!("restore {} --overwritten --path .data.limit", name(&migration))).ok();
+    assert_eq!(cluster.get(&limit("10"))["data"]["limit"], "500");
+
+    let (_, undo) = said.lines().find_map(|line| line.split_once("ssa-migrator restore")).unwrap();
+    let undo = undo.replace(&format!(" --state-namespace {}", cluster.state_namespace()), "");
+    cluster.cli(&format!("restore{undo}")).ok();
+    assert_eq!(cluster.get(&limit("10"))["data"]["limit"], "900");
+}

@@ -347,6 +347,9 @@ pub struct RestoreArgs {
     /// only over the value that the first apply was forecast to set
     #[arg(long)]
     pub overwritten: bool,
+    /// With --overwritten and --path, don't first save the values of others that are replaced
+    #[arg(long, requires_all = ["overwritten", "path"])]
+    pub no_backup: bool,
     /// Also write objects for which no dry run can show that nothing else changes
     #[arg(long)]
     pub allow_unchecked: bool,

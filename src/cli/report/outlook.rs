@@ -60,6 +60,14 @@ pub fn render(page: &mut Page, outcomes: &[PassResult]) {
         let name = &outcome.migration.name;
         let losses = outcome.losses();
         let Objects { count: blind, namespaces } = &outcome.outlook.no_forecast;
+        if outcome.summary.held > 0 {
+            page.gap();
+            let held = count(outcome.summary.held, "object");
+            page.line(
+                RED,
+                format!("{name} holds {held}. Resolve that before the next apply: a hold stops only our write."),
+            );
+        }
         if losses.is_empty() && *blind == 0 {
             continue;
         }

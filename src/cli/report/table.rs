@@ -206,7 +206,9 @@ impl Group<'_> {
                 &self.previews().collect::<Vec<_>>(),
                 if verbose { usize::MAX } else { PATHS_PER_LINE },
             ),
-            (true, None) if preview.exposed.is_empty() && !preview.has(Consequence::RisksValue) => {
+            (true, None)
+                if preview.exposed.is_empty() && !preview.has(Consequence::RisksValue) && !preview.lacks_backup =>
+            {
                 page.plain("    The next apply then removes nothing.")
             }
             (true, _) => {}

@@ -16,7 +16,7 @@ use crate::{
     },
     object::{GroupKind, ObjectKey},
     probe::Evidence,
-    store::History,
+    store::{Backups, History},
 };
 
 /// Others may write the object between our read and our write.
@@ -82,7 +82,7 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
         bar.inc(1);
     }
     drop(bar);
-    output::show(args.output, &report, || table::render(&report))?;
+    output::show(args.output, &report, || table::render(&report, &args.name, &args.state.next_step(connection)))?;
     for line in report.unreadable.iter() {
         output::note(&format!("warning: {line}"));
     }
@@ -149,9 +149,14 @@ async fn restore_one(
             "the object has been deleted and made anew",
         ));
     }
-    let mut restoration = cluster
-        .answer_all(resource, object, |evidence| restore::plan(&resource.model, &own, args.wanted(), evidence))
-        .await?;
+    let saves_replaced = args.overwritten && !args.path.is_empty() && !args.no_backup;
+    let plan = |evidence: &Evidence| {
+        let restoration = restore::plan(&resource.model, &own, args.wanted(), evidence)?;
+        let replaced =
+            if saves_replaced { restoration.backup_of_replaced(&resource.model, &own, evidence)? } else { None };
+        Ok((restoration, replaced))
+    };
+    let (mut restoration, replaced) = cluster.answer_all(resource, object, plan).await?;
     restoration.note_unsaved(history.pruned(&metadata, &resource.model), &own, &args.path);
     if metadata.is_skipped() {
         restoration.abandon(NotRestoredReason::Skipped, &format!("the object is annotated {SKIP_ANNOTATION}"));
@@ -159,6 +164,17 @@ async fn restore_one(
     if let Some(why) = restoration.unchecked.clone().filter(|_| !args.allow_unchecked) {
         let message = format!("it can't be tried as a dry run, since {why}; --allow-unchecked writes it all the same");
         restoration.abandon(NotRestoredReason::Unchecked, &message);
+    }
+    if let Some(backup) = replaced.filter(|_| restoration.write.is_some() && !args.dry_run) {
+        let name = Backups::name_for_replaced(&args.name);
+        match args.state.store(cluster).backups().add(&name, &[&backup], |_| {}).await {
+            Ok(()) => restoration.replaced_saved_as = Some(name),
+            Err(error) if error.is_refusal() => {
+                let message = format!("its present value can't be saved first: {error}; --no-backup goes on without");
+                restoration.abandon(NotRestoredReason::Refused, &message);
+            }
+            Err(error) => return Err(error),
+        }
     }
     if let Some((api_version, values)) = restoration.write.take().filter(|_| !args.dry_run) {
         match cluster.restore(resource, &metadata, &api_version, &values).await {

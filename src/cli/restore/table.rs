@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::{Report, Row, Summary};
 use crate::{
+    audit::NextStep,
     cli::output::{BOLD, GREEN, Page, RED, VALUE_WIDTH, YELLOW},
     common::text::{clip, count},
     migration::restore::{NotRestored, Values},
     object::ObjectKey,
-    ssa::LAST_APPLIED,
+    ssa::{LAST_APPLIED, Path},
     tools::RESTORE_MANAGER,
 };
 
@@ -30,9 +31,15 @@ fn both_values(page: &mut Page, values: Option<&Values>) {
     }
 }
 
-pub fn render(report: &Report) -> Page {
+/// The command that puts these values of one object back, over whatever is there.
+fn command(next: &NextStep, backup: &str, row: &Row, paths: &[Path]) -> String {
+    let key = ObjectKey::new(row.namespace.as_deref().unwrap_or_default(), &row.name);
+    next.clone().with_switch("overwritten").with_paths(paths).restore(backup, &row.id, &key)
+}
+
+pub fn render(report: &Report, backup: &str, next: &NextStep) -> Page {
     let mut page = Page::default();
-    for Row { id, namespace, name, restoration } in &report.objects {
+    for row @ Row { id, namespace, name, restoration } in &report.objects {
         page.gap();
         page.line(BOLD, format!("{id} {}", ObjectKey::new(namespace.as_deref().unwrap_or_default(), name)));
         let all_values: BTreeMap<_, _> = restoration.values.iter().map(|values| (&values.path, values)).collect();
@@ -54,6 +61,13 @@ pub fn render(report: &Report) -> Page {
         for path in &restoration.overwritten {
             page.line(YELLOW, format!("    = {path} was overwritten by an apply, and is left so"));
             both_values(&mut page, all_values.get(path).copied());
+        }
+        if !restoration.overwritten.is_empty() {
+            page.plain(format!("    To put that back: {}", command(next, backup, row, &restoration.overwritten)));
+        }
+        if let Some(saved) = &restoration.replaced_saved_as {
+            let undo = command(next, saved, row, &restoration.replaced);
+            page.plain(format!("    The replaced values are saved. To put them back: {undo}"));
         }
         if restoration.rolls_out {
             page.line(YELLOW, "    Warning: that changes the pod template, so pods will be replaced.");
@@ -80,10 +94,7 @@ pub fn render(report: &Report) -> Page {
     );
     if overwritten > 0 {
         let objects = count(overwritten, "object");
-        page.line(
-            YELLOW,
-            format!("An apply has overwritten values in {objects}; --overwritten --path PATH puts one back."),
-        );
+        page.line(YELLOW, format!("An apply has overwritten values in {objects}; the commands above put them back."));
     }
     if restored > 0 && !report.dry_run {
         page.plain(format!(

@@ -137,7 +137,7 @@ impl Aftermath {
         let message = if self.has_lost_while_held {
             format!(
                 "an apply removed or overwrote {paths} while the object was held. If that was not meant, put it into the \
-                 manifest, or get it from a backup with `ssa-migrator restore --overwritten --path`."
+                 manifest, or see with `ssa-migrator restore` how to get it from a backup."
             )
         } else {
             format!(

@@ -11,8 +11,7 @@ use crate::{
 };
 
 const NO_BACKUP: &str = "Because of `backup: None` in its spec, it has put values at risk that no backup has. \
-    Set spec.backup to Values. That saves only what is written from then on, so revert first where the target has not \
-    applied yet.";
+    Set spec.backup to Values, which also saves them where the target has not applied yet.";
 
 pub(super) struct Summary {
     /// The reason and message, if it is finished and no object has failed.

@@ -67,7 +67,7 @@ pub enum Next {
     Forget,
     /// It needs a worker, who can do without a read if its metadata is cached.
     Queue(Option<Box<Cached>>),
-    /// It needs a worker only to judge its manifest, or to save its replicas.
+    /// It needs a worker only to judge its manifest, or to save values after their write.
     Judge,
     /// The job was handed back untried, since its lane has turned slow.
     Postpone,

@@ -51,6 +51,9 @@ pub async fn journal_all<Basis>(
         }
         let backups: Vec<_> = batch.iter().filter_map(|(_, prepared)| prepared.backup.as_deref()).collect();
         journalling::retry(context, Storage::Backups, "store a backup", || backed_up.store(context, &backups)).await;
+        for uid in batch.iter().filter_map(|(_, prepared)| prepared.caught_up) {
+            journal.note_backup(uid);
+        }
         let intents: Vec<_> = batch.iter().filter_map(|(_, prepared)| prepared.intent.clone()).collect();
         journalling::retry(context, Storage::Journal, "write the journal", || journal.record(&intents)).await;
         next_record = Instant::now() + RECORD_INTERVAL;

@@ -15,7 +15,7 @@ use crate::{
         context::{Context, Message},
         tracker::{Job, Next, Observation, Version, WriteOutcome},
     },
-    migration::plan::{Decision, Judgement, MigrationPlan, Past, Plan, Planner, SavingReplicas, State, Subject},
+    migration::plan::{Decision, Judgement, MigrationPlan, Past, Plan, Planner, SavingLate, State, Subject, Unsaved},
     object::{Metadata, Object, Uid},
     ssa::{KindModel, Operation},
 };
@@ -41,11 +41,14 @@ pub fn triage(context: &Context, planner: &Planner, kind: &KindModel, object: &M
     if may_adopt {
         observation.next = Next::Queue(None);
     }
-    let replicas = planner.migration.unowned_replicas(object, || context.journal.past(object, kind));
-    if !replicas.is_empty() && !matches!(observation.next, Next::Queue(_)) {
+    if !matches!(observation.next, Next::Queue(_)) && unsaved(context, planner, kind, object).is_some() {
         observation.next = Next::Judge;
     }
     (observation, has_legacy || may_adopt)
+}
+
+fn unsaved(context: &Context, planner: &Planner, kind: &KindModel, object: &Metadata) -> Option<Unsaved> {
+    planner.migration.unsaved(object, context.journal.lacks_backup(object), || context.journal.past(object, kind))
 }
 
 /// Whether the object must be read to see if it has unowned fields to adopt.
@@ -164,12 +167,9 @@ impl Task for Migrating<'_> {
         };
         let subject = Subject::new(&planner, model, &object, self.past(&planner, model, &object.metadata).await);
         let plan = MigrationPlan::new(&planner, model, &subject, Timestamp::now());
-        let own_past = || self.context.journal.past(&object.metadata, model);
-        let replicas = planner.migration.unowned_replicas(&object.metadata, own_past);
-        let plan: Box<dyn Plan> = if replicas.is_empty() {
-            Box::new(plan)
-        } else {
-            Box::new(SavingReplicas { plan, replicas, level: planner.migration.spec.backup })
+        let plan: Box<dyn Plan> = match unsaved(self.context, &planner, model, &object.metadata) {
+            Some(unsaved) => Box::new(SavingLate { plan, unsaved }),
+            None => Box::new(plan),
         };
         Ok(Some(Prepared { object, plan, basis: planner }))
     }

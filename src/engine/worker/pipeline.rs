@@ -54,7 +54,7 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
             let planned =
                 plan_throttled(context, task, &mut work, |plan, kind, evidence| plan.commit(kind, evidence)).await;
             match planned.map(|planned| writer.prepare(&work, planned)) {
-                Ok(Prepared { intent: None, backup: None, then: Then::Report(observation) }) => {
+                Ok(Prepared { intent: None, backup: None, caught_up: None, then: Then::Report(observation) }) => {
                     finish(context, work, Ok(observation))
                 }
                 Ok(prepared) => drop(to_batcher.send((work, prepared)).await.ok()),

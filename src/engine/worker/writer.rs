@@ -14,6 +14,7 @@ use super::{
     result::Halt,
 };
 use crate::{
+    api::BackupLevel,
     cluster::{ApiError, Write},
     common::check::Check,
     engine::{
@@ -57,6 +58,8 @@ pub struct PlannedWrite<Basis> {
 pub struct Prepared<Basis> {
     pub intent: Option<Arc<Intent>>,
     pub backup: Option<Box<Backup>>,
+    /// The object, if the journal is then to note that its earlier writes have a backup.
+    pub caught_up: Option<Uid>,
     pub then: Then<Basis>,
 }
 
@@ -67,12 +70,17 @@ pub enum Then<Basis> {
 
 impl<T: Task> Writer<'_, T> {
     pub fn prepare(&self, work: &Assignment, planned: Planned<T::Basis, (Decision, ToStore)>) -> Prepared<T::Basis> {
-        let Planned { object, basis, result: (decision, ToStore { expected, backup, unprotected, manifest }) } =
-            planned;
+        let Planned {
+            object,
+            basis,
+            result: (decision, ToStore { expected, backup, catches_up, unprotected, manifest }),
+        } = planned;
         let backup = backup.map(Box::new);
         let observed =
             |next| Observation::new(self.context.version_of(&work.kind.resource.model, &object.metadata), next);
-        let report = |backup, observation| Prepared { intent: None, backup, then: Then::Report(observation) };
+        let caught_up = catches_up.then(|| Uid::of(&object.metadata.uid));
+        let report =
+            |backup, observation| Prepared { intent: None, backup, caught_up, then: Then::Report(observation) };
         let after = match decision {
             Decision::Skip => return report(backup, observed(Next::Forget)),
             Decision::Leave(state, recheck) => {
@@ -84,7 +92,7 @@ impl<T: Task> Writer<'_, T> {
                     let forecast = Some(RawJson::of(&unprotected));
                     Arc::new(Intent { forecast, is_hold: true, ..self.intent(work, object.metadata, entries) })
                 });
-                return Prepared { intent, backup, then };
+                return Prepared { intent, backup, caught_up, then };
             }
             Decision::Judged(outcome, recheck) => {
                 let losses = outcome.preview.iter().flat_map(|preview| preview.losses());
@@ -100,7 +108,8 @@ impl<T: Task> Writer<'_, T> {
             }
             Decision::Write(entries, _) if self.task.claim(&object.metadata) => entries,
             Decision::Write(_, recheck) => {
-                return report(None, observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
+                let then = Then::Report(observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
+                return Prepared { intent: None, backup: None, caught_up: None, then };
             }
         };
         let size = object.size();
@@ -116,7 +125,7 @@ impl<T: Task> Writer<'_, T> {
         let must_be_seen = overwrites || self.context.planner().migration.spec.stops_when_settled();
         let delay = if intent.same_second && must_be_seen { Duration::from_secs(1) } else { Duration::ZERO };
         let write = PlannedWrite { intent: intent.clone(), size, planned_at: Instant::now(), delay, manifest, basis };
-        Prepared { intent: Some(intent), backup, then: Then::Write(write) }
+        Prepared { intent: Some(intent), backup, caught_up, then: Then::Write(write) }
     }
 
     fn intent(&self, work: &Assignment, object: Metadata, after: Vec<WireEntry>) -> Intent {
@@ -131,6 +140,7 @@ impl<T: Task> Writer<'_, T> {
             after,
             forecast: None,
             is_hold: false,
+            is_backed_up: self.context.planner().migration.spec.backup != BackupLevel::None,
         }
     }
 
@@ -217,7 +227,7 @@ impl<T: Task> Writer<'_, T> {
     async fn plan_again(&self, work: &mut Assignment) -> Result<Then<T::Basis>, Halt> {
         let cluster = &self.context.engine.cluster;
         let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
-        let Prepared { intent, backup, then } = self.prepare(work, planned);
+        let Prepared { intent, backup, then, .. } = self.prepare(work, planned);
         self.backed_up.store(self.context, backup.as_deref().as_slice()).await?;
         self.journal.record(intent.as_slice()).await?;
         Ok(then)

@@ -97,6 +97,18 @@ impl Capture {
         }
     }
 
+    /// Adds the values of `fields`, which are others'. A list item in which only the key has another owner is saved whole.
+    pub fn add_open(&mut self, kind: &KindModel, fields: &FieldSet, entries: &Entries) {
+        let values = self.values_among(kind, fields);
+        if values.is_empty() {
+            return;
+        }
+        let mut staying = entries.all_fields().leaves();
+        staying.retain(|leaf| !is_key_field(leaf) && !fields.at(leaf).is_member());
+        let staying: FieldSet = staying.into_iter().collect();
+        self.add(kind, values.iter().map(|value| unowned_item_around(value, &staying)));
+    }
+
     fn values_among(&self, kind: &KindModel, fields: &FieldSet) -> Vec<Path> {
         let schema = kind.schema_or_guess(&self.api_version);
         let mut leaves = schema.fold(fields).leaves();

@@ -61,6 +61,8 @@ pub struct LastApply {
     is_ambiguous: bool,
     /// The first apply after the write has been seen, and removed nothing unexpected. Later ones are not our concern.
     pub is_followed_up: bool,
+    /// What the writes so far have put at risk is saved.
+    pub is_backed_up: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -104,7 +106,7 @@ pub struct Inherited {
 impl LastApply {
     pub fn new(entries: &[WireEntry], is_ambiguous: bool) -> Self {
         let times = entries.iter().filter(|entry| entry.operation == Operation::Apply).map(|entry| second(entry.time));
-        Self { second: times.max().unwrap_or(0), is_ambiguous, is_followed_up: false }
+        Self { second: times.max().unwrap_or(0), is_ambiguous, is_followed_up: false, is_backed_up: false }
     }
 
     pub fn would_be_ambiguous(entries: &[WireEntry], now: Timestamp) -> bool {

@@ -12,6 +12,8 @@ pub(super) struct Handed {
     pub applier: String,
     /// What people, controllers, unknown managers and hot fixes lose in the write.
     pub fields: FieldSet,
+    /// Their entries before it.
+    pub others: Vec<Entry>,
 }
 
 impl Handed {
@@ -35,7 +37,7 @@ impl Handed {
         let given_up: Vec<_> = others
             .map(|entry| rewrite.before.fields_like(entry).difference(rewrite.after.fields_like(entry)))
             .collect();
-        Self { applier: applier.into(), fields: given_up.iter().sum() }
+        Self { applier: applier.into(), fields: given_up.iter().sum(), others: attribution.others().cloned().collect() }
     }
 }
 

@@ -40,7 +40,7 @@ pub struct Proposal {
     planner: Arc<Planner>,
     rewrite: Rewrite,
     transfers: Vec<Transfer>,
-    /// The fields that it takes from their owners.
+    /// The fields that it takes from their owners, and those that earlier writes took with no backup.
     given: FieldSet,
     new_edit: Option<Notice>,
     /// A plan is asked again after each answer of the server, and this is worked out only once.
@@ -109,8 +109,8 @@ impl Plan for MigrationPlan {
             Decision::Write(..) => Ok(ToStore {
                 expected: approval::expected(&planner.migration, kind, (rewrite, forecasts), evidence)?,
                 backup: proposal.saving(kind, evidence)?.backup.clone(),
-                unprotected: None,
                 manifest: proposal.manifest_check(kind, evidence),
+                ..ToStore::default()
             }),
             Decision::Leave(State::Held(_), _) if proposal.is_unprotected(kind, evidence)? => {
                 let entries = &evidence.object().metadata.managed_fields;
@@ -163,9 +163,10 @@ impl Proposal {
     ) -> Self {
         let rules = &planner.migration.rules;
         let due = rules.next_due(&object.managed_fields, now);
+        let unsaved = object.past.unsaved.iter().flat_map(|earlier| [&earlier.fields, &earlier.taken_from_others]);
         Self {
             planner: planner.clone(),
-            given: handed_over(&transfers),
+            given: unsaved.chain([&handed_over(&transfers)]).sum(),
             new_edit: rewrite.new_edit(rules, object, object.past.sighting.as_ref()),
             saving: OnceLock::new(),
             entries: rewrite.after.to_wire(),

@@ -25,12 +25,13 @@ mod preflight;
 mod preview;
 mod revert;
 mod saving;
+mod saving_late;
 mod still_fails;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod unblocked;
 mod unprotected;
-mod untracked_scale;
 
 pub use consequence::Consequence;
 pub use decision::{Decision, Outcome, Recheck, ReportedState, State};
@@ -42,9 +43,9 @@ pub use planner::{FitsJournal, Planner};
 pub use preflight::LARGEST_OBJECT;
 pub use preview::{Detail, Preview, Previewed, Unmigrated};
 pub use revert::RevertPlan;
+pub use saving_late::{SavingLate, Unsaved};
 pub use still_fails::still_conflicts;
 pub use subject::{Past, Subject};
-pub use untracked_scale::SavingReplicas;
 
 use crate::{
     common::check::Check,
@@ -62,6 +63,8 @@ pub struct ToStore {
     /// `None` is no forecast.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
+    /// With this backup, or with none, all that earlier writes have put at risk is saved.
+    pub catches_up: bool,
     /// For a held object whose next apply goes ahead all the same.
     pub unprotected: Option<Unprotected>,
     /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::{Migration, approval::may_have_defaults, forecasts::Forecasts, next_apply};
+use super::{Migration, approval::may_have_defaults, forecasts::Forecasts, next_apply, unblocked::open_to_an_apply};
 use crate::{
     api::{BackupLevel, Notice},
     migration::{
@@ -11,7 +11,7 @@ use crate::{
         ownership::{Rewrite, holds},
     },
     object::Object,
-    probe::{Evidence, Need, Probed},
+    probe::{Evidence, Need, Probed, comes_back},
     ssa::{FieldSet, KindModel, LAST_APPLIED, Path},
 };
 
@@ -47,6 +47,16 @@ impl Saving {
             capture.add_losses(kind, &whole.probed, &whole.changes);
         }
         capture.add_others_values(kind, &forecasts.handed.applier, &forecasts.handed.fields);
+        capture.add_open(kind, &open_to_an_apply(migration, kind, rewrite, forecasts), &rewrite.after);
+        // The server does not track a scale of replicas that have no owner, so they may be anyone's.
+        let replicas = Path::of_fields(&["spec", "replicas"]);
+        if kind.current_schema().is_some_and(|schema| schema.has(&replicas))
+            && rewrite.before.iter().all(|entry| entry.fields.at(&replicas).is_empty())
+            && let Some(live) = evidence.values(kind, &kind.api_version)?
+            && replicas.value_in(live).is_some_and(|_| !comes_back(kind, &replicas, live))
+        {
+            capture.add_others_values(kind, "", &FieldSet::from_iter([replicas]));
+        }
         let mut hold = (!capture.elsewhere.is_empty()).then(|| holds::unsaved_at_another_version(&capture.elsewhere));
         if capture.is_empty() {
             return Ok(Self { backup: None, hold });
@@ -54,8 +64,8 @@ impl Saving {
         let Some(values) = evidence.values(kind, &capture.api_version)? else { return Ok(Self::default()) };
 
         let probed = probe_for_defaults(migration, kind, forecasts, evidence)?;
-        let comes_back = |part: &Path| probed.as_ref().is_some_and(|probed| is_filled_in_again(probed, part, values));
-        if !capture.has_value_at_risk(values, comes_back) {
+        let is_default = |part: &Path| probed.as_ref().is_some_and(|probed| is_filled_in_again(probed, part, values));
+        if !capture.has_value_at_risk(values, is_default) {
             return Ok(Self { backup: None, hold });
         }
         let backup = capture.copy(spec.backup, kind, &evidence.object().metadata, values, forecast);
@@ -109,7 +119,8 @@ fn sent_unchanged(paths: &FieldSet, sent: &FieldSet, probed: &Probed<'_>) -> Fie
 /// Secret's `stringData` keeps that entry when someone else changes the value, so it proves nothing there.
 fn applied_as_they_are(paths: &FieldSet, kind: &KindModel, forecasts: &Forecasts, meant_to_go: &FieldSet) -> FieldSet {
     let Some(entry) = forecasts.applied.applied_by(&forecasts.handed.applier, "") else { return FieldSet::default() };
-    let as_strings = kind.with_stored_forms(&entry.fields).difference(&forecasts.handed.fields);
+    let of_others: FieldSet = forecasts.handed.others.iter().map(|other| &other.fields).sum();
+    let as_strings = kind.with_stored_forms(&entry.fields).difference(&of_others);
     let applied = entry.fields.union(&as_strings);
     paths.paths().into_iter().filter(|path| applied.at(path).is_member() && !meant_to_go.covers(path)).collect()
 }

@@ -25,6 +25,8 @@ pub struct Past {
     pub inherited: Vec<Inherited>,
     /// The target has applied since this migration wrote the object.
     pub has_applied: bool,
+    /// What this migration has handed over with no backup.
+    pub unsaved: Vec<Inherited>,
     pub sighting: Option<Sighting>,
 }
 

@@ -6,6 +6,7 @@
 
 mod guard;
 mod losses;
+mod replaced;
 mod search;
 mod shown;
 #[cfg(test)]
@@ -33,6 +34,9 @@ pub struct Restoration {
     pub restored: Vec<Path>,
     /// Those among them that take the place of another value.
     pub replaced: Vec<Path>,
+    /// The name of the backup that has the replaced values, if any of them needed one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced_saved_as: Option<String>,
     /// For each path in the report that has a saved value. Only a dry run may show them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<Values>,
@@ -115,7 +119,7 @@ impl Restoration {
             message: message.into(),
         }));
         (self.write, self.rolls_out, self.dependent_defaults) = (None, false, Vec::new());
-        self.replaced.clear();
+        (self.replaced, self.replaced_saved_as) = (Vec::new(), None);
     }
 }
 

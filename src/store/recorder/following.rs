@@ -32,14 +32,30 @@ impl Recorder {
         Some(aftermath)
     }
 
+    /// Whether something was handed over on the object with no backup.
+    pub fn lacks_backup(&self, object: &Metadata) -> bool {
+        self.state.lock().inheritances.of(Uid::of(&object.uid)).is_some_and(|followed| !followed.last.is_backed_up)
+    }
+
+    /// Those values have been saved by now.
+    pub fn note_backup(&self, uid: Uid) {
+        let state = &mut *self.state.lock();
+        if let Some(followed) = state.inheritances.of(uid) {
+            followed.last.is_backed_up = true;
+            state.unsaved.note_backup(followed.id);
+        }
+    }
+
     pub fn past(&self, object: &Metadata, kind: &KindModel) -> Past {
         let uid = Uid::of(&object.uid);
         let sighting = self.state.lock().sightings.get(&uid).cloned();
         let known = self.state.lock().inheritances.of(uid).map(|one| (one.inheritance(), one.last));
         let Some((inheritance, last)) = known else { return Past { sighting, ..Past::default() } };
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+        let inherited = inheritance.inherited(&self.migration, last, &entries, kind);
         Past {
-            inherited: inheritance.inherited(&self.migration, last, &entries, kind),
+            unsaved: if last.is_backed_up { Vec::new() } else { inherited.clone() },
+            inherited,
             has_applied: inheritance.aftermath(last, &entries, kind).has_applied,
             adopted: inheritance.adopted,
             sighting,

@@ -16,6 +16,7 @@ const SIGHTINGS_PER_RECORD: usize = 5000;
 pub(super) struct Unsaved {
     written: Vec<IntentId>,
     closed: Vec<IntentId>,
+    backed_up: Vec<IntentId>,
     sightings: Vec<Sighted>,
     /// These are worth no request of their own, so they go with the next record and are never counted.
     applied: Vec<IntentId>,
@@ -36,12 +37,16 @@ impl Unsaved {
         self.applied.push(intent);
     }
 
+    pub fn note_backup(&mut self, intent: IntentId) {
+        self.backed_up.push(intent);
+    }
+
     pub fn note_sighting(&mut self, sighted: Sighted) {
         self.sightings.push(sighted);
     }
 
     pub fn waiting(&self) -> usize {
-        self.written.len() + self.closed.len() + self.sightings.len()
+        self.written.len() + self.closed.len() + self.backed_up.len() + self.sightings.len()
     }
 
     pub fn is_saved(&self) -> bool {
@@ -54,6 +59,7 @@ impl Unsaved {
             sightings: self.sightings.split_off(self.sightings.len().saturating_sub(SIGHTINGS_PER_RECORD)),
             written: mem::take(&mut self.written),
             closed: mem::take(&mut self.closed),
+            backed_up: mem::take(&mut self.backed_up),
             applied: self.applied.split_off(self.applied.len().saturating_sub(APPLIED_PER_RECORD)),
             ..Default::default()
         };
@@ -70,12 +76,13 @@ impl Unsaved {
         self.written.extend(&taken.written);
         self.closed.extend(&taken.closed);
         self.applied.extend(&taken.applied);
+        self.backed_up.extend(&taken.backed_up);
         self.sightings.extend(taken.sightings.iter().cloned());
     }
 }
 
 fn counted(markers: &Markers) -> usize {
-    markers.written.len() + markers.closed.len() + markers.sightings.len()
+    markers.written.len() + markers.closed.len() + markers.backed_up.len() + markers.sightings.len()
 }
 
 #[cfg(test)]

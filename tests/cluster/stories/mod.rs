@@ -7,7 +7,11 @@ mod draw;
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use fastrand::Rng;
@@ -32,7 +36,8 @@ impl<'a> Stage<'a> {
         }
         stage.deploy(story.installer, "v1", false).ok();
         if story.applies_first {
-            stage.deploy(story.upgrader, "v1", false).ok();
+            // The values are the same, but a Secret's `stringData` conflicts whatever it has.
+            stage.deploy(story.upgrader, "v1", true).ok();
         }
         stage.edit(&story.edits_before);
         stage
@@ -278,9 +283,13 @@ fn whatever_an_upgrade_takes_because_of_a_migration_can_be_restored() {
     }
     let (first, stories) = (number("SEED").unwrap_or(0) * 1_000_000, number("STORIES").unwrap_or(24) as usize);
     let (with_losses, values) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let failed = Mutex::new(Vec::new());
 
     in_parallel(stories, |story| {
-        let restored = play(&cluster, first + story as u64);
+        let seed = first + story as u64;
+        let Ok(restored) = catch_unwind(AssertUnwindSafe(|| play(&cluster, seed))) else {
+            return failed.lock().unwrap().push(seed);
+        };
         with_losses.fetch_add(usize::from(restored > 0), Relaxed);
         values.fetch_add(restored, Relaxed);
     });
@@ -288,5 +297,6 @@ fn whatever_an_upgrade_takes_because_of_a_migration_can_be_restored() {
     println!(
         "{stories} stories, of which {with_losses:?} lost {values:?} values to a migration, and had them restored"
     );
+    assert_eq!(failed.into_inner().unwrap(), [0; 0], "STORY=n plays one of these alone");
     assert!(with_losses.into_inner() >= stories / 8, "too few stories lose anything");
 }
