@@ -16,9 +16,9 @@ pub(super) fn open_to_an_apply(
     forecasts: &Forecasts,
 ) -> FieldSet {
     let applier = &forecasts.handed.applier;
-    let Some(own) = rewrite.after.applied_by(applier, "") else { return FieldSet::default() };
-    let others: Vec<_> = rewrite.after.iter().filter(|entry| !entry.same_identity(own)).collect();
-    let as_strings = kind.with_stored_forms(&own.fields).difference(&own.fields);
+    let own = rewrite.after.applied_by(applier, "").map_or(FieldSet::empty(), |entry| &entry.fields);
+    let others: Vec<_> = rewrite.after.iter().filter(|entry| !entry.is_applied_by(applier)).collect();
+    let as_strings = kind.with_stored_forms(own).difference(own);
     let is_taken_over = |entry: &Entry| match migration.rules.tool.tool {
         Some(tool) => Takeover::of(tool, entry).is_some(),
         None => Takeover::possible(applier, entry).is_some(),
@@ -26,7 +26,7 @@ pub(super) fn open_to_an_apply(
     // An item goes with its last owner, whoever owns a field in it.
     let goes_with_its_item = |leaf: &Path| {
         item_around(leaf).is_some_and(|item| {
-            own.fields.at(&item).is_member() && others.iter().all(|other| !other.fields.at(&item).is_member())
+            own.at(&item).is_member() && others.iter().all(|other| !other.fields.at(&item).is_member())
         })
     };
 
@@ -34,7 +34,7 @@ pub(super) fn open_to_an_apply(
     for entry in others.iter().filter(|entry| entry.subresource.is_empty()) {
         let is_taken_over = is_taken_over(entry);
         let is_someone_else = forecasts.handed.others.iter().any(|other| other.same_identity(entry));
-        for leaf in entry.fields.difference(&own.fields).leaves() {
+        for leaf in entry.fields.difference(own).leaves() {
             let is_sent_as_a_string = as_strings.at(&leaf).is_member();
             let is_open =
                 if is_sent_as_a_string { is_someone_else } else { is_taken_over || goes_with_its_item(&leaf) };

@@ -203,13 +203,13 @@ impl<'a> Stage<'a> {
         all
     }
 
-    /// The values from before it that the upgrade has removed or overwritten.
-    fn upgrade(&self) -> BTreeMap<(&'static str, String), Value> {
+    /// The values from before it that the upgrade has removed or overwritten, and its error.
+    fn upgrade(&self, forces: bool) -> (BTreeMap<(&'static str, String), Value>, String) {
         let mut lost = self.values();
-        self.deploy(self.story.upgrader, "v2", self.story.forces);
+        let error = self.deploy(self.story.upgrader, "v2", forces).stderr;
         let after = self.values();
         lost.retain(|place, value| after.get(place) != Some(value));
-        lost
+        (lost, error)
     }
 }
 
@@ -232,8 +232,9 @@ fn play(cluster: &Cluster, seed: u64) -> usize {
     let story = &Story::draw(&mut Rng::with_seed(seed));
     let stage = Stage::new(cluster, story, format!("{}-{seed}", cluster.namespace));
     let migrations = stage.migrations();
+    let before = stage.values();
     stage.migrate(&migrations);
-    let mut lost = stage.upgrade();
+    let (mut lost, _) = stage.upgrade(story.forces);
     lost.retain(|(kind, path), value| !story.is_the_appliers_own(kind, path, value));
     if lost.is_empty() {
         return 0;
@@ -241,8 +242,15 @@ fn play(cluster: &Cluster, seed: u64) -> usize {
 
     let unmigrated = Stage::new(cluster, story, format!("{}-twin", stage.namespace));
     unmigrated.edit(&story.edits_after);
-    let lost_anyway = unmigrated.upgrade();
+    let (lost_anyway, error) = unmigrated.upgrade(story.forces);
     lost.retain(|place, _| !lost_anyway.contains_key(place));
+    // An edit after our write is not ours to save if it makes no conflict, so that any upgrade that passes takes it.
+    let is_unguarded =
+        |place: &(_, String), value: &Value| before.get(place) != Some(value) && !error.contains(&place.1);
+    if error.contains("conflict") && lost.iter().any(|(place, value)| is_unguarded(place, value)) {
+        let (lost_by_force, _) = unmigrated.upgrade(true);
+        lost.retain(|place, value| !(is_unguarded(place, value) && lost_by_force.contains_key(place)));
+    }
 
     let mut said = String::new();
     for migration in &migrations {
