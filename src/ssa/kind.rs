@@ -1,6 +1,10 @@
 //! What we know about a kind: its versions and their schemas.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use super::Schema;
 use crate::ssa::{Element, FieldSet, Path, STATUS};
@@ -32,6 +36,8 @@ pub enum Origin {
     /// A CRD or an aggregated server: we could not look.
     Unknown,
 }
+
+pub static REPLICAS: LazyLock<Path> = LazyLock::new(|| Path::of_fields(&["spec", "replicas"]));
 
 impl Origin {
     /// An aggregated server may ignore `dryRun` and store the patch, so only kube-apiserver itself is sent any.

@@ -19,5 +19,5 @@ pub use entries::{
     read_entries,
 };
 pub use fieldset::{Element, FieldSet, Path, has_fields, is_plain};
-pub use kind::{KindModel, Origin, version_of};
+pub use kind::{KindModel, Origin, REPLICAS, version_of};
 pub use schema::{Layout, Node, OpenApi, Parts, Schema};

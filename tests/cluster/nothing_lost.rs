@@ -448,3 +448,24 @@ fn a_restore_saves_the_edit_that_it_replaces() {
     cluster.cli(&format!("restore{undo}")).ok();
     assert_eq!(cluster.get(&limit("10"))["data"]["limit"], "900");
 }
+
+#[test]
+fn a_later_edit_in_an_inherited_item_is_saved() {
+    let cluster = Cluster::shared();
+    let env = |value: &str| json!([{"name": "A", "value": value}]);
+    let web = deployment("web");
+    cluster.create_as(
+        "old",
+        &with_pod(web.clone(), json!({"containers": [with(container("app"), json!({"env": env("old")}))]})),
+    );
+    cluster.apply_as("app", &web);
+    let _operator = cluster.operator("");
+    cluster.declare(&spec(&web, json!({}))).until_migrated(1);
+
+    cluster.kubectl("set env deployment/web A=theirs", "").ok();
+    wait_until("that is saved", || cluster.backups().len() == 2);
+    cluster.apply_as("app", &web);
+
+    cluster.cli("restore m").ok();
+    assert_eq!(cluster.get(&web)["spec"]["template"]["spec"]["containers"][0]["env"], env("theirs"));
+}

@@ -48,7 +48,7 @@ pub fn triage(context: &Context, planner: &Planner, kind: &KindModel, object: &M
 }
 
 fn unsaved(context: &Context, planner: &Planner, kind: &KindModel, object: &Metadata) -> Option<Unsaved> {
-    planner.migration.unsaved(object, context.journal.lacks_backup(object), || context.journal.past(object, kind))
+    planner.migration.unsaved(kind, object, context.journal.lacks_backup(object), || context.journal.past(object, kind))
 }
 
 /// Whether the object must be read to see if it has unowned fields to adopt.

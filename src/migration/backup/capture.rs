@@ -6,8 +6,8 @@ use super::{Backup, format::Overwritten};
 use crate::{
     api::BackupLevel,
     object::{GroupKind, Metadata, secrets_in},
-    probe::{Change, Probed},
-    ssa::{self, Element, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Path, RawJson},
+    probe::{Change, Probed, comes_back},
+    ssa::{self, Element, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Path, REPLICAS, RawJson},
 };
 
 /// The parts of an object that an apply can remove or overwrite because of a write. Status is left out: its controller
@@ -99,14 +99,25 @@ impl Capture {
 
     /// Adds the values of `fields`, which are others'. A list item in which only the key has another owner is saved whole.
     pub fn add_open(&mut self, kind: &KindModel, fields: &FieldSet, entries: &Entries) {
-        let values = self.values_among(kind, fields);
-        if values.is_empty() {
+        if fields.is_empty() {
             return;
         }
         let mut staying = entries.all_fields().leaves();
         staying.retain(|leaf| !is_key_field(leaf) && !fields.at(leaf).is_member());
         let staying: FieldSet = staying.into_iter().collect();
+        let mut values = self.values_among(kind, fields);
+        // An item can be nothing but its key, as a pull secret is.
+        values.extend(
+            fields.leaves().into_iter().filter(|leaf| is_key_field(leaf) && staying.at(&leaf.parent()).is_empty()),
+        );
         self.add(kind, values.iter().map(|value| unowned_item_around(value, &staying)));
+    }
+
+    /// Adds replicas that no one owns, unless they are the default.
+    pub fn add_replicas(&mut self, kind: &KindModel, live: &Value) {
+        if REPLICAS.value_in(live).is_some() && !comes_back(kind, &REPLICAS, live) {
+            self.add_others_values(kind, "", &FieldSet::from_iter([REPLICAS.clone()]));
+        }
     }
 
     fn values_among(&self, kind: &KindModel, fields: &FieldSet) -> Vec<Path> {

@@ -98,7 +98,7 @@ impl Rules {
     }
 
     /// Whether it may take the entry of someone who has scaled by hand.
-    pub fn takes_scale_by_hand(&self) -> bool {
+    fn takes_scale_by_hand(&self) -> bool {
         self.legacy.iter().any(|Legacy { manager, .. }| {
             let may_be_person = ManagerPattern(&manager.name).is_wildcard() || Role::may_be_person(&manager.name);
             may_be_person && manager.subresources.iter().any(|name| name == SCALE)

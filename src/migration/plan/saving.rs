@@ -3,7 +3,13 @@
 
 use serde_json::Value;
 
-use super::{Migration, approval::may_have_defaults, forecasts::Forecasts, next_apply, unblocked::open_to_an_apply};
+use super::{
+    Migration,
+    approval::may_have_defaults,
+    forecasts::Forecasts,
+    next_apply,
+    unblocked::{has_unowned_replicas, open_to_an_apply},
+};
 use crate::{
     api::{BackupLevel, Notice},
     migration::{
@@ -11,7 +17,7 @@ use crate::{
         ownership::{Rewrite, holds},
     },
     object::Object,
-    probe::{Evidence, Need, Probed, comes_back},
+    probe::{Evidence, Need, Probed},
     ssa::{FieldSet, KindModel, LAST_APPLIED, Path},
 };
 
@@ -48,14 +54,10 @@ impl Saving {
         }
         capture.add_others_values(kind, &forecasts.handed.applier, &forecasts.handed.fields);
         capture.add_open(kind, &open_to_an_apply(migration, kind, rewrite, forecasts), &rewrite.after);
-        // The server does not track a scale of replicas that have no owner, so they may be anyone's.
-        let replicas = Path::of_fields(&["spec", "replicas"]);
-        if kind.current_schema().is_some_and(|schema| schema.has(&replicas))
-            && rewrite.before.iter().all(|entry| entry.fields.at(&replicas).is_empty())
+        if has_unowned_replicas(kind, &evidence.object().metadata.managed_fields)
             && let Some(live) = evidence.values(kind, &kind.api_version)?
-            && replicas.value_in(live).is_some_and(|_| !comes_back(kind, &replicas, live))
         {
-            capture.add_others_values(kind, "", &FieldSet::from_iter([replicas]));
+            capture.add_replicas(kind, live);
         }
         let mut hold = (!capture.elsewhere.is_empty()).then(|| holds::unsaved_at_another_version(&capture.elsewhere));
         if capture.is_empty() {

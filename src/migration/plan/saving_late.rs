@@ -1,10 +1,16 @@
-//! Values that are saved after the write that put them at risk. There are two cases:
+//! Values that are saved after the write that put them at risk. There are three cases:
 //!
 //! - The write was made with no backup, backups are on now, and the target has not applied yet.
-//! - The write has left replicas with no owner. The server does not track a scale of those, so no entry tells of it, and
+//! - Someone has since set a field in a list item that the target has inherited. It goes with that item.
+//! - The replicas have no owner. The server does not track a scale of those, so no entry tells of it, and
 //!   the next apply undoes it with no conflict. They are saved again whenever their object changes.
 
-use super::{Decision, Migration, Past, Plan, Preview, ToStore};
+use serde_json::Value;
+
+use super::{
+    Decision, Migration, Past, Plan, Preview, ToStore,
+    unblocked::{goes_with_its_item, has_unowned_replicas},
+};
 use crate::{
     api::BackupLevel,
     migration::{
@@ -13,14 +19,15 @@ use crate::{
     },
     object::Metadata,
     probe::{Combined, Evidence, Need},
-    ssa::{Entries, FieldSet, KindModel, LAST_APPLIED},
+    ssa::{Entries, FieldSet, KindModel, LAST_APPLIED, WireEntry},
 };
 
 /// What is yet to be saved of one object.
 pub struct Unsaved {
     /// What the writes with no backup have handed over.
     inherited: Vec<Inherited>,
-    replicas: FieldSet,
+    in_inherited_items: FieldSet,
+    replicas: bool,
     level: BackupLevel,
 }
 
@@ -31,26 +38,39 @@ pub struct SavingLate<P> {
 }
 
 impl Migration {
-    /// `None` if there is nothing. `past` is asked only if the object `lacks_backup`, or a scale entry may have been taken.
-    pub fn unsaved(&self, object: &Metadata, lacks_backup: bool, past: impl FnOnce() -> Past) -> Option<Unsaved> {
-        let takes_scale = self.rules.takes_scale_by_hand();
-        if self.spec.backup == BackupLevel::None || !(lacks_backup || takes_scale) {
+    /// `None` if there is nothing. `past` takes time, so it is asked only where one of the cases can apply.
+    pub fn unsaved(
+        &self,
+        kind: &KindModel,
+        object: &Metadata,
+        lacks_backup: bool,
+        past: impl FnOnce() -> Past,
+    ) -> Option<Unsaved> {
+        let replicas = has_unowned_replicas(kind, &object.managed_fields);
+        let with_items = |entry: &&WireEntry| entry.subresource.is_empty() && entry.has_list_items();
+        let may_share_an_item = object.managed_fields.iter().filter(with_items).count() > 1;
+        if self.spec.backup == BackupLevel::None || !(lacks_backup || replicas || may_share_an_item) {
             return None;
         }
         let Past { inherited, unsaved, .. } = past();
-        let mut replicas: FieldSet = inherited.iter().map(|earlier| &earlier.taken_from_others).sum();
-        if !takes_scale {
-            replicas = FieldSet::default();
-        } else if !replicas.is_empty() {
-            replicas = replicas.difference(&Entries::parse(&object.managed_fields).unwrap_or_default().all_fields());
+        if inherited.is_empty() {
+            return None;
         }
-        let is_due = !unsaved.is_empty() || !replicas.is_empty();
-        is_due.then_some(Unsaved { inherited: unsaved, replicas, level: self.spec.backup })
+        let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
+        let mut in_inherited_items = Vec::new();
+        for earlier in &inherited {
+            let others: Vec<_> = entries.iter().filter(|entry| !entry.is_applied_by(&earlier.manager)).collect();
+            let leaves = others.iter().flat_map(|other| other.fields.leaves());
+            in_inherited_items.extend(leaves.filter(|leaf| goes_with_its_item(leaf, &earlier.fields, &others)));
+        }
+        let is_due = !unsaved.is_empty() || replicas || !in_inherited_items.is_empty();
+        let in_inherited_items = in_inherited_items.into_iter().collect();
+        is_due.then_some(Unsaved { inherited: unsaved, in_inherited_items, replicas, level: self.spec.backup })
     }
 }
 
 impl Unsaved {
-    fn capture(&self, kind: &KindModel, object: &Metadata) -> Capture {
+    fn capture(&self, kind: &KindModel, object: &Metadata, live: &Value) -> Capture {
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
         let applied = without_inherited(&entries, &self.inherited);
         let given: FieldSet = self.inherited.iter().map(|earlier| &earlier.fields).sum();
@@ -58,7 +78,10 @@ impl Unsaved {
         for earlier in &self.inherited {
             capture.add_others_values(kind, "", &earlier.taken_from_others);
         }
-        capture.add_others_values(kind, "", &self.replicas);
+        capture.add_open(kind, &self.in_inherited_items, &entries);
+        if self.replicas {
+            capture.add_replicas(kind, live);
+        }
         capture
     }
 }
@@ -82,7 +105,8 @@ impl<P: Plan> Plan for SavingLate<P> {
             return Ok(to_store);
         }
         let object = &evidence.object().metadata;
-        let capture = self.unsaved.capture(kind, object);
+        let Some(live) = evidence.values(kind, &kind.api_version)? else { return Ok(to_store) };
+        let capture = self.unsaved.capture(kind, object, live);
         let Some(values) = evidence.values(kind, &capture.api_version)? else { return Ok(to_store) };
         let mut is_whole = true;
         if capture.has_value_at_risk(values, |_| false) {

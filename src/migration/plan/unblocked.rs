@@ -4,7 +4,7 @@
 use super::{Migration, forecasts::Forecasts};
 use crate::{
     migration::ownership::Rewrite,
-    ssa::{Element, Entry, FieldSet, KindModel, Path},
+    ssa::{Element, Entry, FieldSet, KindModel, Path, REPLICAS, STATUS, WireEntry},
     tools::Takeover,
 };
 
@@ -23,12 +23,8 @@ pub(super) fn open_to_an_apply(
         Some(tool) => Takeover::of(tool, entry).is_some(),
         None => Takeover::possible(applier, entry).is_some(),
     };
-    // An item goes with its last owner, whoever owns a field in it.
-    let goes_with_its_item = |leaf: &Path| {
-        item_around(leaf).is_some_and(|item| {
-            own.at(&item).is_member() && others.iter().all(|other| !other.fields.at(&item).is_member())
-        })
-    };
+    let (taken_over, staying): (Vec<&Entry>, Vec<&Entry>) = others.iter().partition(|entry| is_taken_over(entry));
+    let to_be_own: FieldSet = taken_over.iter().map(|entry| &entry.fields).chain([own]).sum();
 
     let mut open = Vec::new();
     for entry in others.iter().filter(|entry| entry.subresource.is_empty()) {
@@ -36,8 +32,11 @@ pub(super) fn open_to_an_apply(
         let is_someone_else = forecasts.handed.others.iter().any(|other| other.same_identity(entry));
         for leaf in entry.fields.difference(own).leaves() {
             let is_sent_as_a_string = as_strings.at(&leaf).is_member();
-            let is_open =
-                if is_sent_as_a_string { is_someone_else } else { is_taken_over || goes_with_its_item(&leaf) };
+            let is_open = if is_sent_as_a_string {
+                is_someone_else
+            } else {
+                is_taken_over || goes_with_its_item(&leaf, &to_be_own, &staying)
+            };
             if is_open {
                 open.push(leaf);
             }
@@ -46,8 +45,18 @@ pub(super) fn open_to_an_apply(
     open.into_iter().collect()
 }
 
-/// The innermost list item that the path is or lies in.
-fn item_around(path: &Path) -> Option<Path> {
-    let last = path.elements().iter().rposition(|element| matches!(element, Element::Key(_)))?;
-    Some(path.elements()[..=last].iter().cloned().collect())
+/// Whether the field lies in a list item that is among the applier's `own` fields, and that none of the `others` owns. An
+/// item goes with its last owner, whoever owns a field in it.
+pub(super) fn goes_with_its_item(field: &Path, own: &FieldSet, others: &[&Entry]) -> bool {
+    let Some(last) = field.elements().iter().rposition(|element| matches!(element, Element::Key(_))) else {
+        return false;
+    };
+    let item: Path = field.elements()[..=last].iter().cloned().collect();
+    own.at(&item).is_member() && others.iter().all(|other| !other.fields.at(&item).is_member())
+}
+
+/// The server does not track a scale of replicas that have no owner, so their number may be anyone's.
+pub(super) fn has_unowned_replicas(kind: &KindModel, entries: &[WireEntry]) -> bool {
+    let owns = |entry: &WireEntry| entry.subresource != STATUS && entry.mentions_field("replicas");
+    kind.current_schema().is_some_and(|schema| schema.has(&REPLICAS)) && !entries.iter().any(owns)
 }

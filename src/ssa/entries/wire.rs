@@ -121,6 +121,16 @@ impl WireEntry {
             + self.api_version.len()
             + self.fields_v1.as_ref().map_or(0, |set| set.text().len())
     }
+
+    /// Whether it owns anything in a field of this name, at any depth. This needs no parsing.
+    pub fn mentions_field(&self, name: &str) -> bool {
+        self.fields_v1.as_ref().is_some_and(|fields| fields.text().contains(&format!(r#""f:{name}""#)))
+    }
+
+    /// Whether it owns anything in an item of a keyed list. This needs no parsing.
+    pub fn has_list_items(&self) -> bool {
+        self.fields_v1.as_ref().is_some_and(|fields| fields.text().contains(r#""k:{"#))
+    }
 }
 
 /// Reads a `managedFields` list from JSON so that no entry in it can fail.

@@ -236,6 +236,8 @@ fn play(cluster: &Cluster, seed: u64) -> usize {
     stage.migrate(&migrations);
     let (mut lost, _) = stage.upgrade(story.forces);
     lost.retain(|(kind, path), value| !story.is_the_appliers_own(kind, path, value));
+    // No story sets one replica, so that is the server's default.
+    lost.retain(|(_, path), value| path != ".spec.replicas" || *value != 1);
     if lost.is_empty() {
         return 0;
     }
