@@ -61,13 +61,13 @@ impl Applies {
     pub fn turns_into_a_hook(&self, id: &GroupKind, key: &ObjectKey, deployed: &Deployed) -> bool {
         let is_in = |objects: &ObjectSet| objects.contains(id, key.namespace().unwrap_or_default(), key.name());
         let is_hook = self.manifests.first(id, key).is_some_and(|manifest| manifest.marks.is_hook());
-        is_hook && self.applier().runs_helm() && is_in(&deployed.objects) && !is_in(&deployed.hooks)
+        is_hook && self.applier().tool.has_releases && is_in(&deployed.objects) && !is_in(&deployed.hooks)
     }
 
     /// For an object that is not among the deployed ones.
     pub fn judge_newcomer(&self, diff: &mut ObjectDiff) {
         let exists = matches!(diff.outcome, Outcome::Changed | Outcome::Unchanged | Outcome::Conflicts);
-        if !exists || !self.applier().checks_ownership() {
+        if !exists || !self.applier().tool.checks_ownership {
             return;
         }
         if self.release.is_none() && diff.unchecked.is_empty() {

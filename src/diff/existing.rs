@@ -58,7 +58,7 @@ impl Applies {
         diff.notes = migrated.notes;
         let applier = self.applier();
         diff.unchecked.extend(applier.doubt(&manifest.marks, &live, &self.manager).map(|it| format!("whether {it}")));
-        if applier.recreates(&manifest.marks, &live.marks)
+        if [&manifest.marks, &live.marks].into_iter().any(applier.tool.recreates)
             && matches!(probed.probe, Probe::Rejected(Rejection::Invalid(_)))
             && let Some(why) = diff.rejected.take()
         {

@@ -196,7 +196,7 @@ impl Applies {
         match applier.exception(&manifest.marks, live.map(|live| &live.marks)) {
             Some(Exception::Skipped(why)) => return Err(ObjectDiff::skipped(why).into()),
             Some(Exception::Unforeseeable(why)) => return Err(ObjectDiff::unchecked(why).into()),
-            None if applier.is_flux() && manifest.is_encrypted() => {
+            None if applier.tool.decrypts_sops && manifest.is_encrypted() => {
                 return Err(ObjectDiff::unchecked("it is encrypted with SOPS; give it decrypted").into());
             }
             None => {}

@@ -3,8 +3,8 @@
 use super::{
     Added::{Annotation, TrackingLabel},
     Exception, Live, Marks, PLAIN, Takeover, Tool, helm,
-    kubectl::{CLIENT_SIDE_APPLY, applies_client_side},
-    takeover::TakeoverRule,
+    kubectl::{CLIENT_SIDE_APPLY, SECOND_APPLY, applies_client_side},
+    takeover::{TakeoverRule, When, upgrade},
 };
 use crate::ssa::{Entry, Operation::Update, Path};
 
@@ -23,15 +23,19 @@ pub(super) const TOOL: Tool = Tool {
     adds: &[TrackingLabel, Annotation(TRACKING_ID), Annotation("argocd.argoproj.io/installation-id")],
     exception,
     keeps: |live| live.says(SYNC_OPTIONS, "Prune=false").then_some("it has the sync option Prune=false"),
-    takeover: Some(Takeover::ArgoCd),
+    takeover: Some(Takeover(&TAKEOVER)),
     ..PLAIN
 };
 
 /// It takes the first before it applies. Then it runs kubectl's code, which takes the second.
-pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
+const TAKEOVER: TakeoverRule = TakeoverRule {
     says: "Argo CD takes the entry of kubectl-client-side-apply, and each that owns the last-applied annotation, by \
            itself, in a server-side sync",
     takes: |entry| (!entry.is_apply() && entry.manager == CLIENT_SIDE_APPLY) || applies_client_side(entry),
+    when: When::Always,
+    before_applying: Some(|entries, manager| upgrade(entries, CLIENT_SIDE_APPLY, manager)),
+    second_apply: Some(SECOND_APPLY),
+    goes_by_last_applied: false,
 };
 
 fn exception(manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{
     Added::{Annotation, Label},
     Exception, Live, Marks, PLAIN, Takeover, Tool,
-    takeover::TakeoverRule,
+    takeover::{TakeoverRule, When, upgrade},
 };
 use crate::ssa::{Entries, Entry, Path};
 
@@ -26,13 +26,19 @@ pub(super) const TOOL: Tool = Tool {
     adds: &[Label(MANAGED_BY, Some("Helm")), Annotation(RELEASE_NAME), Annotation(RELEASE_NAMESPACE)],
     exception,
     keeps,
-    takeover: Some(Takeover::Helm),
+    takeover: Some(Takeover(&TAKEOVER)),
+    has_releases: true,
+    checks_ownership: true,
     ..PLAIN
 };
 
 pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
     says: "Helm 4 takes the old entry of helm by itself, in the upgrade to --server-side=true",
     takes: |entry| !entry.is_apply() && entry.manager == MANAGER,
+    when: When::ReleaseTurnsServerSide,
+    before_applying: Some(|entries, manager| upgrade(entries, manager, manager)),
+    second_apply: None,
+    goes_by_last_applied: false,
 };
 
 /// What Helm's record tells of the next upgrade, besides the manifests.

@@ -2,7 +2,7 @@
 
 use super::{
     PLAIN, Takeover, Tool,
-    takeover::{TakeoverRule, upgrade},
+    takeover::{SecondApply, TakeoverRule, When, upgrade},
 };
 use crate::ssa::{BEFORE_FIRST_APPLY, Entries, Entry, FieldSet, KUBECTL, LAST_APPLIED, Operation};
 
@@ -16,13 +16,22 @@ pub(super) const TOOL: Tool = Tool {
     name: "kubectl",
     manager: KUBECTL,
     succeeds: &[(CLIENT_SIDE_APPLY, Operation::Update)],
-    takeover: Some(Takeover::Kubectl),
+    takeover: Some(TAKEOVER),
     ..PLAIN
 };
 
-pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
+pub(super) const TAKEOVER: Takeover = Takeover(&TakeoverRule {
     says: "`kubectl apply --server-side` takes each entry that owns the last-applied annotation by itself",
     takes: applies_client_side,
+    when: When::Always,
+    before_applying: None,
+    second_apply: Some(SECOND_APPLY),
+    goes_by_last_applied: true,
+});
+
+pub(super) const SECOND_APPLY: SecondApply = SecondApply {
+    start: |first| Some((first.result.object.clone(), take_over(&first.result.entries, first.manager)?)),
+    first_is_stored: true,
 };
 
 pub(super) fn applies_client_side(entry: &Entry) -> bool {
@@ -35,7 +44,7 @@ pub fn is_left_over(entry: &Entry) -> bool {
 }
 
 /// What kubectl makes of the entries after a successful apply, if it then applies again.
-pub(super) fn take_over(entries: &Entries, manager: &str) -> Option<Entries> {
+fn take_over(entries: &Entries, manager: &str) -> Option<Entries> {
     let legacy: Vec<_> = entries.iter().filter(|entry| applies_client_side(entry)).collect();
     let first = legacy.first()?;
     let mut taken = entries.clone();

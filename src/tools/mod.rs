@@ -20,6 +20,7 @@ mod tests;
 
 use std::sync::Arc;
 
+use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -33,7 +34,10 @@ pub use self::{
     },
     takeover::Takeover,
 };
-use crate::ssa::{Entry, KUBECTL, KindModel, Operation};
+use crate::{
+    common::text::fits_wildcard,
+    ssa::{Entry, KUBECTL, KindModel, Operation},
+};
 
 pub const HOW_TO_CAUSE_AN_APPLY: &str = "Apply or sync once to bring it about. Flux and Argo CD apply only when they see \
     a difference, and an apply that sends all that was inherited may leave no trace: then change something, such as an \
@@ -57,6 +61,15 @@ pub struct Tool {
     /// Why it leaves an object that is no longer among its manifests, by the marks of that object.
     keeps: fn(&Marks) -> Option<&'static str>,
     takeover: Option<Takeover>,
+    /// It keeps a record of each release, and deletes an object that turns into a hook.
+    pub has_releases: bool,
+    /// It stops at an existing object that is not marked as its release's.
+    pub checks_ownership: bool,
+    pub decrypts_sops: bool,
+    /// Whether an object with these marks is deleted and made anew if the server finds its apply invalid.
+    pub recreates: fn(&Marks) -> bool,
+    /// Whether an object with these marks asks it to keep other managers' fields.
+    pub keeps_others_fields: fn(&Marks) -> bool,
 }
 
 /// Where no value is given we can't know it, and take it to stay as it is.
@@ -77,7 +90,7 @@ pub enum Exception {
 }
 
 // How a user names a tool. It has no doc comments, since those would change the form of the CRD's schema.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema, ValueEnum, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ToolName {
@@ -108,19 +121,18 @@ const PLAIN: Tool = Tool {
     exception: |_, _| None,
     keeps: |_| None,
     takeover: None,
+    has_releases: false,
+    checks_ownership: false,
+    decrypts_sops: false,
+    recreates: |_| false,
+    keeps_others_fields: |_| false,
 };
 
-/// Of tools that share a manager name, the first is taken to be the one.
-const TOOLS: [&Tool; 8] = [
-    &kubectl::TOOL,
-    &helm::TOOL,
-    &flux::KUSTOMIZE_CONTROLLER,
-    &flux::HELM_CONTROLLER,
-    &argo_cd::TOOL,
-    &others::SVELTOS,
-    &others::TERRAFORM,
-    &others::PULUMI,
-];
+/// Those that a user can name, and then the others. Of tools that share a manager name, the first is taken to be the one.
+fn tools() -> impl Iterator<Item = &'static Tool> {
+    let named = ToolName::value_variants().iter().filter(|name| **name != ToolName::Plain);
+    named.map(|name| name.tool()).chain(others::ALL)
+}
 
 impl ToolName {
     fn tool(self) -> &'static Tool {
@@ -138,7 +150,7 @@ impl ToolName {
 impl ToolChoice {
     /// `is_applier` tells whether a manager is the one that applies. `release` is the manifest's, if it has one.
     pub fn applier(self, release: Option<&Arc<helm::Release>>, is_applier: impl Fn(&str) -> bool) -> Applier {
-        let by_name = || TOOLS.into_iter().find(|tool| is_applier(tool.manager));
+        let by_name = || tools().find(|tool| is_applier(tool.manager));
         let by_release = || Tool::applying_as(release?.manager);
         let tool = self.tool.map(ToolName::tool).or_else(by_name).or_else(by_release).unwrap_or(&PLAIN);
         Applier { tool, forces: tool.always_forces || self.force_conflicts, release: release.cloned() }
@@ -147,17 +159,17 @@ impl ToolChoice {
 
 impl Tool {
     fn applying_as(manager: &str) -> Option<&'static Self> {
-        TOOLS.into_iter().find(|tool| tool.applies_as(manager))
+        tools().find(|tool| tool.applies_as(manager))
     }
 
     fn applies_as(&self, manager: &str) -> bool {
-        self.manager.strip_suffix('*').map_or(self.manager == manager, |prefix| manager.starts_with(prefix))
+        fits_wildcard(self.manager, manager)
     }
 }
 
 /// The tool that applies as `target`, if it is known to follow such an entry.
 pub fn known_succession(legacy: &str, operation: Operation, target: &str) -> Option<&'static Tool> {
-    TOOLS.into_iter().find(|tool| tool.applies_as(target) && tool.succeeds.contains(&(legacy, operation)))
+    tools().find(|tool| tool.applies_as(target) && tool.succeeds.contains(&(legacy, operation)))
 }
 
 /// Whether the entry was written by the program that applies as `applier`, under that name or an earlier one.
@@ -174,5 +186,5 @@ pub fn applier_name(manager: &str) -> &str {
 }
 
 pub fn is_known_applier(name: &str) -> bool {
-    TOOLS.iter().any(|tool| tool.manager == name)
+    tools().any(|tool| tool.manager == name)
 }

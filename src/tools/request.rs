@@ -4,8 +4,11 @@ use std::{ops::Deref, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Added, Exception, Marks, Takeover, Tool, argo_cd, flux, helm, kubectl, takeover::upgrade};
-use crate::ssa::{self, Applied, Conflict, Entries, FieldSet, KindModel, Path, Refusal, Sent, WireEntry};
+use super::{
+    Added, Exception, Marks, Takeover, Tool, argo_cd, helm,
+    takeover::{FirstApply, When},
+};
+use crate::ssa::{self, Conflict, Entries, FieldSet, KindModel, Path, Refusal, Sent, WireEntry};
 
 /// A tool as the user runs it.
 #[derive(Clone, Debug)]
@@ -58,25 +61,7 @@ impl Applier {
     /// Why the tool may stop before it applies. Completes "whether ...".
     pub fn doubt(&self, manifest: &Marks, live: &Live<'_>, manager: &str) -> Option<&'static str> {
         let is_new_to_it = live.entries.iter().all(|entry| entry.manager != manager);
-        helm::doubt_on_ownership(manifest, &live.marks).filter(|_| is_new_to_it && self.checks_ownership())
-    }
-
-    /// Whether it deletes the object and makes it anew, if the server finds the apply invalid.
-    pub fn recreates(&self, manifest: &Marks, live: &Marks) -> bool {
-        self.is_flux() && [manifest, live].iter().any(|marks| marks.says(flux::FORCE, "enabled"))
-    }
-
-    /// Whether it stops at an object that another release has, or none.
-    pub fn checks_ownership(&self) -> bool {
-        self.tool.manager == helm::MANAGER
-    }
-
-    pub fn runs_helm(&self) -> bool {
-        matches!(self.tool.takeover, Some(Takeover::Helm | Takeover::HelmController))
-    }
-
-    pub fn is_flux(&self) -> bool {
-        self.tool.manager == flux::MANAGER
+        helm::doubt_on_ownership(manifest, &live.marks).filter(|_| is_new_to_it && self.tool.checks_ownership)
     }
 
     /// `is_applier` tells whether a manager is the one that applies.
@@ -96,12 +81,11 @@ impl Applier {
             Some(release) => release.base_method == helm::Method::Csa,
             None => helm::is_client_side(live, &is_applier),
         };
-        let takeover = self.tool.takeover.filter(|takeover| match takeover {
-            Takeover::Helm | Takeover::HelmController => !marks.is_hook() && is_client_side(),
-            Takeover::Flux => !flux::asks_to_merge(&marks) && !flux::asks_to_merge(&live.marks),
-            Takeover::ArgoCd | Takeover::Kubectl => true,
-            // We know which entries it takes, but not when.
-            Takeover::Pulumi => false,
+        let takeover = self.tool.takeover.filter(|takeover| match takeover.0.when {
+            When::Always => true,
+            When::ReleaseTurnsServerSide => !marks.is_hook() && is_client_side(),
+            When::UnlessAskedToMerge => ![&marks, &live.marks].into_iter().any(self.tool.keeps_others_fields),
+            When::Unknown => false,
         });
         let unknown = if marks.is_hook() { FieldSet::default() } else { self.add_marks(&mut manifest, live) };
         let sent = Sent::new(kind, api_version, manifest)?.also_owning(&unknown);
@@ -149,28 +133,23 @@ impl Request {
     pub fn apply(&self, kind: &KindModel, live: &Value, entries: &Entries, manager: &str) -> Result<Applies, Refusal> {
         let apply = |object: &Value, entries: &Entries| ssa::apply(kind, object, entries, manager, &self.sent);
         let mut entries = entries.clone();
-        match self.takeover {
-            Some(Takeover::Helm | Takeover::HelmController) => upgrade(&mut entries, manager, manager),
-            Some(Takeover::ArgoCd) => upgrade(&mut entries, kubectl::CLIENT_SIDE_APPLY, manager),
-            _ => {}
+        let rule = self.takeover.map(|takeover| takeover.0);
+        if let Some(before_applying) = rule.and_then(|rule| rule.before_applying) {
+            before_applying(&mut entries, manager);
         }
-        let Applied { object: first, entries: after_first, conflicts } = apply(live, &entries)?;
-        let second = match self.takeover {
-            Some(Takeover::Kubectl | Takeover::ArgoCd) => {
-                kubectl::take_over(&after_first, manager).map(|entries| apply(&first, &entries))
+        let first = apply(live, &entries)?;
+        let mut second = None;
+        let mut first_is_stored = true;
+        if let Some(second_apply) = rule.and_then(|rule| rule.second_apply.as_ref()) {
+            first_is_stored = second_apply.first_is_stored;
+            if let Some((object, entries)) =
+                (second_apply.start)(FirstApply { manager, live, entries: &entries, result: &first })
+            {
+                second = Some(apply(&object, &entries)?.object);
             }
-            // Flux's first apply is only a dry run.
-            Some(Takeover::Flux) => {
-                flux::clean_up(live, &entries, manager).map(|(object, entries)| apply(&object, &entries))
-            }
-            _ => None,
-        };
-        Ok(Applies {
-            first,
-            conflicts: if self.forces { Vec::new() } else { conflicts },
-            second: second.transpose()?.map(|applied| applied.object),
-            first_is_stored: self.takeover != Some(Takeover::Flux),
-        })
+        }
+        let conflicts = if self.forces { Vec::new() } else { first.conflicts };
+        Ok(Applies { first: first.object, conflicts, second, first_is_stored })
     }
 }
 

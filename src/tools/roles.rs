@@ -1,10 +1,14 @@
 //! What a manager's name tells of who writes under it.
 
 use super::{
-    TOOLS, Tool, argo_cd,
+    Tool, argo_cd,
     kubectl::{self, CLIENT_SIDE_APPLY},
+    tools,
 };
-use crate::ssa::{BEFORE_FIRST_APPLY, Entry, KUBECTL};
+use crate::{
+    common::text::fits_wildcard,
+    ssa::{BEFORE_FIRST_APPLY, Entry, KUBECTL},
+};
 use serde::Serialize;
 
 /// The field manager of everything that this program writes, but for restored values.
@@ -77,7 +81,7 @@ const OTHER_CONTROLLERS: [&str; 12] = [
 ];
 
 fn is_among(names: &[&str], manager: &str) -> bool {
-    names.iter().any(|name| name.strip_suffix('*').map_or(*name == manager, |start| manager.starts_with(start)))
+    names.iter().any(|name| fits_wildcard(name, manager))
 }
 
 /// Who writes under a name.
@@ -103,10 +107,10 @@ impl Role {
     }
 
     fn by_name(name: &str) -> Self {
-        let is_tool = |tool: &&Tool| tool.applies_as(name) || tool.succeeds.iter().any(|(earlier, _)| *earlier == name);
+        let is_tool = |tool: &Tool| tool.applies_as(name) || tool.succeeds.iter().any(|(earlier, _)| *earlier == name);
         if is_among(&KUBERNETES_CONTROLLERS, name) || is_among(&OTHER_CONTROLLERS, name) {
             Self::Controller
-        } else if is_among(&DEPLOYERS, name) || TOOLS.iter().any(is_tool) {
+        } else if is_among(&DEPLOYERS, name) || tools().any(is_tool) {
             Self::Deployer
         } else if is_among(&PEOPLE, name) || is_edit(name) {
             Self::Person

@@ -1,28 +1,58 @@
 //! The legacy entries that a tool takes by itself.
 
-use std::fmt;
+use std::{cmp::Ordering, fmt, hash};
 
-use super::{Tool, ToolName, argo_cd, flux, helm, kubectl, others};
-use crate::ssa::{Entries, Entry, Operation};
+use serde_json::Value;
 
-/// A tool that migrates by itself. When it applies, it takes certain legacy entries whole, whatever we left in them or
+use super::{Tool, ToolName, kubectl};
+use crate::ssa::{Applied, Entries, Entry, Operation};
+
+/// How a tool migrates by itself. When it applies, it takes certain legacy entries whole, whatever we left in them or
 /// gave back to them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Takeover {
-    Kubectl,
-    Helm,
-    HelmController,
-    Flux,
-    ArgoCd,
-    Pulumi,
+#[derive(Debug)]
+pub struct TakeoverRule {
+    /// The start of a sentence. It also tells one rule from another.
+    pub(super) says: &'static str,
+    pub(super) takes: fn(&Entry) -> bool,
+    pub(super) when: When,
+    /// Changes the entries before the first apply. It is given the applier's name.
+    pub(super) before_applying: Option<fn(&mut Entries, &str)>,
+    pub(super) second_apply: Option<SecondApply>,
+    /// It goes by the last-applied annotation alone, so it spares an entry that has given that up.
+    pub goes_by_last_applied: bool,
 }
 
-/// What a `Takeover` does.
-pub(super) struct TakeoverRule {
-    /// The start of a sentence.
-    pub says: &'static str,
-    pub takes: fn(&Entry) -> bool,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum When {
+    Always,
+    /// In the upgrade that takes a release from client-side to server-side. Hooks are left out.
+    ReleaseTurnsServerSide,
+    /// Unless the object asks the tool to keep other managers' fields.
+    UnlessAskedToMerge,
+    /// We know which entries it takes, but not when. Its apply is worked out without it.
+    Unknown,
 }
+
+/// An apply that the tool makes once its first one has succeeded.
+#[derive(Debug)]
+pub(super) struct SecondApply {
+    /// Gives the object and the entries that it starts from, or `None` if there is nothing to take over.
+    pub start: fn(FirstApply<'_>) -> Option<(Value, Entries)>,
+    /// Otherwise the first one is only a dry run.
+    pub first_is_stored: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct FirstApply<'a> {
+    pub manager: &'a str,
+    pub live: &'a Value,
+    pub entries: &'a Entries,
+    pub result: &'a Applied,
+}
+
+/// One tool's rule.
+#[derive(Clone, Copy, Debug)]
+pub struct Takeover(pub &'static TakeoverRule);
 
 impl Takeover {
     /// That of the tool that is known to apply as `applier`, if it takes the entry.
@@ -32,7 +62,7 @@ impl Takeover {
 
     /// Like `known`, but any other name may be kubectl's, through `--field-manager`.
     pub fn possible(applier: &str, entry: &Entry) -> Option<Self> {
-        let takeover = Tool::applying_as(applier).and_then(|tool| tool.takeover).unwrap_or(Self::Kubectl);
+        let takeover = Tool::applying_as(applier).and_then(|tool| tool.takeover).unwrap_or(kubectl::TAKEOVER);
         takeover.takes(entry).then_some(takeover)
     }
 
@@ -49,29 +79,49 @@ impl Takeover {
         )
     }
 
+    /// Whether it takes nothing unless an apply has succeeded without it. It then never cures a rejected one.
     pub fn needs_a_successful_apply(self) -> bool {
-        matches!(self, Self::Kubectl | Self::Flux)
+        self.0.before_applying.is_none() && self.0.second_apply.is_some()
+    }
+
+    pub fn spares_objects_that_ask_to_merge(self) -> bool {
+        self.0.when == When::UnlessAskedToMerge
     }
 
     pub fn takes(self, entry: &Entry) -> bool {
-        entry.subresource.is_empty() && (self.rule().takes)(entry)
-    }
-
-    fn rule(self) -> TakeoverRule {
-        match self {
-            Self::Kubectl => kubectl::TAKEOVER,
-            Self::Helm => helm::TAKEOVER,
-            Self::HelmController => flux::HELM_CONTROLLER_TAKEOVER,
-            Self::Flux => flux::TAKEOVER,
-            Self::ArgoCd => argo_cd::TAKEOVER,
-            Self::Pulumi => others::PULUMI_TAKEOVER,
-        }
+        entry.subresource.is_empty() && (self.0.takes)(entry)
     }
 }
 
 impl fmt::Display for Takeover {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.rule().says)
+        f.write_str(self.0.says)
+    }
+}
+
+impl PartialEq for Takeover {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.says == other.0.says
+    }
+}
+
+impl Eq for Takeover {}
+
+impl PartialOrd for Takeover {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Takeover {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.says.cmp(other.0.says)
+    }
+}
+
+impl hash::Hash for Takeover {
+    fn hash<H: hash::Hasher>(&self, state: &mut H) {
+        self.0.says.hash(state);
     }
 }
 

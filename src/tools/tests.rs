@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Takeover::*, *};
+use super::*;
 use crate::{
     fixtures::{Story, config_map},
     ssa::{Entry, FieldSet, LAST_APPLIED, Operation::*, Path},
@@ -22,16 +22,19 @@ fn annotated(mut object: Value, pairs: &str) -> Value {
 
 #[test]
 fn each_tool_takes_its_own_choice_of_entries() {
+    let [kubectl, helm, flux, argo_cd, pulumi] =
+        ["kubectl", "helm", "kustomize-controller", "argocd-controller", "pulumi-kubernetes-1"]
+            .map(|manager| Tool::applying_as(manager).unwrap().takeover);
     for (applier, manager, operation, owns_annotation, known, possible) in [
-        ("kubectl", "anyone", Update, true, Some(Kubectl), Some(Kubectl)),
+        ("kubectl", "anyone", Update, true, kubectl, kubectl),
         ("kubectl", "kubectl-edit", Update, false, None, None),
-        ("gitops", "kubectl-client-side-apply", Update, true, None, Some(Kubectl)),
-        ("helm", "helm", Update, false, Some(Helm), Some(Helm)),
+        ("gitops", "kubectl-client-side-apply", Update, true, None, kubectl),
+        ("helm", "helm", Update, false, helm, helm),
         ("helm", "kubectl-client-side-apply", Update, true, None, None),
-        ("kustomize-controller", "kubectl", Apply, false, Some(Flux), Some(Flux)),
+        ("kustomize-controller", "kubectl", Apply, false, flux, flux),
         ("kustomize-controller", "helm", Update, false, None, None),
-        ("argocd-controller", "kubectl-client-side-apply", Update, false, Some(ArgoCd), Some(ArgoCd)),
-        ("pulumi-kubernetes-1a2b", "before-first-apply", Update, false, Some(Pulumi), Some(Pulumi)),
+        ("argocd-controller", "kubectl-client-side-apply", Update, false, argo_cd, argo_cd),
+        ("pulumi-kubernetes-1a2b", "before-first-apply", Update, false, pulumi, pulumi),
     ] {
         let path = if owns_annotation { LAST_APPLIED.clone() } else { Path::of_fields(&["data"]) };
         let entry = Entry::new(manager, operation, "v1", FieldSet::from_iter([path]));

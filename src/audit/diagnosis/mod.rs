@@ -253,7 +253,7 @@ pub fn diagnose(
     };
     // With its record at hand we know what Helm takes by itself, and an apply that works then needs no migration.
     let is_taken = |entry: &&Entry| known.takeover.is_some_and(|takeover| takeover.takes(entry));
-    if release.is_some() && tool.runs_helm() && !known.fails() && predecessors.entries.iter().all(is_taken) {
+    if release.is_some() && tool.tool.has_releases && !known.fails() && predecessors.entries.iter().all(is_taken) {
         predecessors.entries.clear();
     }
     let mut diagnosis = apply.diagnose(known, &probed, &predecessors)?;

@@ -104,7 +104,7 @@ impl ManifestAudit {
             let is_new =
                 !revision.deployed().objects.contains(&object.id, key.namespace().unwrap_or_default(), key.name());
             let applier = applied.tool.applier(Some(release), |manager| manager == object.diagnosis.apply_manager);
-            if is_new && applier.checks_ownership() && object.diagnosis.rejected.is_none() {
+            if is_new && applier.tool.checks_ownership && object.diagnosis.rejected.is_none() {
                 object.diagnosis.rejected = Some(NOT_THE_RELEASES.into());
                 object.diagnosis.not_cured = Some("a migration changes no label and no annotation".into());
             }

@@ -108,11 +108,10 @@ impl Rewrite {
             return Some(Warning { kind: WarningKind::KeepIgnored, message, paths });
         }
         let (tool, _) = rules.taken_over(&self.before, Takeover::known)?;
-        let message = match tool {
-            Takeover::Kubectl => {
-                format!("{tool}, so a revert won't protect its fields, nor would spec.keep with that annotation in it.")
-            }
-            _ => format!("{tool}, so neither spec.keep nor a revert would protect those fields."),
+        let message = if tool.0.goes_by_last_applied {
+            format!("{tool}, so a revert won't protect its fields, nor would spec.keep with that annotation in it.")
+        } else {
+            format!("{tool}, so neither spec.keep nor a revert would protect those fields.")
         };
         Some(Warning { kind: WarningKind::RevertIgnored, message, paths: Vec::new() })
     }

@@ -80,7 +80,8 @@ impl Reversal {
         if entries.updates() > MOST_UPDATE_ENTRIES.max(current.updates()) {
             return Err(holds::too_many_entries(entries.updates()));
         }
-        let takeover = takeover(&entries, current).filter(|tool| *tool != Takeover::Flux || !asks_flux_to_merge);
+        let takeover =
+            takeover(&entries, current).filter(|tool| !(asks_flux_to_merge && tool.spares_objects_that_ask_to_merge()));
         let notes = [pruned_note(&pruned), is_stale.then(|| relabelled_note(kind)), takeover.map(takeover_note)];
         let note = notes
             .into_iter()

@@ -14,7 +14,7 @@ use crate::{
     object::{Chosen, GroupKind, Metadata, ObjectKey, ObjectSet, Places},
     probe::{Manifest, Manifests},
     ssa::{FieldSet, KindModel},
-    tools::{Applier, Exception, Live, Request, ToolChoice, flux},
+    tools::{Applier, Exception, Live, Request, ToolChoice},
 };
 
 #[derive(Clone)]
@@ -225,7 +225,7 @@ impl Migration {
     /// Whether the object or its manifest asks Flux to keep other managers' fields. Flux would remove them if it were
     /// given them.
     pub(super) fn leaves_to_flux(&self, kind: &KindModel, object: &Metadata) -> bool {
-        let by_manifest = || self.manifest(kind, object).is_some_and(|manifest| flux::asks_to_merge(&manifest.marks));
-        (object.asks_flux_to_merge() || by_manifest()) && self.applier(kind, object).is_flux()
+        let asks = self.applier(kind, object).tool.keeps_others_fields;
+        asks(&object.marks()) || self.manifest(kind, object).is_some_and(|manifest| asks(&manifest.marks))
     }
 }

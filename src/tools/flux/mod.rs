@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{
     Added::{Annotation, Label},
-    Exception, Marks, Takeover, Tool, helm, kubectl,
-    takeover::{TakeoverRule, own_entry},
+    Exception, Marks, PLAIN, Takeover, Tool, helm, kubectl,
+    takeover::{FirstApply, SecondApply, TakeoverRule, When, own_entry},
 };
 use crate::ssa::{self, Entries, Entry, FieldSet, LAST_APPLIED, Operation, Path};
 
@@ -31,7 +31,11 @@ pub(super) const KUSTOMIZE_CONTROLLER: Tool = Tool {
     normalise: normalise::normalise,
     exception,
     keeps: |live| ignores(live).or(live.says(PRUNE, "disabled").then_some("it is marked prune: disabled")),
-    takeover: Some(Takeover::Flux),
+    takeover: Some(TAKEOVER),
+    decrypts_sops: true,
+    recreates: |marks| marks.says(FORCE, "enabled"),
+    keeps_others_fields: asks_to_merge,
+    ..PLAIN
 };
 
 pub(super) const HELM_CONTROLLER: Tool = Tool {
@@ -45,18 +49,24 @@ pub(super) const HELM_CONTROLLER: Tool = Tool {
         Label(HELM_RELEASE_LABEL, None),
         Label("helm.toolkit.fluxcd.io/namespace", None),
     ],
-    takeover: Some(Takeover::HelmController),
+    takeover: Some(Takeover(&HELM_CONTROLLER_TAKEOVER)),
+    checks_ownership: false,
     ..helm::TOOL
 };
 
-pub(super) const TAKEOVER: TakeoverRule = TakeoverRule {
+const TAKEOVER: Takeover = Takeover(&TakeoverRule {
     says: "Flux takes the entries of kubectl, before-first-apply and its own updates by itself",
     takes: |entry| kubectl::is_left_over(entry) || (!entry.is_apply() && entry.manager == MANAGER),
-};
+    when: When::UnlessAskedToMerge,
+    before_applying: None,
+    second_apply: Some(SecondApply { start: clean_up, first_is_stored: false }),
+    goes_by_last_applied: false,
+});
 
-pub(super) const HELM_CONTROLLER_TAKEOVER: TakeoverRule = TakeoverRule {
+const HELM_CONTROLLER_TAKEOVER: TakeoverRule = TakeoverRule {
     says: "Flux takes the old entry of helm-controller by itself, in a release's first server-side upgrade",
     takes: |entry| !entry.is_apply() && entry.manager == HELM_MANAGER,
+    ..helm::TAKEOVER
 };
 
 /// Whether the object asks Flux to keep other managers' fields.
@@ -78,7 +88,7 @@ fn exception(manifest: &Marks, live: Option<&Marks>) -> Option<Exception> {
 }
 
 /// The object and its entries after the patch that Flux sends between its dry run and its apply, if it sends one.
-pub(super) fn clean_up(live: &Value, entries: &Entries, manager: &str) -> Option<(Value, Entries)> {
+fn clean_up(FirstApply { manager, live, entries, .. }: FirstApply<'_>) -> Option<(Value, Entries)> {
     let outdated = [
         LAST_APPLIED.clone(),
         Path::of_fields(&["metadata", "annotations", "kustomize.toolkit.fluxcd.io/checksum"]),
@@ -86,7 +96,7 @@ pub(super) fn clean_up(live: &Value, entries: &Entries, manager: &str) -> Option
         Path::of_fields(&["metadata", "labels", "fluxcd.io/sync-gc-mark"]),
     ];
     let outdated: FieldSet = outdated.into_iter().filter(|path| path.value_in(live).is_some()).collect();
-    let is_taken = |entry: &&Entry| Takeover::Flux.takes(entry) && !entry.is_applied_by(manager);
+    let is_taken = |entry: &&Entry| TAKEOVER.takes(entry) && !entry.is_applied_by(manager);
     let taken: Vec<&Entry> = entries.iter().filter(is_taken).collect();
     if outdated.is_empty() && taken.is_empty() {
         return None;
