@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::Spec,
-    migration::plan::{Detail, Migration, MigrationPlan, Peers, Planner, Subject},
+    migration::plan::{Detail, Migration, MigrationPlan, Planner, Subject},
     object::{GroupKind, Object},
     probe::{Answer, Evidence, Manifest, Manifests, Need, Probe, Rejection},
     ssa::{self, Entries, Entry, KindModel, OpenApi, Operation, Origin, Sent},
@@ -95,12 +95,7 @@ impl Story {
         spec.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
         let mut migration = Migration::new("m", Spec::read(spec).unwrap()).unwrap();
         migration.manifests = manifest.map(|manifest| self.manifests(manifest));
-        let planner = Planner {
-            migration: migration.into(),
-            peers: Peers::default(),
-            detail: Detail::Table,
-            fits_journal: |_, _| true,
-        };
+        let planner = Planner { detail: Detail::Table, ..Planner::new(migration.into()) };
         MigrationPlan::new(&planner.into(), self.kind, &Subject::from(&self.object().metadata), Timestamp::now())
     }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{Acceptable, Action, InvalidSpec, StaleVersions, default_keep},
-    migration::plan::{Detail, Migration, Peers, Planner},
+    migration::plan::{Migration, Planner},
     object::GroupKind,
     probe::Manifests,
     ssa::{Entry, SCALE},
@@ -114,6 +114,6 @@ impl Cure {
         // Whether to save a Secret's data is the user's choice, and the cure is the same either way.
         spec.accept.push(Acceptable::UnsavedLoss);
         let migration = Migration::new("suggestion", spec)?.with_manifests(manifests.clone()).into();
-        Ok(Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal: |_, _| true }.into())
+        Ok(Planner::new(migration).into())
     }
 }

@@ -6,15 +6,18 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    leftovers::{blocks_deletion, is_kept, leftovers, part_around},
     notes::{self, Note, Notes, Remarked},
+    parts::{blocks_deletion, is_kept, part_around},
     shadow::{Shadow, as_applied, shadows},
 };
 use crate::{
     api::Pattern,
-    migration::{follow::Inherited, forecast::is_only_metadata},
+    migration::follow::Inherited,
     object::Masked,
-    probe::{Checked, Evidence, Nature, Need, Search, Shown, Trial, checked, guessed_nature, is_map, looks_defaulted},
+    probe::{
+        Evidence, LeftoverKind, Need, NoDryRun, Search, Shown, Trial, is_map, is_only_metadata, looks_defaulted,
+        unsent_parts,
+    },
     ssa::{Entries, FieldSet, KindModel, Path, ownable_fields},
     tools::Role,
 };
@@ -71,7 +74,7 @@ pub fn explain(
     let mut explanation = Explanation::default();
     let applied = as_applied(entries, inherited);
     let shadows: Vec<_> = shadows(kind, &evidence.object().metadata, &applied);
-    let (unowned, unowned_parts) = unowned(kind, entries, evidence)?.or_else(|why| {
+    let (unowned, unowned_parts) = unowned(kind, entries, evidence)?.unwrap_or_else(|why| {
         explanation.unchecked.push(format!("which fields have no owner, since {why}"));
         Default::default()
     });
@@ -83,8 +86,8 @@ pub fn explain(
     let with_nature = |wanted| -> FieldSet {
         natures.iter().filter(|(_, nature)| **nature == wanted).map(|(path, _)| path.clone()).collect()
     };
-    let defaults = with_nature(Nature::Default);
-    let removable = with_nature(Nature::Removable);
+    let defaults = with_nature(LeftoverKind::Default);
+    let removable = with_nature(LeftoverKind::Removable);
     // A dry run removes a part whole, so the defaults inside it are guessed by name. Don't guess where every field
     // looks like a default: one of them is not, or the server would have put the part back.
     let owned = entries.all_fields();
@@ -111,7 +114,7 @@ pub fn explain(
     // A field that someone has set by hand may be one that the object can't do without. The apply can still change it.
     let by_hand = shadows.iter().filter(|shadow| Role::of(shadow.legacy) == Role::Person);
     let by_hand: FieldSet = by_hand.map(|shadow| &shadow.legacy.fields).sum();
-    let by_hand = with_nature(Nature::Required).intersection(&by_hand);
+    let by_hand = with_nature(LeftoverKind::Required).intersection(&by_hand);
     let annotators: Vec<_> = shadows
         .iter()
         .filter(|shadow| shadow.is_beside_an_annotator())
@@ -153,19 +156,23 @@ pub fn explain(
     Ok(explanation)
 }
 
-/// The fields with no owner, and the parts that they make.
-fn unowned(kind: &KindModel, entries: &Entries, evidence: &Evidence) -> Result<Checked<(FieldSet, Vec<Path>)>, Need> {
+/// The fields with no owner, and the parts that they make, or else why those are not known.
+fn unowned(
+    kind: &KindModel,
+    entries: &Entries,
+    evidence: &Evidence,
+) -> Result<Result<(FieldSet, Vec<Path>), String>, Need> {
     let Some(live) = evidence.values(kind, &kind.api_version)? else {
-        return Ok(Checked::Skipped("that needs a cluster".into()));
+        return Ok(Err("that needs a cluster".into()));
     };
     let Some((schema, present)) = kind.current_schema().zip(ownable_fields(kind, &kind.api_version, live)) else {
-        return Ok(Checked::Skipped("the server gives us no OpenAPI v3 schema for this kind".into()));
+        return Ok(Err("the server gives us no OpenAPI v3 schema for this kind".into()));
     };
     if let Some(entry) = entries.in_another_form(kind, &kind.api_version) {
-        return Ok(Checked::Skipped(format!("{entry} wrote at another version")));
+        return Ok(Err(format!("{entry} wrote at another version")));
     }
-    let parts = leftovers(schema, &present, &kind.as_stored(&entries.all_fields()), entries);
-    Ok(Checked::Done((entries.unowned(&present, kind), parts)))
+    let parts = unsent_parts(schema, &present, &kind.as_stored(&entries.all_fields()), entries);
+    Ok(Ok((entries.unowned(&present, kind), parts)))
 }
 
 impl Explanation {
@@ -212,33 +219,24 @@ impl Explanation {
         evidence: &Evidence,
         parts: impl Iterator<Item = &'p Path>,
         unowned: &[Path],
-    ) -> Result<BTreeMap<Path, Nature>, Need> {
+    ) -> Result<BTreeMap<Path, LeftoverKind>, Need> {
         let is_status = |path: &Path| kind.has_status && path.is_status();
         let (keys, others): (Vec<_>, Vec<_>) = parts
             .partition(|path| is_status(path) || (!unowned.contains(path) && (is_map(path) || is_map(&path.parent()))));
-        let tried = match Trial::new(kind, &kind.api_version, evidence)? {
-            _ if others.is_empty() => Checked::Done(Vec::new()),
-            Some(trial) => checked(Search::in_live(trial).natures(&[], &others))?,
-            None => Checked::Skipped("that needs a cluster".into()),
+        let by_name =
+            |path: &Path| if looks_defaulted(kind, path) { LeftoverKind::Default } else { LeftoverKind::Removable };
+        let (tried, why_guessed) = match Trial::new(kind, &kind.api_version, evidence)? {
+            _ if others.is_empty() => (Vec::new(), None),
+            Some(trial) => Search::in_live(trial).classify(&[], &others, |path| !unowned.contains(path))?,
+            None => (others.iter().map(|path| by_name(path)).collect(), Some(NoDryRun::NoCluster)),
         };
-        let tried = tried.or_else(|why| {
+        if let Some(why) = why_guessed {
             self.unchecked
                 .push(format!("which fields are the server's defaults, since {why}. They are guessed by name"));
-            // Nearly all that has no owner is a default.
-            others
-                .iter()
-                .map(|path| {
-                    if unowned.contains(path) && !is_map(&path.parent()) {
-                        Nature::Default
-                    } else {
-                        guessed_nature(kind, path)
-                    }
-                })
-                .collect()
-        });
+        }
         let keys = keys
             .into_iter()
-            .map(|path| (path.clone(), if is_status(path) { Nature::Removable } else { guessed_nature(kind, path) }));
+            .map(|path| (path.clone(), if is_status(path) { LeftoverKind::Removable } else { by_name(path) }));
         Ok(others.into_iter().cloned().zip(tried).chain(keys).collect())
     }
 

@@ -9,11 +9,9 @@ use super::{
 use crate::{
     api::{InvalidSpec, ManagerPattern, Notice, Pattern, Spec, default_keep, misfit},
     common::text::{printable, some_of},
-    migration::{
-        forecast::is_only_metadata,
-        ownership::{holds, target_subresource},
-    },
+    migration::ownership::{holds, target_subresource},
     object::{GroupKind, Object},
+    probe::is_only_metadata,
     ssa::{Entries, Entry, KindModel, Path, STATUS, ownable_fields},
     tools::{self, is_system_name},
 };

@@ -1,7 +1,7 @@
 //! Edits by hand in an object that a tool deploys. Its next deployment may conflict with them, or undo them.
 
 use crate::{
-    migration::forecast::is_only_metadata,
+    probe::is_only_metadata,
     ssa::{Entries, Entry, STATUS, WireEntry},
     tools::{Role, is_by_hand, is_system_name},
 };

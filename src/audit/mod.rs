@@ -17,16 +17,16 @@ mod findings;
 mod fix;
 mod grouping;
 mod hand_edits;
-pub mod leftovers;
 mod next_step;
 mod notes;
+mod parts;
 mod pasted;
 mod shadow;
 mod suggest;
 mod survey;
 
 pub use counts::HAND_EDIT;
-pub use diagnosis::{CurableObject, Diagnosis, Dispute, Earlier, Fate, LeftBehind, Surroundings, To, diagnose};
+pub use diagnosis::{CurableObject, Diagnosis, Earlier, Fate, LeftBehind, Surroundings, To, diagnose};
 pub use draft::Suggestion;
 pub use explanation::{Explanation, ObjectNote, explain};
 pub use figures::{Coverage, Figures, Series};

@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{
-    leftovers::{is_kept, part_around},
+    parts::{is_kept, part_around},
     shadow::Shadow,
 };
 use crate::{
     common::text::{quoted, some_of},
-    migration::forecast::is_only_metadata,
-    probe::looks_defaulted,
+    probe::{is_only_metadata, looks_defaulted},
     ssa::{Entries, Entry, KindModel, Operation, Path, SCALE, WireEntry},
     tools::{
         self, Role, helm, is_system_name,

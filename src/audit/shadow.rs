@@ -1,13 +1,13 @@
 //! Tells a leftover entry that gets in an applier's way from ordinary co-ownership.
 
-use super::{diagnosis::Overlap, leftovers::is_kept};
+use super::{diagnosis::Overlap, parts::is_kept};
 use crate::{
     migration::{
         follow::{Inherited, without_inherited},
-        forecast::is_only_metadata,
         ownership::target_subresource,
     },
     object::Metadata,
+    probe::is_only_metadata,
     ssa::{Entries, Entry, KindModel, Path, SCALE},
     tools::{self, Role, flux, is_system_name, kubectl},
 };

@@ -11,8 +11,8 @@ use super::{
     counts::Counts,
     findings::{Concern, EntryName, Finding, KindNote, KindSurvey, ManagerUse, PathCount},
     hand_edits::hand_edits,
-    leftovers::part_around,
     notes::{self, Notes, Remarked},
+    parts::part_around,
     shadow::{Succession, as_applied, shadows},
 };
 use crate::{

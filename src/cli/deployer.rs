@@ -7,7 +7,7 @@ use crate::{
     api::{ALL_NAMESPACES, InventoryReference, ReleaseReference},
     cluster::Cluster,
     common::text::some_of,
-    probe::Manifests,
+    probe::{Deployed, Manifests},
     sources::{self, Files, FoundRelease, Inventory, Records, Revision},
 };
 
@@ -86,11 +86,14 @@ impl Deployer {
         Ok(by_release.or(by_inventory).unwrap_or(&self.namespace))
     }
 
-    /// Makes manifests from files part of the release.
+    /// Makes manifests from files the next version of the release or the inventory.
     pub fn adopt(&self, manifests: Manifests) -> Result<Manifests, Error> {
-        Ok(match self.only_release()? {
-            Some(revision) => manifests.in_release(&revision.release),
-            None => manifests,
+        Ok(match (self.only_release()?, &self.inventory) {
+            (Some(revision), _) => {
+                manifests.in_release(&revision.release).after(&Deployed::Manifests(revision.base().clone().into()))
+            }
+            (None, Some(inventory)) => manifests.after(&Deployed::Objects(inventory.objects.clone().into())),
+            (None, None) => manifests,
         })
     }
 

@@ -1,11 +1,9 @@
-//! `plan --fail-on`. Only a check that was made can pass.
+//! `--fail-on`. Only a check that was made can pass.
 
 use std::collections::BTreeMap;
 
 use super::{
-    Exit,
-    args::Danger,
-    output,
+    Exit, output,
     report::{PassResult, ReadFrom},
 };
 use crate::{
@@ -14,94 +12,90 @@ use crate::{
         text::{count, some_of},
     },
     engine::report::Row,
-    migration::{
-        ownership::Rules,
-        plan::{ReportedState, State},
-    },
+    migration::plan::{Consequence, ReportedState, State},
+    probe::{Doubt, Gate},
 };
 
-/// Says on standard error what fails, and what could not be checked.
-pub fn check(outcomes: &[PassResult], dangers: &[Danger]) -> Exit {
-    let mut complaints = Vec::new();
+/// One line for the objects that fail the gate, and one for each reason why others could not be checked. Each check
+/// comes with its object's title.
+pub fn complaints(gate: Gate, checks: impl Iterator<Item = (Check, impl FnOnce() -> String)>) -> Vec<String> {
+    let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
+    for (check, title) in checks {
+        let doubt = match check {
+            Check::Passed => continue,
+            Check::NotMade(why) => format!(", which could not be checked ({why})"),
+            Check::Failed(_) => String::new(),
+        };
+        by_doubt.entry(doubt).or_default().push(title());
+    }
+    let complaint = |(doubt, titles): (String, Vec<String>)| {
+        format!("--fail-on {gate} fails for {}{doubt}: {}", count(titles.len(), "object"), some_of(titles, 5))
+    };
+    by_doubt.into_iter().map(complaint).collect()
+}
+
+/// For `plan`. Says on standard error what fails, and what could not be checked.
+pub fn check(outcomes: &[PassResult], gates: &[Gate]) -> Exit {
+    let mut lines = Vec::new();
     for outcome in outcomes {
-        for danger in dangers {
-            let prefix = format!("{}: --fail-on {danger} fails", outcome.migration.name);
-            complaints.extend(danger.complaints(outcome).into_iter().map(|rest| format!("{prefix}{rest}")));
+        for gate in gates.iter().copied() {
+            let doubt = doubt_on_all(gate, outcome);
+            let checks = outcome.rows.iter().map(|row| match check_object(gate, row, outcome) {
+                Check::NotMade(_) if doubt.is_some() => (Check::Passed, row),
+                check => (check, row),
+            });
+            let mut own = complaints(gate, checks.map(|(check, row)| (check, || format!("{} {}", row.kind, row.key))));
+            own.extend(doubt.map(|why| format!("--fail-on {gate} fails: {why}")));
+            lines.extend(own.into_iter().map(|line| format!("{}: {line}", outcome.migration.name)));
         }
     }
     // Of several migrations, some may well have no objects.
     let is_empty = outcomes.iter().all(|outcome| outcome.summary.scanned == 0);
-    if !dangers.is_empty() && complaints.is_empty() && is_empty {
-        complaints.push("--fail-on fails: nothing was checked, since no object is in scope".into());
+    if !gates.is_empty() && lines.is_empty() && is_empty {
+        lines.push("--fail-on fails: nothing was checked, since no object is in scope".into());
     }
-    for complaint in complaints.iter() {
-        output::note(complaint);
+    for line in &lines {
+        output::note(line);
     }
-    if complaints.is_empty() { Exit::Done } else { Exit::NeedsAttention }
+    if lines.is_empty() { Exit::Done } else { Exit::NeedsAttention }
 }
 
-impl Danger {
-    /// Each completes "fails".
-    fn complaints(self, outcome: &PassResult) -> Vec<String> {
-        let doubt = self.doubt(outcome);
-        let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
-        for row in &outcome.rows {
-            let doubt = match self.check_object(row, &outcome.migration.rules) {
-                Check::Passed => continue,
-                Check::NotMade(_) if doubt.is_some() => continue,
-                Check::NotMade(why) => format!(", which could not be checked ({why})"),
-                Check::Failed(_) => String::new(),
-            };
-            by_doubt.entry(doubt).or_default().push(format!("{} {}", row.kind, row.key));
+/// What keeps the gate from being checked for a migration as a whole.
+fn doubt_on_all(gate: Gate, outcome: &PassResult) -> Option<String> {
+    let has_manifests = outcome.migration.manifests.is_some();
+    let would_write = outcome.rows.iter().any(|row| row.state == State::Previewed);
+    match (&outcome.source, &outcome.nothing_checked) {
+        (_, Some(nothing)) => Some(nothing.clone()),
+        (ReadFrom::Dump, _) => Some("nothing was checked, since that needs a cluster".into()),
+        _ if !has_manifests && Doubt::NoManifest.blinds(gate) => {
+            Some(format!("nothing was checked, since only manifests show {gate}s; give --manifests"))
         }
-        let mut complaints = Vec::new();
-        for (doubt, names) in by_doubt {
-            complaints.push(format!(" for {}{doubt}: {}", count(names.len(), "object"), some_of(names, 5)));
+        (ReadFrom::Cluster { unread_migrations: Some(why), .. }, _) if would_write && gate != Gate::Conflict => {
+            Some(format!("what goes together with the cluster's migrations was not checked, since {why}"))
         }
-        complaints.extend(doubt.map(|why| format!(": {why}")));
-        complaints
+        // A manifest tells what is sent, whatever the target has inherited.
+        (ReadFrom::Cluster { unread_journals: Some(why), .. }, _) if would_write && !has_manifests => {
+            Some(format!("what the target has inherited earlier was not checked, since {why}"))
+        }
+        _ => None,
     }
+}
 
-    /// What keeps this check from being made for a migration as a whole.
-    fn doubt(self, outcome: &PassResult) -> Option<String> {
-        let has_manifests = outcome.migration.manifests.is_some();
-        let would_write = outcome.rows.iter().any(|row| row.state == State::Previewed);
-        match (&outcome.source, &outcome.nothing_checked) {
-            (_, Some(nothing)) => Some(nothing.clone()),
-            (ReadFrom::Dump, _) => Some("nothing was checked, since that needs a cluster".into()),
-            _ if self == Self::Overwrite && !has_manifests => {
-                Some("nothing was checked, since only manifests show overwrites; give --manifests".into())
-            }
-            _ if self == Self::Conflict && !has_manifests => {
-                Some("nothing was checked, since only manifests show conflicts; give --manifests".into())
-            }
-            (ReadFrom::Cluster { unread_migrations: Some(why), .. }, _) if would_write && self != Self::Conflict => {
-                Some(format!("what goes together with the cluster's migrations was not checked, since {why}"))
-            }
-            // A manifest tells what is sent, whatever the target has inherited.
-            (ReadFrom::Cluster { unread_journals: Some(why), .. }, _) if would_write && !has_manifests => {
-                Some(format!("what the target has inherited earlier was not checked, since {why}"))
-            }
-            _ => None,
-        }
+fn check_object(gate: Gate, row: &Row, outcome: &PassResult) -> Check {
+    let migration = &outcome.migration;
+    // An operator would write a waiting object later, with a forecast that no one has seen.
+    if gate == Gate::NoForecast && row.state.reported() == ReportedState::Waiting {
+        return Check::Failed("it waits".into());
     }
-
-    fn check_object(self, row: &Row, rules: &Rules) -> Check {
-        // An operator would write a waiting object later, with a forecast that no one has seen.
-        if self == Self::NoForecast && row.state.reported() == ReportedState::Waiting {
-            return Check::Failed("it waits".into());
-        }
-        // Nothing is written to an object with no preview. If it is held, failed or not reached, that gives the exit status.
-        let Some(preview) = row.preview.as_deref() else { return Check::Passed };
-        let gap = preview.gap.as_ref().map(ToString::to_string);
-        match self {
-            Self::Removal => Check::of(preview.unapproved_removals(rules).next().map(ToString::to_string)).unless(gap),
-            Self::Overwrite => Check::of(preview.unapproved_overwrites(rules).next().map(ToString::to_string))
-                .unless(preview.doubt_on_changes()),
-            Self::Rollout => preview.rollout.clone().unless(gap),
-            Self::Rejection => preview.rejection.clone().unless(gap),
-            Self::Conflict => preview.conflict.clone(),
-            Self::NoForecast => Check::of(gap),
-        }
+    // Nothing is written to an object with no preview. If it is held, failed or not reached, that gives the exit status.
+    let Some(preview) = row.preview.as_deref() else { return Check::Passed };
+    let check = preview.check(gate, &migration.rules);
+    // An apply that only this write cures still fails if the limit is used up first.
+    let over_limit = Doubt::OverLimit(migration.name.clone());
+    let is_over =
+        migration.spec.max_objects.is_some_and(|most| outcome.summary.migrated + outcome.summary.pending > most);
+    if is_over && over_limit.blinds(gate) && preview.has(Consequence::CuresManifest) {
+        return check.unless(Some(over_limit.to_string()));
     }
+    check
 }

@@ -32,10 +32,10 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
     let plan_one = |migration: &Arc<Migration>| {
         let peers = everyone.iter().filter(|(peer, _)| peer.name != migration.name).cloned().collect();
         let planner = Arc::new(Planner {
-            migration: migration.clone(),
             peers,
             detail: Detail::Entries,
             fits_journal: store::fits,
+            ..Planner::new(migration.clone())
         });
         let mut scanned = 0;
         let mut rows = Vec::new();

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Connection},
-    engine::report::Activity,
+    engine::{Settings, report::Activity},
+    probe::Gate,
     sources,
 };
 
@@ -29,7 +30,14 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
             migrations.push(fetch(&cluster, name).await?);
         }
         exit = add_sources(&mut migrations, &args.manifests, &cluster).await?;
-        let settings = args.access.settings(&cluster);
+        let settings = Settings {
+            dry_runs: args.results.dry_runs(!args.fail_on.is_empty()),
+            // Only these two ask for the server's own word, so a job with other gates needs no right to write.
+            may_only_read: !args.fail_on.is_empty()
+                && !args.fail_on.contains(&Gate::Rejection)
+                && !args.results.exit_code,
+            ..args.access.settings(&cluster)
+        };
         let activity = |mode| Activity::preview_of(mode, args.results.detail());
         Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
     } else {

@@ -3,7 +3,7 @@
 use super::{ApiError, Cluster, Resource, Write};
 use crate::{
     object::{Metadata, Object},
-    probe::{Answer, Evidence, Need, Probe, Rejection},
+    probe::{Answer, Evidence, Need, NoDryRun, Probe, Rejection},
 };
 
 impl Cluster {
@@ -27,7 +27,7 @@ impl Cluster {
         })
     }
 
-    /// Calls `question`, fetching what it needs, until it has a result. For `audit` and `restore`. A probe that RBAC
+    /// Calls `question`, fetching what it needs, until it has a result. For `audit` and `restore`. A dry run that RBAC
     /// forbids counts as unchecked, so that a user who may only read still gets a result.
     pub async fn answer_all<T>(
         &self,
@@ -42,9 +42,7 @@ impl Cluster {
                 Err(need) => need,
             };
             let answer = match (self.answer(resource, &evidence.object().metadata, &need).await, &need) {
-                (Err(ApiError::Forbidden(why)), Need::Probe(..)) => {
-                    Answer::Probe(Probe::NotMade(format!("its dry run needs a right: {why}")))
-                }
+                (Err(ApiError::Forbidden(why)), _) if need.is_dry_run() => need.left_untried(NoDryRun::Forbidden(why)),
                 (Err(ApiError::Server(_)), Need::Probe(api_version, _)) => {
                     self.probe_after_failure(resource, &evidence.object().metadata, api_version, &need).await?
                 }

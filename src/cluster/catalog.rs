@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    ApiError, Cluster, Resource, ServedKind,
+    ApiError, Cluster, Discovery, Resource, ServedKind,
     crds::{Crd, CrdVersion, Crds},
     discovery::api_version,
     schemas::Schemas,
@@ -105,9 +105,17 @@ impl Catalog {
         }
     }
 
+    async fn discover(&self, targets: &[Target]) -> Result<Discovery, ApiError> {
+        let mut discovery = self.cluster.discover().await?;
+        if targets.iter().any(|target| !is_built_in(target.api_group()) && discovery.kinds_of(target).is_err()) {
+            self.cluster.confirm(&mut discovery).await?;
+        }
+        Ok(discovery)
+    }
+
     async fn resolve_once(&self, targets: &[Target], needs_crds: bool) -> Resolution {
         let mut resolution = Resolution::default();
-        let discovery = match self.cluster.discover().await {
+        let discovery = match self.discover(targets).await {
             Ok(discovery) => discovery,
             Err(error) => {
                 return Resolution { blockers: vec![error.blocker("discover the server's kinds")], ..resolution };

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionStatus;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -25,6 +26,8 @@ pub(super) struct Crds {
 pub(super) struct Crd {
     metadata: Identity,
     spec: CrdSpec,
+    #[serde(default)]
+    status: CustomResourceDefinitionStatus,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +47,7 @@ struct CrdSpec {
 pub(super) struct CrdVersion {
     pub name: String,
     pub storage: bool,
+    served: bool,
     #[serde(default, rename = "schema", deserialize_with = "hash")]
     schema_hash: u64,
 }
@@ -79,6 +83,14 @@ impl Crds {
 impl Crd {
     pub fn versions(&self) -> impl Iterator<Item = &CrdVersion> {
         self.spec.versions.iter()
+    }
+
+    /// Whether the server is to serve its kind.
+    pub fn is_in_service(&self) -> bool {
+        let has = |wanted: &str| {
+            self.status.conditions.iter().flatten().any(|one| one.type_ == wanted && one.status == "True")
+        };
+        has("Established") && !has("Terminating") && self.versions().any(|version| version.served)
     }
 
     pub fn edition(&self, api_version: &str) -> Edition {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 
-use super::{ApiError, Call, Cluster, Collection};
+use super::{ApiError, Call, Cluster, Collection, crds::Crd, is_built_in};
 use crate::{
     api::{Blocker, Reason, Target},
     common::text,
@@ -88,6 +88,36 @@ impl Cluster {
     }
 }
 
+impl Cluster {
+    /// The groups whose CRDs are in service, and that the discovery lacks. A server that has just started lists no custom
+    /// kinds for a moment, so a kind is gone only if its CRD is.
+    pub(super) async fn groups_yet_to_come(&self, discovery: &Discovery) -> Result<BTreeSet<String>, ApiError> {
+        let listed: BTreeSet<_> = discovery.kinds.values().map(ServedKind::crd_name).collect();
+        let mut names = Vec::new();
+        self.scan(&Collection::crds(), |crd| names.push(crd.name)).await?;
+        let mut groups = BTreeSet::new();
+        for name in names.iter().filter(|name| !listed.contains(*name)) {
+            let Some((_, group)) = name.split_once('.').filter(|(_, group)| !groups.contains(*group)) else { continue };
+            match self.fetch::<Crd>(Call::get(&Collection::crds(), name)).await {
+                Ok(crd) if crd.is_in_service() => _ = groups.insert(group.to_owned()),
+                Ok(_) | Err(ApiError::NotFound) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(groups)
+    }
+
+    /// Adds those groups to the unavailable ones, as far as we may look at CRDs.
+    pub(super) async fn confirm(&self, discovery: &mut Discovery) -> Result<(), ApiError> {
+        match self.groups_yet_to_come(discovery).await {
+            Ok(groups) => discovery.unavailable.extend(groups),
+            Err(ApiError::Forbidden(_)) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
 impl ServedKind {
     pub fn collection(&self) -> Collection {
         Collection::new(self.api_versions.first().map_or("", String::as_str), &self.plural)
@@ -112,6 +142,10 @@ impl Discovery {
     /// The core group's come first.
     pub fn migratable(&self) -> impl Iterator<Item = &ServedKind> {
         self.kinds.values().filter(|kind| kind.is_migratable)
+    }
+
+    pub(super) fn has_custom_kinds(&self) -> bool {
+        self.kinds.keys().any(|id| !is_built_in(&id.group))
     }
 
     pub fn get(&self, id: &GroupKind) -> Option<&ServedKind> {

@@ -4,13 +4,12 @@
 
 use std::time::Duration;
 
-use kube::core::Status;
+use kube::core::{Status, response::StatusCause};
 
 use super::permission::Permission;
 use crate::{
     api::{Blocker, Reason},
     common::text,
-    probe::NOT_LIKE_THAT,
 };
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -34,6 +33,9 @@ pub enum ApiError {
     /// Validation refuses the object itself.
     #[error("{0}")]
     Invalid(String),
+    /// Like `Invalid`, for a part of the object that an update may not change. The server names only the part.
+    #[error("{0}")]
+    Unchangeable(String),
     /// A refusal of this request from us, which says nothing about the object in it.
     #[error("{0}")]
     Unsupported(String),
@@ -67,13 +69,7 @@ impl ApiError {
         let has_name = status.details.as_ref().is_some_and(|details| !details.name.is_empty());
         match code {
             401 => Self::Unauthorized,
-            403 if status.message.contains("\" cannot ") => Self::Forbidden(needed.advice()),
-            403 if status.message.contains("attempting to grant RBAC permissions") => Self::Unsupported(
-                "RBAC's escalation check refuses it, since we don't hold the rights that it grants; that takes the verb \
-                 `escalate` on roles, or `bind` for a binding".into(),
-            ),
-            403 if status.message.contains("quota") => Self::Denied("a ResourceQuota is used up".into()),
-            403 if status.message.contains("terminat") => Self::Denied("its namespace or CRD is being deleted".into()),
+            403 => Self::forbidden(&status, needed),
             404 if has_name => Self::NotFound,
             404 => Self::NoSuchResource,
             409 if ["Conflict", "AlreadyExists"].contains(&status.reason.as_str()) => Self::Conflict,
@@ -81,6 +77,9 @@ impl ApiError {
             413 => Self::Unsupported("the request is too large (HTTP 413)".into()),
             504 if status.message.contains("Too large resource version") => Self::Expired,
             429 => Self::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
+            422 if causes(&status).any(|cause| problem(cause) == NOT_LIKE_THAT) => {
+                Self::Unchangeable(invalid_fields(&status))
+            }
             422 => Self::Invalid(invalid_fields(&status)),
             400 | 500 if status.message.contains("failed to convert new object") => {
                 Self::Invalid(WRONG_FORM.into())
@@ -97,6 +96,36 @@ impl ApiError {
         }
     }
 
+    /// The server's message starts with the object's name, which can be any text. So only what follows that counts.
+    fn forbidden(status: &Status, needed: &Permission<'_>) -> Self {
+        let cause = status.message.split_once("forbidden: ").map_or(&*status.message, |(_, cause)| cause);
+        let starts = |words: &[&str]| words.iter().any(|start| cause.starts_with(start));
+        if starts(&["User \""]) {
+            return Self::Forbidden(needed.advice());
+        }
+        if starts(&["user \""]) && cause.contains("attempting to grant RBAC permissions") {
+            return Self::Unsupported(
+                "RBAC's escalation check refuses it, since we don't hold the rights that it grants; that takes the verb \
+                 `escalate` on roles, or `bind` for a binding"
+                    .into(),
+            );
+        }
+        let why = if starts(&["violates PodSecurity"]) {
+            "it violates the namespace's Pod Security level"
+        } else if starts(&["exceeded quota", "insufficient quota"]) {
+            "a ResourceQuota is used up"
+        } else if starts(&["failed quota"]) {
+            "a ResourceQuota needs requests or limits that it lacks"
+        } else if starts(&["maximum ", "minimum ", "[maximum ", "[minimum "]) {
+            "it is outside a LimitRange"
+        } else if starts(&["unable to create new content in namespace", "create not allowed while custom resource"]) {
+            "its namespace or CRD is being deleted"
+        } else {
+            "the API server refused the request (HTTP 403)"
+        };
+        Self::Denied(why.into())
+    }
+
     /// Whether the same request may well succeed with no one doing anything.
     pub fn is_transient(&self) -> bool {
         !self.is_refusal() && !matches!(self, Self::NotFound | Self::NoSuchResource)
@@ -106,7 +135,12 @@ impl ApiError {
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
-            Self::Forbidden(_) | Self::Denied(_) | Self::Invalid(_) | Self::Unsupported(_) | Self::NoDryRun(_)
+            Self::Forbidden(_)
+                | Self::Denied(_)
+                | Self::Invalid(_)
+                | Self::Unchangeable(_)
+                | Self::Unsupported(_)
+                | Self::NoDryRun(_)
         )
     }
 
@@ -127,24 +161,32 @@ const WRONG_FORM: &str = "a value has the wrong form, such as a quantity, a time
 /// How the server's validation says that two fields exclude each other.
 const CLASHES: [&str; 3] = ["may not specify more than 1", "may not be specified when", "may not be used when"];
 
+const NOT_LIKE_THAT: &str = "may not be set or changed like that";
+
+fn causes(status: &Status) -> impl Iterator<Item = &StatusCause> {
+    status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty())
+}
+
+fn problem(cause: &StatusCause) -> &'static str {
+    match cause.reason.as_str() {
+        "FieldValueRequired" => "is required",
+        _ if cause.message.ends_with("immutable") => "is immutable",
+        _ if CLASHES.iter().any(|words| cause.message.contains(words)) => "clashes with another field",
+        "FieldValueForbidden" => NOT_LIKE_THAT,
+        "FieldValueDuplicate" => "is a duplicate",
+        _ => "is invalid",
+    }
+}
+
 fn invalid_fields(status: &Status) -> String {
-    let causes = status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty());
-    let describe = |cause: &kube::core::response::StatusCause| {
+    let describe = |cause: &StatusCause| {
         // The server names no field if it can't read the patched object.
         if cause.field == "patch" {
             return WRONG_FORM.into();
         }
-        let problem = match cause.reason.as_str() {
-            "FieldValueRequired" => "is required",
-            _ if cause.message.ends_with("immutable") => "is immutable",
-            _ if CLASHES.iter().any(|words| cause.message.contains(words)) => "clashes with another field",
-            "FieldValueForbidden" => NOT_LIKE_THAT,
-            "FieldValueDuplicate" => "is a duplicate",
-            _ => "is invalid",
-        };
-        format!("{} {problem}", text::clip(&cause.field.replace("<nil>", "the object"), 160))
+        format!("{} {}", text::clip(&cause.field.replace("<nil>", "the object"), 160), problem(cause))
     };
-    match causes.map(describe).collect::<Vec<_>>() {
+    match causes(status).map(describe).collect::<Vec<_>>() {
         causes if causes.is_empty() => "the API server finds the object invalid (HTTP 422)".into(),
         causes => text::some_of(causes, 3),
     }

@@ -1,13 +1,15 @@
 //! One look at a cluster, for an audit, a status or a restore: its kinds are discovered once, and reads are retried.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use tokio::sync::OnceCell;
 
-use super::{ApiError, Call, Catalog, Cluster, Collection, Discovery, Member, Resource, ServedKind, with_retries};
+use super::{
+    ApiError, Call, Catalog, Cluster, Collection, Discovery, Member, Resource, ServedKind, is_built_in, with_retries,
+};
 use crate::{
     common::sync::Lock,
     object::{GroupKind, Metadata, Object, ObjectKey},
@@ -23,6 +25,8 @@ pub struct Reader {
     catalog: Catalog,
     resources: Lock<HashMap<GroupKind, Arc<OnceCell<Arc<Resource>>>>>,
     missing_namespaces: Lock<HashSet<String>>,
+    /// Looked up when a custom kind is first found missing.
+    groups_yet_to_come: OnceCell<Result<BTreeSet<String>, ApiError>>,
 }
 
 /// Why a kind can't be read.
@@ -49,14 +53,33 @@ impl Reader {
             catalog: Catalog::new(cluster.clone()),
             resources: Lock::default(),
             missing_namespaces: Lock::default(),
+            groups_yet_to_come: OnceCell::new(),
         })
+    }
+
+    /// For a caller that goes through all kinds, and so can't tell by itself that one is missing.
+    pub async fn of_all_kinds(cluster: &Cluster) -> Result<Self, ApiError> {
+        let mut reader = Self::new(cluster).await?;
+        cluster.confirm(&mut reader.discovery).await?;
+        Ok(reader)
     }
 
     pub async fn find(&self, id: &GroupKind) -> Result<Arc<Resource>, Unserved> {
         match self.discovery.get(id) {
             Some(kind) => Ok(self.resource(kind).await),
             None if self.discovery.unavailable.contains(&id.group) => Err(Unserved::GroupUnavailable),
+            None if !is_built_in(&id.group) && self.may_yet_come(&id.group).await => Err(Unserved::GroupUnavailable),
             None => Err(Unserved::NoSuchKind),
+        }
+    }
+
+    async fn may_yet_come(&self, group: &str) -> bool {
+        let look = || retried(|| self.cluster.groups_yet_to_come(&self.discovery));
+        match self.groups_yet_to_come.get_or_init(look).await {
+            Ok(groups) => groups.contains(group),
+            // With no right on CRDs, other custom kinds show that the server has got past its start.
+            Err(ApiError::Forbidden(_)) => !self.discovery.has_custom_kinds(),
+            Err(_) => true,
         }
     }
 

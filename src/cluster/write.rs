@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{ApiError, Call, Cluster, Resource, call::patch_params, client::unreadable_answer};
 use crate::{
     object::{Metadata, Object, ObjectKey},
-    probe::{Combined, Probe, Rejection},
+    probe::{Combined, NoDryRun, Probe, Rejection},
     ssa::WireEntry,
     tools::RESTORE_MANAGER,
 };
@@ -52,9 +52,10 @@ fn as_probe(answer: Result<Object, ApiError>) -> Result<Probe, ApiError> {
     match answer {
         Ok(stored) => Ok(Probe::Passed(stored.values())),
         Err(ApiError::Invalid(why)) => Ok(Probe::Rejected(Rejection::Invalid(why))),
+        Err(ApiError::Unchangeable(why)) => Ok(Probe::Rejected(Rejection::Unchangeable(why))),
         Err(ApiError::Denied(why)) => Ok(Probe::Rejected(Rejection::Denied(why))),
         Err(why @ (ApiError::Unsupported(_) | ApiError::NoDryRun(_))) => {
-            Ok(Probe::NotMade(format!("the server refused our probe: {why}")))
+            Ok(Probe::NotMade(NoDryRun::Refused(why.to_string())))
         }
         Err(error) => Err(error),
     }
@@ -83,7 +84,7 @@ impl Cluster {
         values: &Value,
     ) -> Result<Probe, ApiError> {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
-            return Ok(Probe::NotMade(why.into()));
+            return Ok(Probe::NotMade(NoDryRun::Untrusted(why)));
         }
         as_probe(self.replace_values(resource, object, (api_version, values), None, patch_params().dry_run()).await)
     }
@@ -97,7 +98,7 @@ impl Cluster {
         object: &Value,
     ) -> Result<Probe, ApiError> {
         if let Some(why) = resource.model.origin.why_no_dry_runs() {
-            return Ok(Probe::NotMade(why.into()));
+            return Ok(Probe::NotMade(NoDryRun::Untrusted(why)));
         }
         let collection = resource.collection_of(key).at(object["apiVersion"].as_str().unwrap_or_default());
         let answer = self.send(Call::dry_run_creation(&collection, key.name(), manager, object)).await;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Applies, ObjectDiff, Outcome};
+use super::Applies;
 use crate::{
     common::text::printable,
     object::{GroupKind, Masked, Metadata, ObjectKey},
-    probe::{Change, Manifests, Probe, Rejection, Shown},
+    probe::{Change, Doubt, Evaluation, Manifests, NoDryRun, NotWorkedOut, Outcome, Probe, Rejection, Shown},
     ssa::{self, KindModel, Schema},
     tools::Exception,
 };
@@ -50,35 +50,38 @@ impl Definitions {
 
 impl Applies {
     /// The error is the result, where no dry run can add to it.
-    pub fn creation(&self, kind: &KindModel, key: &ObjectKey) -> Result<Creation, Box<ObjectDiff>> {
+    pub fn creation(&self, kind: &KindModel, key: &ObjectKey) -> Result<Creation, Box<Evaluation>> {
         let namespace = key.namespace().unwrap_or_default().into();
         let metadata = Metadata { name: key.name().into(), namespace, ..Metadata::default() };
-        let (_, request) = self.request(kind, &metadata, None)?;
-        request.check_before_creation().map_err(|refusal| ObjectDiff::rejected(refusal.to_string()))?;
+        let request = self.apply(kind, &metadata, None).map_err(Evaluation::from)?;
+        if let Some(why) = request.refusal(kind, &Value::Null) {
+            return Err(Evaluation::rejected(why).into());
+        }
+        request.check_before_creation().map_err(|refusal| Evaluation::rejected(refusal.to_string()))?;
         let schema = kind.schema_or_guess(&request.api_version);
-        Ok(Creation::new(schema, (&request.api_version, &kind.kind), key, request.value.clone()))
+        Ok(Creation::new(schema, &request.api_version, &kind.kind, key, request.value.clone()))
     }
 
     /// For a manifest whose kind the server does not serve.
-    pub fn of_unknown_kind(&self, id: &GroupKind, key: &ObjectKey, definitions: &Definitions) -> ObjectDiff {
+    pub fn of_unknown_kind(&self, id: &GroupKind, key: &ObjectKey, definitions: &Definitions) -> Evaluation {
         let Some(manifest) = self.manifests.first(id, key) else {
-            return ObjectDiff::unchecked("it has no manifest");
+            return Evaluation::unchecked(NotWorkedOut::NoManifest);
         };
         if let Some(Exception::Skipped(why)) = self.applier().exception(&manifest.marks, None) {
-            return ObjectDiff::skipped(why);
+            return Evaluation::skipped(why);
         }
         if definitions.of(id).is_none() {
-            return ObjectDiff::rejected("the server does not serve its kind, and the manifests have no CRD for it");
+            return Evaluation::rejected("the server does not serve its kind, and the manifests have no CRD for it");
         }
-        let creation = Creation::new(Schema::guess(), (&manifest.api_version, &id.kind), key, manifest.values());
-        creation.probed(Probe::NotMade("its CRD comes with the same manifests".into()))
+        let creation = Creation::new(Schema::guess(), &manifest.api_version, &id.kind, key, manifest.values());
+        creation.probed(Probe::NotMade(NoDryRun::NewCrd))
     }
 
     /// What stands for the dry run in a namespace that does not exist.
     pub fn without_namespace(&self, namespace: &str) -> Probe {
         let namespaces = GroupKind { group: String::new(), kind: "Namespace".into() };
         if !self.manifests.named(&namespaces, "", namespace).is_empty() {
-            return Probe::NotMade("its namespace comes with the same manifests; create that first".into());
+            return Probe::NotMade(NoDryRun::NewNamespace);
         }
         let why = format!("there is no namespace {}; create it, or add it to the manifests", printable(namespace));
         Probe::Rejected(Rejection::Invalid(why))
@@ -86,7 +89,7 @@ impl Applies {
 }
 
 impl Creation {
-    fn new(schema: &Schema, (api_version, kind): (&str, &str), key: &ObjectKey, mut object: Value) -> Self {
+    fn new(schema: &Schema, api_version: &str, kind: &str, key: &ObjectKey, mut object: Value) -> Self {
         let mut empty = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": key.name()}});
         if let Some(namespace) = key.namespace() {
             empty["metadata"]["namespace"] = json!(namespace);
@@ -105,16 +108,14 @@ impl Creation {
         Self { object, changes }
     }
 
-    pub fn probed(self, probe: Probe) -> ObjectDiff {
-        let created = ObjectDiff { outcome: Outcome::Created, changes: self.changes, ..ObjectDiff::default() };
+    pub fn probed(self, probe: Probe) -> Evaluation {
+        let created = Evaluation { outcome: Outcome::Created, changes: self.changes, ..Evaluation::default() };
         match probe {
             Probe::Passed(_) => created,
             Probe::Rejected(why) => {
-                ObjectDiff { outcome: Outcome::Rejected, rejected: Some(why.to_string()), ..created }
+                Evaluation { outcome: Outcome::Rejected, rejected: Some(why.to_string()), ..created }
             }
-            Probe::NotMade(why) => {
-                ObjectDiff { unchecked: vec![format!("whether the server accepts it, since {why}")], ..created }
-            }
+            Probe::NotMade(why) => Evaluation { doubts: vec![Doubt::UntriedCreation(why)], ..created },
         }
     }
 }

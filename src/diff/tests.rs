@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Applies, DryRuns, ObjectDiff};
+use super::{Applies, Journalled};
 use crate::{
     fixtures::{Story, config_map, deployment, short},
+    probe::{DryRuns, Evaluation},
     tools::ToolChoice,
 };
 
-fn diffed(story: &Story, manifest: &Value) -> ObjectDiff {
+fn diffed(story: &Story, manifest: &Value) -> Evaluation {
     let applies = Applies {
         manifests: story.manifests(manifest),
         release: None,
@@ -18,10 +19,11 @@ fn diffed(story: &Story, manifest: &Value) -> ObjectDiff {
         fits_journal: |_, _| true,
         dry_runs: DryRuns::All,
     };
-    story.ask(|evidence| applies.to_existing(story.kind, &[], evidence))
+    let past = Journalled { inherited: &[], unread: None, written_by: &|_| 0 };
+    story.ask(|evidence| applies.to_existing(story.kind, past, evidence))
 }
 
-fn losses(diff: &ObjectDiff) -> String {
+fn losses(diff: &Evaluation) -> String {
     let words = diff.changes.iter().map(|change| {
         let removes = if change.removes { " removes" } else { "" };
         format!("{}{removes}{}", short(&change.path), if change.overwrites { " overwrites" } else { "" })

@@ -19,7 +19,8 @@ use super::{
 use crate::{
     cluster::Resolution,
     engine::report::Activity,
-    migration::plan::{Detail, Migration, PeerRole, Peers, Planner, State},
+    migration::plan::{Detail, Migration, PeerRole, Planner, State},
+    probe::DryRuns,
     store::{self, Recorder, Store, Totals},
 };
 
@@ -36,7 +37,10 @@ pub struct Setup {
 
 pub fn setup(engine: &Engine, migration: Arc<Migration>, activity: Activity) -> Setup {
     let fits_journal = if engine.settings.journal == JournalUse::Off { |_: &_, _: &_| true } else { store::fits };
-    let planner = Planner { migration, peers: Peers::default(), detail: Detail::Status, fits_journal };
+    // `Settled` is a gate. But a migration with no preflight may have turned that off for a webhook that allows no dry run.
+    let is_gate = engine.informers.following == Following::Watch && migration.spec.preflight;
+    let dry_runs = if is_gate { DryRuns::All } else { engine.settings.dry_runs };
+    let planner = Planner { dry_runs, detail: Detail::Status, fits_journal, ..Planner::new(migration) };
     match activity {
         // A migration that is only previewed must neither hold up a write nor excuse one.
         Activity::Migrate | Activity::Revert => Setup {

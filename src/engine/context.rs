@@ -20,7 +20,7 @@ use super::{
 use crate::{
     api::Blocker,
     cluster::ApiError,
-    common::{sync::Lock, text::some_of},
+    common::sync::Lock,
     engine::{
         report::JournalContents,
         tracker::{Event, TargetId, Version},
@@ -28,7 +28,7 @@ use crate::{
     migration::plan::{Planner, Sourced},
     object::Metadata,
     ssa::KindModel,
-    store::{Histories, Recorder},
+    store::Recorder,
 };
 
 pub struct Context {
@@ -83,12 +83,7 @@ impl Context {
         self.planner.lock().clone()
     }
 
-    pub fn note_other_journals(&self, result: Result<&Histories, &ApiError>) {
-        let trouble = match result.map(Histories::damaged) {
-            Ok(damaged) if damaged.is_empty() => None,
-            Ok(damaged) => Some(format!("the journals of {} have records that can't be read", some_of(damaged, 5))),
-            Err(error) => Some(format!("the journals can't be read: {error}")),
-        };
+    pub fn note_other_journals(&self, trouble: Option<String>) {
         if self.has_journal_trouble.swap(trouble.is_some(), Relaxed) != trouble.is_some() {
             self.send(Message::OtherJournalsRead(trouble));
         }

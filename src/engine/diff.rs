@@ -8,15 +8,13 @@ use std::{
 
 use futures::{Stream, StreamExt, stream};
 
-use super::audit::Headway;
+use super::audit::{Headway, Past};
 use crate::{
     cluster::{ApiError, Member, Reader, Resource, Unserved, retried},
-    diff::{Applies, Definitions, Deployed, Diffed, ObjectDiff, Outcome, Pruning},
+    diff::{Applies, Definitions, DeployedObjects, Diffed, Journalled, Pruning, doubt_objects_of_changed_crds},
     object::{GroupKind, ObjectKey},
-    probe::Probe,
+    probe::{Doubt, Evaluation, NoDryRun, NotWorkedOut, Outcome, Probe},
     sources::{LeftOut, WhyLeftOut},
-    ssa::Path,
-    store::Histories,
 };
 
 const OBJECTS_AT_ONCE: usize = 16;
@@ -26,16 +24,20 @@ pub struct Diff<'a> {
     pub reader: &'a Reader,
     pub applies: &'a Applies,
     pub definitions: &'a Definitions,
-    /// They tell whose values a migration has handed to the applier.
-    pub histories: &'a Histories,
+    /// It tells whose values a migration has handed to the applier.
+    pub past: &'a Past,
 }
 
 impl Diff<'_> {
     /// The result is by kind and name.
-    pub async fn run(&self, left_out: Vec<LeftOut>, deployed: Option<&Deployed>, headway: Headway<'_>) -> Vec<Diffed> {
+    pub async fn run(
+        &self,
+        left_out: Vec<LeftOut>,
+        deployed: Option<&DeployedObjects>,
+        headway: Headway<'_>,
+    ) -> Vec<Diffed> {
         let mut next = self.keys_of(self.applies.manifests.iter());
-        let earlier = deployed.map(|deployed| self.keys_of(deployed.objects.names()));
-        let mut gone = earlier.clone().unwrap_or_default();
+        let mut gone = deployed.map(|deployed| self.keys_of(deployed.objects.names())).unwrap_or_default();
         next.retain(|(id, key)| !deployed.is_some_and(|deployed| self.applies.turns_into_a_hook(id, key, deployed)));
         // An object whose manifest is only invalid is not meant to go.
         let is_left_out =
@@ -50,16 +52,13 @@ impl Diff<'_> {
             stream::iter(&kinds).for_each_concurrent(KINDS_AT_ONCE, async |id| _ = self.reader.find(id).await);
         let apply = async {
             let mut applied = pin!(self.apply_all(next));
-            while let Some(mut object) = applied.next().await {
-                if earlier.as_ref().is_some_and(|earlier| !earlier.contains(&(object.id.clone(), object.key()))) {
-                    self.applies.judge_newcomer(&mut object.diff);
-                }
+            while let Some(object) = applied.next().await {
                 objects.push(object);
                 headway(objects.len(), all);
             }
         };
         tokio::join!(fetch_schemas, apply);
-        self.doubt_checks_by_old_crds(&mut objects);
+        doubt_objects_of_changed_crds(&mut objects, self.definitions);
 
         let pruning = deployed.map_or(Pruning::Always, |deployed| deployed.pruning);
         let deleted = gone
@@ -69,7 +68,8 @@ impl Diff<'_> {
         let has_unnamed = left_out.iter().any(|one| one.name.is_empty() || one.kind.kind.is_empty());
         for mut object in deleted.into_iter().flatten() {
             if has_unnamed && object.diff.outcome == Outcome::Deleted {
-                object.diff = ObjectDiff::unchecked("it is either deleted, or in a document that can't be read");
+                object.diff =
+                    Evaluation::unchecked(Doubt::MayBeDeleted("it may be in a document that can't be read".into()));
             }
             objects.push(object);
         }
@@ -124,15 +124,15 @@ impl Diff<'_> {
         members.map(move |member| (id.clone(), member.key.clone(), Some(member))).right_stream()
     }
 
-    pub async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> ObjectDiff {
+    pub async fn apply(&self, id: &GroupKind, key: &ObjectKey) -> Evaluation {
         match self.reader.find(id).await {
             Ok(resource) => self.apply_to(Member { resource, key: key.clone(), object: None }).await,
             Err(Unserved::NoSuchKind) => self.applies.of_unknown_kind(id, key, self.definitions),
-            Err(why) => ObjectDiff::unchecked(why),
+            Err(Unserved::GroupUnavailable) => Evaluation::unchecked(NotWorkedOut::GroupUnavailable),
         }
     }
 
-    async fn apply_to(&self, member: Member) -> ObjectDiff {
+    async fn apply_to(&self, member: Member) -> Evaluation {
         let resource = member.resource.clone();
         let key = member.key.clone();
         let kind = &resource.model;
@@ -144,16 +144,22 @@ impl Diff<'_> {
             };
         }
         let examined = self.reader.examine_member(member, |evidence| {
-            self.applies.to_existing(kind, &self.histories.inherited(&evidence.object().metadata, kind), evidence)
+            let inherited = &self.past.histories.inherited(&evidence.object().metadata, kind);
+            let written_by = &|migration: &str| self.past.histories.written_by(migration);
+            self.applies.to_existing(
+                kind,
+                Journalled { inherited, unread: self.past.unread.as_deref(), written_by },
+                evidence,
+            )
         });
         match examined.await {
             Ok(diff) => diff,
             Err(ApiError::NotFound) => self.create(&resource, &key).await,
-            Err(error) => ObjectDiff::unchecked(format!("a request failed: {error}")),
+            Err(error) => Evaluation::unchecked(NotWorkedOut::RequestFailed(error.to_string())),
         }
     }
 
-    async fn create(&self, resource: &Arc<Resource>, key: &ObjectKey) -> ObjectDiff {
+    async fn create(&self, resource: &Arc<Resource>, key: &ObjectKey) -> Evaluation {
         let creation = match self.applies.creation(&resource.model, key) {
             Ok(creation) => creation,
             Err(result) => return *result,
@@ -163,15 +169,15 @@ impl Diff<'_> {
             match retried(|| cluster.probe_creation(resource, key, &self.applies.manager, &creation.object)).await {
                 Ok(probe) => probe,
                 Err(ApiError::NotFound) => self.what_is_missing(resource, key).await,
-                Err(error) => Probe::NotMade(format!("its dry run failed: {error}")),
+                Err(ApiError::Forbidden(why)) => Probe::NotMade(NoDryRun::Forbidden(why)),
+                Err(error) => Probe::NotMade(NoDryRun::Failed(error.to_string())),
             };
         creation.probed(probe)
     }
 
     /// For a creation that is answered with "not found": its namespace, or the role that a binding names.
     async fn what_is_missing(&self, resource: &Resource, key: &ObjectKey) -> Probe {
-        let needs_more =
-            || Probe::NotMade("it refers to something that does not exist yet, such as a binding's role".into());
+        let needs_more = || Probe::NotMade(NoDryRun::MissingReference);
         let Some(namespace) = key.namespace() else { return needs_more() };
         match self.reader.look_for_namespace(namespace).await {
             Ok(()) => needs_more(),
@@ -181,11 +187,8 @@ impl Diff<'_> {
     }
 
     /// `None` if it is gone already.
-    async fn delete(&self, id: &GroupKind, key: &ObjectKey, pruning: Pruning) -> Option<ObjectDiff> {
-        let unchecked = |why: String| ObjectDiff {
-            unchecked: vec![format!("whether it is deleted, since it can't be read: {why}")],
-            ..ObjectDiff::default()
-        };
+    async fn delete(&self, id: &GroupKind, key: &ObjectKey, pruning: Pruning) -> Option<Evaluation> {
+        let unchecked = |why: String| Evaluation::unchecked(Doubt::MayBeDeleted(format!("it can't be read: {why}")));
         let resource = match self.reader.find(id).await {
             Ok(resource) => resource,
             Err(Unserved::NoSuchKind) => return None,
@@ -198,27 +201,14 @@ impl Diff<'_> {
         }
     }
 
-    fn doubt_checks_by_old_crds(&self, objects: &mut [Diffed]) {
-        let versions = Path::of_fields(&["spec", "versions"]);
-        let changes_schema = |crd: &&Diffed| {
-            crd.id.is_crd() && crd.diff.changes.iter().any(|change| change.path == versions && change.from.is_some())
-        };
-        let changed: BTreeSet<String> = objects.iter().filter(changes_schema).map(|crd| crd.name.clone()).collect();
-        for object in objects {
-            if self.definitions.of(&object.id).is_some_and(|definition| changed.contains(&definition.crd_name)) {
-                object.diff.doubt_by_old_crd();
-            }
-        }
-    }
-
     fn of_left_out(&self, LeftOut { kind, namespace, name, why }: LeftOut) -> Diffed {
         let diff = match why {
-            WhyLeftOut::Invalid(error) => ObjectDiff::rejected(error.without_quotations()),
+            WhyLeftOut::Invalid(error) => Evaluation::rejected(error.without_quotations()),
             WhyLeftOut::Nameless { is_hook: true, .. } => {
-                ObjectDiff::skipped("it is a hook, and is made anew when it runs")
+                Evaluation::skipped("it is a hook, and is made anew when it runs")
             }
             WhyLeftOut::Nameless { place, .. } => {
-                ObjectDiff::rejected(format!("an apply needs metadata.name, and takes no generateName ({place})"))
+                Evaluation::rejected(format!("an apply needs metadata.name, and takes no generateName ({place})"))
             }
         };
         let key = self.key(&kind, &namespace, &name);

@@ -42,6 +42,7 @@ use crate::{
     common::sync::Lock,
     engine::tracker::Cache,
     migration::plan::Peers,
+    probe::DryRuns,
     store::{Journals, Store},
 };
 
@@ -56,6 +57,10 @@ pub struct Settings {
     pub journal: JournalUse,
     pub contested_window: Duration,
     pub max_watches: usize,
+    /// For the manifests of objects that are not written.
+    pub dry_runs: DryRuns,
+    /// A dry run that RBAC forbids is then only a doubt, and fails no object. Never for a run that writes.
+    pub may_only_read: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -15,6 +15,10 @@ pub struct Attribution {
     pub superseded: Vec<Entry>,
     /// Fields that a migration has taken from someone else, with their values.
     pub taken_from_others: FieldSet,
+    /// Why those are not known, if they are not.
+    pub unread_journals: Option<String>,
+    /// An autoscaler is known to target the object, so its replicas are that one's.
+    pub is_autoscaled: bool,
 }
 
 impl Attribution {
@@ -32,7 +36,7 @@ impl Attribution {
             entries: entries.clone(),
             applied,
             superseded: entries.iter().filter(is_superseded).cloned().collect(),
-            taken_from_others: FieldSet::default(),
+            ..Self::default()
         }
     }
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::ByteString;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Attribution, Probed, Shown, shrinking::shrinks};
 use crate::{
     common::text::printable,
     object::Masked,
     ssa::{self, ChangeKind, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
-    tools::helm,
 };
 
 /// As JSON it is a public format, and has no values.
@@ -24,6 +24,9 @@ pub struct Change {
     pub removes: bool,
     /// It replaces a value that someone else has set: a person, a controller, an unknown manager or a hot fix.
     pub overwrites: bool,
+    /// It puts another value in the place of one that is there, whoever has set that.
+    #[serde(skip)]
+    pub replaces: bool,
     /// Those of the owners. Empty if a migration has already taken the field from them.
     #[serde(skip)]
     pub overwritten: BTreeSet<String>,
@@ -50,7 +53,13 @@ impl Probed<'_> {
     pub fn changes(&self, sent: &FieldSet, attribution: &Attribution) -> Vec<Change> {
         let kind = self.trial.kind;
         let schema = kind.schema_or_guess(self.trial.api_version);
-        let mut found = ssa::changes(schema, self.trial.live, self.result());
+        let own_result;
+        let mut after = self.result();
+        if kind.is_secret() && self.probe.passed().is_none() {
+            own_result = with_string_data_stored(after.clone());
+            after = &own_result;
+        }
+        let mut found = ssa::changes(schema, self.trial.live, after);
         found.retain(|change| !kind.is_counter(&change.path));
         if found.is_empty() {
             return Vec::new();
@@ -62,21 +71,16 @@ impl Probed<'_> {
             schema,
             before: self.trial.live,
             predicted: &self.prediction.object,
-            after: self.result(),
-            masked: Masked::new(schema, &[self.trial.live, self.result()]),
+            after,
+            masked: Masked::new(schema, &[self.trial.live, after]),
             owners: attribution.entries.iter().map(|entry| (entry, stored(&entry.fields))).collect(),
             sent: stored(sent),
             applied: stored(&attribution.applied),
             taken_from_others: stored(&attribution.taken_from_others),
             attribution,
         };
+        found.sort_by(|a, b| a.path.cmp(&b.path));
         found.into_iter().map(|change| comparison.describe(change)).collect()
-    }
-
-    /// Whether the apply changes a pod template, and so replaces pods.
-    pub fn rolls_out(&self, changes: &[Change]) -> bool {
-        let Some(template) = self.trial.kind.pod_template() else { return false };
-        changes.iter().any(|change| change.path.starts_with(&template) || template.starts_with(&change.path))
     }
 }
 
@@ -124,6 +128,7 @@ impl Comparison<'_> {
             effect,
             removes,
             overwrites: !overwritten.is_empty() || (replaces && has_it(&self.taken_from_others)),
+            replaces: replaces && is_sent,
             overwritten,
             is_appliers_own: (has_it(&self.applied) && !has_others_part) || (owners.is_empty() && !is_sent),
             is_sent,
@@ -151,6 +156,17 @@ impl Comparison<'_> {
     }
 }
 
+/// As the server does, moves a Secret's `stringData` into its `data`.
+pub(super) fn with_string_data_stored(mut secret: Value) -> Value {
+    let strings = secret.as_object_mut().and_then(|fields| fields.remove("stringData")).unwrap_or_default();
+    for (key, text) in strings.as_object().into_iter().flatten() {
+        if secret["data"].is_null() || secret["data"].is_object() {
+            secret["data"][key] = json!(ByteString(text.as_str().unwrap_or_default().into()));
+        }
+    }
+    secret
+}
+
 /// Items that share a key are given as a list.
 fn value_at(path: &Path, object: &Value) -> Option<Value> {
     match path.values_in(object).as_slice() {
@@ -173,17 +189,13 @@ impl Change {
             owners: BTreeSet::new(),
             removes: false,
             overwrites: false,
+            replaces: false,
             overwritten: BTreeSet::new(),
             is_appliers_own: true,
             is_sent: true,
             from: None,
             to: Some(to),
         }
-    }
-
-    /// Whether it would make the object a release's, or another release's.
-    pub fn marks_for_helm(&self) -> bool {
-        helm::is_ownership_mark(&self.path)
     }
 
     pub fn is_loss(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::{Combined, Prediction, Probe};
+use super::{Combined, NoDryRun, Prediction, Probe};
 use crate::{
     api::Notice,
     common::sync::Lock,
@@ -37,6 +37,17 @@ pub enum Answer {
     Unavailable,
     /// The server does not let us ask, which fails the object.
     NotAllowed(Notice),
+}
+
+impl Need {
+    pub fn is_dry_run(&self) -> bool {
+        matches!(self, Self::Probe(..) | Self::DryRun(_) | Self::Combined(_))
+    }
+
+    /// The answer to a dry run that was not made, where the plan is to go on without it.
+    pub fn left_untried(&self, why: NoDryRun) -> Answer {
+        if let Self::Probe(..) = self { Answer::Probe(Probe::NotMade(why)) } else { Answer::Unavailable }
+    }
 }
 
 /// One state of an object, and what the server has said about it.
@@ -112,11 +123,8 @@ impl Evidence {
             Answer::Probe(Probe::Passed(object)) => Probe::Passed(object),
             Answer::Probe(Probe::Rejected(rejection)) => Probe::Rejected(rejection.clone()),
             Answer::Probe(Probe::NotMade(why)) => Probe::NotMade(why.clone()),
-            Answer::NotAllowed(why) => {
-                let why = why.message.trim_end_matches('.');
-                Probe::NotMade(format!("the server does not let us make a dry run, which needs `patch`: {why}"))
-            }
-            _ => Probe::NotMade("that needs a cluster".into()),
+            Answer::NotAllowed(why) => Probe::NotMade(NoDryRun::Forbidden(why.message.trim_end_matches('.').into())),
+            _ => Probe::NotMade(NoDryRun::NoCluster),
         })
     }
 

@@ -1,20 +1,29 @@
 //! The manifests as they were read, by object, and what an apply of each sends.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use serde_json::Value;
 
+use super::claims::FirstClaims;
 use crate::{
-    object::{ByName, GroupKind, Metadata, ObjectKey, Places},
-    ssa::{KindModel, Refusal, SERVERS_METADATA},
-    tools::{Applier, Live, Marks, Request, ToolChoice, helm::Release},
+    object::{ByName, GroupKind, Metadata, ObjectKey, ObjectSet, Places},
+    ssa::{KindModel, SERVERS_METADATA},
+    tools::{Marks, helm::Release},
 };
 
-/// An object has several only by mistake.
 #[derive(Clone, Default)]
-pub struct Manifests(ByName<Vec<Arc<Manifest>>>);
+pub struct Manifests {
+    /// An object has several only by mistake.
+    by_name: ByName<Vec<Arc<Manifest>>>,
+    /// Worked out when it is first needed.
+    pub(super) first_claims: OnceLock<FirstClaims>,
+}
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Manifest {
     pub api_version: String,
     /// Its file and line.
@@ -22,14 +31,34 @@ pub struct Manifest {
     pub marks: Marks,
     /// The Helm release that it is part of, if that is known.
     pub release: Option<Arc<Release>>,
+    /// What its tool applied last, if that is known.
+    pub(super) deployed: Option<Deployed>,
     /// Without what names the object. As text it takes a tenth of the memory.
     json: Box<str>,
 }
 
-/// Each names a file and a line.
-pub enum BadManifest {
-    Refused(String, Refusal),
-    Twice(String, String),
+/// What was applied last, as a release, an inventory or `--deployed` tells.
+#[derive(Clone)]
+pub enum Deployed {
+    /// These same manifests.
+    Itself,
+    Manifests(Arc<Manifests>),
+    /// Only their names are known.
+    Objects(Arc<ObjectSet>),
+}
+
+/// A manifest is not judged again only because what was deployed before it has changed.
+impl PartialEq for Manifest {
+    fn eq(&self, other: &Self) -> bool {
+        self.says_the_same_as(other) && self.place == other.place
+    }
+}
+
+/// Leaves out the values.
+impl fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.place)
+    }
 }
 
 impl Manifest {
@@ -46,6 +75,7 @@ impl Manifest {
             place,
             marks: Marks::of(&object),
             release: None,
+            deployed: None,
             json: json.into(),
         })
     }
@@ -60,12 +90,7 @@ impl Manifest {
         self.json.contains(r#""sops":{"#) && self.json.contains("ENC[")
     }
 
-    /// `is_applier` tells whether a manager is the one that applies it.
-    pub fn applier(&self, choice: ToolChoice, is_applier: impl Fn(&str) -> bool) -> Applier {
-        choice.applier(self.release.as_ref(), is_applier)
-    }
-
-    fn says_the_same_as(&self, other: &Self) -> bool {
+    pub(super) fn says_the_same_as(&self, other: &Self) -> bool {
         self.api_version == other.api_version && self.json == other.json && self.release == other.release
     }
 }
@@ -73,7 +98,8 @@ impl Manifest {
 impl Manifests {
     /// Fails with the place of a different manifest for the same object. Both are then kept, so that neither counts.
     pub fn add(&mut self, kind: GroupKind, namespace: &str, name: &str, manifest: Arc<Manifest>) -> Result<(), String> {
-        let known = self.0.entry(kind, namespace, name);
+        self.first_claims.take();
+        let known = self.by_name.entry(kind, namespace, name);
         if known.iter().any(|known| known.says_the_same_as(&manifest)) {
             return Ok(());
         }
@@ -84,7 +110,7 @@ impl Manifests {
     }
 
     pub fn add_all(&mut self, other: &Self) {
-        for (kind, namespace, name, manifests) in other.0.iter() {
+        for (kind, namespace, name, manifests) in other.by_name.iter() {
             for manifest in manifests {
                 self.add(kind.clone(), namespace, name, manifest.clone()).ok();
             }
@@ -93,67 +119,58 @@ impl Manifests {
 
     /// Puts `next` in the place of the manifests of the same objects, and leaves each in its release.
     pub fn replace_with(&mut self, next: &Self) {
-        for (kind, namespace, name, manifests) in next.0.iter() {
-            let known = self.0.entry(kind.clone(), namespace, name);
-            let release = known.first().and_then(|known| known.release.clone());
+        let earlier = Deployed::Manifests(self.clone().into());
+        self.first_claims.take();
+        for (kind, namespace, name, manifests) in next.by_name.iter() {
+            let known = self.by_name.entry(kind.clone(), namespace, name);
+            let replaced = known.first().cloned();
             known.clone_from(manifests);
-            for manifest in known.iter_mut().filter(|_| release.is_some()) {
-                Arc::make_mut(manifest).release = release.clone();
+            let Some(replaced) = replaced else { continue };
+            for manifest in known.iter_mut().map(Arc::make_mut) {
+                manifest.release = replaced.release.clone();
+                manifest.deployed = match &replaced.deployed {
+                    Some(Deployed::Itself) => Some(earlier.clone()),
+                    other => other.clone(),
+                };
             }
         }
     }
 
     pub fn in_release(mut self, release: &Arc<Release>) -> Self {
-        for manifest in self.0.values_mut().flatten() {
+        for manifest in self.by_name.values_mut().flatten() {
             Arc::make_mut(manifest).release = Some(release.clone());
         }
         self
     }
 
+    /// Notes what these manifests follow.
+    pub fn after(mut self, deployed: &Deployed) -> Self {
+        for manifest in self.by_name.values_mut().flatten() {
+            Arc::make_mut(manifest).deployed = Some(deployed.clone());
+        }
+        self
+    }
+
     pub fn has_kind(&self, kind: &GroupKind) -> bool {
-        self.0.has_kind(kind)
+        self.by_name.has_kind(kind)
     }
 
     pub fn places(&self) -> Places {
-        self.0.places()
+        self.by_name.places()
     }
 
     /// The objects whose manifests have come, gone or changed.
     pub fn differences(&self, other: &Self) -> BTreeSet<(GroupKind, ObjectKey)> {
-        self.0.differences(&other.0)
+        self.by_name.differences(&other.by_name)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_name.is_empty()
     }
 
     /// The kind, namespace and name of each object.
     pub fn iter(&self) -> impl Iterator<Item = (&GroupKind, &str, &str)> {
-        self.0.iter().map(|(kind, namespace, name, _)| (kind, namespace, name))
-    }
-
-    /// The object's manifest as the tool sends it, at its own version if that is served, and otherwise at the current
-    /// one. `None` if it has none, or the kind has no schema. `is_applier` tells whether a manager is the one that
-    /// applies it.
-    pub fn request(
-        &self,
-        kind: &KindModel,
-        (object, live): (&Metadata, &Live<'_>),
-        choice: ToolChoice,
-        is_applier: impl Fn(&str) -> bool,
-    ) -> Result<Option<Request>, BadManifest> {
-        let manifests = self.of(kind, object);
-        let Some((first, others)) = manifests.split_first() else { return Ok(None) };
-        if let Some(other) = others.iter().find(|other| !other.says_the_same_as(first)) {
-            return Err(BadManifest::Twice(first.place.clone(), other.place.clone()));
-        }
-        let api_version = kind.readable_version(&first.api_version);
-        if kind.schema(api_version).is_none() {
-            return Ok(None);
-        }
-        let request =
-            first.applier(choice, &is_applier).request(kind, (api_version, first.values()), live, &is_applier);
-        request.map(Some).map_err(|refusal| BadManifest::Refused(first.place.clone(), refusal))
+        self.by_name.iter().map(|(kind, namespace, name, _)| (kind, namespace, name))
     }
 
     pub fn of(&self, kind: &KindModel, object: &Metadata) -> Vec<&Manifest> {
@@ -162,7 +179,7 @@ impl Manifests {
 
     /// There can be several for an object with no namespace, since an apply ignores the namespace in its manifest.
     pub fn named(&self, kind: &GroupKind, namespace: &str, name: &str) -> Vec<&Manifest> {
-        self.0.get(kind, namespace, name).into_iter().flatten().map(Arc::as_ref).collect()
+        self.by_name.get(kind, namespace, name).into_iter().flatten().map(Arc::as_ref).collect()
     }
 
     pub fn first(&self, kind: &GroupKind, key: &ObjectKey) -> Option<&Manifest> {

@@ -1,19 +1,27 @@
-//! The one path from a manifest to what the server would make of its apply. Pure: the caller makes the requests.
+//! The one path from a manifest to the verdict on its apply. Pure: the caller makes the requests.
 //!
 //! ```text
-//! Manifests ─ the tool ─► Request ─ its applies ─► Prediction ─ a dry run ─► Probed ─► Changes
-//!                                                                ▲   └─► Need ─► the caller asks the server
-//!                                                                └─ Evidence ◄───────────┘
+//! Manifests ─ the tool ─► Apply ─ its applies ─► Prediction ─ a dry run ─► Probed ─► Evaluation ─► each Gate
+//!                                                              ▲   └─► Need ─► the caller asks the server
+//!                                                              └─ Evidence ◄───────────┘
 //! ```
 //!
-//! `Trial` takes those steps for `diff`, `plan`, `audit`, `restore` and the engine. `Search` makes several probes, to find out
+//! `evaluate` takes those steps for `diff`, `plan`, `audit` and the engine. `Search` makes several probes, to find out
 //! which fields are defaults or are in an apply's way.
 
+mod advice;
+mod apply;
 mod attribution;
 mod change;
+mod claims;
 mod combined;
 mod defaults;
+mod doubt;
+mod evaluate;
+mod evaluation;
 mod evidence;
+mod handed_over;
+mod leftovers;
 mod manifests;
 mod put_back;
 mod refused;
@@ -22,14 +30,19 @@ mod shown;
 mod shrinking;
 mod trial;
 
+pub use advice::{Dispute, Otherwise};
+pub use apply::{Apply, NoApply};
 pub use attribution::Attribution;
 pub use change::Change;
 pub use combined::Combined;
 pub use defaults::{comes_back, is_map, looks_defaulted};
+pub use doubt::{Doubt, Gate, NoDryRun, NoForecast, NotWorkedOut};
+pub use evaluate::{DryRuns, Evaluated, Start, evaluate};
+pub use evaluation::{Evaluation, Outcome};
 pub use evidence::{Answer, Evidence, Need};
-pub use manifests::{BadManifest, Manifest, Manifests};
+pub use leftovers::{Leftover, LeftoverKind, is_only_metadata, unsent_parts};
+pub use manifests::{Deployed, Manifest, Manifests};
 pub use put_back::put_back;
-pub use refused::NOT_LIKE_THAT;
-pub use search::{Checked, Nature, Search, Stop, checked, clashing, guessed_nature, smallest};
+pub use search::{Checked, Search, Stop, checked, clashing, smallest};
 pub use shown::Shown;
 pub use trial::{Prediction, Probe, Probed, Rejection, Trial};

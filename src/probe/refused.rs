@@ -1,18 +1,15 @@
 //! Finds the change that gets an apply rejected, where the server names only the part that it is in.
 
-use super::{Change, Checked, Need, Probed, Search, checked, put_back, smallest};
+use super::{Change, Checked, Need, Probe, Probed, Rejection, Search, checked, put_back, smallest};
 use crate::{
     common::text::some_of,
     ssa::{self, Path},
 };
 
-/// How we word the server's refusal of an update, as of most of a StatefulSet's spec.
-pub const NOT_LIKE_THAT: &str = "may not be set or changed like that";
-
 impl Probed<'_> {
     /// Why the server rejects the apply, with the fields that it won't have changed. `changes` are the apply's.
     pub fn rejection(&self, changes: &[Change]) -> Result<Option<String>, Need> {
-        let Some(why) = self.acceptance().failure().map(String::from) else { return Ok(None) };
+        let Some(why) = self.rejected() else { return Ok(None) };
         let live = self.trial.live;
         let search = Search { trial: self.trial, base: &self.prediction.object };
         let passes = |undone: &[&Path]| {
@@ -26,7 +23,8 @@ impl Probed<'_> {
             search.passes(&object)
         };
         let all: Vec<_> = changes.iter().map(|change| &change.path).collect();
-        if !why.contains(NOT_LIKE_THAT) || all.is_empty() || checked(passes(&all))? != Checked::Done(true) {
+        let names_only_the_part = matches!(self.probe, Probe::Rejected(Rejection::Unchangeable(_)));
+        if !names_only_the_part || all.is_empty() || checked(passes(&all))? != Checked::Done(true) {
             return Ok(Some(why));
         }
         Ok(Some(match checked(smallest(&[], &all, &passes))? {

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Trial, defaults::looks_defaulted};
+use super::{LeftoverKind, NoDryRun, Trial};
 use crate::{
     probe::{Need, Probe},
-    ssa::{self, KindModel, Path},
+    ssa::{self, Path},
 };
 
 /// For one object. A search for one field among fifty takes about ten.
@@ -21,25 +21,14 @@ pub struct Search<'a> {
 #[derive(Debug)]
 pub enum Stop {
     Need(Need),
-    /// Completes "since ...".
-    Unchecked(String),
+    Unchecked(NoDryRun),
 }
 
 /// How a search has ended.
 #[derive(Debug, PartialEq)]
 pub enum Checked<T> {
     Done(T),
-    /// Completes "since ...".
-    Skipped(String),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Nature {
-    /// The server puts it back, or drops it anyway.
-    Default,
-    /// The server refuses the object without it.
-    Required,
-    Removable,
+    Skipped(NoDryRun),
 }
 
 impl From<Need> for Stop {
@@ -59,7 +48,7 @@ pub fn checked<T>(result: Result<T, Stop>) -> Result<Checked<T>, Need> {
 
 impl<T> Checked<T> {
     /// `guess` is told why there is no result.
-    pub fn or_else(self, guess: impl FnOnce(String) -> T) -> T {
+    pub fn or_else(self, guess: impl FnOnce(NoDryRun) -> T) -> T {
         match self {
             Self::Done(result) => result,
             Self::Skipped(why) => guess(why),
@@ -100,24 +89,27 @@ impl<'a> Search<'a> {
 
     fn within_limit(&self, asked: Result<Probe<&'a Value>, Need>) -> Result<Probe<&'a Value>, Need> {
         if asked.is_err() && self.trial.evidence.probes() >= MOST_DRY_RUNS {
-            return Ok(Probe::NotMade(format!("{MOST_DRY_RUNS} dry runs were not enough")));
+            return Ok(Probe::NotMade(NoDryRun::UsedUp(MOST_DRY_RUNS)));
         }
         asked
     }
 
     /// Finds out what the server does when each of `paths` is removed, on top of `gone`. Gives `Stop::Unchecked` if the
     /// server rejects the object with only `gone` removed.
-    pub fn natures(&self, gone: &[&Path], paths: &[&Path]) -> Result<Vec<Nature>, Stop> {
+    pub fn try_removing(&self, gone: &[&Path], paths: &[&Path]) -> Result<Vec<LeftoverKind>, Stop> {
         match (self.without(gone)?, self.without(&[gone, paths].concat())?) {
             (Some(with), Some(without)) => {
                 let is_back = |path: &Path| path.value_in(with) == path.value_in(without);
-                Ok(paths.iter().map(|path| if is_back(path) { Nature::Default } else { Nature::Removable }).collect())
+                Ok(paths
+                    .iter()
+                    .map(|path| if is_back(path) { LeftoverKind::Default } else { LeftoverKind::Removable })
+                    .collect())
             }
-            (None, _) => Err(Stop::Unchecked("the apply is rejected".into())),
-            _ if paths.len() == 1 => Ok(vec![Nature::Required]),
+            (None, _) => Err(Stop::Unchecked(NoDryRun::Rejected)),
+            _ if paths.len() == 1 => Ok(vec![LeftoverKind::Required]),
             _ => {
                 let (first, second) = paths.split_at(paths.len() / 2);
-                Ok([self.natures(gone, first)?, self.natures(gone, second)?].concat())
+                Ok([self.try_removing(gone, first)?, self.try_removing(gone, second)?].concat())
             }
         }
     }
@@ -129,10 +121,6 @@ fn stored(probe: Probe<&Value>) -> Result<Option<&Value>, Stop> {
         Probe::Rejected(_) => Ok(None),
         Probe::NotMade(why) => Err(Stop::Unchecked(why)),
     }
-}
-
-pub fn guessed_nature(kind: &KindModel, path: &Path) -> Nature {
-    if looks_defaulted(kind, path) { Nature::Default } else { Nature::Removable }
 }
 
 /// For an object that is rejected: the fewest candidates without which it `passes`, and of several such sets the one

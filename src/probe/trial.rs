@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Evidence, Need};
+use super::{Evidence, Need, NoDryRun};
 use crate::{
-    common::check::Check,
     object::Metadata,
     ssa::{self, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Refusal},
     tools::{Applies, Request},
@@ -46,8 +45,7 @@ pub enum Probe<Object = Value> {
     /// With the defaults filled in again.
     Passed(Object),
     Rejected(Rejection),
-    /// Completes "since ...".
-    NotMade(String),
+    NotMade(NoDryRun),
 }
 
 /// Each says why, with no value in it.
@@ -56,6 +54,9 @@ pub enum Rejection {
     /// By validation.
     #[strum(to_string = "{0}")]
     Invalid(String),
+    /// By validation, which lets no update change some part of the object, as with most of a StatefulSet's spec.
+    #[strum(to_string = "{0}")]
+    Unchangeable(String),
     /// By a webhook or a policy, which may decide otherwise later.
     #[strum(to_string = "{0}")]
     Denied(String),
@@ -158,19 +159,19 @@ impl<'a> Probe<&'a Value> {
     pub fn passed(&self) -> Option<&'a Value> {
         if let Self::Passed(object) = self { Some(object) } else { None }
     }
+
+    /// Whether a right, a webhook or a policy had a say in it.
+    pub fn may_change_unseen(&self) -> bool {
+        matches!(self, Self::Rejected(Rejection::Denied(_)) | Self::NotMade(_))
+    }
 }
 
 impl Probed<'_> {
-    /// Whether the server accepts the apply, if that is forced.
-    pub fn acceptance(&self) -> Check {
-        match &self.probe {
-            Probe::Passed(_) => Check::of(self.prediction.rejected(&self.trial)),
-            Probe::Rejected(rejection) => {
-                let precondition = self.prediction.unmet_precondition.as_ref().map(Refusal::to_string);
-                Check::Failed(precondition.unwrap_or_else(|| rejection.to_string()))
-            }
-            Probe::NotMade(why) => Check::of(self.prediction.rejected(&self.trial)).unless(Some(why.clone())),
-        }
+    /// Why the server rejects the apply even with force, if that is known.
+    pub fn rejected(&self) -> Option<String> {
+        let Probe::Rejected(rejection) = &self.probe else { return self.prediction.rejected(&self.trial) };
+        let precondition = self.prediction.unmet_precondition.as_ref().map(Refusal::to_string);
+        Some(precondition.unwrap_or_else(|| rejection.to_string()))
     }
 
     /// Whether the probe shows that the server puts this field back as it was.

@@ -7,7 +7,7 @@ use crate::{
     api::{InventoryKind, InventoryReference},
     cluster::{ApiError, Call, Cluster, Collection, retried},
     common::text::count,
-    diff::{Deployed, Pruning},
+    diff::{DeployedObjects, Pruning},
     object::{GroupKind, ObjectSet},
     tools::{argo_cd, flux},
 };
@@ -46,7 +46,7 @@ impl Inventory {
             Err(ApiError::NoSuchResource) => {
                 Err(lasting(&format!("the server does not serve {}; is the tool installed?", collection.api_version)))
             }
-            Err(error) => Err(Unavailable::of(&reference.to_string(), &error)),
+            Err(error) => Err(Unavailable::of(&reference.to_string(), &error, Some("rbac.inventories"))),
         }
     }
 
@@ -59,8 +59,8 @@ impl Inventory {
         }
     }
 
-    pub fn deployed(&self) -> Deployed {
-        Deployed { objects: self.objects.clone(), hooks: ObjectSet::default(), pruning: self.pruning }
+    pub fn deployed(&self) -> DeployedObjects {
+        DeployedObjects { objects: self.objects.clone(), hooks: ObjectSet::default(), pruning: self.pruning }
     }
 
     /// Why some of its objects are missing.

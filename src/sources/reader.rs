@@ -17,6 +17,7 @@ use crate::{
     probe::Manifests,
 };
 
+pub(super) const GRANTS_SECRETS: &str = "rbac.manifestSecrets";
 const NOTHING_GOES_ON: &str = "Nothing is written meanwhile";
 const OTHERS_GO_ON: &str = "Those objects are left alone, and the others go on";
 
@@ -26,6 +27,8 @@ const OTHERS_GO_ON: &str = "Those objects are left alone, and the others go on";
 pub struct Unavailable {
     why: String,
     pub(super) cause: Cause,
+    /// The value of the chart that grants a missing right.
+    chart_value: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,27 +51,23 @@ type IsSource = Box<dyn Fn(&Metadata) -> bool + Send>;
 
 impl Unavailable {
     pub(super) fn lasting(why: impl AsRef<str>) -> Self {
-        Self { why: clip(&printable(why.as_ref()), 1500), cause: Cause::Lasting }
+        Self { why: clip(&printable(why.as_ref()), 1500), cause: Cause::Lasting, chart_value: None }
     }
 
     pub(super) fn passing(why: String) -> Self {
         Self { cause: Cause::Passing, ..Self::lasting(why) }
     }
 
-    pub(super) fn of(what: &str, error: &ApiError) -> Self {
+    /// `chart_value` grants the right to read it, if any does.
+    pub(super) fn of(what: &str, error: &ApiError, chart_value: Option<&'static str>) -> Self {
+        let chart_value = chart_value.filter(|_| matches!(error, ApiError::Forbidden(_)));
         let cause = if error.is_transient() { Cause::Passing } else { Cause::Refused };
-        Self { cause, ..Self::lasting(format!("{what}: {error}")) }
+        Self { cause, chart_value, ..Self::lasting(format!("{what}: {error}")) }
     }
 
     fn blocker(&self, reason: Reason, doing: &str, meanwhile: &str) -> Blocker {
         let reason = if self.cause == Cause::Passing { Reason::Progressing } else { reason };
-        let chart = match self.cause {
-            Cause::Refused if self.why.contains(r#"["secrets"]"#) => " The chart's rbac.manifestSecrets grants that.",
-            Cause::Refused if self.why.contains("fluxcd.io\"]") || self.why.contains("argoproj.io\"]") => {
-                " The chart's rbac.inventories grants that."
-            }
-            _ => "",
-        };
+        let chart = self.chart_value.map(|value| format!(" The chart's {value} grants that.")).unwrap_or_default();
         let stop = if self.why.ends_with('?') { "" } else { "." };
         Blocker::new(reason, format!("Can't {doing}: {self}{stop}{chart} {meanwhile}."))
     }

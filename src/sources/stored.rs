@@ -32,7 +32,7 @@ impl StoredManifests {
             let shown = format!("{kind} {}/{}", object.namespace, object.name);
             let keys = keys.map_err(|error| match error {
                 ApiError::NotFound => Unavailable::lasting(format!("{shown} does not exist; create it")),
-                _ => Unavailable::of(&shown, &error),
+                _ => Unavailable::of(&shown, &error, source.secret.as_ref().map(|_| super::reader::GRANTS_SECRETS)),
             })?;
             if keys.is_empty() {
                 return Err(Unavailable::lasting(format!("{shown} has no keys")));

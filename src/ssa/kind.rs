@@ -147,10 +147,11 @@ impl KindModel {
         self.schema_or_guess(&self.api_version).fold(&self.with_stored_forms(fields))
     }
 
-    /// The part in which any change replaces running pods.
-    pub fn pod_template(&self) -> Option<Path> {
+    /// Whether a change at this path changes the pod template, and so replaces pods.
+    pub fn replaces_pods(&self, path: &Path) -> bool {
         let rolls = self.group == "apps" && ["Deployment", "StatefulSet", "DaemonSet"].contains(&self.kind.as_str());
-        rolls.then(|| Path::of_fields(&["spec", "template"]))
+        let template = Path::of_fields(&["spec", "template"]);
+        rolls && (path.starts_with(&template) || template.starts_with(path))
     }
 
     /// Whether it is a pod's `serviceAccount`, which the server overwrites with `serviceAccountName` whoever owns it.

@@ -16,6 +16,7 @@ use tokio::{
 use super::{History, OpenIntent, Store};
 use crate::{
     cluster::{ApiError, with_retries},
+    common::text::some_of,
     migration::follow::Inherited,
     object::Metadata,
     ssa::{Entries, KindModel, Path},
@@ -74,9 +75,21 @@ impl Histories {
         each.flatten().collect()
     }
 
-    /// The migrations with records that can't be read.
-    pub fn damaged(&self) -> Vec<&str> {
-        self.0.iter().filter(|(_, history)| !history.unreadable.is_empty()).map(|(name, _)| name.as_str()).collect()
+    /// Why some or all of them are missing. Completes "since ...".
+    pub fn why_unread(read: Result<&Self, &ApiError>) -> Option<String> {
+        let all = match read {
+            Ok(all) => all,
+            Err(error) => return Some(format!("the journals can't be read: {error}")),
+        };
+        let damaged = all.0.iter().filter(|(_, history)| !history.unreadable.is_empty());
+        let damaged: Vec<_> = damaged.map(|(name, _)| name).collect();
+        (!damaged.is_empty())
+            .then(|| format!("the journals of {} have records that can't be read", some_of(damaged, 5)))
+    }
+
+    /// How many objects a migration has written, as `maxObjects` counts them.
+    pub fn written_by(&self, migration: &str) -> i64 {
+        self.0.iter().filter(|(name, _)| name == migration).map(|(_, history)| history.written_objects()).sum()
     }
 }
 

@@ -270,6 +270,11 @@ impl History {
         self.intents_of(Uid::of(uid)).any(|intent| intent.marker != Marker::Closed)
     }
 
+    pub(super) fn written_objects(&self) -> i64 {
+        let written = self.by_object().filter(|intents| intents.iter().any(|one| one.marker == Marker::Written));
+        written.count() as i64 + self.retired()
+    }
+
     /// Migrated objects that were deleted, and have left the journal.
     pub fn retired(&self) -> i64 {
         self.retired.values().sum()

@@ -104,12 +104,6 @@ fn keeps(live: &Marks) -> Option<&'static str> {
     live.says(RESOURCE_POLICY, "keep").then_some("it is annotated helm.sh/resource-policy: keep")
 }
 
-pub(super) fn doubt_on_ownership(manifest: &Marks, live: &Marks) -> Option<&'static str> {
-    let doubt =
-        "Helm accepts it: it is not marked as a release's, so if it is new to this one, Helm needs --take-ownership";
-    (!manifest.is_hook() && !is_marked(live)).then_some(doubt)
-}
-
 /// Helm takes its old entry only when a release goes from client-side to server-side, and only its record says which
 /// the release is. With no record at hand, an object shows a server-side one if Helm has applied it and has not updated it since.
 pub(super) fn is_client_side(live: &Live<'_>, is_helm: impl Fn(&str) -> bool) -> bool {

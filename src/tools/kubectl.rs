@@ -9,6 +9,8 @@ use crate::ssa::{BEFORE_FIRST_APPLY, Entries, Entry, FieldSet, KUBECTL, LAST_APP
 pub const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
 /// `kubectl scale` writes under the bare name.
 pub const SCALES_BY_HAND: &str = KUBECTL;
+/// `kubectl rollout restart` sets it on a pod template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Holds the last-applied annotation through kubectl's takeover.
 pub(super) const KEEPS_LAST_APPLIED: &str = "kubectl-last-applied";
 

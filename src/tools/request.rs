@@ -15,7 +15,7 @@ use crate::ssa::{self, Conflict, Entries, FieldSet, KindModel, Path, Refusal, Se
 pub struct Applier {
     pub tool: &'static Tool,
     pub forces: bool,
-    pub(super) release: Option<Arc<helm::Release>>,
+    pub release: Option<Arc<helm::Release>>,
 }
 
 /// What a tool's steps depend on in the live object, before any migration. The default is no object.
@@ -58,17 +58,12 @@ impl Applier {
         (self.tool.keeps)(live)
     }
 
-    /// Why the tool may stop before it applies. Completes "whether ...".
-    pub fn doubt(&self, manifest: &Marks, live: &Live<'_>, manager: &str) -> Option<&'static str> {
-        let is_new_to_it = live.entries.iter().all(|entry| entry.manager != manager);
-        helm::doubt_on_ownership(manifest, &live.marks).filter(|_| is_new_to_it && self.tool.checks_ownership)
-    }
-
     /// `is_applier` tells whether a manager is the one that applies.
     pub fn request(
         &self,
         kind: &KindModel,
-        (api_version, mut manifest): (&str, Value),
+        api_version: &str,
+        mut manifest: Value,
         live: &Live<'_>,
         is_applier: impl Fn(&str) -> bool,
     ) -> Result<Request, Refusal> {

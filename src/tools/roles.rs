@@ -85,7 +85,7 @@ fn is_among(names: &[&str], manager: &str) -> bool {
 }
 
 /// Who writes under a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum Role {
     /// It writes whole objects from manifests.
     Deployer,

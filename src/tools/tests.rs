@@ -94,7 +94,7 @@ fn applied(story: &Story, manager: &str, annotations: &str) -> Value {
     let object = story.object();
     let manifest = annotated(config_map("keep"), annotations);
     let request =
-        applier(manager).request(story.kind, ("v1", manifest), &object.metadata.as_live(), |name| name == manager);
+        applier(manager).request(story.kind, "v1", manifest, &object.metadata.as_live(), |name| name == manager);
     let applies = request.unwrap().apply(story.kind, &story.values, &story.entries, manager).unwrap();
     applies.second.unwrap_or(applies.first)
 }

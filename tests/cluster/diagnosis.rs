@@ -8,10 +8,6 @@ fn audit(cluster: &Cluster, what: &str) -> String {
     cluster.cli(&format!("audit {what} -n {}", cluster.namespace)).ok()
 }
 
-fn will_apply(cluster: &Cluster, manifests: &[Value]) {
-    cluster.write_file("next.json", json!(manifests).to_string());
-}
-
 /// Takes the suggestion for these manifests, applies them with no force, and returns the suggestion and the results.
 #[track_caller]
 fn cure(cluster: &Cluster, to: &str, manifests: &[Value]) -> (String, Vec<Value>) {

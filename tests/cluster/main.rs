@@ -40,6 +40,7 @@ mod monitoring;
 mod named_paths;
 mod new_edits;
 mod nothing_lost;
+mod one_verdict;
 mod operator;
 mod overwrites;
 mod real_tools;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::ManifestApply;
 use crate::{
-    audit::leftovers::is_kept,
+    audit::parts::is_kept,
     probe::{Stop, clashing, smallest},
     ssa::{self, ChangeKind, Element, Entry, FieldSet, Path},
     tools::Role,

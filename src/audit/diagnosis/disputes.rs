@@ -1,95 +1,35 @@
-//! The fields on which a manifest disagrees with a person, a controller or an unknown manager.
+//! What an audit adds to the advice on an apply, since it knows the predecessors and what gets the apply rejected.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::Serialize;
+use std::collections::BTreeSet;
 
 use super::ManifestApply;
 use crate::{
     common::text::{printable, some_of},
-    probe::{Change, Shown},
+    probe::{Change, Dispute, Evaluation},
     ssa::{ChangeKind, Entry, Path},
     tools::Role,
 };
 
-/// One manager's. As JSON it is a public format, and has no values.
-#[derive(Serialize)]
-pub struct Dispute {
-    pub manager: String,
-    pub role: Role,
-    /// As the manifest has them.
-    pub paths: BTreeSet<Path>,
-    /// For each path that has them, the value now and the manifest's.
-    #[serde(skip)]
-    pub values: BTreeMap<Path, (Option<Shown>, Option<Shown>)>,
-}
-
-impl Dispute {
-    /// The ways out. `is_forced` tells whether the apply overwrites with no migration.
-    pub fn advice(&self, is_forced: bool) -> String {
-        let manager = &self.manager;
-        let otherwise = if is_forced {
-            "Otherwise the apply overwrites them"
-        } else {
-            "Otherwise the suggestion hands them over, and the apply overwrites them"
-        };
-        match self.role {
-            Role::Controller => {
-                format!(
-                    "{manager} is a controller, and would set these again. Take them out of the manifest, and migrate nothing for them"
-                )
-            }
-            Role::Person => {
-                format!("{manager} has set these by hand. To keep a value, put it into the manifest. {otherwise}")
-            }
-            Role::Deployer | Role::Unknown => {
-                format!(
-                    "{manager} has set these. If it goes on writing them, take them out of the manifest. {otherwise}"
-                )
-            }
-        }
-    }
-}
-
 impl ManifestApply<'_> {
-    /// An owner's role for one of its fields. The object can tell more than the name.
-    pub(super) fn role(&self, owner: &Entry, path: &Path) -> Role {
-        let kind = self.trial.kind;
-        let is_scaled = self.is_autoscaled && *path == Path::of_fields(&["spec", "replicas"]);
-        let is_aggregated = kind.kind == "ClusterRole"
-            && *path == Path::of_fields(&["rules"])
-            && self.search.base["aggregationRule"].is_object();
-        if is_scaled || is_aggregated { Role::Controller } else { Role::of(owner) }
-    }
-
     /// `clashes` are the leftovers that get the apply rejected.
-    pub(super) fn disputes(&self, changes: &[Change], clashes: &[&Path], predecessors: &[&Entry]) -> Vec<Dispute> {
-        let others = |path: &Path| {
-            let mut owners = self.owners(path);
-            owners.retain(|owner| !predecessors.contains(owner));
-            owners
-        };
-        let mut found = BTreeMap::<_, BTreeSet<Path>>::new();
-        let overwritten =
-            changes.iter().filter(|change| change.overwrites && change.is_sent).map(|change| &change.path);
-        for path in overwritten.chain(self.conflicts.iter().map(|conflict| &conflict.path)) {
-            for owner in others(path) {
-                found.entry((self.role(owner, path), &owner.manager)).or_default().insert(path.clone());
-            }
+    pub(super) fn refine_disputes(&self, evaluation: &mut Evaluation, clashes: &[&Path], predecessors: &[&Entry]) {
+        let Evaluation { disputes, changes, .. } = evaluation;
+        // A predecessor is adopted whole, so nothing is in dispute with it.
+        for Dispute { manager, paths, .. } in disputes.iter_mut() {
+            let is_in_dispute = |owner: &&Entry| printable(&owner.manager) == *manager && !predecessors.contains(owner);
+            paths.retain(|path| self.owners(path).iter().any(is_in_dispute));
         }
+        disputes.retain(|dispute| !dispute.paths.is_empty());
         // A controller's field stays, so it is the manifest's new one beside it that must go.
         for clash in clashes {
-            for owner in others(clash).into_iter().filter(|owner| self.role(owner, clash) == Role::Controller) {
-                found.entry((Role::Controller, &owner.manager)).or_default().extend(nearest(changes, clash));
+            for owner in self.owners(clash) {
+                if !predecessors.contains(&owner) && self.role(owner, clash) == Role::Controller {
+                    for path in nearest(changes, clash) {
+                        Dispute::add(disputes, owner, Role::Controller, &path, changes);
+                    }
+                }
             }
         }
-
-        let dispute = |((role, manager), paths): ((Role, &String), BTreeSet<Path>)| {
-            let own = changes.iter().filter(|change| paths.contains(&change.path));
-            let values = own.map(|change| (change.path.clone(), (change.from.clone(), change.to.clone()))).collect();
-            Dispute { manager: printable(manager).into_owned(), role, paths, values }
-        };
-        found.into_iter().map(dispute).collect()
     }
 }
 

@@ -7,12 +7,11 @@ use serde_json::Value;
 
 use super::ManifestApply;
 use crate::{
-    audit::leftovers::{blocks_deletion, is_kept},
-    migration::forecast::is_only_metadata,
+    audit::parts::{blocks_deletion, is_kept},
     object::Masked,
-    probe::{Checked, Nature, Need, Shown, Stop, checked, guessed_nature, is_map, smallest},
-    ssa::{Entry, LAST_APPLIED, Path},
-    tools::{self, Role, is_system_name},
+    probe::{Doubt, LeftoverKind, Need, Shown, Stop, checked, is_map, smallest},
+    ssa::Path,
+    tools,
 };
 
 /// A part of the object that the manifest lacks, and that its apply does not remove.
@@ -62,45 +61,22 @@ impl ManifestApply<'_> {
         &self,
         clashes: &[&Path],
         result: &Value,
-        unchecked: &mut Vec<String>,
+        doubts: &mut Vec<Doubt>,
     ) -> Result<Vec<LeftBehind>, Need> {
-        let kind = self.trial.kind;
-        let other_form = self.entries.in_another_form(kind, self.trial.api_version);
-        unchecked.extend(other_form.map(|entry| {
-            format!("conflicts with {entry}, and which fields have no owner, since it wrote at another version")
-        }));
-        let is_worth_listing = |path: &&Path| {
-            let owners = self.owners(path);
-            let is_controllers =
-                |owner: &&Entry| is_system_name(&owner.manager) || self.role(owner, path) == Role::Controller;
-            // A manifest that only labels or annotates says nothing about the rest.
-            let is_in_its_sight = path.is_metadata() || !is_only_metadata(self.sent);
-            !clashes.contains(path)
-                && **path != *LAST_APPLIED
-                && is_in_its_sight
-                && !owners.iter().any(is_controllers)
-                && (other_form.is_none() || !owners.is_empty())
-        };
-        let others: Vec<_> = self.leftovers.iter().filter(is_worth_listing).collect();
+        let mut others = self.probed.worth_listing(&self.leftovers, self.sent, &self.start, doubts);
+        others.retain(|path| !clashes.contains(path));
         let pruned = self.with_emptied_parents(clashes);
-        let tried = checked(self.search.natures(&Vec::from_iter(&pruned), &others))?;
-        let is_guess = matches!(tried, Checked::Skipped(_));
+        let is_owned = |path: &Path| !self.owners(path).is_empty();
+        let (natures, why_guessed) = self.search.classify(&Vec::from_iter(&pruned), &others, is_owned)?;
+        let is_guess = why_guessed.is_some();
         let may_advise = !is_guess && !self.trial.evidence.object().metadata.is_skipped();
-        let natures = tried.or_else(|why| {
-            unchecked.extend(
-                (!others.is_empty()).then(|| format!("which leftovers are the server's defaults, since {why}")),
-            );
-            // Nearly all that has no owner is a default.
-            let guess =
-                |path: &&Path| if self.owners(path).is_empty() { Nature::Default } else { guessed_nature(kind, path) };
-            others.iter().map(guess).collect()
-        });
+        doubts.extend(why_guessed.map(Doubt::GuessedDefaults));
         let fates = others.into_iter().zip(natures).filter_map(|(path, nature)| match nature {
-            Nature::Default => None,
+            LeftoverKind::Default => None,
             _ if path.value_in(result).is_none() => Some((Fate::Goes, path)),
             _ if blocks_deletion(path, self.trial.live) => Some((Fate::BlocksDeletion, path)),
-            Nature::Required => Some((Fate::Kept, path)).filter(|_| !self.owners(path).is_empty()),
-            Nature::Removable => Some((if is_kept(path) { Fate::Kept } else { Fate::Stays }, path)),
+            LeftoverKind::Required => Some((Fate::Kept, path)).filter(|_| !self.owners(path).is_empty()),
+            LeftoverKind::Removable => Some((if is_kept(path) { Fate::Kept } else { Fate::Stays }, path)),
         });
         let all: BTreeSet<_> = clashes.iter().map(|path| (Fate::Clashes, *path)).chain(fates).collect();
         let with_fate = |is_wanted: fn(Fate) -> bool| {

@@ -16,29 +16,29 @@ mod tests;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use self::{
     disputes::lines_to_take_out,
     predecessors::{Predecessors, predecessors},
     search::CureSearch,
 };
-use super::{cure::Cure, leftovers::leftovers};
+use super::cure::Cure;
 use crate::{
     api::ManagerPattern,
     common::text::{printable, some_of},
-    migration::{
-        follow::{Inherited, attribution},
-        ownership::holds,
+    migration::follow::{Inherited, attribution},
+    object::{Metadata, Object},
+    probe::{
+        Apply, Attribution, Change, Checked, Dispute, Doubt, DryRuns, Evaluated, Evaluation, Evidence, Manifests, Need,
+        NoApply, NotWorkedOut, Otherwise, Outcome, Probe, Probed, Search, Start, Trial, checked, evaluate,
+        unsent_parts,
     },
-    object::Object,
-    probe::{Change, Checked, Evidence, Manifests, Need, Probe, Probed, Search, Trial, checked},
-    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Schema},
-    tools::{Exception, Takeover, ToolChoice},
+    ssa::{self, Conflict, Entries, Entry, FieldSet, KindModel, Path, Refusal, Schema},
+    tools::{Role, Takeover, ToolChoice},
 };
 
 pub use self::{
-    disputes::Dispute,
     left_behind::{Fate, LeftBehind},
     predecessors::{Earlier, Overlap},
 };
@@ -51,13 +51,9 @@ const MANIFEST_IS_WRONG: &str = "no migration cures a manifest";
 pub struct Diagnosis {
     /// `--to`, or the applier that its wildcard finds.
     pub apply_manager: String,
-    pub rejected: Option<String>,
-    pub conflicts: Vec<Conflict>,
-    /// Of the apply as it is, with force if it conflicts.
-    pub changes: Vec<Change>,
-    /// Why the tool does not apply it.
-    pub skipped: Option<&'static str>,
-    pub disputes: Vec<Dispute>,
+    /// Of the apply as it is, with no cure.
+    #[serde(flatten, serialize_with = "without_values")]
+    pub evaluation: Evaluation,
     pub predecessors: BTreeSet<String>,
     /// Those among them that are only guessed.
     pub guessed: BTreeSet<String>,
@@ -70,7 +66,6 @@ pub struct Diagnosis {
     pub leftovers: Vec<LeftBehind>,
     /// Why the suggestion does not make the apply succeed.
     pub not_cured: Option<String>,
-    pub unchecked: Vec<String>,
     #[serde(skip)]
     pub has_applied: bool,
     #[serde(skip)]
@@ -83,6 +78,20 @@ pub struct Diagnosis {
     pub curable: Option<CurableObject>,
 }
 
+fn without_values<S: Serializer>(evaluation: &Evaluation, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct View<'a> {
+        rejected: &'a Option<String>,
+        conflicts: &'a [Conflict],
+        changes: &'a [Change],
+        skipped: Option<&'a str>,
+        disputes: &'a [Dispute],
+        unchecked: &'a [Doubt],
+    }
+    let Evaluation { rejected, conflicts, changes, disputes, doubts: unchecked, .. } = evaluation;
+    View { rejected, conflicts, changes, skipped: evaluation.why_skipped(), disputes, unchecked }.serialize(serializer)
+}
+
 /// Who applies the manifests, and how.
 #[derive(Clone, Copy)]
 pub struct To<'a> {
@@ -93,11 +102,14 @@ pub struct To<'a> {
 }
 
 /// What the cluster tells of an object, besides the object itself.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     /// An autoscaler targets it.
     pub is_autoscaled: bool,
     pub inherited: &'a [Inherited],
+    /// Why there may be more of that.
+    pub unread_journals: Option<&'a str>,
+    pub dry_runs: DryRuns,
 }
 
 /// An object with its cure.
@@ -115,6 +127,8 @@ pub struct CurableObject {
 /// An object and its manifest, as they are before any cure.
 struct ManifestApply<'a> {
     trial: Trial<'a>,
+    probed: &'a Probed<'a>,
+    start: Start<'a>,
     /// In the object as the apply leaves it.
     search: Search<'a>,
     conflicts: &'a [Conflict],
@@ -126,31 +140,41 @@ struct ManifestApply<'a> {
     applier: &'a str,
     entries: &'a Entries,
     sent: &'a FieldSet,
-    is_autoscaled: bool,
     /// The object's fields after the apply, and the parts of them that the manifest lacks.
     present: FieldSet,
     leftovers: Vec<Path>,
 }
 
 impl Diagnosis {
-    /// For a manifest with no live object, whose apply the server refuses.
-    pub fn of_refused_creation(apply_manager: String, why: String) -> Self {
-        Self { apply_manager, rejected: Some(why), not_cured: Some(MANIFEST_IS_WRONG.into()), ..Self::default() }
+    /// For an apply in which no old field plays a part.
+    pub fn of(apply_manager: &str, evaluation: Evaluation) -> Self {
+        let not_cured = evaluation.rejected.as_ref().map(|_| MANIFEST_IS_WRONG.into());
+        Self { apply_manager: apply_manager.into(), evaluation, not_cured, ..Self::default() }
     }
 
     /// A leftover that a running controller may own doesn't count, or such an object could never pass `--exit-code`.
     pub fn has_findings(&self) -> bool {
         let is_stuck = |left: &LeftBehind| left.fate == Fate::Stays && !left.may_be_live && !left.is_guess;
         self.fails()
+            || self.evaluation.outcome == Outcome::Deleted
             || self.curable.is_some()
             || self.near_miss.is_some()
-            || !self.disputes.is_empty()
+            || !self.evaluation.disputes.is_empty()
             || !self.possible_predecessors.is_empty()
             || self.leftovers.iter().any(|left| is_stuck(left) || left.fate == Fate::BlocksDeletion)
     }
 
     pub fn fails(&self) -> bool {
-        self.rejected.is_some() || !self.conflicts.is_empty()
+        self.evaluation.fails()
+    }
+
+    /// Whether it may have findings that we could not see. Unread journals hide none: they only tell whose a value is.
+    pub fn is_incomplete(&self) -> bool {
+        self.evaluation.doubts.iter().any(|doubt| !matches!(doubt, Doubt::UnreadJournals(_)))
+    }
+
+    pub fn advice(&self, dispute: &Dispute) -> String {
+        dispute.advice(if self.is_forced { Otherwise::Overwritten } else { Otherwise::Suggested })
     }
 }
 
@@ -159,153 +183,129 @@ pub fn diagnose(
     kind: &KindModel,
     manifests: &Arc<Manifests>,
     to: To<'_>,
-    Surroundings { is_autoscaled, inherited }: Surroundings<'_>,
+    surroundings: Surroundings<'_>,
     evidence: &Evidence,
 ) -> Result<Diagnosis, Need> {
     let object = &evidence.object().metadata;
-    let blank = Diagnosis { apply_manager: to.manager.into(), ..Default::default() };
-    let unchecked =
-        |why: String| Ok(Diagnosis { apply_manager: to.manager.into(), unchecked: vec![why], ..Default::default() });
-    let mut entries = match Entries::parse(&object.managed_fields) {
-        Ok(entries) => entries,
-        Err(entry) => {
-            return unchecked(format!("the apply, since {}", holds::unreadable(&entry).message.trim_end_matches('.')));
-        }
+    let (mut entries, applier, apply) = match prepare(kind, manifests, to, object) {
+        Ok(prepared) => prepared,
+        Err(why) => return Ok(Diagnosis::of(to.manager, why.into())),
     };
-    let applier = match applier(to.manager, &entries) {
-        Ok(applier) => applier,
-        Err(why) => return unchecked(why),
+    if entries.is_empty()
+        && let Some(live) = evidence.values(kind, &apply.api_version)?
+    {
+        entries.put(Entry::before_first_apply(kind, &apply.api_version, live));
+    }
+    let sent = kind.as_stored(&apply.fields);
+    let mut predecessors = predecessors(&entries, to, &applier, &sent, kind);
+    // A guess shapes the advice, and never the verdict.
+    let is_adopted_whole =
+        |entry: &Entry| predecessors.entries.contains(&entry) && !predecessors.guessed.contains(&entry);
+    let attribution = Attribution {
+        is_autoscaled: surroundings.is_autoscaled,
+        unread_journals: surroundings.unread_journals.map(String::from),
+        ..attribution(&entries, &applier, is_adopted_whole, surroundings.inherited)
     };
-    let is_applier = |manager: &str| manager == applier;
-    let live = object.as_live();
-    let manifest = manifests.of(kind, object).first().copied();
-    let release = manifest.and_then(|manifest| manifest.release.as_ref());
-    let releases = manifests.of(kind, object).into_iter().flat_map(|manifest| &manifest.release);
-    let releases: BTreeSet<_> = releases.map(|release| format!("{}/{}", release.stored_in, release.name)).collect();
-    if releases.len() > 1 {
-        return unchecked(format!(
-            "the apply, since the releases {} all have it; audit each by itself",
-            some_of(releases, 4)
-        ));
+
+    // An entry at a lost version gets any apply refused. So look at what it would run into once that is relabelled.
+    let lost_version = entries.at_lost_version(kind).map(Refusal::lost_version);
+    let relabelled = kind.relabel_where(&entries, |entry| kind.has_lost(&entry.api_version));
+    let start = Start::new(&applier, &attribution, surroundings.dry_runs);
+    let Evaluated { mut evaluation, probed } =
+        evaluate(&apply, kind, &Start { entries: &relabelled, ..start }, evidence)?;
+    let Some(probed) = probed else { return Ok(Diagnosis::of(&applier, evaluation)) };
+    let is_manifests_fault = evaluation.rejected.is_some() && probed.rejected().is_none();
+    if let Some(refusal) = lost_version {
+        (evaluation.outcome, evaluation.rejected) = (Outcome::Rejected, Some(refusal.to_string()));
     }
-    let tool = to.tool.applier(release, is_applier);
-    match manifest.and_then(|manifest| tool.exception(&manifest.marks, Some(&live.marks))) {
-        Some(Exception::Skipped(why)) => return Ok(Diagnosis { skipped: Some(why), ..blank }),
-        Some(Exception::Unforeseeable(why)) => return unchecked(format!("the apply, since {why}")),
-        None => {}
-    }
-    let sent = match manifests.request(kind, (object, &live), to.tool, is_applier).map_err(holds::invalid_manifest) {
-        Ok(Some(sent)) => sent,
-        Ok(None) => return unchecked("the apply, since the server gives us no OpenAPI v3 schema for this kind".into()),
-        Err(hold) => {
-            let not_cured = Some(MANIFEST_IS_WRONG.into());
-            return Ok(Diagnosis { rejected: Some(hold.message.trim_end_matches('.').into()), not_cured, ..blank });
-        }
-    };
-    let api_version = sent.api_version.as_str();
-    let Some(trial) = Trial::new(kind, api_version, evidence)? else {
-        return unchecked("the apply, since the object can't be read at the manifest's version".into());
-    };
-    let schema = kind.schema_or_guess(api_version);
-    if entries.is_empty() {
-        entries.put(Entry::before_first_apply(kind, api_version, trial.live));
-    }
-    let mut prediction = trial.predict(&entries, &applier, &sent);
-    let refusal = prediction.refusal.clone();
-    if refusal.is_some() {
-        // Look at what the apply would run into next, once the entries at a lost version are relabelled.
-        let relabelled = kind.relabel_where(&entries, |entry| kind.has_lost(&entry.api_version));
-        prediction = trial.predict(&relabelled, &applier, &sent);
-    }
-    let probed = trial.run(prediction)?;
+
     let prediction = &probed.prediction;
-    let present = ssa::ownable_fields(kind, api_version, &prediction.object).unwrap_or_default();
-    let stored = kind.as_stored(&sent.fields);
-    let mut predecessors = predecessors(&entries, (to, &applier), &stored, kind);
-    let attribution = attribution(&entries, &applier, |entry| predecessors.entries.contains(&entry), inherited);
-    let changes = probed.changes(&sent.fields, &attribution);
-    let is_silent = |change: &&Change| change.overwrites && change.is_sent && sent.fields.at(&change.path).is_empty();
-    let silent_overwrites: Vec<_> = changes.iter().filter(is_silent).map(|change| change.path.clone()).collect();
-    let apply = ManifestApply {
-        silent_overwrites: if kind.is_secret() && !tool.forces { &silent_overwrites } else { &[] },
-        leftovers: leftovers(schema, &present, &stored, &entries),
+    let schema = kind.schema_or_guess(&apply.api_version);
+    let present = ssa::ownable_fields(kind, &apply.api_version, &prediction.object).unwrap_or_default();
+    let mut silent_overwrites = Vec::new();
+    if kind.is_secret() && !apply.applier.forces {
+        let is_silent =
+            |change: &&Change| change.overwrites && change.is_sent && apply.fields.at(&change.path).is_empty();
+        silent_overwrites.extend(evaluation.changes.iter().filter(is_silent).map(|change| change.path.clone()));
+    }
+    let manifest_apply = ManifestApply {
+        silent_overwrites: &silent_overwrites,
+        leftovers: unsent_parts(schema, &present, &sent, &entries),
         present,
-        trial,
-        search: Search { trial, base: &prediction.object },
+        trial: probed.trial,
+        probed: &probed,
+        start,
+        search: Search { trial: probed.trial, base: &prediction.object },
         conflicts: &prediction.conflicts,
         schema,
         manifests,
         to,
         applier: &applier,
         entries: &entries,
-        sent: &stored,
-        is_autoscaled,
+        sent: &sent,
     };
     let known = Diagnosis {
         has_applied: entries.applied_by(&applier, "").is_some(),
-        takeover: sent.takeover(&entries),
-        is_forced: tool.forces,
+        takeover: apply.takeover(&entries),
+        is_forced: apply.applier.forces,
         apply_manager: applier.clone(),
-        rejected: refusal.or(probed.rejection(&changes)?),
-        changes,
-        conflicts: prediction.conflicts.clone(),
-        ..blank
+        evaluation,
+        ..Diagnosis::default()
     };
     // With its record at hand we know what Helm takes by itself, and an apply that works then needs no migration.
     let is_taken = |entry: &&Entry| known.takeover.is_some_and(|takeover| takeover.takes(entry));
-    if release.is_some() && tool.tool.has_releases && !known.fails() && predecessors.entries.iter().all(is_taken) {
+    let has_record = apply.applier.release.is_some() && apply.applier.tool.has_releases;
+    if has_record && !known.fails() && predecessors.entries.iter().all(is_taken) {
         predecessors.entries.clear();
     }
-    let mut diagnosis = apply.diagnose(known, &probed, &predecessors)?;
-    if let Some(manifest) = manifest.filter(|manifest| manifest.api_version != api_version) {
-        let version = printable(&manifest.api_version);
-        if release.is_some() {
-            diagnosis.rejected = Some(format!("the server does not serve {version}; use {api_version}"));
-            diagnosis.not_cured = Some(MANIFEST_IS_WRONG.into());
-        } else {
-            diagnosis.unchecked.push(format!("the manifest as it is, since the server does not serve {version}"));
-        }
-    }
-    if prediction.unmet_precondition.is_some() {
+    let mut diagnosis = manifest_apply.diagnose(known, &predecessors)?;
+    if is_manifests_fault || prediction.unmet_precondition.is_some() {
         diagnosis.not_cured = Some(MANIFEST_IS_WRONG.into());
     }
     Ok(diagnosis)
 }
 
-fn applier(to: &str, entries: &Entries) -> Result<String, String> {
+/// The object's entries, the manager that applies, and what that sends.
+fn prepare(
+    kind: &KindModel,
+    manifests: &Manifests,
+    to: To<'_>,
+    object: &Metadata,
+) -> Result<(Entries, String, Apply), NoApply> {
+    let entries = Entries::parse(&object.managed_fields).map_err(NotWorkedOut::from)?;
+    let applier = applier(to.manager, &entries)?;
+    let releases = manifests.of(kind, object).into_iter().flat_map(|manifest| &manifest.release);
+    let releases: BTreeSet<_> = releases.map(|release| format!("{}/{}", release.stored_in, release.name)).collect();
+    if releases.len() > 1 {
+        return Err(NotWorkedOut::SeveralReleases(some_of(releases, 4)).into());
+    }
+    let apply = manifests.apply(kind, object, Some(&object.as_live()), to.tool, |manager| manager == applier)?;
+    Ok((entries, applier, apply))
+}
+
+fn applier(to: &str, entries: &Entries) -> Result<String, NotWorkedOut> {
     let matching = entries.iter().filter(|entry| entry.is_apply() && ManagerPattern(to).matches(&entry.manager));
     let mut names: BTreeSet<_> = matching.map(|entry| entry.manager.clone()).collect();
     match names.pop_first() {
         _ if !ManagerPattern(to).is_wildcard() => Ok(to.into()),
         Some(name) if names.is_empty() => Ok(name),
-        first => Err(format!(
-            "the apply, since --to must match one applier, and matches {}",
-            some_of(first.into_iter().chain(names), 4)
-        )),
+        first => Err(NotWorkedOut::AmbiguousApplier(some_of(first.into_iter().chain(names), 4))),
     }
 }
 
 impl ManifestApply<'_> {
-    fn diagnose(
-        &self,
-        mut diagnosis: Diagnosis,
-        probed: &Probed<'_>,
-        predecessors: &Predecessors<'_>,
-    ) -> Result<Diagnosis, Need> {
+    fn diagnose(&self, mut diagnosis: Diagnosis, predecessors: &Predecessors<'_>) -> Result<Diagnosis, Need> {
         if let Some(meant) = predecessors.near_miss {
             return Ok(Diagnosis { near_miss: Some(printable(meant).into_owned()), ..diagnosis });
         }
         let mut found = Vec::new();
-        match &probed.probe {
-            Probe::Passed(_) => {}
+        match &self.probed.probe {
+            Probe::Passed(_) | Probe::NotMade(_) => {}
             // It fails before any field is looked at.
-            Probe::Rejected(_) if probed.prediction.refusal.is_some() => {}
-            Probe::NotMade(why) => diagnosis.unchecked.push(format!("whether the apply is rejected, since {why}")),
+            Probe::Rejected(_) if self.probed.prediction.refusal.is_some() => {}
             Probe::Rejected(_) => match checked(self.clashes(&predecessors.entries))? {
                 Checked::Done(clashes) => found = clashes,
-                Checked::Skipped(why) => {
-                    diagnosis.unchecked.push(format!("which old field gets the apply rejected, since {why}"))
-                }
+                Checked::Skipped(why) => diagnosis.evaluation.doubts.push(Doubt::CauseOfRejection(why)),
             },
         }
         let clashes = Vec::from_iter(&found);
@@ -323,9 +323,9 @@ impl ManifestApply<'_> {
         let CureSearch { cure, reasons, cured, losses, failure, is_held } = search;
 
         let result = cured.as_ref().map_or(self.search.base, |(_, object)| object);
-        diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.unchecked)?;
-        diagnosis.disputes = self.disputes(&diagnosis.changes, &clashes, &adopted.entries);
-        let by_hand = lines_to_take_out(&diagnosis.disputes).filter(|_| diagnosis.fails() && !is_held);
+        diagnosis.leftovers = self.left_behind(&clashes, result, &mut diagnosis.evaluation.doubts)?;
+        self.refine_disputes(&mut diagnosis.evaluation, &clashes, &adopted.entries);
+        let by_hand = lines_to_take_out(&diagnosis.evaluation.disputes).filter(|_| diagnosis.fails() && !is_held);
         diagnosis.not_cured = by_hand.or(match cured {
             Some(_) => failure,
             None => {
@@ -347,9 +347,11 @@ impl ManifestApply<'_> {
         Ok(diagnosis)
     }
 
-    /// The entries with anything at or under the path, but for the applier's own.
     fn owners(&self, path: &Path) -> Vec<&Entry> {
-        let owns = |entry: &Entry| !self.trial.kind.with_stored_forms(&entry.fields).at(path).is_empty();
-        self.entries.iter().filter(|entry| !entry.is_applied_by(self.applier) && owns(entry)).collect()
+        self.entries.others_at(self.trial.kind, path, self.applier)
+    }
+
+    fn role(&self, owner: &Entry, path: &Path) -> Role {
+        self.probed.role(owner, path, self.start.attribution.is_autoscaled)
     }
 }

@@ -4,8 +4,7 @@ use super::To;
 use crate::{
     api::ManagerPattern,
     common::text::near_miss,
-    migration::forecast::is_only_metadata,
-    probe::looks_defaulted,
+    probe::{is_only_metadata, looks_defaulted},
     ssa::{Entries, Entry, FieldSet, KindModel, Path},
     tools::{self, Role, is_system_name},
 };
@@ -52,7 +51,8 @@ impl Earlier<'_> {
 /// `sent` is what the applier's manifest sends, as it is stored.
 pub fn predecessors<'a>(
     entries: &'a Entries,
-    (to, applier): (To<'_>, &str),
+    to: To<'_>,
+    applier: &str,
     sent: &FieldSet,
     kind: &KindModel,
 ) -> Predecessors<'a> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{ManifestApply, predecessors::Predecessors};
 use crate::{
     api::{Notice, SKIP_ANNOTATION},
-    audit::{cure::Cure, leftovers::is_kept},
+    audit::{cure::Cure, parts::is_kept},
     common::text::some_of,
     migration::{
         forecast::Forecast,
@@ -204,7 +204,7 @@ fn why_it_still_fails(hold: Option<&Notice>, preview: Option<&Preview>) -> Optio
     if let Some(why) = preview.rejected() {
         return Some(format!("it would still be rejected: {why}"));
     }
-    let managers: BTreeSet<_> = preview.conflicts.iter().map(|conflict| &conflict.manager).collect();
+    let managers: BTreeSet<_> = preview.evaluation.conflicts.iter().map(|conflict| &conflict.manager).collect();
     (!managers.is_empty()).then(|| format!("it would still conflict with {}", some_of(managers, 3)))
 }
 

@@ -2,22 +2,30 @@
 
 use serde_json::{Value, json};
 
-use super::{Earlier, To, diagnose};
+use super::{Earlier, Surroundings, To, diagnose};
 use crate::{
     fixtures::{Story, config_map, deployment, short},
+    probe::DryRuns,
     tools::ToolChoice,
 };
 
 const APP: To<'_> =
     To { manager: "app", tool: ToolChoice { tool: None, force_conflicts: false }, earlier: Earlier::Named(&[]) };
 
+const NOTHING_AROUND: Surroundings<'_> =
+    Surroundings { is_autoscaled: false, inherited: &[], unread_journals: None, dry_runs: DryRuns::OfChanges };
+
 /// What fails, each leftover with its fate, and the legacy managers of the cure.
 fn diagnosed(story: &Story, manifest: &Value) -> String {
     let manifests = story.manifests(manifest);
-    let diagnosis = story.ask(|evidence| diagnose(story.kind, &manifests, APP, Default::default(), evidence));
-    let mut words = Vec::from_iter(diagnosis.rejected.iter().map(|_| "rejected".to_owned()));
+    let diagnosis = story.ask(|evidence| diagnose(story.kind, &manifests, APP, NOTHING_AROUND, evidence));
+    let mut words = Vec::from_iter(diagnosis.evaluation.rejected.iter().map(|_| "rejected".to_owned()));
     words.extend(
-        diagnosis.conflicts.iter().map(|one| format!("conflicts with {} on {}", one.manager, short(&one.path))),
+        diagnosis
+            .evaluation
+            .conflicts
+            .iter()
+            .map(|one| format!("conflicts with {} on {}", one.manager, short(&one.path))),
     );
     words.extend(
         diagnosis.leftovers.iter().map(|left| format!("{} {}", short(&left.path), json!(left.fate).as_str().unwrap())),
@@ -41,7 +49,10 @@ fn a_predecessor_is_adopted_whole_and_anyone_else_gives_up_only_what_is_in_the_w
     let exec = Story::created_by("helm", probe(json!({"exec": {"command": ["x"]}})));
     let mut export = config_map("a b c");
     export["metadata"]["uid"] = json!("another");
+    let mut unserved = config_map("a b c");
+    unserved["apiVersion"] = json!("v1beta1");
     for (story, manifest, expected) in [
+        (&applied, unserved, "rejected, not cured: no migration cures a manifest"),
         (&applied, config_map("a b=2"), ""),
         (&helm, config_map("a b c"), ".data.stale Goes, move all of helm"),
         (&helm, config_map("a=2 b c stale"), "conflicts with helm on .data.a, move all of helm"),
@@ -52,16 +63,4 @@ fn a_predecessor_is_adopted_whole_and_anyone_else_gives_up_only_what_is_in_the_w
     ] {
         assert_eq!(diagnosed(story, &manifest), expected, "{manifest}");
     }
-}
-
-#[test]
-fn a_manifest_at_a_version_that_is_not_served_is_unchecked() {
-    let story = Story::created_by("app", config_map("a"));
-    let mut manifest = config_map("a");
-    manifest["apiVersion"] = json!("v1beta1");
-
-    let diagnosis =
-        story.ask(|evidence| diagnose(story.kind, &story.manifests(&manifest), APP, Default::default(), evidence));
-
-    assert_eq!(diagnosis.unchecked, ["the manifest as it is, since the server does not serve v1beta1"]);
 }

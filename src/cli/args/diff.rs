@@ -6,9 +6,9 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::{
     DeployerArgs, FolderArgs, StateArgs, ToolArgs,
-    values::{manager_name, object_name},
+    values::{diff_gate, manager_name, object_name},
 };
-use crate::diff::{DryRuns, Gate};
+use crate::probe::{DryRuns, Gate};
 
 #[derive(Args)]
 pub struct DiffArgs {
@@ -41,7 +41,7 @@ pub struct DiffArgs {
     #[command(flatten)]
     pub tool: ToolArgs,
     /// Exit with 3 if the apply has any of these, or could not be checked for them
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "WHAT")]
+    #[arg(long, value_parser = diff_gate(), value_delimiter = ',', value_name = "WHAT")]
     pub fail_on: Vec<Gate>,
     /// Exit with 3 if anything would change or fail, or could not be checked
     #[arg(long)]
@@ -56,6 +56,9 @@ pub struct DiffArgs {
     /// The format of the results
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     pub output: DiffFormat,
+    /// Say that no migration has a journal here, so that none is looked for
+    #[arg(long)]
+    pub no_journal: bool,
     #[command(flatten)]
     pub state: StateArgs,
 }

@@ -19,6 +19,7 @@ use crate::{
     api::{Acceptable, LabelSelector, Mode, Pattern, parse_pattern},
     audit::PastedPath,
     common::text,
+    probe::Gate,
     tools::ToolName,
 };
 
@@ -265,8 +266,8 @@ pub struct PlanArgs {
     #[command(flatten)]
     pub manifests: ManifestArgs,
     /// Exit with 3 if the plan has any of these, or could not check for them
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "WHAT")]
-    pub fail_on: Vec<Danger>,
+    #[arg(long, value_parser = values::plan_gate(), value_delimiter = ',', value_name = "WHAT")]
+    pub fail_on: Vec<Gate>,
     /// Fold nothing away: show every object, moved field and default
     #[arg(short, long)]
     pub verbose: bool,
@@ -491,23 +492,6 @@ pub enum Format {
     Table,
     Json,
     Yaml,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Danger {
-    /// The next apply removes something that allowRemovals does not name
-    Removal,
-    /// It replaces a value that someone else has set, and that allowOverwrites does not name
-    Overwrite,
-    /// It replaces pods
-    Rollout,
-    /// It is rejected
-    Rejection,
-    /// It conflicts
-    Conflict,
-    /// An object has no forecast, as while it waits
-    NoForecast,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

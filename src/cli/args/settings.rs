@@ -8,6 +8,7 @@ use crate::{
     cluster::{Cluster, Connection},
     engine::{JournalUse, Settings},
     migration::plan::Detail,
+    probe::DryRuns,
     store::Store,
     tools::OWN_MANAGER,
 };
@@ -68,6 +69,8 @@ impl AccessArgs {
             contested_window: Duration::ZERO,
             // A command only lists.
             max_watches: usize::MAX,
+            dry_runs: DryRuns::OfChanges,
+            may_only_read: false,
         }
     }
 }
@@ -87,6 +90,11 @@ impl MigratingArgs {
 }
 
 impl ResultArgs {
+    /// Only a check that was made can pass a gate, so with one the server also tries the applies that change nothing.
+    pub fn dry_runs(&self, has_gate: bool) -> DryRuns {
+        if self.exit_code || has_gate { DryRuns::All } else { DryRuns::OfChanges }
+    }
+
     pub fn detail(&self) -> Detail {
         if self.output == Format::Table { Detail::Table } else { Detail::Entries }
     }

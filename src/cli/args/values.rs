@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::{
     api::{Acceptable, Mode, is_object_name},
     common::text,
+    probe::Gate,
 };
 
 pub fn some_time(text: &str) -> Result<Duration, String> {
@@ -58,4 +59,33 @@ pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
 pub fn manager_name(text: &str) -> Result<String, &'static str> {
     let is_valid = (1..=128).contains(&text.len()) && !text.chars().any(text::is_unsafe);
     is_valid.then(|| text.into()).ok_or("a manager's name has 1 to 128 bytes, all printable")
+}
+
+pub fn diff_gate() -> impl TypedValueParser<Value = Gate> {
+    gates(&[
+        ("removal", "A field, an item or a key goes, also one of the applier's own"),
+        ("overwrite", "A value is replaced that someone else has set"),
+        ("rollout", "Pods are replaced"),
+        ("rejection", "The server refuses a manifest"),
+        ("conflict", "An apply conflicts"),
+        ("deletion", "An object is deleted. Needs --helm-release, --inventory or --deployed"),
+        ("leftover", "A field stays though its manifest lacks it"),
+    ])
+}
+
+pub fn plan_gate() -> impl TypedValueParser<Value = Gate> {
+    gates(&[
+        ("removal", "The next apply removes something that allowRemovals does not name"),
+        ("overwrite", "It replaces a value that someone else has set, and that allowOverwrites does not name"),
+        ("rollout", "It replaces pods"),
+        ("rejection", "It is rejected"),
+        ("conflict", "It conflicts"),
+        ("no-forecast", "An object has no forecast, as while it waits"),
+    ])
+}
+
+/// Each with its help.
+fn gates(words: &[(&'static str, &'static str)]) -> impl TypedValueParser<Value = Gate> + use<> {
+    let words = words.iter().map(|(word, help)| PossibleValue::new(word).help(help));
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<Gate>())
 }

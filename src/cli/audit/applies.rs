@@ -39,6 +39,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         manager: args.to.as_deref().or(deployer.inventory.as_ref().map(Inventory::manager)),
         tool: args.tool.choice(),
         earlier: if args.partial { Earlier::NoOne } else { Earlier::Named(&args.from) },
+        dry_runs: args.results.dry_runs(false),
     };
     let reader = one_object::reader(&cluster).await?;
     let mut wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
@@ -49,7 +50,9 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         }
     }
     let past = Past::read(&args.state.store(&cluster)).await;
-    if let Some(what) = past.unchecked.as_ref().filter(|_| args.verbose) {
+    if let Some(what) = past.unchecked()
+        && args.verbose
+    {
         output::note(&format!("note: not checked: {what}."));
     }
     let mut applies = ManifestAudit::run(&reader, &past, applied, &wanted, &output::headway("objects")).await;
@@ -180,15 +183,15 @@ fn suggest(applies: &ManifestAudit, to: &str, suggestions: &[Suggestion], format
     let mut left = Vec::new();
     for object @ Diagnosed { id, diagnosis, .. } in &applies.objects {
         let name = format!("{id} {}", object.key());
-        for what in diagnosis.unchecked.iter() {
+        for what in diagnosis.evaluation.doubts.iter() {
             output::note(&format!("warning: {name}: not checked: {what}."));
         }
         if let Some(why) = &diagnosis.narrowed {
             output::note(&format!("note: {name}: no predecessor is adopted whole, since {why}."));
         }
         // With no force, the suggestion or the next warning tells of these.
-        for dispute in diagnosis.disputes.iter().filter(|_| diagnosis.is_forced) {
-            output::note(&format!("warning: {name}: {}: {}", dispute.advice(true), some_of(&dispute.paths, 6)));
+        for dispute in diagnosis.evaluation.disputes.iter().filter(|_| diagnosis.is_forced) {
+            output::note(&format!("warning: {name}: {}: {}", diagnosis.advice(dispute), some_of(&dispute.paths, 6)));
         }
         if let Some(why) = &diagnosis.not_cured {
             output::note(&format!("warning: {name}: not cured: {why}."));

@@ -3,14 +3,14 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use crate::{
-    audit::{Diagnosis, Dispute, Fate, LeftBehind},
+    audit::{Diagnosis, Fate, LeftBehind},
     cli::{
         output::{BOLD, DIM, Page, RED, VALUE_WIDTH, YELLOW},
         report::failures,
     },
     common::text::{clip, count, quoted, some_of},
     engine::audit::{Diagnosed, ManifestAudit},
-    probe::{Change, Shown},
+    probe::{Change, Dispute, Evaluation, Shown},
     ssa::NO_OWNER,
     tools::Role,
 };
@@ -24,7 +24,7 @@ pub fn render(mut page: Page, applies: &ManifestAudit, to: &str, verbose: bool) 
 
     let (mut shown, others): (Vec<_>, Vec<_>) = applies.objects.iter().partition(|one| has_news(&one.diagnosis));
     shown.sort_by_key(|Diagnosed { diagnosis, .. }| {
-        let Diagnosis { not_cured, rejected, disputes, leftovers, .. } = diagnosis;
+        let Diagnosis { not_cured, evaluation: Evaluation { rejected, disputes, .. }, leftovers, .. } = diagnosis;
         Reverse((
             not_cured.is_some(),
             rejected.is_some(),
@@ -58,7 +58,7 @@ pub fn render(mut page: Page, applies: &ManifestAudit, to: &str, verbose: bool) 
         page.plain(note);
     }
     for object in &applies.objects {
-        if let Some(why) = object.diagnosis.skipped {
+        if let Some(why) = object.diagnosis.evaluation.why_skipped() {
             page.line(DIM, format!("Skipped: {} {}, since {why}.", object.id, object.key()));
         }
     }
@@ -70,12 +70,12 @@ pub fn render(mut page: Page, applies: &ManifestAudit, to: &str, verbose: bool) 
 
 fn has_news(diagnosis: &Diagnosis) -> bool {
     diagnosis.fails()
-        || diagnosis.changes.iter().any(Change::is_others_loss)
+        || diagnosis.evaluation.changes.iter().any(Change::is_others_loss)
         || diagnosis.not_cured.is_some()
         || diagnosis.narrowed.is_some()
         || !diagnosis.guessed.is_empty()
         || !diagnosis.leftovers.is_empty()
-        || !diagnosis.unchecked.is_empty()
+        || !diagnosis.evaluation.doubts.is_empty()
 }
 
 fn verdict(page: &mut Page, applies: &ManifestAudit, to: &str) {
@@ -84,7 +84,7 @@ fn verdict(page: &mut Page, applies: &ManifestAudit, to: &str) {
     }
     let objects =
         |test: fn(&Diagnosis) -> bool| applies.objects.iter().filter(|object| test(&object.diagnosis)).count();
-    let unchecked = match objects(|one| !one.unchecked.is_empty()) + applies.skipped.len() {
+    let unchecked = match objects(|one| !one.evaluation.doubts.is_empty()) + applies.skipped.len() {
         0 => String::new(),
         unchecked => format!(", {unchecked} not fully checked"),
     };
@@ -93,12 +93,12 @@ fn verdict(page: &mut Page, applies: &ManifestAudit, to: &str) {
         format!(
             "Applies by {to} to {}: {} rejected, {} with conflicts, {} with leftovers{unchecked}.",
             count(applies.objects.len(), "object"),
-            objects(|one| one.rejected.is_some()),
-            objects(|one| !one.conflicts.is_empty()),
+            objects(|one| one.evaluation.rejected.is_some()),
+            objects(|one| !one.evaluation.conflicts.is_empty()),
             objects(|one| !one.leftovers.is_empty()),
         ),
     );
-    let fights = objects(|one| one.disputes.iter().any(|dispute| dispute.role == Role::Controller));
+    let fights = objects(|one| one.evaluation.disputes.iter().any(|dispute| dispute.role == Role::Controller));
     if fights > 0 {
         page.plain(format!("Next: take a controller's fields out of {}, as shown below.", count(fights, "manifest")));
     }
@@ -135,16 +135,17 @@ pub fn possible_predecessors(applies: &ManifestAudit) -> Vec<String> {
 fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagnosed, most: usize) {
     page.gap();
     page.line(if diagnosis.fails() { RED } else { YELLOW }.bold(), format!("{id} {}", object.key()));
-    for failure in failures(diagnosis.rejected.as_deref(), diagnosis.conflicts.iter(), 3) {
+    for failure in failures(diagnosis.evaluation.rejected.as_deref(), diagnosis.evaluation.conflicts.iter(), 3) {
         page.plain(format!("    The apply {failure}."));
     }
-    for dispute in &diagnosis.disputes {
-        page.plain(format!("    {}:", dispute.advice(diagnosis.is_forced)));
+    for dispute in &diagnosis.evaluation.disputes {
+        page.plain(format!("    {}:", diagnosis.advice(dispute)));
         list(page, both_values(dispute).into_iter().map(|line| vec![line]).collect(), most);
     }
 
-    let is_disputed = |change: &Change| diagnosis.disputes.iter().any(|dispute| dispute.paths.contains(&change.path));
-    let losses = diagnosis.changes.iter().filter(|change| change.is_others_loss() && !is_disputed(change));
+    let is_disputed =
+        |change: &Change| diagnosis.evaluation.disputes.iter().any(|dispute| dispute.paths.contains(&change.path));
+    let losses = diagnosis.evaluation.changes.iter().filter(|change| change.is_others_loss() && !is_disputed(change));
     let losses: Vec<_> = losses.map(|change| vec![change.line(VALUE_WIDTH)]).collect();
     if !losses.is_empty() {
         page.plain(if diagnosis.fails() {
@@ -184,7 +185,7 @@ fn render_one(page: &mut Page, object @ Diagnosed { id, diagnosis, .. }: &Diagno
     if let Some(why) = &diagnosis.not_cured {
         page.line(RED, format!("    No suggestion cures this: {why}."));
     }
-    for what in &diagnosis.unchecked {
+    for what in &diagnosis.evaluation.doubts {
         page.line(YELLOW, format!("    Not checked: {what}."));
     }
 }

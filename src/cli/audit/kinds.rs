@@ -11,9 +11,9 @@ use crate::{
         Error,
         args::{AuditArgs, Format},
         deployer::{Deployer, Namespaces},
-        one_object, output,
+        output,
     },
-    cluster::{Cluster, Connection},
+    cluster::{Cluster, Connection, Reader},
     common::{check::Check, text::count},
     engine::audit::{KindsAudit, Pace, Past, Scope, Skipped},
     object::{GroupKind, Metadata},
@@ -21,9 +21,9 @@ use crate::{
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
-    let reader = one_object::reader(&cluster).await?;
+    let reader = Reader::of_all_kinds(&cluster).await.map_err(Error::Discover)?;
     let past = Past::read(&args.state.store(&cluster)).await;
-    if let Some(what) = &past.unchecked {
+    if let Some(what) = past.unchecked() {
         output::note(&format!("warning: not checked: {what}."));
     }
     let mut kinds = Vec::new();

@@ -13,10 +13,10 @@ use crate::{
         output,
     },
     cluster::{Cluster, Reader},
-    diff::{Applies, Deployed, Diffed, ObjectDiff},
+    diff::{Applies, DeployedObjects, Diffed},
     migration::plan::Migration,
     object::{GroupKind, ObjectKey, ObjectSet},
-    probe::Manifests,
+    probe::{Deployed, Doubt, Evaluation, Manifests, NotWorkedOut},
     sources::{self, Inventory, KindsNamed, LeftOut, Revision, SourceReader, WhyLeftOut},
     store,
     tools::helm::Release,
@@ -34,7 +34,7 @@ pub struct Input {
 pub struct Deployment {
     pub applies: Applies,
     pub left_out: Vec<LeftOut>,
-    pub deployed: Option<Deployed>,
+    pub deployed: Option<DeployedObjects>,
 }
 
 impl Input {
@@ -52,11 +52,11 @@ impl Input {
         }
         let planning = Planning { args, cluster, migrations };
         for gap in &deployer.gaps {
-            input.unread.push(Diffed::new(GroupKind::default(), &ObjectKey::new("", ""), ObjectDiff::unchecked(gap)));
+            input.unread.push(Diffed::unnamed(unread_source(gap)));
         }
         for release in &deployer.releases {
             let why = release.revision.as_deref().ok().and_then(|revision| revision.why_stuck(&reader.discovery));
-            input.unread.extend(why.map(|why| of_release(&release.key, ObjectDiff::rejected(why))));
+            input.unread.extend(why.map(|why| of_release(&release.key, Evaluation::rejected(why))));
         }
         if args.manifests.is_empty() {
             input.add_releases(&planning, &deployer).await?;
@@ -71,8 +71,7 @@ impl Input {
         let first = deployer.releases.iter().flat_map(|release| &release.revision).next();
         let shared = planning.applies(all, Some(first.map_or("helm", |revision| revision.release.manager))).await?;
         for release in &deployer.releases {
-            self.unread
-                .extend(release.trouble().map(|trouble| of_release(&release.key, ObjectDiff::unchecked(trouble))));
+            self.unread.extend(release.trouble().map(|trouble| of_release(&release.key, unread_source(&trouble))));
             let Ok(revision) = &release.revision else { continue };
             let applies = Applies {
                 manifests: revision.manifests.clone().into(),
@@ -96,13 +95,13 @@ impl Input {
         let inventory = deployer.inventory.as_ref();
         let mut deployed = revision.map(Revision::deployed).or(inventory.map(Inventory::deployed));
         for problem in revision.iter().flat_map(|revision| &revision.left_out) {
-            let diff =
-                ObjectDiff { unchecked: vec![format!("whether it is deleted: {problem}")], ..Default::default() };
-            self.unread.push(Diffed::new(GroupKind::default(), &ObjectKey::new("", ""), diff));
+            let doubt = Doubt::MayBeDeleted(format!("the release has it in a bad form: {problem}"));
+            self.unread.push(Diffed::unnamed(Evaluation::unchecked(doubt)));
         }
         if !args.deployed.is_empty() {
             let (usable, left_out) = sources::read_usable_manifests(args.folders.files(&args.deployed), namespace)?;
-            deployed = Some(Deployed::of(&usable));
+            deployed = Some(DeployedObjects::of(&usable));
+            manifests = manifests.after(&Deployed::Manifests(usable.into()));
             self.unread.extend(left_out.into_iter().filter_map(unread_deployed));
         }
         let release = revision.map(|revision| &revision.release);
@@ -113,7 +112,11 @@ impl Input {
     }
 }
 
-fn of_release(key: &ObjectKey, diff: ObjectDiff) -> Diffed {
+fn unread_source(why: &impl ToString) -> Evaluation {
+    Evaluation::unchecked(NotWorkedOut::UnreadSource(why.to_string()))
+}
+
+fn of_release(key: &ObjectKey, diff: Evaluation) -> Diffed {
     Diffed::new(GroupKind { group: String::new(), kind: "Helm release".into() }, key, diff)
 }
 
@@ -204,10 +207,6 @@ impl Planning<'_> {
 
 fn unread_deployed(LeftOut { kind, namespace, name, why }: LeftOut) -> Option<Diffed> {
     let WhyLeftOut::Invalid(error) = why else { return None };
-    let doubt = format!("whether it is deleted, since --deployed has it in a bad form: {}", error.without_quotations());
-    Some(Diffed::new(
-        kind,
-        &ObjectKey::new(&namespace, &name),
-        ObjectDiff { unchecked: vec![doubt], ..Default::default() },
-    ))
+    let doubt = Doubt::MayBeDeleted(format!("--deployed has it in a bad form: {}", error.without_quotations()));
+    Some(Diffed::new(kind, &ObjectKey::new(&namespace, &name), Evaluation::unchecked(doubt)))
 }

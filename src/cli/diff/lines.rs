@@ -11,8 +11,8 @@ use crate::{
         report::failures,
     },
     common::text::{clip, count, some_of, where_they_differ},
-    diff::{Diffed, Leftover, Outcome},
-    probe::{Change, Shown},
+    diff::Diffed,
+    probe::{Change, Leftover, Outcome, Shown},
     ssa::NO_OWNER,
 };
 
@@ -45,7 +45,7 @@ pub fn lines(object: &Diffed, verbose: bool) -> Vec<Line> {
         let why = "no stored value would change: the manifest spells them otherwise, as with 0.5 for 500m, or leaves defaults out";
         add(Tone::Remark, why.into());
     }
-    for what in &diff.unchecked {
+    for what in &diff.doubts {
         add(Tone::Change, format!("not checked: {what}"));
     }
     for note in diff.notes.iter().filter(|_| diff.outcome != Outcome::Skipped) {

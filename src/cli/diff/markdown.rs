@@ -29,7 +29,7 @@ pub fn render(report: &Report, verbose: bool) -> String {
         report.worst_first(verbose).into_iter().partition(|object| object.diff.needs_a_look());
     let mut room = MOST_BYTES;
     if !pressing.is_empty() {
-        let has_gaps = pressing.iter().any(|object| !object.diff.unchecked.is_empty());
+        let has_gaps = pressing.iter().any(|object| !object.diff.doubts.is_empty());
         let title = if has_gaps { "Failures, losses, and what is not checked" } else { "Failures and losses" };
         page += &format!("\n**{title}**\n\n{}", block(&pressing, verbose, &mut room));
     }

@@ -7,25 +7,22 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use self::input::{Deployment, Input};
 use super::{
     Error, Exit,
     args::{DiffArgs, DiffFormat},
+    gate,
     given::require_one_reader_of_stdin,
     one_object, output,
 };
 use crate::{
     cluster::{Cluster, Connection},
-    common::{
-        check::Check,
-        text::{count, some_of},
-    },
-    diff::{Definitions, Diffed, Gate, ObjectDiff, Outcome},
+    common::text::count,
+    diff::{Definitions, Diffed, drop_doubts_within_limits},
     engine::{audit::Past, diff::Diff},
+    probe::{Evaluation, Gate, Outcome},
     tools::helm::APPLIED_AGAIN,
 };
 
@@ -65,15 +62,19 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
     let cluster = Cluster::connect(connection).await?;
     let reader = one_object::reader(&cluster).await?;
     let Input { deployments, unread } = Input::read(&args, &reader).await?;
-    let past = Past::read(&args.state.store(&cluster)).await;
+    let past = if args.no_journal { Past::default() } else { Past::read(&args.state.store(&cluster)).await };
+    let migrations = deployments.first().map(|first| first.applies.migrations.clone()).unwrap_or_default();
     let mut objects = Vec::new();
     for Deployment { applies, left_out, deployed } in deployments {
         let definitions = &Definitions::among(&applies.manifests);
-        let diff = Diff { reader: &reader, applies: &applies, definitions, histories: &past.histories };
+        let diff = Diff { reader: &reader, applies: &applies, definitions, past: &past };
         objects.extend(diff.run(left_out, deployed.as_ref(), &output::headway("objects")).await);
     }
     objects.extend(unread);
-    let mut notes = Vec::from_iter(past.unchecked.map(|what| format!("Not checked: {what}.")));
+    for migration in migrations {
+        drop_doubts_within_limits(&mut objects, &migration, &|name| past.histories.written_by(name));
+    }
+    let mut notes = Vec::from_iter(past.unchecked().map(|what| format!("Not checked: {what}.")));
     notes.extend(args.manifests.is_empty().then(|| APPLIED_AGAIN.into()));
     let untried = objects.iter().filter(|object| object.diff.dry_run_skipped).count();
     if untried > 0 {
@@ -87,7 +88,11 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
         DiffFormat::Json => output::json(&report)?,
         DiffFormat::Yaml => output::yaml(&report)?,
     })?;
-    let mut complaints: Vec<_> = args.fail_on.iter().flat_map(|gate| report.complaints(*gate)).collect();
+    let mut complaints = Vec::new();
+    for gate in &args.fail_on {
+        let checks = report.objects.iter().map(|object| (object.diff.check(*gate), || object.title()));
+        complaints.extend(gate::complaints(*gate, checks));
+    }
     if args.fail_on.contains(&Gate::Deletion) && args.deployed.is_empty() && !args.deployer.is_given() {
         let why = "only --deployed, --helm-release or --inventory shows deletions";
         complaints.push(format!("--fail-on deletion fails: nothing was checked, since {why}"));
@@ -96,14 +101,14 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
         output::note(complaint);
     }
     let has_news = report.objects.iter().any(|object| {
-        !matches!(object.diff.outcome, Outcome::Unchanged | Outcome::Skipped) || !object.diff.unchecked.is_empty()
+        !matches!(object.diff.outcome, Outcome::Unchanged | Outcome::Skipped) || !object.diff.doubts.is_empty()
     });
     Ok(if !complaints.is_empty() || (args.exit_code && has_news) { Exit::NeedsAttention } else { Exit::Done })
 }
 
 impl Report {
     fn new(objects: Vec<Diffed>, notes: Vec<String>) -> Self {
-        let with = |test: fn(&ObjectDiff) -> bool| objects.iter().filter(|object| test(&object.diff)).count();
+        let with = |test: fn(&Evaluation) -> bool| objects.iter().filter(|object| test(&object.diff)).count();
         let of = |outcome| objects.iter().filter(|object| object.diff.outcome == outcome).count();
         let summary = Summary {
             created: of(Outcome::Created),
@@ -114,8 +119,8 @@ impl Report {
             rejected: of(Outcome::Rejected),
             skipped: of(Outcome::Skipped),
             unchecked: of(Outcome::Unchecked),
-            removals: with(ObjectDiff::removes),
-            overwrites: with(ObjectDiff::overwrites),
+            removals: with(Evaluation::removes),
+            overwrites: with(Evaluation::overwrites),
             rollouts: with(|diff| diff.rolls_out),
             leftovers: with(|diff| !diff.leftovers.is_empty()),
         };
@@ -124,7 +129,7 @@ impl Report {
 
     /// Failures and losses first. With `verbose`, also those of which there is nothing to say.
     fn worst_first(&self, verbose: bool) -> Vec<&Diffed> {
-        let has_news = |diff: &ObjectDiff| {
+        let has_news = |diff: &Evaluation| {
             diff.outcome != Outcome::Unchanged
                 || diff.needs_a_look()
                 || !diff.leftovers.is_empty()
@@ -133,23 +138,6 @@ impl Report {
         let mut objects: Vec<_> = self.objects.iter().filter(|object| verbose || has_news(&object.diff)).collect();
         objects.sort_by_key(|Diffed { diff, .. }| (!diff.needs_a_look(), diff.outcome, !diff.overwrites()));
         objects
-    }
-
-    /// One line for the objects that fail the gate, and one for each reason why others could not be checked.
-    fn complaints(&self, gate: Gate) -> Vec<String> {
-        let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
-        for object in &self.objects {
-            let doubt = match gate.check(&object.diff) {
-                Check::Passed => continue,
-                Check::NotMade(why) => format!(", which could not be checked ({why})"),
-                Check::Failed(_) => String::new(),
-            };
-            by_doubt.entry(doubt).or_default().push(object.title());
-        }
-        let complaint = |(doubt, names): (String, Vec<String>)| {
-            format!("--fail-on {gate} fails for {}{doubt}: {}", count(names.len(), "object"), some_of(names, 5))
-        };
-        by_doubt.into_iter().map(complaint).collect()
     }
 
     /// The counts that are not zero, in two sentences.
@@ -177,7 +165,7 @@ impl Report {
         let effects: Vec<_> =
             effects.map(|(objects, words)| format!("{words} {}", count(*objects, "object"))).collect();
         let effects = (!effects.is_empty()).then(|| format!("The apply {}.", effects.join("; ")));
-        let has_gap = |object: &&Diffed| object.diff.outcome != Outcome::Unchecked && !object.diff.unchecked.is_empty();
+        let has_gap = |object: &&Diffed| object.diff.outcome != Outcome::Unchecked && !object.diff.doubts.is_empty();
         let gaps = match self.objects.iter().filter(has_gap).count() {
             0 => String::new(),
             objects => format!(" Not everything could be checked for {}.", count(objects, "object")),

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{Report, markdown};
 use crate::{
-    diff::{Diffed, ObjectDiff, Outcome},
+    diff::Diffed,
     object::{GroupKind, ObjectKey},
-    probe::{Change, Shown},
+    probe::{Change, Evaluation, Outcome, Shown},
     ssa::Path,
 };
 
@@ -16,7 +16,7 @@ fn changed(name: &str, changes: usize, removes: bool) -> Diffed {
         ..Change::added(Path::of_fields(&["data", &format!("k{number}")]), Shown::new(&json!("é".repeat(5000))))
     };
     let diff =
-        ObjectDiff { outcome: Outcome::Changed, changes: (0..changes).map(change).collect(), ..Default::default() };
+        Evaluation { outcome: Outcome::Changed, changes: (0..changes).map(change).collect(), ..Default::default() };
     Diffed::new(GroupKind { group: String::new(), kind: "ConfigMap".into() }, &ObjectKey::new("shop", name), diff)
 }
 

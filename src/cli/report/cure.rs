@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     cli::output::{GREEN, Page, RED, YELLOW},
-    common::{check::Check, text::some_of},
+    common::text::some_of,
     migration::plan::Preview,
+    probe::Gate,
     ssa::Conflict,
 };
 
@@ -17,11 +18,12 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
         return;
     };
     let removes = preview.effects.iter().flatten().any(|effect| !effect.is_harmless());
-    let succeeds = match (&preview.rejection, &preview.conflict) {
-        (Check::NotMade(_), Check::NotMade(_)) => "is not known to fail",
-        (Check::NotMade(_), _) => "has no conflict",
-        (_, Check::NotMade(_)) => "is valid",
-        _ => "succeeds",
+    let is_blind = |gate| preview.evaluation.doubts.iter().any(|doubt| doubt.blinds(gate));
+    let succeeds = match (is_blind(Gate::Rejection), is_blind(Gate::Conflict)) {
+        (true, true) => "is not known to fail",
+        (true, false) => "has no conflict",
+        (false, true) => "is valid",
+        (false, false) => "succeeds",
     };
 
     let conflicts =
@@ -40,13 +42,14 @@ pub fn render(page: &mut Page, previews: &[&Preview], paths_per_line: usize) {
             .for_each(|failure| page.line(YELLOW, format!("    Without the migration, this apply {failure}."))),
     }
 
-    let after = failures(preview.rejected(), previews.iter().flat_map(|preview| &preview.conflicts), paths_per_line);
+    let after =
+        failures(preview.rejected(), previews.iter().flat_map(|preview| &preview.evaluation.conflicts), paths_per_line);
     for failure in after.iter() {
         page.line(RED, format!("    With it, the apply {failure}."));
     }
     match (after.is_empty(), removes) {
         (true, true) => page.line(GREEN, format!("    With it, the apply {succeeds}, and removes:")),
-        (true, false) if preview.losses().next().is_some() => {
+        (true, false) if preview.losses().next().is_some() || is_blind(Gate::Removal) => {
             page.line(GREEN, format!("    With it, the apply {succeeds}."))
         }
         (true, false) => page.line(GREEN, format!("    With it, the apply {succeeds}, and removes nothing.")),

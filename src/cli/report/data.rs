@@ -136,14 +136,16 @@ fn object<'a>(outcome: &'a PassResult, row: &'a Row) -> Object<'a> {
     let plan = || Plan {
         next_apply_from: forecast
             .map(|preview| if preview.unmigrated.is_some() { Basis::Manifest } else { Basis::Ownership }),
-        next_apply_conflicts: preview.map_or(&[], |preview| &preview.conflicts),
+        next_apply_conflicts: preview.map_or(&[], |preview| &preview.evaluation.conflicts),
         // An apply of what the target owns today changes nothing, and so can't fail.
         without_migration: forecast.map(|preview| preview.unmigrated.clone().unwrap_or_default()),
         transfers: preview.map_or(&[], |preview| &preview.transfers),
         managed_fields: &row.entries,
         next_apply: preview.and_then(|preview| preview.effects.as_deref()),
-        next_apply_changes: preview.and_then(|preview| preview.changes.as_deref()),
-        no_forecast: preview.and_then(|preview| preview.gap.as_ref()).map(ToString::to_string),
+        next_apply_changes: preview
+            .filter(|preview| preview.has_manifest())
+            .map(|preview| &*preview.evaluation.changes),
+        no_forecast: preview.and_then(|preview| preview.gap()).map(ToString::to_string),
         next_apply_rejected: preview.and_then(|preview| preview.rejected()),
         next_apply_rolls_out: preview.is_some_and(|preview| preview.has(Consequence::RollsOut)),
         next_apply_lacks_backup: preview.is_some_and(|preview| preview.lacks_backup),

@@ -29,10 +29,10 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             });
             let effects = preview.effects.iter().flatten().filter(|effect| verbose || !effect.is_harmless());
             // With a manifest, a value that is replaced is always shown.
-            let values = |effect: &Effect| preview.changes.as_ref().and(effect.old.clone().zip(effect.new.clone()));
+            let values = |effect: &Effect| preview.unmigrated.as_ref().and(effect.old.clone().zip(effect.new.clone()));
             let effects: Vec<_> = effects.map(|effect| (effect.effect, &effect.path, values(effect))).collect();
             let remarks = (
-                &preview.gap,
+                preview.gap(),
                 &preview.spared,
                 &preview.exposed,
                 &preview.together_with,
@@ -42,7 +42,8 @@ pub fn groups(rows: &[Row], verbose: bool) -> Vec<Group<'_>> {
             );
             let unmigrated =
                 preview.unmigrated.as_ref().map(|before| (&before.rejected, cure::managers(&before.conflicts)));
-            let manifest = (unmigrated, cure::managers(&preview.conflicts), preview.has(Consequence::RollsOut));
+            let manifest =
+                (unmigrated, cure::managers(&preview.evaluation.conflicts), preview.has(Consequence::RollsOut));
             // Their values are shown, so they must be the same too.
             let losses: Vec<_> = further_losses(preview).collect();
             (transfers.collect::<Vec<_>>(), effects, losses, remarks, manifest)

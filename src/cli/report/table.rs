@@ -189,7 +189,7 @@ impl Group<'_> {
                 some_of(&preview.together_with, NAMES_PER_GROUP)
             ));
         }
-        if let Some(gap) = &preview.gap {
+        if let Some(gap) = preview.gap() {
             page.line(YELLOW, format!("    No forecast: {gap}."));
         }
         for Exposure { path, manager } in &preview.exposed {
@@ -200,7 +200,7 @@ impl Group<'_> {
         }
         let Some(effects) = &preview.effects else { return };
         let (harmless, harmful): (Vec<_>, Vec<_>) = effects.iter().partition(|effect| effect.is_harmless());
-        match (harmful.is_empty(), &preview.gap) {
+        match (harmful.is_empty(), preview.gap()) {
             _ if preview.unmigrated.is_some() => cure::render(
                 page,
                 &self.previews().collect::<Vec<_>>(),
@@ -269,7 +269,7 @@ impl Group<'_> {
         for change in losses {
             page.line(RED, format!("      {}", change.line(VALUE_WIDTH)));
         }
-        let changes = self.previews().flat_map(|preview| preview.changes.iter().flatten());
+        let changes = self.previews().flat_map(|preview| &preview.evaluation.changes);
         let others: Vec<_> = changes.filter(|change| !change.is_loss() && change.path != *LAST_APPLIED).collect();
         if verbose {
             for line in others.iter().map(|change| change.line(VALUE_WIDTH)).collect::<BTreeSet<_>>() {

@@ -75,7 +75,8 @@ type Judged = BTreeMap<(GroupKind, ObjectKey), Awaited>;
 pub async fn status(args: StatusArgs, connection: &Connection) -> Result<Exit, Error> {
     let cluster = Cluster::connect(connection).await?;
     let interrupted = signals::interruption()?;
-    let inquiry = Inquiry { settings: args.access.settings(&cluster), cluster, interrupted: interrupted.clone() };
+    let settings = Settings { dry_runs: args.results.dry_runs(false), ..args.access.settings(&cluster) };
+    let inquiry = Inquiry { settings, cluster, interrupted: interrupted.clone() };
     let answer = async {
         let Some(name) = &args.name else { return all::list(&inquiry, &args.results).await };
         inquiry.report(name, |report| show(name, report, &args.results)).await?

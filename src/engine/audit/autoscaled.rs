@@ -7,7 +7,7 @@ use crate::{
     audit::Diagnosis,
     cluster::{ApiError, Batch, Reader, retried},
     object::{GroupKind, ObjectKey},
-    probe::Manifests,
+    probe::{Doubt, Manifests},
     ssa::Path,
     tools::Role,
 };
@@ -50,12 +50,12 @@ impl Autoscaled {
         found
     }
 
-    /// What is unchecked, if the advice on an object's replicas could be another with its autoscaler in sight.
-    pub fn doubt(&self, key: &ObjectKey, diagnosis: &Diagnosis) -> Option<String> {
+    /// The doubt, if the advice on an object's replicas could be another with its autoscaler in sight.
+    pub fn doubt(&self, key: &ObjectKey, diagnosis: &Diagnosis) -> Option<Doubt> {
         let error = self.unread.get(key.namespace()?)?;
         let replicas = Path::of_fields(&["spec", "replicas"]);
-        let mut disputes = diagnosis.disputes.iter().filter(|dispute| dispute.role != Role::Controller);
+        let mut disputes = diagnosis.evaluation.disputes.iter().filter(|dispute| dispute.role != Role::Controller);
         let matters = disputes.any(|dispute| dispute.paths.contains(&replicas));
-        matters.then(|| format!("whether an autoscaler sets its replicas, since those can't be listed: {error}"))
+        matters.then(|| Doubt::UnreadAutoscalers(error.to_string()))
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         text::{count, some_of},
     },
     object::{GroupKind, ObjectKey},
-    probe::Manifests,
+    probe::{DryRuns, Manifests},
     tools::{ToolChoice, helm::Release},
 };
 
@@ -55,6 +55,7 @@ pub struct Applied<'a> {
     pub manager: Option<&'a str>,
     pub tool: ToolChoice,
     pub earlier: Earlier<'a>,
+    pub dry_runs: DryRuns,
 }
 
 impl<'a> Applied<'a> {
@@ -106,7 +107,9 @@ impl ManifestAudit {
             let is_autoscaled = autoscaled.objects.contains(&object);
             let diagnosis = reader.examine_member(member, |evidence| {
                 let inherited = &past.histories.inherited(&evidence.object().metadata, &resource.model);
-                diagnose(&resource.model, applied.manifests, to, Surroundings { is_autoscaled, inherited }, evidence)
+                let (unread_journals, dry_runs) = (past.unread.as_deref(), applied.dry_runs);
+                let surroundings = Surroundings { is_autoscaled, inherited, unread_journals, dry_runs };
+                diagnose(&resource.model, applied.manifests, to, surroundings, evidence)
             });
             (object, diagnosis.await)
         };
@@ -117,7 +120,7 @@ impl ManifestAudit {
             headway(position + 1, all);
             match diagnosis {
                 Ok(mut diagnosis) => {
-                    diagnosis.unchecked.extend(autoscaled.doubt(&object.1, &diagnosis));
+                    diagnosis.evaluation.doubts.extend(autoscaled.doubt(&object.1, &diagnosis));
                     audit.objects.push(Diagnosed::new(object.0, &object.1, diagnosis));
                 }
                 Err(ApiError::NotFound) => _ = audit.absent.insert(object),
@@ -134,7 +137,7 @@ impl ManifestAudit {
         let diagnoses = || self.objects.iter().map(|object| &object.diagnosis);
         let is_complete = self.skipped.is_empty()
             && self.releases.iter().all(|release| release.verdict != Verdict::Unchecked)
-            && diagnoses().all(|diagnosis| diagnosis.unchecked.is_empty());
+            && diagnoses().all(|diagnosis| !diagnosis.is_incomplete());
         let gap = "not everything could be checked; cure what the lines above name";
         let nothing = "nothing was checked, since no manifest has a live object; is -n right?";
         let has_findings =

@@ -19,10 +19,7 @@ pub use self::{
     releases::{ReleaseVerdict, Verdict},
     standing::{Gap, Scan},
 };
-use crate::{
-    common::text::some_of,
-    store::{Histories, Journals, Store},
-};
+use crate::store::{Histories, Journals, Store};
 
 /// Is told how many of how many are done.
 pub type Headway<'a> = &'a (dyn Fn(usize, usize) + Sync);
@@ -35,10 +32,11 @@ pub struct Skipped {
 }
 
 /// What migrations have written, which tells what an applier has only inherited.
+#[derive(Default)]
 pub struct Past {
     pub histories: Histories,
-    /// What can't be checked, if any journal can't be read.
-    pub unchecked: Option<String>,
+    /// Why some or all are missing. Completes "since ...".
+    pub unread: Option<String>,
 }
 
 impl Past {
@@ -47,18 +45,13 @@ impl Past {
     }
 
     async fn of(journals: &Journals) -> Self {
+        let read = journals.all().await;
+        Self { unread: Histories::why_unread(read.as_ref()), histories: read.unwrap_or_default() }
+    }
+
+    /// Completes "Not checked: ...".
+    pub fn unchecked(&self) -> Option<String> {
         let what = "what migrations have written, and so what an applier has only inherited";
-        match journals.all().await {
-            Ok(histories) if histories.damaged().is_empty() => Self { histories, unchecked: None },
-            Ok(histories) => {
-                let damaged = some_of(histories.damaged(), 5);
-                let why = format!("some of {what}, since the journals of {damaged} have records that can't be read");
-                Self { histories, unchecked: Some(why) }
-            }
-            Err(error) => {
-                let why = format!("{what}, since the journals can't be read: {error}");
-                Self { histories: Histories::default(), unchecked: Some(why) }
-            }
-        }
+        self.unread.as_ref().map(|why| format!("{what}, since {why}"))
     }
 }

@@ -36,13 +36,14 @@ pub struct Pruned {
 
 impl ObjectAudit {
     pub async fn run(reader: &Reader, store: &Store, resource: &Resource, key: &ObjectKey) -> Result<Self, ApiError> {
-        let Past { histories, unchecked } = Past::read(store).await;
+        let past = Past::read(store).await;
+        let histories = &past.histories;
         let kind = &resource.model;
         let question =
             |evidence: &Evidence| Self::new(kind, histories.inherited(&evidence.object().metadata, kind), evidence);
         let mut audit = reader.examine(resource, key, question).await?;
         if let Ok(explanation) = &mut audit.explanation {
-            explanation.unchecked.extend(unchecked);
+            explanation.unchecked.extend(past.unchecked());
         }
         let metadata = &audit.object.metadata;
         let entries = Entries::parse(&metadata.managed_fields).unwrap_or_default();

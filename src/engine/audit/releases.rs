@@ -10,13 +10,13 @@ use crate::{
     audit::Diagnosis,
     cluster::{Discovery, Reader},
     common::text::count,
-    diff::{Applies, Definitions, DryRuns, ObjectDiff, Outcome},
+    diff::{Applies, Definitions},
     engine::diff::Diff,
     object::ObjectKey,
-    probe::Change,
+    probe::{Change, DryRuns, Evaluation, NotWorkedOut, Outcome},
     sources::FoundRelease,
     store,
-    tools::helm::{Method, NOT_THE_RELEASES},
+    tools::helm::Method,
 };
 
 const CREATIONS_AT_ONCE: usize = 8;
@@ -71,7 +71,6 @@ impl ManifestAudit {
         applied: Applied<'_>,
         releases: &[FoundRelease],
     ) {
-        self.refuse_strangers(applied, releases);
         self.try_creations(reader, past, applied).await;
         let diagnoses: BTreeMap<_, _> = self.objects.iter().map(|one| ((&one.id, one.key()), &one.diagnosis)).collect();
         let mut counts = BTreeMap::<ObjectKey, ObjectCounts>::new();
@@ -90,27 +89,6 @@ impl ManifestAudit {
         self.releases = releases.iter().map(judge).collect();
     }
 
-    /// Helm stops at an object that is new to a release, unless that is marked as its own already.
-    fn refuse_strangers(&mut self, applied: Applied<'_>, releases: &[FoundRelease]) {
-        for object in
-            self.objects.iter_mut().filter(|object| object.diagnosis.changes.iter().any(Change::marks_for_helm))
-        {
-            let key = object.key();
-            let Some(release) = applied.release_of(&object.id, &key) else { continue };
-            let Some(revision) = releases.iter().flat_map(|found| &found.revision).find(|one| one.release == *release)
-            else {
-                continue;
-            };
-            let is_new =
-                !revision.deployed().objects.contains(&object.id, key.namespace().unwrap_or_default(), key.name());
-            let applier = applied.tool.applier(Some(release), |manager| manager == object.diagnosis.apply_manager);
-            if is_new && applier.tool.checks_ownership && object.diagnosis.rejected.is_none() {
-                object.diagnosis.rejected = Some(NOT_THE_RELEASES.into());
-                object.diagnosis.not_cured = Some("a migration changes no label and no annotation".into());
-            }
-        }
-    }
-
     async fn try_creations(&mut self, reader: &Reader, past: &Past, applied: Applied<'_>) {
         let definitions = &Definitions::among(applied.manifests);
         let attempts = self.absent.iter().map(|object @ (kind, key)| async move {
@@ -124,9 +102,8 @@ impl ManifestAudit {
                 fits_journal: store::fits,
                 dry_runs: DryRuns::All,
             };
-            let diff =
-                Diff { reader, applies: &applies, definitions, histories: &past.histories }.apply(kind, key).await;
-            (object.clone(), of_creation(applies.manager, diff))
+            let diff = Diff { reader, applies: &applies, definitions, past }.apply(kind, key).await;
+            (object.clone(), of_creation(&applies.manager, diff))
         });
         let results: Vec<_> = stream::iter(attempts).buffered(CREATIONS_AT_ONCE).collect().await;
         for (object, diagnosis) in results {
@@ -138,27 +115,26 @@ impl ManifestAudit {
 }
 
 /// `None` if the object would simply be created.
-fn of_creation(apply_manager: String, diff: ObjectDiff) -> Option<Diagnosis> {
-    match (diff.rejected, diff.outcome) {
-        (Some(why), _) => Some(Diagnosis::of_refused_creation(apply_manager, why)),
-        (_, Outcome::Created | Outcome::Skipped) if diff.unchecked.is_empty() => None,
-        _ if diff.unchecked.is_empty() => {
-            let unchecked = vec!["the apply, since it was created during the audit".into()];
-            Some(Diagnosis { apply_manager, unchecked, ..Diagnosis::default() })
+fn of_creation(apply_manager: &str, evaluation: Evaluation) -> Option<Diagnosis> {
+    let evaluation = match evaluation.outcome {
+        _ if evaluation.rejected.is_some() || !evaluation.doubts.is_empty() => {
+            Evaluation { changes: Vec::new(), ..evaluation }
         }
-        _ => Some(Diagnosis { apply_manager, unchecked: diff.unchecked, ..Diagnosis::default() }),
-    }
+        Outcome::Created | Outcome::Skipped => return None,
+        _ => Evaluation::unchecked(NotWorkedOut::CreatedMeanwhile),
+    };
+    Some(Diagnosis::of(apply_manager, evaluation))
 }
 
 impl ObjectCounts {
     fn add(&mut self, diagnosis: Option<&Diagnosis>, is_absent: bool) {
         self.all += 1;
         let Some(diagnosis) = diagnosis else { return self.unchecked += usize::from(!is_absent) };
-        self.rejected += usize::from(diagnosis.rejected.is_some());
-        self.conflicts += usize::from(!diagnosis.conflicts.is_empty());
-        self.unchecked += usize::from(!diagnosis.unchecked.is_empty());
+        self.rejected += usize::from(diagnosis.evaluation.rejected.is_some());
+        self.conflicts += usize::from(!diagnosis.evaluation.conflicts.is_empty());
+        self.unchecked += usize::from(diagnosis.is_incomplete());
         self.with_predecessor += usize::from(diagnosis.curable.is_some() && !diagnosis.fails());
-        self.losses += usize::from(diagnosis.changes.iter().any(Change::is_others_loss));
+        self.losses += usize::from(diagnosis.evaluation.changes.iter().any(Change::is_others_loss));
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Gap {
 impl Scan {
     pub async fn run(engine: &Engine, spec: &AuditSpec) -> Self {
         let mut scan = Self::default();
-        let reader = match engine.throttle.in_background(Reader::new(&engine.cluster)).await {
+        let reader = match engine.throttle.in_background(Reader::of_all_kinds(&engine.cluster)).await {
             Ok(reader) => reader,
             Err(error) => return scan.failed("the server's kinds", &error),
         };
@@ -57,7 +57,7 @@ impl Scan {
             scan.narrow(&mut scope, &reader, &spec.targets);
         }
         let past = engine.throttle.in_background(Past::of(&engine.journals_for_audits)).await;
-        scan.notes.extend(past.unchecked.as_ref().map(|what| format!("Not checked: {what}.")));
+        scan.notes.extend(past.unchecked().map(|what| format!("Not checked: {what}.")));
         let audit = KindsAudit::run(&reader, &past, &scope, Pace::Background(&engine.throttle), &|_, _| {}).await;
         scan.add_gaps(&audit, &scope, !spec.targets.is_empty());
         let coverage = &mut scan.coverage;

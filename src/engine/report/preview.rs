@@ -36,7 +36,7 @@ pub(super) fn sentences(tally: &Tally<'_>, backup: BackupLevel) -> Vec<String> {
         paths_of(KeepIgnored)
     );
     // A plan with other rights than the operator's would not show the cause, so it is named here.
-    let mut unchecked = "For {} defaults, rejections and rollouts could not be checked.".to_owned();
+    let mut unchecked = "For {} not everything could be checked.".to_owned();
     for (message, objects) in tally.unchecked.iter().take(2) {
         let names = some_of(objects.iter().take(3).map(|(kind, key)| format!("{kind} {key}")), 3);
         unchecked += &format!(" For {}, {}", text::clip(&names, 300), text::clip(message, 500));

@@ -18,6 +18,7 @@ use crate::{
     migration::plan::{Decision, Judgement, MigrationPlan, Past, Plan, Planner, SavingLate, State, Subject, Unsaved},
     object::{Metadata, Object, Uid},
     ssa::{KindModel, Operation},
+    store::Histories,
 };
 
 /// How much of an object is read before it is planned.
@@ -98,7 +99,8 @@ impl<'a> Migrating<'a> {
         let mut past = self.context.journal.past(object, kind);
         if object.managed_fields.iter().any(|entry| entry.operation == Operation::Apply) {
             let others = self.context.engine.journals.for_forecast(&planner.migration.name, object).await;
-            self.context.note_other_journals(others.as_ref());
+            past.unread_journals = Histories::why_unread(others.as_ref());
+            self.context.note_other_journals(past.unread_journals.clone());
             past.inherited.extend(others.iter().flat_map(|others| others.inherited(object, kind)));
         }
         past

@@ -5,11 +5,11 @@ use super::{
     result::{Halt, QUIET_TRIES, failure},
 };
 use crate::{
-    cluster::{ApiError, Cluster},
-    engine::{context::Context, tracker::Lane},
+    cluster::ApiError,
+    engine::{Engine, context::Context, tracker::Lane},
     migration::plan::Plan,
     object::Object,
-    probe::{Answer, Evidence, Need, Probe},
+    probe::{Answer, Evidence, Need, NoDryRun},
     ssa::KindModel,
 };
 
@@ -38,18 +38,18 @@ pub async fn plan_throttled<T: Task, R>(
     let throttle = &context.engine.throttle;
     throttle.plans.take(1).await;
     let slot = context.lanes.slot(throttle, Lane::of(&work.job.key), work.job.in_slow_lane).await;
-    slot.ok_or(Halt::Postponed)?.run(plan(&context.engine.cluster, task, work, question)).await
+    slot.ok_or(Halt::Postponed)?.run(plan(&context.engine, task, work, question)).await
 }
 
 pub async fn plan<T: Task, R>(
-    cluster: &Cluster,
+    engine: &Engine,
     task: &T,
     work: &mut Assignment,
     question: Question<R>,
 ) -> Result<Planned<T::Basis, R>, Halt> {
     let mut tries = 1;
     loop {
-        match plan_once(cluster, task, work, question).await {
+        match plan_once(engine, task, work, question).await {
             Err(Halt::Error(ApiError::Conflict)) if tries < CONFLICT_TRIES => tries += 1,
             result => return result,
         }
@@ -57,7 +57,7 @@ pub async fn plan<T: Task, R>(
 }
 
 async fn plan_once<T: Task, R>(
-    cluster: &Cluster,
+    engine: &Engine,
     task: &T,
     work: &mut Assignment,
     question: Question<R>,
@@ -79,13 +79,16 @@ async fn plan_once<T: Task, R>(
             evidence.add(need, Answer::Object(whole));
             continue;
         }
-        let answer = match cluster.answer(resource, &evidence.object().metadata, &need).await {
+        let answer = match engine.cluster.answer(resource, &evidence.object().metadata, &need).await {
+            Err(ApiError::Forbidden(why)) if engine.settings.may_only_read && need.is_dry_run() => {
+                need.left_untried(NoDryRun::Forbidden(why))
+            }
             // The object fails, but someone who may only read still gets its forecast.
             Err(error @ (ApiError::Forbidden(_) | ApiError::NoDryRun(_))) => Answer::NotAllowed(failure(&error)),
             Err(error @ (ApiError::Server(_) | ApiError::Network(_)))
                 if plan.is_judgement() && matches!(need, Need::Probe(..)) && work.job.tries >= QUIET_TRIES =>
             {
-                Answer::Probe(Probe::NotMade(error.to_string()))
+                need.left_untried(NoDryRun::Failed(error.to_string()))
             }
             answer => answer?,
         };

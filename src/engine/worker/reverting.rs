@@ -17,7 +17,7 @@ use crate::{
     },
     object::{Metadata, Uid},
     ssa::Unreadable,
-    store::{History, IntentId, OpenIntent},
+    store::{Histories, History, IntentId, OpenIntent},
 };
 
 pub struct Reverting<'a> {
@@ -55,7 +55,7 @@ impl Task for Reverting<'_> {
         }
         let migration = self.context.planner().migration.clone();
         let journals = self.context.engine.journals.for_revert(&migration.name, &object.metadata).await?;
-        self.context.note_other_journals(Ok(&journals));
+        self.context.note_other_journals(Histories::why_unread(Ok(&journals)));
         let others = journals.open_intents(&object.metadata);
         let plan = RevertPlan::new(migration, &kind.resource.model, &object, changes(&own, &others));
         let (undone, note) = plan.reversal().map_or((0, None), |reversal| (reversal.undone, reversal.note.clone()));

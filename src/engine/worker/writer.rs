@@ -225,8 +225,8 @@ impl<T: Task> Writer<'_, T> {
     }
 
     async fn plan_again(&self, work: &mut Assignment) -> Result<Then<T::Basis>, Halt> {
-        let cluster = &self.context.engine.cluster;
-        let planned = plan(cluster, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
+        let planned =
+            plan(&self.context.engine, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
         let Prepared { intent, backup, then, .. } = self.prepare(work, planned);
         self.backed_up.store(self.context, backup.as_deref().as_slice()).await?;
         self.journal.record(intent.as_slice()).await?;

@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::{Inheritance, LastApply, inheritance::Heir};
 use crate::{
     api::Counts,
-    common::text::printable,
     migration::forecast::{Effect, EffectKind},
-    ssa::{Conflict, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Path},
+    probe::Dispute,
+    ssa::{Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Path},
+    tools::Role,
 };
 
 /// It does not name its object, so that alike objects can share one.
@@ -36,7 +37,7 @@ pub struct Awaited {
     /// What that is, where there was a forecast.
     pub to_go: Vec<Effect>,
     /// What that apply was forecast to conflict with, and still would.
-    pub conflicts: BTreeSet<Conflict>,
+    pub conflicts: BTreeSet<Dispute>,
     /// They are to remove nothing, and only `stopWhenSettled` waits for them.
     pub is_harmless: bool,
 }
@@ -189,12 +190,11 @@ impl Inheritance {
                 }
                 let others = entries.iter().filter(|other| !other.same_identity(now) && heir.subresource.is_empty());
                 for other in others {
-                    let manager = printable(&other.manager);
-                    let paths = expected.conflicts.intersection(&other.fields).paths().into_iter();
-                    aftermath
-                        .awaited
-                        .conflicts
-                        .extend(paths.map(|path| Conflict { path, manager: manager.to_string() }));
+                    let paths: BTreeSet<_> =
+                        expected.conflicts.intersection(&other.fields).paths().into_iter().collect();
+                    if !paths.is_empty() {
+                        aftermath.awaited.conflicts.insert(Dispute::new(other, Role::of(other), paths));
+                    }
                 }
                 aftermath.awaited.to_go.len() > known || !aftermath.awaited.conflicts.is_empty()
             }

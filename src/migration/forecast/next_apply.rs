@@ -1,14 +1,13 @@
 //! What each target's next apply removes because of a rewrite. It sends its manifest, or else what it owns today.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     api::Notice,
     common::text::printable,
     migration::ownership::{Rewrite, holds},
-    probe::Attribution,
-    ssa::{self, Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema},
-    tools::Request,
+    probe::{Apply, Attribution, NoForecast, is_only_metadata},
+    ssa::{self, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Operation, Path, STATUS, Schema},
 };
 
 /// Fewer lost fields than this are an ordinary clean-up, however little the target applies.
@@ -19,13 +18,6 @@ pub struct Forecast {
     pub(super) applies: Vec<NextApply>,
     /// Why some or all of it is missing.
     pub gap: Option<NoForecast>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum NoForecast {
-    NoCluster,
-    NoSchema,
-    NotAppliedYet(String),
 }
 
 #[derive(Clone, Debug)]
@@ -45,14 +37,14 @@ pub(super) struct NextApply {
 
 /// A manifest, and the managers that are taken to apply it.
 pub struct Sender {
-    pub request: Arc<Request>,
+    pub apply: Arc<Apply>,
     /// Each with what it would replace.
     pub managers: BTreeMap<String, Arc<Attribution>>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct WithManifest {
-    pub request: Arc<Request>,
+    pub apply: Arc<Apply>,
     pub attribution: Arc<Attribution>,
     /// What the apply removes even without the migration, since the manifest has dropped it.
     pub pruned_anyway: FieldSet,
@@ -69,20 +61,20 @@ impl Forecast {
         let is_sender = |entry: &Entry| {
             entry.subresource.is_empty() && sender.is_some_and(|sender| sender.managers.contains_key(&entry.manager))
         };
-        if let Some(Sender { request, managers }) = sender
-            && let Some(schema) = kind.schema(&request.api_version)
+        if let Some(Sender { apply, managers }) = sender
+            && let Some(schema) = kind.schema(&apply.api_version)
         {
             for (manager, attribution) in managers {
                 // A target that has not applied yet, and has inherited nothing, has no entry.
-                let no_fields = || Entry::new(manager, Operation::Apply, &request.api_version, FieldSet::default());
+                let no_fields = || Entry::new(manager, Operation::Apply, &apply.api_version, FieldSet::default());
                 let target = rewrite.after.applied_by(manager, "").cloned().unwrap_or_else(no_fields);
-                forecast.applies.push(NextApply::of_manifest(&target, (request, attribution), rewrite, schema, kind));
+                forecast.applies.push(NextApply::of_manifest(&target, apply, attribution, rewrite, schema, kind));
             }
         }
         for target in rewrite.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
             match (rewrite.before.like(target), kind.schema(&target.api_version)) {
                 (Some(old), _) if old.fields == target.fields => {}
-                (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(target.manager.clone())),
+                (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(printable(&target.manager).into())),
                 (Some(old), None) => {
                     forecast.gap = Some(NoForecast::NoSchema);
                     forecast.applies.push(NextApply::new(target, &old.fields, rewrite, Schema::guess(), kind));
@@ -183,17 +175,18 @@ impl NextApply {
 
     fn of_manifest(
         target: &Entry,
-        (request, attribution): (&Arc<Request>, &Arc<Attribution>),
+        sent: &Arc<Apply>,
+        attribution: &Arc<Attribution>,
         rewrite: &Rewrite,
         schema: &Schema,
         kind: &KindModel,
     ) -> Self {
-        let mut apply = Self::new(target, &request.fields, rewrite, schema, kind);
+        let mut apply = Self::new(target, &sent.fields, rewrite, schema, kind);
         let before = target.with_fields(rewrite.before.fields_like(target).clone());
-        let pruned_anyway = prune(&before, &request.fields, &rewrite.before, schema, kind);
+        let pruned_anyway = prune(&before, &sent.fields, &rewrite.before, schema, kind);
         apply.roots.retain(|root| !pruned_anyway.covers(root));
         let manifest = WithManifest {
-            request: request.clone(),
+            apply: sent.clone(),
             attribution: attribution.clone(),
             pruned_anyway,
             rewrite: rewrite.clone(),
@@ -222,26 +215,5 @@ impl NextApply {
     /// The main resource ignores a subresource's fields, and we hold no rights on subresources.
     pub fn can_be_probed(&self) -> bool {
         self.target.subresource.is_empty()
-    }
-}
-
-/// Whether an applier only labels or annotates. Typed clients send an empty spec or status with that.
-pub fn is_only_metadata(applied: &FieldSet) -> bool {
-    let is_empty_part =
-        |element: &Element, part: &FieldSet| part.is_leaf() && ["spec", "status"].map(Element::field).contains(element);
-    applied.children().all(|(element, part)| *element == Element::field("metadata") || is_empty_part(element, part))
-}
-
-impl fmt::Display for NoForecast {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoCluster => f.write_str("that needs a cluster, for its schemas and defaults"),
-            Self::NoSchema => f.write_str("there is no OpenAPI v3 schema for this kind to work from"),
-            Self::NotAppliedYet(manager) => write!(
-                f,
-                "{} has not applied yet; its first apply removes every inherited field that it does not send. Give its manifests to get one",
-                printable(manager)
-            ),
-        }
     }
 }

@@ -5,9 +5,22 @@ use super::{
     next_apply::{NextApply, WithManifest},
 };
 use crate::{
-    probe::{Attribution, Change, Prediction, Probed, Trial},
+    probe::{Apply, Attribution, DryRuns, Evaluated, Evidence, Need, Prediction, Start, Trial, evaluate},
     ssa::{FieldSet, KindModel},
 };
+
+impl WithManifest {
+    fn start<'a>(&'a self, next: &'a NextApply, removed_by_others: &'a FieldSet, dry_runs: DryRuns) -> Start<'a> {
+        Start {
+            manager: &next.target.manager,
+            entries: &self.rewrite.after,
+            is_after_a_write: self.rewrite.before != self.rewrite.after,
+            removed_by_others,
+            attribution: &self.attribution,
+            dry_runs,
+        }
+    }
+}
 
 impl Forecast {
     pub fn has_manifest(&self) -> bool {
@@ -19,21 +32,32 @@ impl Forecast {
         self.with_manifest().map(|(apply, manifest)| (apply.target.manager.as_str(), &*manifest.attribution))
     }
 
-    /// The fields that the manifest sends.
-    pub fn sent(&self) -> Option<&FieldSet> {
-        self.with_manifest().map(|(_, manifest)| &manifest.request.fields)
+    pub fn manifest(&self) -> Option<&Apply> {
+        self.with_manifest().map(|(_, manifest)| &*manifest.apply)
     }
 
-    /// The whole of the manifest's apply. `probed` is of `predict`.
-    pub fn changes(&self, probed: &Probed<'_>) -> Option<Vec<Change>> {
-        self.with_manifest().map(|(_, manifest)| probed.changes(&manifest.request.fields, &manifest.attribution))
+    /// The fields that the manifest sends.
+    pub fn sent(&self) -> Option<&FieldSet> {
+        self.with_manifest().map(|(_, manifest)| &manifest.apply.fields)
+    }
+
+    /// The verdict on the manifest's apply after the migration. `None` with no manifest.
+    pub fn evaluate<'a>(
+        &'a self,
+        kind: &'a KindModel,
+        dry_runs: DryRuns,
+        evidence: &'a Evidence,
+    ) -> Result<Option<Evaluated<'a>>, Need> {
+        let Some((next, manifest)) = self.with_manifest() else { return Ok(None) };
+        let removed_by_others = self.removed_by_others();
+        evaluate(&manifest.apply, kind, &manifest.start(next, &removed_by_others, dry_runs), evidence).map(Some)
     }
 
     /// The version at which the apply works, and so at which the object must be read and probed. Versions can differ
     /// in more than names: an autoscaler's metrics are an annotation at `v1`.
     pub fn api_version<'a>(&'a self, kind: &'a KindModel) -> &'a str {
         match self.with_manifest() {
-            Some((_, manifest)) => &manifest.request.api_version,
+            Some((_, manifest)) => &manifest.apply.api_version,
             None => {
                 self.applies.first().map_or(&kind.api_version, |apply| kind.readable_version(&apply.target.api_version))
             }
@@ -43,34 +67,31 @@ impl Forecast {
     /// The version of the inherited entry, if the manifest has another. The server prunes at the entry's.
     pub fn inherited_at<'a>(&'a self, kind: &'a KindModel) -> Option<&'a str> {
         let (apply, manifest) = self.with_manifest().filter(|(apply, _)| !apply.roots.is_empty())?;
-        Some(kind.readable_version(&apply.target.api_version))
-            .filter(|version| *version != manifest.request.api_version)
+        Some(kind.readable_version(&apply.target.api_version)).filter(|version| *version != manifest.apply.api_version)
     }
 
     /// The manifest is applied. An applier with none sends what it owns today, so it only removes what it has inherited.
     pub fn predict(&self, trial: &Trial<'_>) -> Prediction {
+        let removed_by_others = self.removed_by_others();
+        match self.with_manifest() {
+            Some((next, manifest)) => {
+                manifest.apply.predict(trial, &manifest.start(next, &removed_by_others, DryRuns::OfChanges))
+            }
+            None => trial.unchanged().without(&removed_by_others),
+        }
+    }
+
+    /// What the appliers with no manifest remove.
+    fn removed_by_others(&self) -> FieldSet {
         let with_manifest = self.with_manifest();
         let is_applied = |apply: &NextApply| with_manifest.is_some_and(|(own, _)| std::ptr::eq(own, apply));
         let others = self.applies.iter().filter(|apply| apply.can_be_probed() && !is_applied(apply));
-        let removed_by_others = others.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect();
-        let prediction = match with_manifest {
-            Some((apply, WithManifest { request, rewrite, .. })) => {
-                let mut prediction = trial.predict(&rewrite.after, &apply.target.manager, request);
-                if prediction.unmet_precondition.is_none() && rewrite.before != rewrite.after {
-                    prediction.unmet_precondition = request.check_after_a_write().err();
-                }
-                prediction
-            }
-            None => trial.unchanged(),
-        };
-        prediction.without(&removed_by_others)
+        others.flat_map(|apply| apply.roots.iter().chain(&apply.besides).cloned()).collect()
     }
 
     pub fn predict_without_migration(&self, trial: &Trial<'_>) -> Prediction {
         match self.with_manifest() {
-            Some((apply, manifest)) => {
-                trial.predict(&manifest.rewrite.before, &apply.target.manager, &manifest.request)
-            }
+            Some((apply, manifest)) => trial.predict(&manifest.rewrite.before, &apply.target.manager, &manifest.apply),
             None => trial.unchanged(),
         }
     }

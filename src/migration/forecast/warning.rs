@@ -5,7 +5,8 @@ use serde::Serialize;
 use crate::{
     common::text::{printable, some_of},
     migration::ownership::{Rewrite, Rules, Transfer, TransferAction},
-    ssa::{Entry, FieldSet, Path},
+    probe::Doubt,
+    ssa::{FieldSet, Path},
     tools::{Takeover, is_system_name},
 };
 
@@ -40,12 +41,9 @@ impl Warning {
         Self { kind: WarningKind::RemovesMoreThanItApplies, message: message.into(), paths: Vec::new() }
     }
 
-    pub fn not_probed(why: &str) -> Self {
-        let message = format!(
-            "not checked: which of these are defaults that come back, and whether that apply would be rejected or replace \
-             pods, since {why}."
-        );
-        Self { kind: WarningKind::Unchecked, message, paths: Vec::new() }
+    pub fn of_doubt(doubt: &Doubt) -> Self {
+        let paths = if let Doubt::OtherVersion { paths, .. } = doubt { paths.clone() } else { Vec::new() };
+        Self { kind: WarningKind::Unchecked, message: format!("not checked: {doubt}."), paths }
     }
 
     pub fn other_version(inherited_at: &str, paths: Vec<Path>) -> Self {
@@ -57,19 +55,10 @@ impl Warning {
         Self { kind: WarningKind::Unchecked, message, paths }
     }
 
-    pub fn other_form(entry: &Entry) -> Self {
-        let message = format!(
-            "not checked: conflicts with {entry}, which wrote at {} and has other paths there.",
-            printable(&entry.api_version)
-        );
-        Self { kind: WarningKind::Unchecked, message, paths: entry.fields.roots() }
-    }
-
     pub fn unserved_manifest(api_version: &str, served: &str) -> Self {
         let message = format!(
-            "the manifest is at {}, which the server does not serve, so it can't be applied as it is. This forecast \
-             assumes that it moves to {served} with no other change.",
-            printable(api_version)
+            "the manifest is at {api_version}, which the server does not serve, so it can't be applied as it is. This forecast \
+             assumes that it moves to {served} with no other change."
         );
         Self { kind: WarningKind::UnservedVersion, message, paths: Vec::new() }
     }

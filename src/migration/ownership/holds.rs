@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::{
     api::{Notice, ObjectReason::*, SKIP_ANNOTATION, default_keep},
     common::text::{self, count, some_of},
-    probe::BadManifest,
+    probe::{NoApply, NotWorkedOut},
     ssa::{self, Entry, FieldSet, Path},
 };
 
@@ -29,17 +29,17 @@ pub fn unreadable(ssa::Unreadable { manager, flaw }: &ssa::Unreadable) -> Notice
     Notice::new(Unreadable, message)
 }
 
-pub fn invalid_manifest(bad: BadManifest) -> Notice {
-    let message = match bad {
-        BadManifest::Refused(place, refusal) => {
+/// `None` if the manifest is not at fault. The object is then planned as if it had none.
+pub fn invalid_manifest(why: &NoApply) -> Option<Notice> {
+    let message = match why {
+        NoApply::Refused(place, refusal) => {
             let problem = text::clip(&refusal.to_string(), 600);
             format!("the server would refuse its manifest at {place}: {problem}. Correct the manifest.")
         }
-        BadManifest::Twice(first, second) => {
-            format!("it has different manifests at {first} and at {second}. Remove one.")
-        }
+        NoApply::NotWorkedOut(why @ (NotWorkedOut::TwoManifests(..) | NotWorkedOut::Encrypted)) => format!("{why}."),
+        NoApply::NotWorkedOut(_) | NoApply::Skipped(_) => return None,
     };
-    Notice::new(InvalidManifest, message)
+    Some(Notice::new(InvalidManifest, message))
 }
 
 pub fn stale_version(entry: &Entry) -> Notice {
@@ -230,7 +230,7 @@ pub fn unknown_overwrites(why: &str) -> Notice {
 }
 
 /// For a hold that counts fields which a probe might have cleared.
-pub fn with_defaults_counted(hold: Notice, why: &str) -> Notice {
+pub fn with_defaults_counted(hold: Notice, why: impl Display) -> Notice {
     Notice::new(hold.reason, format!("{} That count may include defaults that come back, since {why}.", hold.message))
 }
 

@@ -2,13 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Migration, Recheck,
-    forecasts::Forecasts,
-    handed::Handed,
-    next_apply::{self, WholeApply},
-    preview::further_removals,
-};
+use super::{Migration, Recheck, forecasts::Forecasts, handed::Handed, next_apply, preview::further_removals};
 use crate::{
     api::{
         Acceptable::{DeletesForeignFields, DeletesMostFields},
@@ -16,17 +10,18 @@ use crate::{
     },
     migration::{
         follow::{Expected, OfApplier},
-        forecast::{Effect, EffectKind, Forecast, NoForecast},
+        forecast::{Effect, EffectKind, Forecast},
         ownership::{Rewrite, Rules, holds},
     },
-    probe::{Change, Evidence, Need, Probe},
+    probe::{Change, Doubt, DryRuns, Evaluated, Evidence, Need, NoForecast},
     ssa::{ChangeKind, FieldSet, KindModel, LAST_APPLIED, Path},
 };
 
 pub(super) fn check_removals(
     rules: &Rules,
     kind: &KindModel,
-    (rewrite, forecasts): (&Rewrite, &Forecasts),
+    rewrite: &Rewrite,
+    forecasts: &Forecasts,
     evidence: &Evidence,
 ) -> Result<Option<(Notice, Recheck)>, Need> {
     match (&rules.allow_removals, &forecasts.own.gap) {
@@ -39,7 +34,7 @@ pub(super) fn check_removals(
     exposed.retain(|path| !is_approved(path));
     let joint = forecasts.joint.iter().map(|joint| (&joint.ours, Some(&joint.others)));
     for (forecast, others) in [(forecasts.shown(), None)].into_iter().chain(joint) {
-        let whole = if others.is_none() { next_apply::whole(kind, forecast, evidence)? } else { None };
+        let whole = if others.is_none() { forecast.evaluate(kind, DryRuns::OfChanges, evidence)? } else { None };
         let needs_probe = whole.is_some() || !forecast.roots().all(is_approved);
         let (effects, why_unprobed) =
             if needs_probe { next_apply::effects(kind, forecast, evidence)? } else { Default::default() };
@@ -47,7 +42,7 @@ pub(super) fn check_removals(
         let mut unapproved: BTreeSet<_> =
             real.map(|effect| effect.path.clone()).chain(exposed.iter().cloned()).collect();
         if let Some(whole) = &whole {
-            let further = further_removals(&whole.changes, &effects).map(|change| change.path.clone());
+            let further = further_removals(&whole.evaluation.changes, &effects).map(|change| change.path.clone());
             unapproved.extend(further.filter(|path| !is_approved(path)));
         }
         if !unapproved.is_empty() {
@@ -70,14 +65,17 @@ pub(super) fn check_overwrites(
     if rules.allow_overwrites.is_none() || forecasts.own.gap == Some(NoForecast::NoCluster) {
         return Ok(None);
     }
-    let Some(WholeApply { probed, changes }) = next_apply::whole(kind, forecasts.shown(), evidence)? else {
+    let Some(Evaluated { evaluation, .. }) = forecasts.shown().evaluate(kind, DryRuns::OfChanges, evidence)? else {
         let why = "that needs the object's manifest, from spec.manifests or --manifests";
         return Ok(Some((holds::unknown_overwrites(why), Recheck::Never)));
     };
-    let overwritten = changes.into_iter().filter(|change| change.overwrites).map(|change| change.path);
+    if let Some(Doubt::NotWorkedOut(why)) = evaluation.doubts.first() {
+        return Ok(Some((holds::unknown_overwrites(&why.to_string()), Recheck::Retry)));
+    }
+    let overwritten = evaluation.changes.into_iter().filter(|change| change.overwrites).map(|change| change.path);
     let unapproved: BTreeSet<_> = overwritten.filter(|path| !rules.approves_overwrite(path)).collect();
     // With no dry run, another spelling of the same value counts too, which errs on the safe side.
-    let recheck = if matches!(probed.probe, Probe::NotMade(_)) { Recheck::Retry } else { Recheck::Never };
+    let recheck = if evaluation.may_change_unseen { Recheck::Retry } else { Recheck::Never };
     Ok((!unapproved.is_empty()).then(|| (holds::unapproved_overwrite(&unapproved), recheck)))
 }
 
@@ -85,7 +83,8 @@ pub(super) fn check_overwrites(
 pub(super) fn expected(
     migration: &Migration,
     kind: &KindModel,
-    (rewrite, forecasts): (&Rewrite, &Forecasts),
+    rewrite: &Rewrite,
+    forecasts: &Forecasts,
     evidence: &Evidence,
 ) -> Result<Option<Expected>, Need> {
     let own = &forecasts.own;
@@ -99,7 +98,7 @@ pub(super) fn expected(
         let missing = |of_applier| Expected { is_missing: true, of_applier: Some(of_applier), ..Expected::default() };
         return Ok(of_applier(&[], &[]).map(missing));
     }
-    let whole = next_apply::whole(kind, own, evidence)?;
+    let evaluation = own.evaluate(kind, DryRuns::OfChanges, evidence)?.map(|one| one.evaluation).unwrap_or_default();
     let effects = match may_have_defaults(kind, own).then(|| next_apply::effects(kind, own, evidence)) {
         Some(Ok((effects, _))) => effects,
         Some(Err(need)) if migration.spec.preflight => return Err(need),
@@ -110,12 +109,10 @@ pub(super) fn expected(
         |wanted| real().filter(|Effect { effect, .. }| *effect == wanted).map(|effect| effect.path.clone()).collect();
     let roots = own.roots().chain(forecasts.joint.iter().flat_map(|joint| joint.ours.roots()));
     let accepts = [DeletesForeignFields, DeletesMostFields].into_iter().any(|hold| migration.rules.accepts(hold));
-    let changes = whole.as_ref().map_or(&[][..], |whole| &whole.changes);
-    let conflicts = whole.iter().flat_map(|whole| &whole.probed.prediction.conflicts);
     Ok(Some(Expected {
-        conflicts: conflicts.map(|conflict| conflict.path.clone()).collect(),
+        conflicts: evaluation.conflicts.iter().map(|conflict| conflict.path.clone()).collect(),
         is_missing: false,
-        of_applier: of_applier(changes, &effects),
+        of_applier: of_applier(&evaluation.changes, &effects),
         removed: paths(EffectKind::Removed),
         changed: paths(EffectKind::Changed),
         named: roots.cloned().chain(own.spared()).collect(),

@@ -45,7 +45,7 @@ impl Preview {
         match consequence {
             Rejected => self.rejected().is_some(),
             RejectedAsOwned => self.has(Rejected) && before.is_none(),
-            Conflicts => !self.conflicts.is_empty(),
+            Conflicts => !self.evaluation.conflicts.is_empty(),
             ManifestFails => matches!(self.manifest_check(), Some(Check::Failed(_))),
             ManifestUnchecked => matches!(self.manifest_check(), Some(Check::NotMade(_))),
             CuresManifest => {
@@ -59,11 +59,11 @@ impl Preview {
             }
             Overwrites => self.losses().any(|change| change.overwrites),
             LacksBackup => self.lacks_backup,
-            RollsOut => self.rollout.failure().is_some(),
+            RollsOut => self.evaluation.rolls_out,
             Exposes => !self.exposed.is_empty(),
             Spares => !self.spared.is_empty(),
             AssumesOthers => !self.together_with.is_empty(),
-            NoForecast => self.gap.is_some(),
+            NoForecast => self.gap().is_some(),
             Warns(kind) => self.warnings.iter().any(|warning| warning.kind == kind),
             RisksValue => self.has(Warns(WarningKind::Overwritable)) || self.has(Warns(WarningKind::KeepIgnored)),
             OtherWarning => {

@@ -12,6 +12,7 @@ use crate::{
         forecast::{Forecast, Joint, Sender, handed_over},
         ownership::{Rewrite, Sequence, Transfer},
     },
+    probe::Apply,
     ssa::{Entries, FieldSet, KindModel},
 };
 
@@ -37,12 +38,14 @@ impl Forecasts {
         planner: &Planner,
         kind: &KindModel,
         object: &Subject<'_>,
-        (rewrite, transfers): (&Rewrite, &[Transfer]),
+        rewrite: &Rewrite,
+        transfers: &[Transfer],
         now: Timestamp,
     ) -> Self {
         let name = &planner.migration.name;
         let rules = &planner.migration.rules;
-        let sender = sender(planner, kind, object, rewrite);
+        let apply = planner.migration.apply(kind, object).ok();
+        let sender = apply.map(|apply| sender(planner, kind, object, apply, rewrite));
         let sender = sender.as_ref();
         let own = Forecast::new(rewrite, kind, sender);
         let mut forecasts = Self {
@@ -54,7 +57,7 @@ impl Forecasts {
             widened: None,
             together_with: BTreeSet::new(),
         };
-        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, (rewrite, transfers), sender);
+        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, rewrite, transfers, sender);
         forecasts.applied = applied.clone();
         let mut everyone = planner.peers.of(kind, object, |_| true);
         if everyone.is_empty() && !rules.has_min_age() {
@@ -97,7 +100,8 @@ impl Forecasts {
         name: &str,
         kind: &KindModel,
         inherited: &[Inherited],
-        (rewrite, transfers): (&Rewrite, &[Transfer]),
+        rewrite: &Rewrite,
+        transfers: &[Transfer],
         sender: Option<&Sender>,
     ) -> Entries {
         let share = if inherited.is_empty() { FieldSet::default() } else { handed_over(transfers) };
@@ -139,14 +143,19 @@ impl Forecasts {
 }
 
 /// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
-pub(super) fn sender(planner: &Planner, kind: &KindModel, object: &Subject<'_>, rewrite: &Rewrite) -> Option<Sender> {
+pub(super) fn sender(
+    planner: &Planner,
+    kind: &KindModel,
+    object: &Subject<'_>,
+    apply: Apply,
+    rewrite: &Rewrite,
+) -> Sender {
     let migration = &planner.migration;
-    let request = migration.request(kind, object).ok()??;
     let named = migration.rules.target_name().filter(|name| !ManagerPattern(name).is_wildcard());
     let appliers = rewrite.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
     let entries = rewrite.before.to_wire();
     let found =
         appliers.map(|entry| entry.manager.as_str()).filter(|manager| migration.rules.gives_to(manager, &entries));
     let with_attribution = |manager: &str| (manager.to_owned(), planner.attribution(kind, object, manager).into());
-    Some(Sender { request: request.into(), managers: named.into_iter().chain(found).map(with_attribution).collect() })
+    Sender { apply: apply.into(), managers: named.into_iter().chain(found).map(with_attribution).collect() }
 }

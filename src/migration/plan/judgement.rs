@@ -9,30 +9,24 @@ use crate::{
     common::check::Check,
     migration::{
         follow::Awaited,
-        forecast::{Effect, Forecast, Sender},
-        ownership::{Rewrite, holds},
+        forecast::{Effect, Forecast, Warning},
+        ownership::Rewrite,
     },
-    probe::{Evidence, Need},
+    probe::{self, DryRuns, Evaluation, Evidence, Need, NotWorkedOut},
     ssa::{Entries, KindModel, Refusal},
-    tools::Exception,
 };
 
 pub struct Judgement {
     state: State,
     recheck: Recheck,
     detail: Detail,
+    dry_runs: DryRuns,
     /// The error is the result, where no request can add to it.
-    apply: Result<Apply, Check>,
-}
-
-struct Apply {
-    unchanged: Rewrite,
-    sender: Sender,
-    manifest_version: String,
+    forecast: Result<Forecast, Box<Evaluation>>,
 }
 
 impl Judgement {
-    /// Whether an object needs one, if its entries alone lead to this decision. A held one is in the way as it is.
+    /// Whether an object needs one, if its entries alone lead to this decision. A held object gets none: its hold is reported instead.
     pub fn is_due(planner: &Planner, kind: &KindModel, object: &Subject<'_>, decision: &Decision) -> bool {
         let has_cluster = kind.versions.is_some();
         has_cluster
@@ -49,65 +43,63 @@ impl Judgement {
         now: Timestamp,
     ) -> Self {
         let (state, recheck) = state_after(decision);
-        Self { state, recheck, detail: planner.detail, apply: Apply::new(planner, kind, object, now) }
+        let Planner { detail, dry_runs, .. } = *planner;
+        Self { state, recheck, detail, dry_runs, forecast: forecast(planner, kind, object, now) }
     }
 
     /// For an object whose manifest was found to apply on the way to its write. The journal has what that loses.
     pub fn passed(decision: Decision) -> (Outcome, Recheck) {
         let (state, recheck) = state_after(decision);
-        let preview = Preview { conflict: Check::Passed, ..without_apply(&Check::Passed) };
+        let preview = preview_of(Evaluation::of(probe::Outcome::Unchanged));
         (Outcome { state, preview: Some(preview.into()) }, recheck)
     }
 
     pub(super) fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
-        let preview = match &self.apply {
-            Ok(apply) => apply.preview(kind, evidence)?,
-            Err(result) => without_apply(result),
+        let preview = match &self.forecast {
+            Ok(forecast) => {
+                let preview = next_apply::preview(kind, forecast, self.dry_runs, evidence)?;
+                Preview { awaited: awaited(forecast, &preview.evaluation), ..preview }
+            }
+            Err(evaluation) => preview_of(Evaluation::clone(evaluation)),
         };
-        let recheck = if preview.may_change_unseen { Recheck::Retry } else { self.recheck };
-        let awaited = self.apply.as_ref().ok().and_then(|apply| apply.awaited(&preview));
-        let preview = self.detail.trim(Preview { note: preview.manifest_notice(), awaited, ..preview });
+        let recheck = if preview.evaluation.may_change_unseen { Recheck::Retry } else { self.recheck };
+        let preview = self.detail.trim(Preview { note: preview.manifest_notice(), ..preview });
         Ok(Decision::Judged(Outcome { state: self.state.clone(), preview: Some(preview.into()) }, recheck))
     }
 }
 
-impl Apply {
-    fn new(planner: &Planner, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Result<Self, Check> {
-        let migration = &planner.migration;
-        let phrase = |message: &str| message.trim_end_matches('.').to_owned();
-        if let Some(Exception::Unforeseeable(why)) = migration.exception(kind, object) {
-            return Err(Check::NotMade(why.into()));
-        }
-        migration.request(kind, object).map_err(|hold| Check::Failed(phrase(&hold.message)))?;
-        let entries = Entries::parse(&planner.entries_after_others(kind, object, now))
-            .map_err(|entry| Check::NotMade(phrase(&holds::unreadable(&entry).message)))?;
-        if let Some(entry) = entries.at_lost_version(kind) {
-            return Err(Check::Failed(Refusal::lost_version(entry).to_string()));
-        }
-        let unchanged = Rewrite { before: entries.clone(), after: entries };
-        let (Some(sender), Some(manifest)) =
-            (sender(planner, kind, object, &unchanged), migration.manifest(kind, object))
-        else {
-            return Err(Check::NotMade("the server gives us no OpenAPI v3 schema for this kind".into()));
-        };
-        if sender.managers.is_empty() {
-            return Err(Check::NotMade("no target has applied it, and spec.targetManager does not name one".into()));
-        }
-        Ok(Self { unchanged, sender, manifest_version: manifest.api_version.clone() })
+/// The forecast for a rewrite that changes nothing, which is that of the manifest alone.
+fn forecast(
+    planner: &Planner,
+    kind: &KindModel,
+    object: &Subject<'_>,
+    now: Timestamp,
+) -> Result<Forecast, Box<Evaluation>> {
+    let apply = planner.migration.apply(kind, object).map_err(Evaluation::from)?;
+    let entries = Entries::parse(&planner.entries_after_others(kind, object, now))
+        .map_err(|entry| Evaluation::unchecked(NotWorkedOut::from(entry)))?;
+    if let Some(entry) = entries.at_lost_version(kind) {
+        return Err(Evaluation::rejected(Refusal::lost_version(entry).to_string()).into());
     }
+    let unchanged = Rewrite { before: entries.clone(), after: entries };
+    let sender = sender(planner, kind, object, apply, &unchanged);
+    if sender.managers.is_empty() {
+        return Err(Evaluation::unchecked(NotWorkedOut::NoApplier).into());
+    }
+    Ok(Forecast::new(&unchanged, kind, Some(&sender)))
+}
 
-    /// `None` unless the apply is known to succeed.
-    fn awaited(&self, preview: &Preview) -> Option<Awaited> {
-        let changes = preview.changes.as_ref().filter(|_| preview.manifest_check() == Some(Check::Passed))?;
-        let to_go: Vec<_> = changes.iter().flat_map(Effect::of).collect();
-        let managers = self.sender.managers.keys().take(1).filter(|_| !to_go.is_empty()).cloned().collect();
-        Some(Awaited { managers, to_go, ..Awaited::default() })
+/// The apply that has yet to remove or overwrite something. `None` unless it is known to succeed.
+fn awaited(forecast: &Forecast, evaluation: &Evaluation) -> Option<Awaited> {
+    let (applier, _) = forecast.applier()?;
+    if evaluation.succeeds() != Check::Passed {
+        return None;
     }
-
-    fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
-        let forecast = Forecast::new(&self.unchanged, kind, Some(&self.sender));
-        next_apply::preview(kind, (&self.unchanged, &forecast), Some(&self.manifest_version), evidence)
+    let mut awaited = Awaited { to_go: evaluation.changes.iter().flat_map(Effect::of).collect(), ..Awaited::default() };
+    if !awaited.to_go.is_empty() {
+        awaited.managers.insert(applier.into());
     }
+    Some(awaited)
 }
 
 fn state_after(decision: Decision) -> (State, Recheck) {
@@ -117,15 +109,13 @@ fn state_after(decision: Decision) -> (State, Recheck) {
     }
 }
 
-/// `rejection` is all that is known of the apply.
-fn without_apply(rejection: &Check) -> Preview {
-    let unknown = Check::NotMade(rejection.why_not_made().unwrap_or("its apply was not worked out").into());
+/// For an evaluation that needed no look at the object.
+fn preview_of(evaluation: Evaluation) -> Preview {
     Preview {
         effects: Some(Vec::new()),
-        unmigrated: Some(Unmigrated { rejected: rejection.failure().map(String::from), ..Default::default() }),
-        rejection: rejection.clone(),
-        conflict: unknown.clone(),
-        rollout: unknown,
+        unmigrated: Some(Unmigrated { rejected: evaluation.rejected.clone(), ..Default::default() }),
+        warnings: evaluation.doubts.iter().map(Warning::of_doubt).collect(),
+        evaluation,
         ..Default::default()
     }
 }

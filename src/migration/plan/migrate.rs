@@ -16,12 +16,11 @@ use crate::{
     api::{Acceptable, BackupLevel, Notice, ObjectReason},
     common::check::Check,
     migration::{
-        forecast::{Forecast, Joint, NoForecast, handed_over},
+        forecast::{Forecast, Joint, handed_over},
         ownership::{Rewrite, Transfer, holds},
     },
-    probe::{Combined, Evidence, Need, Probe, Rejection},
+    probe::{Combined, DryRuns, Evidence, Need, NoForecast, Probe, Rejection},
     ssa::{Entries, FieldSet, KindModel, WireEntry},
-    tools::Exception,
 };
 
 pub enum MigrationPlan {
@@ -107,7 +106,7 @@ impl Plan for MigrationPlan {
         let Proposal { planner, rewrite, forecasts, .. } = &**proposal;
         match decision {
             Decision::Write(..) => Ok(ToStore {
-                expected: approval::expected(&planner.migration, kind, (rewrite, forecasts), evidence)?,
+                expected: approval::expected(&planner.migration, kind, rewrite, forecasts, evidence)?,
                 backup: proposal.saving(kind, evidence)?.backup.clone(),
                 manifest: proposal.manifest_check(kind, evidence),
                 ..ToStore::default()
@@ -134,7 +133,7 @@ impl Plan for MigrationPlan {
         let probe = match need {
             // Where no hold has needed a probe, the forecast for the journal may.
             Need::DryRun(_) => {
-                &approval::expected(migration, kind, (&proposal.rewrite, &proposal.forecasts), evidence).err()?
+                &approval::expected(migration, kind, &proposal.rewrite, &proposal.forecasts, evidence).err()?
             }
             _ => need,
         };
@@ -149,7 +148,7 @@ impl Plan for MigrationPlan {
 }
 
 fn is_invalid(probe: &Probe<&Value>) -> bool {
-    matches!(probe, Probe::Rejected(Rejection::Invalid(_)))
+    matches!(probe, Probe::Rejected(Rejection::Invalid(_) | Rejection::Unchangeable(_)))
 }
 
 impl Proposal {
@@ -170,7 +169,7 @@ impl Proposal {
             new_edit: rewrite.new_edit(rules, object, object.past.sighting.as_ref()),
             saving: OnceLock::new(),
             entries: rewrite.after.to_wire(),
-            forecasts: Forecasts::new(planner, kind, object, (&rewrite, &transfers), now),
+            forecasts: Forecasts::new(planner, kind, object, &rewrite, &transfers, now),
             recheck: due.map_or(Recheck::Never, |due| Recheck::at(due, now)),
             rewrite,
             transfers,
@@ -211,10 +210,10 @@ impl Proposal {
             }
         }
         let rules = &self.planner.migration.rules;
-        if let Some(hold) = self.unforeseeable(kind, evidence) {
+        if let Some(hold) = self.unforeseeable() {
             return Ok(Some(hold));
         }
-        let removals = approval::check_removals(rules, kind, (&self.rewrite, &self.forecasts), evidence)?;
+        let removals = approval::check_removals(rules, kind, &self.rewrite, &self.forecasts, evidence)?;
         match (removals, approval::check_overwrites(rules, kind, &self.forecasts, evidence)?) {
             // Both are told at once, so that one round of approval is enough.
             (Some((hold, recheck)), Some((Notice { unapproved_overwrites, .. }, _))) => {
@@ -234,16 +233,9 @@ impl Proposal {
         preflight::check(&self.planner.migration, kind, evidence, &self.entries)
     }
 
-    /// Why the tool does not write the object as it is forecast. Completes "since ...".
-    fn why_unforeseeable(&self, kind: &KindModel, evidence: &Evidence) -> Option<&'static str> {
-        match self.planner.migration.exception(kind, &evidence.object().metadata)? {
-            Exception::Unforeseeable(why) => Some(why),
-            Exception::Skipped(_) => None,
-        }
-    }
-
-    fn unforeseeable(&self, kind: &KindModel, evidence: &Evidence) -> Option<Hold> {
-        let why = self.why_unforeseeable(kind, evidence)?;
+    /// Nothing can be approved if the tool writes the object in a way that we don't work out.
+    fn unforeseeable(&self) -> Option<Hold> {
+        let why = self.forecasts.own.manifest()?.unforeseeable?;
         let rules = &self.planner.migration.rules;
         let hold = match (&rules.allow_removals, &rules.allow_overwrites) {
             (Some(_), _) => holds::unapproved_for_want_of_a_forecast(&why),
@@ -278,7 +270,7 @@ impl Proposal {
         forecast.foreign_fields().filter(|_| !is_accepted).map(|hold| (hold, Recheck::Never))
     }
 
-    /// Probes only if the hold would apply with every default counted. A probe that `counts` rejects gives no hold.
+    /// Probes only if the hold would apply with every default counted. There is no hold if `counts` returns false for the dry run.
     fn most_fields(
         &self,
         kind: &KindModel,
@@ -293,31 +285,30 @@ impl Proposal {
         };
         let hold = forecast.most_fields(|path| !probed.restores(path)).filter(|_| counts(&probed.probe));
         Ok(hold.map(|hold| match &probed.probe {
-            Probe::Passed(_) | Probe::Rejected(Rejection::Invalid(_)) => (hold, Recheck::Never),
+            Probe::Passed(_) | Probe::Rejected(Rejection::Invalid(_) | Rejection::Unchangeable(_)) => {
+                (hold, Recheck::Never)
+            }
             Probe::Rejected(Rejection::Denied(_)) => (hold, Recheck::Retry),
             Probe::NotMade(why) => (holds::with_defaults_counted(hold, why), Recheck::Retry),
         }))
     }
 
-    /// By the answers that are at hand, with no further request.
+    /// Whether the manifest applies after the write, by the answers that are at hand and with no further request.
     fn manifest_check(&self, kind: &KindModel, evidence: &Evidence) -> Check {
-        let Some(version) = self.manifest_version(kind, evidence) else { return Check::default() };
-        let check = next_apply::manifest_check(kind, (&self.rewrite, &self.forecasts.own), version, evidence);
-        check.unwrap_or_default().unless(self.why_unforeseeable(kind, evidence).map(String::from))
+        match self.forecasts.own.evaluate(kind, self.dry_runs(), evidence) {
+            Ok(Some(evaluated)) => evaluated.evaluation.succeeds(),
+            Ok(None) | Err(_) => Check::default(),
+        }
     }
 
-    fn manifest_version(&self, kind: &KindModel, evidence: &Evidence) -> Option<&str> {
-        let manifest = self.planner.migration.manifest(kind, &evidence.object().metadata);
-        manifest.filter(|_| self.forecasts.own.has_manifest()).map(|manifest| manifest.api_version.as_str())
+    /// The preflight of the write has already asked admission about the object as it is.
+    fn dry_runs(&self) -> DryRuns {
+        if self.planner.migration.spec.preflight { DryRuns::OfChanges } else { self.planner.dry_runs }
     }
 
     fn preview(&self, kind: &KindModel, evidence: &Evidence) -> Result<Preview, Need> {
-        let migration = &self.planner.migration;
-        let forecast = self.forecasts.shown();
-        let mut preview =
-            next_apply::preview(kind, (&self.rewrite, forecast), self.manifest_version(kind, evidence), evidence)?;
-        preview.warnings.splice(..0, self.rewrite.warnings(&self.transfers, &migration.rules));
-        preview.rejection = preview.rejection.unless(self.why_unforeseeable(kind, evidence).map(String::from));
+        let mut preview = next_apply::preview(kind, self.forecasts.shown(), self.dry_runs(), evidence)?;
+        preview.warnings.splice(..0, self.rewrite.warnings(&self.transfers, &self.planner.migration.rules));
         Ok(Preview {
             lacks_backup: self.lacks_backup(kind, evidence, &preview)?,
             transfers: self.transfers.clone(),

@@ -9,12 +9,12 @@ use kube::core::{Selector, SelectorExt};
 
 use super::Subject;
 use crate::{
-    api::{BACKUP_LABEL, Blocker, InvalidSpec, JOURNAL_LABEL, Notice, Pattern, Spec, Target},
-    migration::ownership::{Peer, Rules, holds},
+    api::{BACKUP_LABEL, Blocker, InvalidSpec, JOURNAL_LABEL, Pattern, Spec, Target},
+    migration::ownership::{Peer, Rules},
     object::{Chosen, GroupKind, Metadata, ObjectKey, ObjectSet, Places},
-    probe::{Manifest, Manifests},
+    probe::{Apply, Manifest, Manifests, NoApply, NotWorkedOut},
     ssa::{FieldSet, KindModel},
-    tools::{Applier, Exception, Live, Request, ToolChoice},
+    tools::{Applier, Exception, Live, ToolChoice},
 };
 
 #[derive(Clone)]
@@ -178,7 +178,7 @@ impl Migration {
         self.manifest(kind, object).is_some() && !matches!(self.exception(kind, object), Some(Exception::Skipped(_)))
     }
 
-    pub(super) fn exception(&self, kind: &KindModel, object: &Metadata) -> Option<Exception> {
+    fn exception(&self, kind: &KindModel, object: &Metadata) -> Option<Exception> {
         self.applier(kind, object).exception(&self.manifest(kind, object)?.marks, Some(&object.marks()))
     }
 
@@ -192,22 +192,22 @@ impl Migration {
         self.rules.tool.applier(release, |manager| self.rules.gives_to(manager, &object.managed_fields))
     }
 
-    /// As `Manifests::request`.
-    pub(super) fn request(&self, kind: &KindModel, object: &Subject<'_>) -> Result<Option<Request>, Notice> {
-        let Some(manifests) = &self.manifests else { return Ok(None) };
+    /// The object's manifest, as the target's tool sends it.
+    pub(super) fn apply(&self, kind: &KindModel, object: &Subject<'_>) -> Result<Apply, NoApply> {
+        let manifests = self.manifests.as_ref().ok_or(NotWorkedOut::NoManifest)?;
         let is_applier = |manager: &str| self.rules.gives_to(manager, &object.managed_fields);
         let live = Live { has_applied: object.past.has_applied, ..object.as_live() };
-        manifests.request(kind, (object, &live), self.rules.tool, is_applier).map_err(holds::invalid_manifest)
+        manifests.apply(kind, object, Some(&live), self.rules.tool, is_applier)
     }
 
     /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
     /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
     pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {
-        let sent = match self.request(kind, object) {
-            Ok(Some(request)) => Some(request.fields.clone()),
+        let sent = match self.apply(kind, object) {
+            Ok(apply) => Some(apply.fields.clone()),
             // With no cluster there is no schema, but the migration itself will have one.
-            Ok(None) if kind.versions.is_none() => self.manifest(kind, object).map(|_| FieldSet::default()),
-            _ => None,
+            Err(NoApply::NotWorkedOut(NotWorkedOut::NoSchema)) if kind.versions.is_none() => Some(FieldSet::default()),
+            Err(_) => None,
         };
         Peer { name: &self.name, rules: &self.rules, sent, adoptable: object.fields.under(self.yet_to_adopt(adopted)) }
     }

@@ -2,15 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Preview, Unmigrated, still_fails};
+use super::{Preview, Unmigrated};
 use crate::{
-    common::{check::Check, text::printable},
-    migration::{
-        forecast::{Effect, Forecast, Warning},
-        ownership::Rewrite,
-    },
-    probe::{Change, Evidence, Need, Probe, Probed, Rejection, Trial},
-    ssa::{Entry, KindModel, Path},
+    migration::forecast::{Effect, Forecast, Warning},
+    probe::{Doubt, DryRuns, Evaluated, Evaluation, Evidence, Need, NotWorkedOut, Outcome, Probe, Probed, Trial},
+    ssa::{KindModel, Path},
 };
 
 /// What the server makes of the object as the forecast's apply would leave it. `None` if the object could not be read.
@@ -23,8 +19,8 @@ pub(super) fn probe<'a>(
     trial.run(forecast.predict(&trial)).map(Some)
 }
 
-/// The effects at the forecast's version. They include what the apply would have pruned anyway, if that comes back
-/// only while ours stay: a pod's `serviceAccountName` does so from `serviceAccount`.
+/// The effects at the forecast's version. Also reports a field that the manifest dropped, if the server had been
+/// refilling it from a field that this migration removes, as a pod's `serviceAccountName` from `serviceAccount`.
 fn probed_effects(forecast: &Forecast, probed: &Probed<'_>) -> Result<Vec<Effect>, Need> {
     let Trial { kind, api_version, live, .. } = probed.trial;
     let result = probed.probe.passed();
@@ -56,137 +52,90 @@ pub(super) fn effects(
     let why_unprobed = match probed.probe {
         Probe::Passed(_) => None,
         Probe::Rejected(why) => Some(format!("that apply would be rejected: {why}")),
-        Probe::NotMade(why) => Some(why),
+        Probe::NotMade(why) => Some(why.to_string()),
     };
     Ok((effects, why_unprobed))
 }
 
-/// The whole of a manifest's apply.
-pub(super) struct WholeApply<'a> {
-    pub probed: Probed<'a>,
-    pub changes: Vec<Change>,
-}
-
-/// `None` with no manifest, or if the object could not be read.
-pub(super) fn whole<'a>(
-    kind: &'a KindModel,
-    forecast: &'a Forecast,
-    evidence: &'a Evidence,
-) -> Result<Option<WholeApply<'a>>, Need> {
-    if !forecast.has_manifest() {
-        return Ok(None);
-    }
-    let Some(probed) = probe(kind, forecast, evidence)? else { return Ok(None) };
-    Ok(forecast.changes(&probed).map(|changes| WholeApply { probed, changes }))
-}
-
-/// The part of a preview that is about the next apply. `manifest_version` is the apiVersion as the manifest has it.
+/// The part of a preview that is about the next apply.
 pub(super) fn preview(
     kind: &KindModel,
-    (rewrite, forecast): (&Rewrite, &Forecast),
-    manifest_version: Option<&str>,
+    forecast: &Forecast,
+    dry_runs: DryRuns,
     evidence: &Evidence,
 ) -> Result<Preview, Need> {
     let needs_values = forecast.removes_anything() || forecast.has_manifest();
     let probed = if needs_values { probe(kind, forecast, evidence)? } else { None };
-    let (live, mut effects, rejection) = match &probed {
-        Some(probed) => (probed.trial.live, probed_effects(forecast, probed)?, probed.acceptance()),
-        None => {
-            let unread = needs_values.then(|| "the object could not be read".into());
-            let effects = forecast.effects(kind, forecast.api_version(kind), &Value::Null, None);
-            (&Value::Null, effects, Check::Passed.unless(unread))
-        }
+    let (live, mut effects) = match &probed {
+        Some(probed) => (probed.trial.live, probed_effects(forecast, probed)?),
+        None => (&Value::Null, forecast.effects(kind, forecast.api_version(kind), &Value::Null, None)),
     };
+    let mut warnings = Vec::new();
     let really_goes = |path: &Path| probed.as_ref().is_none_or(|probed| !probed.restores(path));
-    let mut warnings =
-        Vec::from_iter(forecast.removes_more_than_it_applies(really_goes).then(Warning::removes_more_than_it_applies));
-    let probe = probed.as_ref().map(|probed| &probed.probe);
-    if let Some(Probe::NotMade(why)) = probe {
-        warnings.push(Warning::not_probed(why));
+    if forecast.removes_more_than_it_applies(really_goes) {
+        warnings.push(Warning::removes_more_than_it_applies());
     }
     warnings.extend(add_other_version(kind, forecast, evidence, live, &mut effects)?);
-    let with_manifest = probed.as_ref().filter(|_| forecast.has_manifest());
-    let mut preview = Preview {
-        unmigrated: with_manifest.map(|probed| unmigrated(forecast, probed, &effects)).transpose()?,
-        rollout: rollout(kind, forecast, probed.as_ref(), &effects, &rejection),
+    if let Some(version) = forecast.manifest().and_then(|apply| apply.unserved_version.as_ref()) {
+        warnings.push(Warning::unserved_manifest(version, &kind.api_version));
+    }
+
+    let (mut evaluation, unmigrated) = match (forecast.evaluate(kind, dry_runs, evidence)?, &probed) {
+        (Some(Evaluated { evaluation, .. }), Some(probed)) => {
+            let unmigrated = unmigrated(forecast, &evaluation, probed, &effects)?;
+            (evaluation, Some(unmigrated))
+        }
+        (Some(Evaluated { evaluation, .. }), None) => (evaluation, Some(Unmigrated::default())),
+        (None, None) if needs_values => (Evaluation::unchecked(NotWorkedOut::UnreadableAtVersion), None),
+        (None, _) => (evaluate_as_owned(kind, probed.as_ref(), &effects), None),
+    };
+    let is_told_elsewhere = |doubt: &&Doubt| matches!(doubt, Doubt::NoManifest | Doubt::RejectedAsOwned);
+    warnings.extend(evaluation.doubts.iter().filter(|doubt| !is_told_elsewhere(doubt)).map(Warning::of_doubt));
+    evaluation.doubts.extend(forecast.gap.clone().map(Doubt::NoForecast));
+    Ok(Preview {
+        evaluation,
+        unmigrated,
         effects: (!forecast.is_missing(kind)).then_some(effects),
-        changes: with_manifest.and_then(|probed| forecast.changes(probed)),
-        gap: forecast.gap.clone(),
         spared: forecast.spared(),
-        rejection,
-        conflict: Check::NotMade("only a manifest shows conflicts".into()),
-        may_change_unseen: matches!(probe, Some(Probe::Rejected(Rejection::Denied(_)) | Probe::NotMade(_))),
         warnings,
         ..Default::default()
-    };
-    if let Some((probed, version)) = with_manifest.zip(manifest_version) {
-        add_manifest(&mut preview, kind, (rewrite, forecast), version, probed);
+    })
+}
+
+/// With no manifest, the target is taken to send what it owns today. `probed` is `None` if that removes nothing.
+fn evaluate_as_owned(kind: &KindModel, probed: Option<&Probed<'_>>, effects: &[Effect]) -> Evaluation {
+    let mut evaluation = Evaluation { doubts: vec![Doubt::NoManifest], ..Evaluation::of(Outcome::Changed) };
+    let Some(probed) = probed else { return evaluation };
+    evaluation.rejected = probed.rejected();
+    evaluation.may_change_unseen = probed.probe.may_change_unseen();
+    match &probed.probe {
+        Probe::Rejected(_) => evaluation.doubts.push(Doubt::RejectedAsOwned),
+        probe => {
+            evaluation.rolls_out =
+                effects.iter().any(|effect| !effect.is_harmless() && kind.replaces_pods(&effect.path));
+            if let Probe::NotMade(why) = probe {
+                evaluation.doubts.push(Doubt::NoDryRun(why.clone()));
+            }
+        }
     }
-    Ok(preview)
+    evaluation
 }
 
-/// Just whether the forecast's manifest applies.
-pub(super) fn manifest_check(
-    kind: &KindModel,
-    (rewrite, forecast): (&Rewrite, &Forecast),
-    manifest_version: &str,
-    evidence: &Evidence,
-) -> Result<Check, Need> {
-    let Some(probed) = probe(kind, forecast, evidence)? else { return Ok(Check::default()) };
-    let mut preview = Preview { rejection: probed.acceptance(), ..Default::default() };
-    add_manifest(&mut preview, kind, (rewrite, forecast), manifest_version, &probed);
-    Ok(preview.conflict.and(preview.rejection))
-}
-
-fn rollout(
-    kind: &KindModel,
+/// The same apply with no migration. `evaluation` and `migrated` are of the one after it.
+fn unmigrated(
     forecast: &Forecast,
-    probed: Option<&Probed<'_>>,
+    evaluation: &Evaluation,
+    migrated: &Probed<'_>,
     effects: &[Effect],
-    rejection: &Check,
-) -> Check {
-    let Some(template) = kind.pod_template() else { return Check::Passed };
-    let touches = |effect: &Effect| effect.path.starts_with(&template) || template.starts_with(&effect.path);
-    let is_changed = match (probed.and_then(|probed| Some((probed.trial.live, probed.probe.passed()?))), rejection) {
-        (Some((live, result)), _) if forecast.has_manifest() => template.value_in(live) != template.value_in(result),
-        (Some(_), _) | (None, Check::Passed) => effects.iter().any(|effect| !effect.is_harmless() && touches(effect)),
-        (None, Check::NotMade(why)) => return Check::NotMade(why.clone()),
-        (None, Check::Failed(_)) => return Check::NotMade("the server rejects the apply as it is forecast".into()),
-    };
-    Check::of(is_changed.then(|| "it changes the pod template".into()))
-}
-
-/// Adds its conflicts, and what keeps it from being checked.
-fn add_manifest(
-    preview: &mut Preview,
-    kind: &KindModel,
-    (rewrite, forecast): (&Rewrite, &Forecast),
-    manifest_version: &str,
-    probed: &Probed<'_>,
-) {
-    if manifest_version != forecast.api_version(kind) {
-        preview.warnings.push(Warning::unserved_manifest(manifest_version, &kind.api_version));
-        let doubt = format!("its manifest is at {}, which the server does not serve", printable(manifest_version));
-        preview.rejection = preview.rejection.clone().unless(Some(doubt));
-    }
-    preview.conflicts = probed.prediction.conflicts.clone();
-    // An apply that changes nothing conflicts with no one, whatever the version of their entries.
-    let is_unchanged = probed.prediction.object == *probed.trial.live;
-    let other_form = rewrite.after.in_another_form(kind, forecast.api_version(kind));
-    let other_form = other_form.filter(|entry: &&Entry| !is_unchanged && rewrite.before.like(entry) == Some(entry));
-    preview.warnings.extend(other_form.map(Warning::other_form));
-    let doubt = other_form.map(|entry| format!("{entry} wrote at another version, and has other paths there"));
-    let refusal = probed.prediction.refusal.clone();
-    preview.conflict = Check::of(still_fails::describe(&preview.conflicts)).unless(refusal).unless(doubt);
-}
-
-fn unmigrated(forecast: &Forecast, migrated: &Probed<'_>, effects: &[Effect]) -> Result<Unmigrated, Need> {
+) -> Result<Unmigrated, Need> {
     let trial = &migrated.trial;
     let prediction = forecast.predict_without_migration(trial);
+    // A rejection that no dry run has shown is the manifest's own, whatever the entries are.
+    let of_the_manifest = if migrated.rejected().is_none() { evaluation.rejected.clone() } else { None };
     // If the migration changes nothing in an object that the server accepts, a second probe would tell nothing new.
     if migrated.probe.passed().is_some() && effects.iter().all(Effect::is_harmless) {
         return Ok(Unmigrated {
-            rejected: prediction.rejected(trial),
+            rejected: of_the_manifest.or(prediction.rejected(trial)),
             conflicts: prediction.conflicts,
             removes_too: false,
         });
@@ -194,7 +143,7 @@ fn unmigrated(forecast: &Forecast, migrated: &Probed<'_>, effects: &[Effect]) ->
     let probed = trial.run(prediction)?;
     let goes = |effect: &Effect| effect.path.value_in(probed.result()) != effect.path.value_in(trial.live);
     Ok(Unmigrated {
-        rejected: probed.acceptance().failure().map(String::from),
+        rejected: of_the_manifest.or(probed.rejected()),
         removes_too: effects.iter().filter(|effect| !effect.is_harmless()).any(goes),
         conflicts: probed.prediction.conflicts,
     })

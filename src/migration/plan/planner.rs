@@ -9,10 +9,10 @@ use crate::{
     api::ObjectReason,
     migration::{
         follow,
-        ownership::{Retention, Sequence, Verdict, classify},
+        ownership::{Retention, Sequence, Verdict, classify, holds},
     },
     object::Metadata,
-    probe::Attribution,
+    probe::{Attribution, DryRuns},
     ssa::{Entries, Entry, KindModel, WireEntry},
 };
 
@@ -27,9 +27,16 @@ pub struct Planner {
     pub peers: Peers,
     pub detail: Detail,
     pub fits_journal: FitsJournal,
+    pub dry_runs: DryRuns,
 }
 
 impl Planner {
+    /// For a migration with no peers and no journal.
+    pub fn new(migration: Arc<Migration>) -> Self {
+        let (peers, detail, dry_runs) = (Peers::default(), Detail::Status, DryRuns::OfChanges);
+        Self { migration, peers, detail, fits_journal: |_, _| true, dry_runs }
+    }
+
     pub fn classify(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Verdict {
         let rules = &self.migration.rules;
         if object.is_skipped() {
@@ -42,7 +49,7 @@ impl Planner {
         let own = self.migration.as_peer(kind, object, &object.past.adopted);
         if own.sent.is_none()
             && (self.legacy_size(kind, object) > 0 || !own.adoptable.is_empty())
-            && let Err(hold) = self.migration.request(kind, object)
+            && let Some(hold) = self.migration.apply(kind, object).err().as_ref().and_then(holds::invalid_manifest)
         {
             return Verdict::Held(hold);
         }
@@ -88,7 +95,8 @@ impl Planner {
         everyone.retain(|one| one.rules.gives_to(manager, &object.managed_fields));
         let is_adopted_whole = |entry: &Entry| everyone.iter().any(|one| one.rules.adopts_whole(entry));
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
-        follow::attribution(&entries, manager, is_adopted_whole, &object.past.inherited)
+        let attribution = follow::attribution(&entries, manager, is_adopted_whole, &object.past.inherited);
+        Attribution { unread_journals: object.past.unread_journals.clone(), ..attribution }
     }
 
     /// The peers whose writes `classify` may assume to be made already.

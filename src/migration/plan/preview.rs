@@ -10,11 +10,11 @@ use crate::{
     common::check::Check,
     migration::{
         follow::Awaited,
-        forecast::{Effect, EffectKind, Exposure, NoForecast, Warning},
+        forecast::{Effect, EffectKind, Exposure, Warning},
         ownership::{Rules, Transfer},
     },
     object::Metadata,
-    probe::Change,
+    probe::{Change, Doubt, Evaluation, Gate, NoForecast},
     ssa::{Conflict, Path, WireEntry},
 };
 
@@ -24,27 +24,17 @@ pub struct Preview {
     pub transfers: Vec<Transfer>,
     /// `None` is no forecast, which is not the same as nothing at risk.
     pub effects: Option<Vec<Effect>>,
-    /// The whole apply, of which `effects` is the part that comes from the write. `None` with no manifest.
-    pub changes: Option<Vec<Change>>,
+    /// The verdict on the next apply, of which `effects` is the part that comes from the write.
+    pub evaluation: Evaluation,
     /// For a judgement of an apply that succeeds. It knows today's manifest, and so has the last word before the journal.
     pub awaited: Option<Awaited>,
-    pub gap: Option<NoForecast>,
     /// Inherited fields that stay for as long as another manager owns them too.
     pub spared: Vec<Path>,
     /// Other migrations that it assumes to go ahead as well.
     pub together_with: BTreeSet<String>,
     pub exposed: Vec<Exposure>,
-    /// Whether the server accepts the next apply.
-    pub rejection: Check,
-    /// Whether that apply works without force, and on what it conflicts.
-    pub conflict: Check,
-    pub conflicts: Vec<Conflict>,
     /// `None` unless the forecast is from a manifest.
     pub unmigrated: Option<Unmigrated>,
-    /// Whether that apply leaves running pods alone.
-    pub rollout: Check,
-    /// A right, a webhook or a policy had a say in this, and no event tells when that changes.
-    pub may_change_unseen: bool,
     /// The next apply removes a value that no backup has.
     pub lacks_backup: bool,
     pub warnings: Vec<Warning>,
@@ -82,24 +72,45 @@ pub enum Detail {
 }
 
 impl Preview {
+    pub fn has_manifest(&self) -> bool {
+        self.unmigrated.is_some()
+    }
+
     /// Why the server would refuse the next apply.
     pub fn rejected(&self) -> Option<&str> {
-        self.rejection.failure()
+        self.evaluation.rejected.as_deref()
+    }
+
+    /// Why some or all of `effects` is missing.
+    pub fn gap(&self) -> Option<&NoForecast> {
+        self.evaluation
+            .doubts
+            .iter()
+            .find_map(|doubt| if let Doubt::NoForecast(why) = doubt { Some(why) } else { None })
     }
 
     /// Whether the manifest can be applied without force after the migration. `None` if there is no manifest.
     pub fn manifest_check(&self) -> Option<Check> {
-        self.unmigrated.as_ref().map(|_| self.conflict.clone().and(self.rejection.clone()))
+        self.has_manifest().then(|| self.evaluation.succeeds())
+    }
+
+    /// Like `Evaluation::check`, but a removal or an overwrite that the rules approve fails no gate.
+    pub fn check(&self, gate: Gate, rules: &Rules) -> Check {
+        match gate {
+            Gate::Removal => self.evaluation.check_found(gate, self.unapproved_removals(rules).next().is_some()),
+            Gate::Overwrite => self.evaluation.check_found(gate, self.unapproved_overwrites(rules).next().is_some()),
+            _ => self.evaluation.check(gate),
+        }
     }
 
     /// The changes that remove or overwrite.
     pub fn losses(&self) -> impl Iterator<Item = &Change> {
-        self.changes.iter().flatten().filter(|change| change.is_loss())
+        self.evaluation.changes.iter().filter(|change| change.is_loss())
     }
 
     /// The removals that `effects` lacks and that need approval, such as those inside an atomic value.
     pub fn further_removals(&self) -> impl Iterator<Item = &Change> {
-        further_removals(self.changes.as_deref().unwrap_or_default(), self.effects.as_deref().unwrap_or_default())
+        further_removals(&self.evaluation.changes, self.effects.as_deref().unwrap_or_default())
     }
 
     /// All that a status names: what goes, and what is overwritten.
@@ -123,16 +134,6 @@ impl Preview {
     pub fn unapproved_overwrites<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a Path> {
         let overwrites = self.losses().filter(|change| change.overwrites);
         overwrites.map(|change| &change.path).filter(|path| !rules.approves_overwrite(path))
-    }
-
-    /// Why `changes` may not be the whole truth. Completes "since ...".
-    pub fn doubt_on_changes(&self) -> Option<String> {
-        match (&self.changes, &self.rejection) {
-            (_, Check::NotMade(why)) => Some(why.clone()),
-            (Some(_), _) => None,
-            (None, Check::Failed(_)) if self.unmigrated.is_some() => Some("its manifest is refused".into()),
-            (None, _) => Some("only a manifest shows that".into()),
-        }
     }
 }
 
@@ -162,13 +163,15 @@ impl Detail {
             let harmful =
                 |all: Vec<Effect>| all.iter().filter(|one| !one.is_harmless()).map(Effect::without_values).collect();
             preview.effects = preview.effects.map(harmful);
-            let losses = preview.losses().map(Change::without_values).collect();
-            preview.changes = preview.changes.and(Some(losses));
+            preview.evaluation.changes = preview.losses().map(Change::without_values).collect();
             preview.transfers = Vec::new();
         }
         // Only a loss is shown with its values, and without them alike objects can share one preview.
-        for change in preview.changes.iter_mut().flatten().filter(|change| !change.is_loss()) {
+        for change in preview.evaluation.changes.iter_mut().filter(|change| !change.is_loss()) {
             *change = change.without_values();
+        }
+        for dispute in &mut preview.evaluation.disputes {
+            dispute.values.clear();
         }
         preview
     }

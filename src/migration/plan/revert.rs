@@ -5,10 +5,9 @@ use std::sync::Arc;
 use super::{Decision, Migration, Plan, Preview, Recheck, State, preflight};
 use crate::{
     api::{Notice, ObjectReason, SKIP_ANNOTATION},
-    common::check::Check,
     migration::ownership::{JournalledRewrite, Reversal, holds},
     object::Object,
-    probe::{Evidence, Need},
+    probe::{Evaluation, Evidence, Need, Outcome},
     ssa::{Entries, KindModel, Path, Unreadable},
 };
 
@@ -67,9 +66,8 @@ impl Plan for RevertPlan {
         let reversal = self.reversal().filter(|_| matches!(decision, Decision::Write(..)));
         // A revert gives the target nothing that its apply could remove.
         let effects = Some(Vec::new());
-        let rejection = Check::Passed;
-        let rollout = Check::Passed;
-        let preview = |note| Preview { effects, rejection, rollout, note, ..Default::default() };
+        let evaluation = Evaluation::of(Outcome::Unchanged);
+        let preview = |note| Preview { effects, evaluation, note, ..Default::default() };
         Ok(reversal.map(|reversal| preview(reversal.note.clone())))
     }
 }

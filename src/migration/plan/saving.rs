@@ -17,7 +17,7 @@ use crate::{
         ownership::{Rewrite, holds},
     },
     object::Object,
-    probe::{Evidence, Need, Probed},
+    probe::{DryRuns, Evaluated, Evidence, Need, Probed},
     ssa::{FieldSet, KindModel, LAST_APPLIED, Path},
 };
 
@@ -48,9 +48,12 @@ impl Saving {
         let names_paths = spec.legacy_managers.iter().any(|legacy| legacy.paths.is_some());
         let meant_to_go = if names_paths { forecast.union(given) } else { forecast.clone() };
         let mut capture = Capture::new(&forecasts.applied, &rewrite.after, given, &meant_to_go, kind);
-        let whole = next_apply::whole(kind, &forecasts.own, evidence)?;
-        if let Some(whole) = &whole {
-            capture.add_losses(kind, &whole.probed, &whole.changes);
+        let mut with_manifest = None;
+        if let Some(Evaluated { evaluation, probed: Some(probed) }) =
+            forecasts.own.evaluate(kind, DryRuns::OfChanges, evidence)?
+        {
+            capture.add_losses(kind, &probed, &evaluation.changes);
+            with_manifest = Some(probed);
         }
         capture.add_others_values(kind, &forecasts.handed.applier, &forecasts.handed.fields);
         capture.add_open(kind, &open_to_an_apply(migration, kind, rewrite, forecasts), &rewrite.after);
@@ -75,8 +78,8 @@ impl Saving {
             return Ok(Self { backup: None, hold: Some(holds::too_large_to_back_up()) });
         }
 
-        let in_manifest = match (&whole, forecasts.own.sent()) {
-            (Some(whole), Some(sent)) => sent_unchanged(&backup.withheld, &kind.as_stored(sent), &whole.probed),
+        let in_manifest = match (&with_manifest, forecasts.own.sent()) {
+            (Some(probed), Some(sent)) => sent_unchanged(&backup.withheld, &kind.as_stored(sent), probed),
             _ => applied_as_they_are(&backup.withheld, kind, forecasts, &meant_to_go),
         };
         let mut unsaved = backup.withheld.difference(&in_manifest).paths();

@@ -7,44 +7,50 @@ use crate::{
         check::Check,
         text::{clip, some_of},
     },
-    ssa::Conflict,
+    probe::{Dispute, Otherwise},
 };
+
+/// A notice tells of no more managers than this.
+const MOST_DISPUTES: usize = 3;
 
 impl Preview {
     /// `None` if there is no manifest, or its apply is known to succeed.
     pub fn manifest_notice(&self) -> Option<Notice> {
         let check = self.manifest_check()?;
-        match (still_conflicts(&self.conflicts), check) {
-            (Some(notice), _) => Some(notice),
-            (None, Check::Passed) => None,
-            (None, Check::NotMade(why)) => Some(Notice::new(
-                ObjectReason::ApplyUnchecked,
-                format!("the manifest's apply could not be checked: {why}."),
-            )),
-            (None, Check::Failed(why)) => Some(Notice::new(
+        let mut disputes = self.evaluation.disputes.clone();
+        for dispute in &mut disputes {
+            dispute.paths.retain(|path| self.evaluation.conflicts.iter().any(|conflict| conflict.path == *path));
+        }
+        disputes.retain(|dispute| !dispute.paths.is_empty());
+        match (still_conflicts(&disputes), self.rejected(), check) {
+            (Some(notice), ..) => Some(notice),
+            (None, Some(why), _) => Some(Notice::new(
                 ObjectReason::ApplyStillFails,
                 format!(
                     "the manifest's apply is still rejected: {why}. If an old field is the cause, add its manager to \
                      spec.legacyManagers; `ssa-migrator audit --manifests` finds it."
                 ),
             )),
+            (None, None, Check::Passed) => None,
+            (None, None, Check::Failed(_)) => {
+                Some(Notice::new(ObjectReason::ApplyStillFails, "the manifest's apply still conflicts."))
+            }
+            (None, None, Check::NotMade(doubt)) => Some(Notice::new(
+                ObjectReason::ApplyUnchecked,
+                format!("the manifest's apply could not be checked in full. Not checked: {doubt}."),
+            )),
         }
     }
 }
 
-/// `None` if there are none.
-pub fn still_conflicts<'a>(conflicts: impl IntoIterator<Item = &'a Conflict>) -> Option<Notice> {
-    let message = format!(
-        "the manifest's apply still conflicts with {}. To let the manifest win, add that manager to spec.legacyManagers \
-         with those `paths`; for replicas, with `subresources: [scale]` and `action: Drop` if it has scaled. Otherwise \
-         take the field out of the manifest.",
-        describe(conflicts)?
-    );
-    Some(Notice::new(ObjectReason::ApplyStillFails, message))
-}
-
-pub(super) fn describe<'a>(conflicts: impl IntoIterator<Item = &'a Conflict>) -> Option<String> {
-    let describe = |Conflict { path, manager }: &Conflict| format!("{manager} on {}", clip(&path.to_string(), 200));
-    let conflicts: Vec<_> = conflicts.into_iter().map(describe).collect();
-    (!conflicts.is_empty()).then(|| some_of(conflicts, 4))
+/// With the advice that `audit` gives. `None` if there are no disputes.
+pub fn still_conflicts<'a>(disputes: impl IntoIterator<Item = &'a Dispute>) -> Option<Notice> {
+    let mut sentences = Vec::new();
+    for dispute in disputes.into_iter().take(MOST_DISPUTES) {
+        let paths = some_of(dispute.paths.iter().map(|path| clip(&path.to_string(), 200)), 4);
+        let start = if sentences.is_empty() { "the manifest's apply still" } else { "It also" };
+        let advice = dispute.advice(Otherwise::NeedsMigrating);
+        sentences.push(format!("{start} conflicts with {} on {paths}. {advice}.", dispute.manager));
+    }
+    (!sentences.is_empty()).then(|| Notice::new(ObjectReason::ApplyStillFails, sentences.join(" ")))
 }

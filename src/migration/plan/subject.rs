@@ -23,6 +23,8 @@ pub struct Past {
     pub adopted: FieldSet,
     /// By any migration.
     pub inherited: Vec<Inherited>,
+    /// Why there may be more of that.
+    pub unread_journals: Option<String>,
     /// The target has applied since this migration wrote the object.
     pub has_applied: bool,
     /// What this migration has handed over with no backup.

@@ -56,12 +56,7 @@ fn migration(name: &str, extra: &Value) -> Arc<Migration> {
 }
 
 fn planner(extra: &Value) -> Planner {
-    Planner {
-        migration: migration("m", extra),
-        peers: Peers::default(),
-        detail: Detail::Table,
-        fits_journal: |_, _| true,
-    }
+    Planner { detail: Detail::Table, ..Planner::new(migration("m", extra)) }
 }
 
 /// An hour after the entries were written.
@@ -228,7 +223,10 @@ fn with_no_server_the_entries_still_decide_and_the_missing_forecast_is_said() {
     };
     let Previewed { outcome, entries, .. } = preview(planner(&json!({})));
     let shown = outcome.preview.unwrap();
-    assert_eq!((outcome.state, entries.len(), &shown.effects, shown.gap.is_some()), (State::Previewed, 1, &None, true));
+    assert_eq!(
+        (outcome.state, entries.len(), &shown.effects, shown.gap().is_some()),
+        (State::Previewed, 1, &None, true)
+    );
 
     let Previewed { outcome, recheck, .. } = preview(Planner { fits_journal: |_, _| false, ..planner(&json!({})) });
     assert_eq!(describe(&outcome.state, recheck), "TooLarge Never");

@@ -3,7 +3,7 @@
 use super::{Migration, forecasts::Forecasts, next_apply};
 use crate::{
     migration::{follow::Unprotected, ownership::Rewrite},
-    probe::{Evidence, Need, Trial},
+    probe::{DryRuns, Evaluated, Evidence, Need, Trial},
     ssa::{ChangeKind, FieldSet, KindModel, LAST_APPLIED},
     tools::Takeover,
 };
@@ -21,17 +21,17 @@ pub(super) fn is_unprotected(
         return Ok(true);
     }
     let forecast = &forecasts.own;
-    if !forecast.has_manifest() {
+    let (Some(sent), Some((_, attribution))) = (forecast.sent(), forecast.applier()) else {
         return Ok(migration.rules.taken_over(&rewrite.before, Takeover::known).is_some());
-    }
+    };
     let Some(trial) = Trial::new(kind, forecast.api_version(kind), evidence)? else { return Ok(false) };
     let prediction = forecast.predict_without_migration(&trial);
     if !prediction.conflicts.is_empty() {
         return Ok(false);
     }
     let probed = trial.run(prediction)?;
-    let changes = forecast.changes(&probed).unwrap_or_default();
-    Ok(probed.acceptance().failure().is_none() && changes.iter().any(|change| change.is_others_loss()))
+    let changes = probed.changes(sent, attribution);
+    Ok(probed.rejected().is_none() && changes.iter().any(|change| change.is_others_loss()))
 }
 
 /// The fields whose loss is to be reported.
@@ -43,10 +43,12 @@ pub(super) fn unprotected(
 ) -> Result<Unprotected, Need> {
     let mut removable = Vec::new();
     let mut overwritable = forecasts.handed.fields.leaves();
-    if let Some(whole) = next_apply::whole(kind, &forecasts.own, evidence)? {
+    if let Some(Evaluated { evaluation, probed: Some(_) }) =
+        forecasts.own.evaluate(kind, DryRuns::OfChanges, evidence)?
+    {
         let sent = forecasts.own.sent().unwrap_or(FieldSet::empty());
         overwritable.retain(|path| sent.at(path).is_empty());
-        for change in whole.changes.into_iter().filter(|change| change.is_others_loss()) {
+        for change in evaluation.changes.into_iter().filter(|change| change.is_others_loss()) {
             if change.effect == ChangeKind::Removed { &mut removable } else { &mut overwritable }.push(change.path);
         }
     } else if forecasts.own.removes_anything() {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::losses::{Loss, present};
 use crate::{
-    probe::{Checked, Nature, Need, Probe, Search, Stop, Trial, checked, put_back},
+    probe::{Checked, LeftoverKind, Need, NoDryRun, Probe, Search, Stop, Trial, checked, put_back},
     ssa::{self, Element, Entries, FieldSet, Node, Path, Schema},
 };
 
@@ -19,8 +19,7 @@ pub enum Verdict<'a> {
     Passed(Passed<'a>),
     /// Why these losses may not be put back together.
     Refused(String),
-    /// Completes "since ...".
-    Unchecked(String),
+    Unchecked(NoDryRun),
 }
 
 /// What the server makes of a restore that keeps to the rule.
@@ -80,7 +79,9 @@ impl<'a> Guard<'a> {
             return Ok(listed.covers(&path.parent().join(Element::field("serviceAccountName"))));
         }
         if present(path, live).is_some() {
-            return Ok(!self.entries.own(kind, path) && self.search.natures(&[], &[path])? == [Nature::Default]);
+            return Ok(
+                !self.entries.own(kind, path) && self.search.try_removing(&[], &[path])? == [LeftoverKind::Default]
+            );
         }
         // No default adds a key to a map or an item to a list. And what any write would add depends on nothing.
         let parent = path.parent().elements().iter().fold(self.schema.root(), Node::child);

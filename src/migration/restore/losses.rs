@@ -9,7 +9,7 @@ use crate::{
     api::Pattern,
     common::text::some_of,
     migration::backup::Backup,
-    probe::{Nature, Need, Search, checked, guessed_nature},
+    probe::{LeftoverKind, Need, Search, checked, looks_defaulted},
     ssa::{Element, Entries, Entry, FieldSet, KindModel, LAST_APPLIED, Node, Path, Schema},
 };
 
@@ -117,14 +117,20 @@ impl Losses {
         let replaced: Vec<_> = paths.filter(|path| present(path, trial.live).is_some()).collect();
         // A value that comes back only from its alias is no default.
         let aliases: Vec<Path> = replaced.iter().filter_map(|path| trial.kind.alias_of(path)).collect();
-        let natures = checked(search.natures(&Vec::from_iter(&aliases), &replaced))?.or_else(|_| {
+        let natures = checked(search.try_removing(&Vec::from_iter(&aliases), &replaced))?.or_else(|_| {
             let can_guess = !entries.is_empty() && entries.in_another_form(trial.kind, trial.api_version).is_none();
             replaced
                 .iter()
-                .map(|path| if can_guess { guessed_nature(trial.kind, path) } else { Nature::Removable })
+                .map(|path| {
+                    if can_guess && looks_defaulted(trial.kind, path) {
+                        LeftoverKind::Default
+                    } else {
+                        LeftoverKind::Removable
+                    }
+                })
                 .collect()
         });
-        let set = replaced.into_iter().zip(natures).filter(|(_, nature)| *nature != Nature::Default);
+        let set = replaced.into_iter().zip(natures).filter(|(_, nature)| *nature != LeftoverKind::Default);
         let set: Vec<_> = set.map(|(path, _)| path.clone()).collect();
         self.found.retain(|loss| !set.contains(&loss.path));
         let message =
@@ -147,8 +153,8 @@ impl Losses {
             let (Some(old), Some(now)) = (fields_in(&loss.saved), fields_in(trial.live)) else { continue };
             let new = now.keys().filter(|name| !old.contains_key(*name)).map(|name| parent.join(Element::field(name)));
             let unowned: Vec<Path> = new.filter(|path| !entries.own(trial.kind, path)).collect();
-            let natures = checked(search.natures(&[], &Vec::from_iter(&unowned)))?.or_else(|_| Vec::new());
-            let defaults = unowned.into_iter().zip(natures).filter(|(_, nature)| *nature == Nature::Default);
+            let natures = checked(search.try_removing(&[], &Vec::from_iter(&unowned)))?.or_else(|_| Vec::new());
+            let defaults = unowned.into_iter().zip(natures).filter(|(_, nature)| *nature == LeftoverKind::Default);
             loss.displaces = defaults.map(|(path, _)| path).collect();
         }
         Ok(())

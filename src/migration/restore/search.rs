@@ -20,7 +20,7 @@ pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Nee
         Verdict::Passed(passed) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),
         Verdict::Refused(why) => why,
         Verdict::Unchecked(why) => {
-            restoration.unchecked = Some(why);
+            restoration.unchecked = Some(why.to_string());
             return Ok(restoration.with_write(&guard.search.trial, &all_but(&[]), None));
         }
     };
@@ -73,8 +73,8 @@ impl Restoration {
         }
         let values = restored(trial.live, losses);
         let after = stored.unwrap_or(&values);
-        let template = trial.kind.pod_template();
-        self.rolls_out = template.is_some_and(|template| template.value_in(trial.live) != template.value_in(after));
+        let changes = ssa::changes(trial.kind.schema_or_guess(trial.api_version), trial.live, after);
+        self.rolls_out = changes.iter().any(|change| trial.kind.replaces_pods(&change.path));
         self.restored = losses.iter().map(|loss| loss.path.clone()).collect();
         self.restored.sort();
         self.replaced = self.restored.iter().filter(|path| present(path, trial.live).is_some()).cloned().collect();

@@ -62,6 +62,10 @@ struct Listed {
 }
 
 impl Driver {
+    fn chart_value(self) -> Option<&'static str> {
+        (self == Self::Secret).then_some(super::reader::GRANTS_SECRETS)
+    }
+
     pub const ALL: [Self; 2] = [Self::Secret, Self::ConfigMap];
 
     pub fn records(self, namespace: Option<&str>) -> Collection {
@@ -114,9 +118,11 @@ impl Records {
             found.is_empty() || (wanted.is_wildcard() && (*driver == Driver::Secret || !error.is_refusal()))
         };
         let trouble = match unlisted.iter().find(matters) {
-            Some((driver, error)) => {
-                Some(Unavailable::of(&format!("Helm's records in {driver}s can't be listed"), error))
-            }
+            Some((driver, error)) => Some(Unavailable::of(
+                &format!("Helm's records in {driver}s can't be listed"),
+                error,
+                driver.chart_value(),
+            )),
             None => found.is_empty().then(|| no_such_release(wanted, &seen)),
         };
         (found.into_values().collect(), trouble)

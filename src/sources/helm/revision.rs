@@ -12,9 +12,9 @@ use super::{
 use crate::{
     cluster::{ApiError, Call, Cluster, Discovery, retried},
     common::text::some_of,
-    diff::Deployed,
+    diff::DeployedObjects,
     object::ObjectKey,
-    probe::{Manifest, Manifests},
+    probe::{Deployed, Manifest, Manifests},
     sources::{Unavailable, manifests::parse_rendered},
     tools::{
         flux,
@@ -32,7 +32,7 @@ pub struct Revision {
     /// How many it has. They are no part of the manifests.
     pub hooks: usize,
     /// Those of the revision that the next upgrade starts from, if that is an earlier one.
-    base: Option<Manifests>,
+    base: Option<Arc<Manifests>>,
 }
 
 /// With the name by which messages speak of it.
@@ -59,13 +59,18 @@ impl Revision {
     }
 
     /// What the next upgrade deletes, unless its manifests have it.
-    pub fn deployed(&self) -> Deployed {
-        Deployed::of(self.base.as_ref().unwrap_or(&self.manifests))
+    pub fn deployed(&self) -> DeployedObjects {
+        DeployedObjects::of(self.base())
+    }
+
+    /// The manifests of the revision that the next upgrade starts from.
+    pub fn base(&self) -> &Manifests {
+        self.base.as_deref().unwrap_or(&self.manifests)
     }
 
     /// Why Helm refuses every upgrade, whatever the new version has. It first builds the objects of the old one.
     pub fn why_stuck(&self, discovery: &Discovery) -> Option<String> {
-        let base = self.base.as_ref().unwrap_or(&self.manifests);
+        let base = self.base();
         let mut unserved = BTreeSet::new();
         for (kind, namespace, name) in base.iter() {
             for Manifest { api_version, .. } in base.named(kind, namespace, name) {
@@ -94,8 +99,9 @@ some_of(unserved, 3)
             base_method: base.as_ref().map_or(method, |base| base.method),
             namespace,
         });
-        let base = base.map(|base| parse_rendered(base.manifest, &key.to_string(), &base.namespace).0);
-        Ok(Self { manifests: manifests.in_release(&release), release, method, left_out, hooks, base })
+        let base = base.map(|base| Arc::new(parse_rendered(base.manifest, &key.to_string(), &base.namespace).0));
+        let deployed = base.clone().map_or(Deployed::Itself, Deployed::Manifests);
+        Ok(Self { manifests: manifests.in_release(&release).after(&deployed), release, method, left_out, hooks, base })
     }
 }
 
@@ -130,7 +136,7 @@ async fn fetch(cluster: &Cluster, driver: Driver, key: &ObjectKey, label: &Label
         Ok(Some(bytes)) => Ok(Encoded { title, bytes }),
         Ok(None) => Err(bad_record(&title, BadRecord::UnknownForm)),
         Err(ApiError::NotFound) => Err(Unavailable::passing(format!("its record, {title}, has just been deleted"))),
-        Err(error) => Err(Unavailable::of(&format!("its record, {title}"), &error)),
+        Err(error) => Err(Unavailable::of(&format!("its record, {title}"), &error, driver.chart_value())),
     }
 }
 

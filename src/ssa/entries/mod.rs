@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use self::wire::Flaw;
-use super::{FieldSet, KindModel, Origin, Schema};
+use super::{FieldSet, KindModel, Origin, Path, Schema};
 use crate::common::text::printable;
 
 pub use self::{
@@ -168,6 +168,12 @@ impl Entries {
 
     pub fn fields_like(&self, entry: &Entry) -> &FieldSet {
         self.like(entry).map_or(FieldSet::empty(), |own| &own.fields)
+    }
+
+    /// The entries with anything at or under a path of the stored object, but for the applier's own.
+    pub fn others_at(&self, kind: &KindModel, path: &Path, applier: &str) -> Vec<&Entry> {
+        let owns = |entry: &Entry| !kind.with_stored_forms(&entry.fields).at(path).is_empty();
+        self.iter().filter(|entry| !entry.is_applied_by(applier) && owns(entry)).collect()
     }
 
     pub fn applied_by(&self, manager: &str, subresource: &str) -> Option<&Entry> {

@@ -37,6 +37,10 @@ impl Path {
         self.0.starts_with(&prefix.0)
     }
 
+    pub fn ends_with_field(&self, name: &str) -> bool {
+        matches!(self.elements().last(), Some(Element::Field(last)) if &**last == name)
+    }
+
     pub fn is_metadata(&self) -> bool {
         matches!(self.0.first(), Some(Element::Field(name)) if &**name == "metadata")
     }

@@ -59,6 +59,7 @@ impl Recorder {
             has_applied: inheritance.aftermath(last, &entries, kind).has_applied,
             adopted: inheritance.adopted,
             sighting,
+            unread_journals: None,
         }
     }
 

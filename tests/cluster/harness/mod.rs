@@ -16,6 +16,7 @@ mod random;
 mod relay;
 mod releases;
 mod situations;
+mod verdicts;
 mod webhook;
 mod wide;
 
@@ -42,6 +43,7 @@ pub use random::*;
 pub use releases::*;
 pub use serde_json::{Value, json};
 pub use situations::*;
+pub use verdicts::*;
 pub use webhook::{Verdict, Webhook};
 pub use wide::*;
 

@@ -133,3 +133,8 @@ pub fn app_with(name: &str, fields: Value) -> Value {
 pub fn pod(workload: &Value) -> &Value {
     &workload["spec"]["template"]["spec"]
 }
+
+/// Writes `next.json`.
+pub fn will_apply(cluster: &Cluster, manifests: &[Value]) {
+    cluster.write_file("next.json", json!(manifests).to_string());
+}

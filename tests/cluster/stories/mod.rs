@@ -111,6 +111,16 @@ impl<'a> Stage<'a> {
         self.cluster.cli(&format!("{line} --state-namespace {}", self.state_namespace()))
     }
 
+    fn assert_one_verdict(&self) {
+        let force = if self.story.forces { "--force-conflicts" } else { "" };
+        assert_one_verdict(self.story.target(), &format!("{} {force}", self.flags(Manifests::Next)), |line, spec| {
+            let Some(spec) = spec else { return self.cli(line) };
+            let file = self.file("v1", "judge.json");
+            self.cluster.write_file(&file, manifest("judge", spec).to_string());
+            self.cli(&format!("{line} -f {file}"))
+        });
+    }
+
     /// None has a word on backups.
     fn migrations(&self) -> Vec<Value> {
         let (story, namespace) = (self.story, &self.namespace);
@@ -231,6 +241,7 @@ impl Story {
 fn play(cluster: &Cluster, seed: u64) -> usize {
     let story = &Story::draw(&mut Rng::with_seed(seed));
     let stage = Stage::new(cluster, story, format!("{}-{seed}", cluster.namespace));
+    stage.assert_one_verdict();
     let migrations = stage.migrations();
     let before = stage.values();
     stage.migrate(&migrations);

@@ -1,14 +1,14 @@
 //! What was applied last, and what becomes of an object that is no longer among the manifests.
 
-use super::{Applies, ObjectDiff, Outcome};
+use super::Applies;
 use crate::{
     object::{GroupKind, Metadata, ObjectKey, ObjectSet},
-    probe::{Change, Manifests},
+    probe::{Evaluation, Manifests, Outcome},
     tools::helm,
 };
 
 #[derive(Clone)]
-pub struct Deployed {
+pub struct DeployedObjects {
     pub objects: ObjectSet,
     /// Those among them that are hooks.
     pub hooks: ObjectSet,
@@ -26,7 +26,7 @@ pub enum Pruning {
     ExceptCrdFolder,
 }
 
-impl Deployed {
+impl DeployedObjects {
     pub fn of(manifests: &Manifests) -> Self {
         let is_hook = |(kind, namespace, name): &(&GroupKind, &str, &str)| {
             manifests.named(kind, namespace, name).iter().any(|manifest| manifest.marks.is_hook())
@@ -41,41 +41,26 @@ impl Deployed {
 
 impl Applies {
     /// For a live object that was deployed, and is not among the manifests any more.
-    pub fn deletion(&self, kind: &GroupKind, object: &Metadata, pruning: Pruning) -> ObjectDiff {
+    pub fn deletion(&self, kind: &GroupKind, object: &Metadata, pruning: Pruning) -> Evaluation {
         let marks = object.marks();
-        let deleted = ObjectDiff { outcome: Outcome::Deleted, ..ObjectDiff::default() };
+        let deleted = Evaluation::of(Outcome::Deleted);
         let why = match (self.applier().keeps(&marks), pruning) {
             (Some(why), _) | (_, Pruning::Never(why)) => why,
             (_, Pruning::ExceptCrdFolder) if kind.is_crd() && !helm::is_marked(&marks) => {
                 "it came from the chart's crds/"
             }
             (_, Pruning::OnRequest) => {
-                return ObjectDiff { notes: vec!["that takes a sync with pruning".into()], ..deleted };
+                return Evaluation { notes: vec!["that takes a sync with pruning".into()], ..deleted };
             }
             _ => return deleted,
         };
-        ObjectDiff::skipped(&format!("it is gone from the manifests, but stays: {why}"))
+        Evaluation::skipped(&format!("it is gone from the manifests, but stays: {why}"))
     }
 
     /// Helm takes such an object out of the release, and so deletes it.
-    pub fn turns_into_a_hook(&self, id: &GroupKind, key: &ObjectKey, deployed: &Deployed) -> bool {
+    pub fn turns_into_a_hook(&self, id: &GroupKind, key: &ObjectKey, deployed: &DeployedObjects) -> bool {
         let is_in = |objects: &ObjectSet| objects.contains(id, key.namespace().unwrap_or_default(), key.name());
         let is_hook = self.manifests.first(id, key).is_some_and(|manifest| manifest.marks.is_hook());
         is_hook && self.applier().tool.has_releases && is_in(&deployed.objects) && !is_in(&deployed.hooks)
-    }
-
-    /// For an object that is not among the deployed ones.
-    pub fn judge_newcomer(&self, diff: &mut ObjectDiff) {
-        let exists = matches!(diff.outcome, Outcome::Changed | Outcome::Unchanged | Outcome::Conflicts);
-        if !exists || !self.applier().tool.checks_ownership {
-            return;
-        }
-        if self.release.is_none() && diff.unchecked.is_empty() {
-            let doubt = "whether Helm accepts it: it exists, and is new to the release. Helm needs --take-ownership \
-                         unless it is marked as this release's";
-            diff.unchecked.push(doubt.into());
-        } else if self.release.is_some() && diff.changes.iter().any(Change::marks_for_helm) {
-            (diff.outcome, diff.rejected) = (Outcome::Rejected, Some(helm::NOT_THE_RELEASES.into()));
-        }
     }
 }

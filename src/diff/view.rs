@@ -1,0 +1,82 @@
+//! One object of a diff. As JSON it is a public format.
+
+use serde::{Serialize, Serializer};
+
+use crate::{
+    object::{GroupKind, ObjectKey},
+    probe::{Change, Doubt, Evaluation, Leftover, Outcome, Shown},
+    ssa::Conflict,
+};
+
+#[derive(Debug, Serialize)]
+pub struct Diffed {
+    #[serde(flatten)]
+    pub id: GroupKind,
+    pub namespace: Option<String>,
+    pub name: String,
+    #[serde(flatten, serialize_with = "with_values")]
+    pub diff: Evaluation,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct View<'a> {
+    outcome: Outcome,
+    changes: Vec<ChangeWithValues<'a>>,
+    conflicts: &'a [Conflict],
+    rejected: &'a Option<String>,
+    rolls_out: bool,
+    leftovers: &'a [Leftover],
+    unchecked: &'a [Doubt],
+    notes: &'a [String],
+    dry_run_skipped: bool,
+}
+
+#[derive(Serialize)]
+struct ChangeWithValues<'a> {
+    #[serde(flatten)]
+    change: &'a Change,
+    from: &'a Option<Shown>,
+    to: &'a Option<Shown>,
+}
+
+fn with_values<S: Serializer>(evaluation: &Evaluation, serializer: S) -> Result<S::Ok, S::Error> {
+    let Evaluation { outcome, changes, conflicts, rejected, rolls_out, leftovers, doubts, notes, .. } = evaluation;
+    let view = View {
+        outcome: *outcome,
+        changes: changes.iter().map(|change| ChangeWithValues { change, from: &change.from, to: &change.to }).collect(),
+        conflicts,
+        rejected,
+        rolls_out: *rolls_out,
+        leftovers,
+        unchecked: doubts,
+        notes,
+        dry_run_skipped: evaluation.dry_run_skipped,
+    };
+    view.serialize(serializer)
+}
+
+impl Diffed {
+    pub fn new(id: GroupKind, key: &ObjectKey, diff: Evaluation) -> Self {
+        Self { id, namespace: key.namespace().map(String::from), name: key.name().into(), diff }
+    }
+
+    /// For something of which not even the kind is known.
+    pub fn unnamed(diff: Evaluation) -> Self {
+        Self::new(GroupKind::default(), &ObjectKey::new("", ""), diff)
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.namespace.as_deref().unwrap_or_default(), &self.name)
+    }
+
+    /// Such as "Deployment.apps shop/web". A document that could not be read may have no name.
+    pub fn title(&self) -> String {
+        let key = self.key();
+        match (self.id.kind.is_empty(), self.name.is_empty()) {
+            (true, _) => "A document".into(),
+            (false, true) => format!("A {}", self.id),
+            (false, false) => format!("{} {key}", self.id),
+        }
+    }
+}

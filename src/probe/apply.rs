@@ -1,0 +1,143 @@
+//! One object's manifest as its tool will send it, or the reason why it gets no further.
+
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use super::{Evaluation, Manifest, Manifests, NotWorkedOut, claims::Clash, manifests::Deployed};
+use crate::{
+    common::text::{clip, printable},
+    object::{GroupKind, Metadata},
+    ssa::{KindModel, Refusal},
+    tools::{Applier, Exception, Live, Marks, Request, ToolChoice},
+};
+
+#[derive(Clone, Debug)]
+pub struct Apply {
+    /// At the manifest's own version if that is served, and otherwise at the current one.
+    request: Request,
+    pub applier: Applier,
+    pub(super) marks: Marks,
+    /// The manifest's version, if the server does not serve it.
+    pub unserved_version: Option<String>,
+    /// Why the tool does not write the object as the request has it.
+    pub unforeseeable: Option<&'static str>,
+    pub(super) before: Before,
+    /// What it asks for, and an earlier manifest asks for too.
+    pub(super) clashes: Vec<Clash>,
+}
+
+/// What the object's release, inventory or `--deployed` tells of the last apply.
+#[derive(Clone, Debug)]
+pub(super) enum Before {
+    Unknown,
+    /// The object was not among those deployed.
+    Absent,
+    /// It was, with a manifest that is not at hand.
+    Listed,
+    /// It was, with this same manifest.
+    Same,
+    Other(Manifest),
+}
+
+pub enum NoApply {
+    /// The text completes "since ...".
+    Skipped(&'static str),
+    /// With the manifest's file and line.
+    Refused(String, Refusal),
+    NotWorkedOut(NotWorkedOut),
+}
+
+impl Manifests {
+    /// `live` is `None` if the object does not exist yet. `is_applier` tells whether a manager is the one that applies.
+    pub fn apply(
+        &self,
+        kind: &KindModel,
+        object: &Metadata,
+        live: Option<&Live<'_>>,
+        choice: ToolChoice,
+        is_applier: impl Fn(&str) -> bool,
+    ) -> Result<Apply, NoApply> {
+        let manifests = self.of(kind, object);
+        let Some((manifest, others)) = manifests.split_first() else { return Err(NotWorkedOut::NoManifest.into()) };
+        let applier = choice.applier(manifest.release.as_ref(), &is_applier);
+        let unforeseeable = match applier.exception(&manifest.marks, live.map(|live| &live.marks)) {
+            Some(Exception::Skipped(why)) => return Err(NoApply::Skipped(why)),
+            Some(Exception::Unforeseeable(why)) => Some(why),
+            None => None,
+        };
+        if let Some(other) = others.iter().find(|other| !other.says_the_same_as(manifest)) {
+            return Err(NotWorkedOut::TwoManifests(manifest.place.clone(), other.place.clone()).into());
+        }
+        if applier.tool.decrypts_sops && manifest.is_encrypted() {
+            return Err(NotWorkedOut::Encrypted.into());
+        }
+        let api_version = kind.readable_version(&manifest.api_version);
+        if kind.schema(api_version).is_none() {
+            return Err(NotWorkedOut::NoSchema.into());
+        }
+
+        let values = manifest.values();
+        let clashes = self.clashes(kind, object, &values);
+        let request = applier.request(kind, api_version, values, live.unwrap_or(&Live::default()), &is_applier);
+        Ok(Apply {
+            request: request.map_err(|refusal| NoApply::Refused(manifest.place.clone(), refusal))?,
+            applier,
+            marks: manifest.marks.clone(),
+            unserved_version: (manifest.api_version != api_version).then(|| printable(&manifest.api_version).into()),
+            unforeseeable,
+            before: before(manifest, kind, object),
+            clashes,
+        })
+    }
+}
+
+fn before(manifest: &Manifest, kind: &KindModel, object: &Metadata) -> Before {
+    match &manifest.deployed {
+        None => Before::Unknown,
+        Some(Deployed::Itself) => Before::Same,
+        Some(Deployed::Manifests(all)) => {
+            all.of(kind, object).first().map_or(Before::Absent, |earlier| Before::Other(Manifest::clone(earlier)))
+        }
+        Some(Deployed::Objects(all)) if all.contains(&GroupKind::of(kind), &object.namespace, &object.name) => {
+            Before::Listed
+        }
+        Some(Deployed::Objects(_)) => Before::Absent,
+    }
+}
+
+impl Apply {
+    /// Why the server refuses it, where no dry run of one object can show that. `live` is null if there is no object.
+    pub fn refusal(&self, kind: &KindModel, live: &Value) -> Option<String> {
+        if let Some(version) = &self.unserved_version {
+            return Some(format!("the server does not serve {version}; use {}", kind.api_version));
+        }
+        self.clashes.iter().find(|clash| !clash.is_held_by(live)).map(ToString::to_string)
+    }
+}
+
+impl Deref for Apply {
+    type Target = Request;
+
+    fn deref(&self) -> &Request {
+        &self.request
+    }
+}
+
+impl From<NotWorkedOut> for NoApply {
+    fn from(why: NotWorkedOut) -> Self {
+        Self::NotWorkedOut(why)
+    }
+}
+
+impl From<NoApply> for Evaluation {
+    fn from(why: NoApply) -> Self {
+        match why {
+            NoApply::Skipped(why) => Self::skipped(why),
+            NoApply::Refused(place, refusal) => {
+                Self::rejected(format!("{} ({place})", clip(&refusal.to_string(), 600)))
+            }
+            NoApply::NotWorkedOut(why) => Self::unchecked(why),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The gates on an apply, and what could not be checked. Each doubt fails the gates that it blinds, and no others.
+
+use serde::{Serialize, Serializer};
+
+use crate::ssa::{Path, Unreadable};
+
+/// What `--fail-on` can name.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Gate {
+    Removal,
+    Overwrite,
+    Rollout,
+    Rejection,
+    Conflict,
+    Deletion,
+    Leftover,
+    NoForecast,
+}
+
+/// Each text completes "Not checked: ...", and has no field value in it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+pub enum Doubt {
+    #[error("the apply, since {0}")]
+    NotWorkedOut(NotWorkedOut),
+    #[error("whether the apply is rejected, and the server's defaults, since {0}")]
+    NoDryRun(NoDryRun),
+    #[error("whether the server accepts it, since {0}")]
+    UntriedCreation(NoDryRun),
+    #[error("whether the new schema accepts it, since the manifests change its CRD")]
+    ChangedCrd,
+    #[error("whether the new schema accepts it, since the manifests change its CRD; today's refuses it: {0}")]
+    RefusedByOldCrd(String),
+    #[error(
+        "whether Helm accepts it: it exists, and may be new to the release. Helm then needs --take-ownership, unless it \
+         is marked as this release's"
+    )]
+    HelmOwnership,
+    #[error("the new object: it is marked force, so Flux makes it anew, since {0}")]
+    Recreated(String),
+    /// An entry whose paths differ from those of the manifest's version.
+    #[error("conflicts with {entry} and what it loses, since it wrote at another version")]
+    OtherVersion { entry: String, paths: Vec<Path> },
+    #[error("which fields have no owner, since {0} wrote at another version")]
+    UnownedAtOtherVersion(String),
+    #[error("whether it overwrites a value that a migration has handed over, since {0}")]
+    UnreadJournals(String),
+    #[error("whether migration {0} writes it, since that has more objects than its spec.maxObjects allows")]
+    OverLimit(String),
+    #[error("whether it is deleted, since {0}")]
+    MayBeDeleted(String),
+    #[error("what the next apply removes, since {0}")]
+    NoForecast(NoForecast),
+    #[error("overwrites and conflicts, since only a manifest shows those")]
+    NoManifest,
+    #[error("whether pods are replaced, since the server rejects the apply as it is forecast")]
+    RejectedAsOwned,
+    #[error("which old field gets the apply rejected, since {0}")]
+    CauseOfRejection(NoDryRun),
+    #[error("which leftovers are the server's defaults, since {0}")]
+    GuessedDefaults(NoDryRun),
+    #[error("whether an autoscaler sets its replicas, since those can't be listed: {0}")]
+    UnreadAutoscalers(String),
+}
+
+/// Why nothing is known of an apply. Each text completes "since ...".
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+pub enum NotWorkedOut {
+    #[error("a request failed: {0}")]
+    RequestFailed(String),
+    #[error("its API group is unavailable; see `kubectl get apiservices`")]
+    GroupUnavailable,
+    #[error("the server gives us no OpenAPI v3 schema for this kind")]
+    NoSchema,
+    #[error("the entry of {manager} {flaw}")]
+    UnreadableEntry { manager: String, flaw: String },
+    #[error("the object can't be read at the manifest's version")]
+    UnreadableAtVersion,
+    #[error("the object is nested more than 127 levels deep")]
+    TooDeep,
+    #[error("it was created meanwhile")]
+    CreatedMeanwhile,
+    #[error("it has no manifest")]
+    NoManifest,
+    #[error("it has different manifests at {0} and at {1}; remove one")]
+    TwoManifests(String, String),
+    #[error("the releases {0} all have it; audit each by itself")]
+    SeveralReleases(String),
+    #[error("it is encrypted with SOPS; give it decrypted")]
+    Encrypted,
+    /// A release or an inventory.
+    #[error("{0}")]
+    UnreadSource(String),
+    #[error("--to must match one applier, and matches {0}")]
+    AmbiguousApplier(String),
+    #[error("no target has applied it, and spec.targetManager does not name one")]
+    NoApplier,
+    /// The tool writes it in a way that we don't work out.
+    #[error("{0}")]
+    Unforeseeable(&'static str),
+}
+
+/// Why the server was not asked, or gave no usable answer. Each text completes "since ...".
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+pub enum NoDryRun {
+    #[error("that needs a cluster")]
+    NoCluster,
+    #[error("the server does not let us make a dry run, which needs a right: {0}")]
+    Forbidden(String),
+    /// The kind's server may store a dry run.
+    #[error("{0}")]
+    Untrusted(&'static str),
+    #[error("the server refused our probe: {0}")]
+    Refused(String),
+    #[error("its dry run failed: {0}")]
+    Failed(String),
+    #[error("{0} dry runs were not enough")]
+    UsedUp(usize),
+    /// A search needs an object that the server accepts to start from.
+    #[error("the apply is rejected")]
+    Rejected,
+    #[error("its CRD comes with the same manifests")]
+    NewCrd,
+    #[error("its namespace comes with the same manifests; create that first")]
+    NewNamespace,
+    #[error("it refers to something that does not exist yet, such as a binding's role")]
+    MissingReference,
+}
+
+/// Why the entries don't tell what the next apply removes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
+pub enum NoForecast {
+    #[error("that needs a cluster, for its schemas and defaults")]
+    NoCluster,
+    #[error("there is no OpenAPI v3 schema for this kind to work from")]
+    NoSchema,
+    /// With the target's name, made printable.
+    #[error(
+        "{0} has not applied yet; its first apply removes every inherited field that it does not send. Give its \
+         manifests to get one"
+    )]
+    NotAppliedYet(String),
+}
+
+impl Doubt {
+    /// Whether the gate can't pass while this is in doubt.
+    pub fn blinds(&self, gate: Gate) -> bool {
+        use Gate::*;
+        match self {
+            Self::NotWorkedOut(_) => true,
+            // The other gates go by our own result, in which a default that may come back counts as lost.
+            Self::NoDryRun(_) | Self::UntriedCreation(_) => gate == Rejection,
+            Self::ChangedCrd | Self::RefusedByOldCrd(_) | Self::HelmOwnership => gate == Rejection,
+            Self::Recreated(_) => matches!(gate, Removal | Overwrite | Rollout | Rejection),
+            Self::OtherVersion { .. } => matches!(gate, Removal | Overwrite | Conflict),
+            Self::UnownedAtOtherVersion(_) => gate == Leftover,
+            Self::UnreadJournals(_) => gate == Overwrite,
+            Self::OverLimit(_) => matches!(gate, Rejection | Conflict | Leftover),
+            Self::MayBeDeleted(_) => gate == Deletion,
+            Self::NoForecast(_) => matches!(gate, Removal | Rollout | Rejection | NoForecast),
+            Self::NoManifest => matches!(gate, Overwrite | Conflict),
+            Self::RejectedAsOwned => gate == Rollout,
+            // These are about the advice, and not about the apply.
+            Self::CauseOfRejection(_) | Self::GuessedDefaults(_) | Self::UnreadAutoscalers(_) => false,
+        }
+    }
+}
+
+impl From<NotWorkedOut> for Doubt {
+    fn from(why: NotWorkedOut) -> Self {
+        Self::NotWorkedOut(why)
+    }
+}
+
+impl From<Unreadable> for NotWorkedOut {
+    fn from(entry: Unreadable) -> Self {
+        Self::UnreadableEntry { manager: entry.manager.to_string(), flaw: entry.flaw.to_string() }
+    }
+}
+
+impl Serialize for Doubt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
