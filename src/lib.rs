@@ -9,6 +9,7 @@ mod cli;
 mod cluster;
 mod common;
 mod diff;
+mod drivers;
 mod engine;
 #[cfg(test)]
 mod fixtures;

@@ -5,16 +5,15 @@ use tracing::level_filters::LevelFilter;
 use super::{
     Error, Exit,
     args::{DeployerArgs, FixArgs},
-    deployer::{Deployer, Namespaces},
     one_object, output,
-    pass::Pass,
-    report::{self, PassResult, Undo},
+    report::{self, Undo},
     signals,
 };
 use crate::{
     api::{BackupLevel, Pattern, SKIP_ANNOTATION, Spec},
     audit::Fix,
     cluster::{Cluster, Connection},
+    drivers::{self, Namespaces, Pass, PassResult},
     engine::{JournalUse, report::Activity},
     migration::{
         ownership::Retention,
@@ -30,7 +29,7 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
     let next = args.writing.access.state.next_step(connection);
     let settings = args.writing.settings(&cluster, JournalUse::Keep);
     let interrupted = signals::interruption()?;
-    let pass = Pass::new(cluster, settings, interrupted);
+    let pass = Pass::new(cluster, settings, interrupted, output::on_run);
     let run = async |activity| {
         let outcome = pass.run(vec![migration.clone()], |_| activity).await?.pop().ok_or(Error::Interrupted);
         // That the other objects' manifests play no part goes without saying.
@@ -82,10 +81,10 @@ pub async fn fix(args: FixArgs, connection: &Connection) -> Result<Exit, Error> 
 async fn migration(args: &FixArgs, cluster: &Cluster) -> Result<(Migration, Vec<Pattern>, String), Error> {
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let named = DeployerArgs { helm_release: Vec::from_iter(args.helm_release.clone()), inventory: None };
-    let deployer = Deployer::read(cluster, &named, Namespaces::One(Some(namespace))).await?;
+    let deployer = named.read(cluster, Namespaces::One(Some(namespace))).await?;
     let to = args.to.as_deref().or(deployer.only_release()?.map(|revision| revision.release.manager));
     let manifests = deployer.manifests(args.folders.files(&args.manifests))?;
-    let reader = one_object::reader(cluster).await?;
+    let reader = drivers::reader(cluster).await?;
     let (resource, key) = one_object::locate(&reader, (&args.object.0, &args.object.1), Some(namespace)).await?;
     let object = reader.read(&resource, &key).await.map_err(|error| one_object::read_error(&resource, &key, error))?;
     let refuse = |why: String| Error::Fix(resource.group_kind(), key.clone(), why);

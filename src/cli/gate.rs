@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    Exit, output,
-    report::{PassResult, ReadFrom},
-};
+use super::{Exit, output};
 use crate::{
     common::{
         check::Check,
         text::{count, some_of},
     },
+    drivers::{PassResult, ReadFrom},
     engine::report::Row,
     migration::plan::{Consequence, ReportedState, State},
     probe::{Doubt, Gate},

@@ -10,13 +10,13 @@ use kube::ResourceExt;
 use super::{
     Error, Exit,
     args::{FolderArgs, ManifestArgs, ToolArgs},
-    deployer::{Deployer, Namespaces},
     output,
 };
 use crate::{
-    api::{InvalidSpec, Mode, Spec},
+    api::Mode,
     cluster::{ApiError, Cluster},
     common::text::some_of,
+    drivers::{Namespaces, validate},
     migration::plan::Migration,
     operator::controller::{is_in_force, spec_of},
     probe::Manifests,
@@ -63,7 +63,7 @@ impl ManifestArgs {
 /// least that the command exits with.
 pub async fn add_sources(migrations: &mut [Migration], args: &ManifestArgs, cluster: &Cluster) -> Result<Exit, Error> {
     let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
-    let deployer = Deployer::read(cluster, &args.deployer, namespaces).await?;
+    let deployer = args.deployer.read(cluster, namespaces).await?;
     add_manifests(migrations, args, deployer.manifests(args.folders.files(&args.manifests))?)?;
     if let Some(inventory) = &deployer.inventory {
         let objects = Arc::new(inventory.objects.clone());
@@ -71,7 +71,12 @@ pub async fn add_sources(migrations: &mut [Migration], args: &ManifestArgs, clus
             (migration.spec.inventories, migration.inventory) = (None, Some(objects.clone()));
         }
     }
-    Ok(deployer.report_troubles())
+    // The command goes on without what could not be read, and then fails.
+    let troubles = deployer.troubles();
+    for trouble in &troubles {
+        output::note(&format!("error: {trouble}"));
+    }
+    Ok(if troubles.is_empty() { Exit::Done } else { Exit::Error })
 }
 
 /// Also gives each the tool that is named.
@@ -121,8 +126,4 @@ pub async fn fetch(cluster: &Cluster, name: &str) -> Result<Migration, Error> {
         Err(ApiError::NoSuchResource) => Err(Error::FindCrd("to plan a file, use -f")),
         Err(error) => Err(Error::ReadMigration(name.into(), error)),
     }
-}
-
-pub fn validate(name: &str, spec: Result<Spec, InvalidSpec>) -> Result<Migration, Error> {
-    spec.and_then(|spec| Migration::new(name, spec)).map_err(|error| Error::ValidateMigration(name.into(), error))
 }

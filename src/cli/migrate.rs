@@ -6,13 +6,12 @@ use super::{
     Error, Exit,
     args::MigrateArgs,
     given::{add_sources, read_files, require_one_reader_of_stdin},
-    output,
-    pass::Pass,
-    report, revert, signals, turn,
+    output, report, revert, signals, turn,
 };
 use crate::{
     api::{BackupLevel, Mode},
     cluster::{Cluster, Connection},
+    drivers::Pass,
     engine::report::Activity,
 };
 
@@ -46,10 +45,10 @@ pub async fn migrate(args: MigrateArgs, connection: &Connection) -> Result<Exit,
     let interrupted = signals::interruption()?;
     let outcomes = match turn::take(&cluster, &settings, &migrations, &interrupted).await? {
         Some(turn) => {
-            let pass = Pass::in_turn(cluster, settings, interrupted.clone(), &turn);
+            let pass = Pass::in_turn(cluster, settings, interrupted.clone(), &turn, output::on_run);
             turn::hold(turn, &interrupted, pass.run(migrations, activity)).await?
         }
-        None => Pass::new(cluster, settings, interrupted).run(migrations, activity).await?,
+        None => Pass::new(cluster, settings, interrupted, output::on_run).run(migrations, activity).await?,
     };
     Ok(exit.max(report::show(&outcomes, &args.results, false)?))
 }

@@ -2,18 +2,13 @@
 
 mod args;
 mod audit;
-mod deployer;
 mod diff;
-mod error;
 mod fix;
 mod gate;
 mod given;
-mod in_cluster;
 mod migrate;
-mod offline;
 mod one_object;
 mod output;
-mod pass;
 mod plan;
 mod report;
 mod restore;
@@ -27,11 +22,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use self::{
-    args::{Cli, Command},
-    error::Error,
-};
-use crate::api;
+use self::args::{Cli, Command};
+use crate::{api, drivers::Error};
 
 /// The server is the bottleneck, so more threads would only take memory.
 const THREADS: usize = 2;

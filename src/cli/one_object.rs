@@ -1,6 +1,6 @@
 //! The objects that a command is given as KIND/NAME.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use super::{Error, args::ChosenArgs};
 use crate::{
@@ -8,6 +8,7 @@ use crate::{
     audit::PastedPath,
     cluster::{ApiError, Cluster, Reader, Resource},
     common::text::some_of,
+    drivers::reader,
     object::{Chosen, GroupKind, Object, ObjectKey},
     sources::DumpedObject,
     ssa::KindModel,
@@ -56,23 +57,6 @@ pub async fn chosen(cluster: &Cluster, args: &ChosenArgs) -> Result<Chosen, Erro
     Ok(chosen)
 }
 
-/// Fails unless each chosen object, or the chosen namespace, is among the `known` ones. `place` is where those are.
-pub fn require_known(chosen: &Chosen, known: &BTreeSet<(GroupKind, ObjectKey)>, place: String) -> Result<(), Error> {
-    let unknown: Vec<_> = chosen
-        .objects
-        .iter()
-        .filter(|object| !known.contains(object))
-        .map(|(kind, key)| format!("{kind} {key}"))
-        .collect();
-    match &chosen.namespace {
-        _ if !unknown.is_empty() => Err(Error::FindChosen(place, some_of(unknown, 5))),
-        Some(namespace) if !known.iter().any(|(kind, key)| chosen.includes(kind, key)) => {
-            Err(Error::FindChosen(place, format!("namespace {namespace}")))
-        }
-        _ => Ok(()),
-    }
-}
-
 pub fn read_error(resource: &Resource, key: &ObjectKey, error: ApiError) -> Error {
     match error {
         ApiError::NotFound if resource.namespaced => Error::FindObject(resource.group_kind(), key.clone()),
@@ -107,10 +91,6 @@ fn answers_to(id: &GroupKind, typed: &str) -> bool {
     let plurals = [format!("{kind}s"), format!("{kind}es"), format!("{}ies", kind.trim_end_matches('y'))];
     group == id.group
         && (typed == kind || plurals.iter().any(|plural| plural == typed) || SHORT_NAMES.contains(&(typed, &kind)))
-}
-
-pub async fn reader(cluster: &Cluster) -> Result<Reader, Error> {
-    Reader::new(cluster).await.map_err(Error::Discover)
 }
 
 pub fn paths(pasted: &[PastedPath], kind: &KindModel, object: &Object) -> Result<Vec<Pattern>, Error> {

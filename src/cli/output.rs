@@ -16,6 +16,7 @@ use super::{
     args::{Format, LogFormat, WritingArgs},
 };
 use crate::common::text;
+use crate::engine::report::Progress;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -130,4 +131,18 @@ pub fn start_logging(args: &WritingArgs, default_level: LevelFilter) {
         LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(layer).with(ours).init();
+}
+
+/// Shows one migration's run as a progress bar.
+pub fn on_run(name: &str) -> Box<dyn Fn(&Progress) + Send> {
+    let bar = progress_bar(name);
+    Box::new(move |progress| {
+        bar.set_length((progress.done + progress.backlog).unsigned_abs());
+        bar.set_position(progress.done.unsigned_abs());
+        bar.set_message(if progress.is_retrying {
+            progress.message.clone()
+        } else {
+            format!("{} scanned", progress.summary.scanned)
+        });
+    })
 }

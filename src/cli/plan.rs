@@ -5,12 +5,11 @@ use super::{
     args::PlanArgs,
     gate,
     given::{add_manifests, add_sources, fetch, read_files, require_one_reader_of_stdin},
-    offline,
-    pass::Pass,
-    report, signals,
+    output, report, signals,
 };
 use crate::{
     cluster::{Cluster, Connection},
+    drivers::{Pass, offline},
     engine::{Settings, report::Activity},
     probe::Gate,
     sources,
@@ -39,7 +38,7 @@ pub async fn plan(args: PlanArgs, connection: &Connection) -> Result<Exit, Error
             ..args.access.settings(&cluster)
         };
         let activity = |mode| Activity::preview_of(mode, args.results.detail());
-        Pass::new(cluster, settings, signals::interruption()?).run(migrations, activity).await?
+        Pass::new(cluster, settings, signals::interruption()?, output::on_run).run(migrations, activity).await?
     } else {
         let files = folders.files(&args.manifests.manifests);
         let namespace = args.manifests.namespace.as_deref().unwrap_or("default");

@@ -2,10 +2,11 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::{Error, Exit, args::RevertArgs, given::validate, one_object, output, pass::Pass, report, signals};
+use super::{Error, Exit, args::RevertArgs, one_object, output, report, signals};
 use crate::{
     api::{Mode, Spec},
     cluster::{ApiError, Cluster, Connection},
+    drivers::{self, Pass, require_journal, validate},
     engine::{JournalUse, report::Activity},
     operator::controller::{is_finished, is_in_force, spec_of},
     store::Store,
@@ -25,21 +26,13 @@ pub async fn revert(args: RevertArgs, connection: &Connection) -> Result<Exit, E
     migration.chosen = one_object::chosen(&cluster, &args.chosen).await?;
     if migration.chosen.namespace.is_some() || !migration.chosen.objects.is_empty() {
         let history = store.history(name).await.map_err(|error| Error::ReadJournal(store.namespace().into(), error))?;
-        one_object::require_known(&migration.chosen, &history.objects(), format!("the journal of {name}"))?;
+        drivers::require_known(&migration.chosen, &history.objects(), format!("the journal of {name}"))?;
     }
     let activity = if args.dry_run { Activity::PreviewRevert(args.results.detail()) } else { Activity::Revert };
-    let outcomes = Pass::new(cluster, settings, signals::interruption()?).run(vec![migration], |_| activity).await?;
+    let outcomes = Pass::new(cluster, settings, signals::interruption()?, output::on_run)
+        .run(vec![migration], |_| activity)
+        .await?;
     report::show(&outcomes, &args.results, false)
-}
-
-pub async fn require_journal(store: &Store, name: &str) -> Result<(), Error> {
-    let namespace = store.namespace().to_owned();
-    let journals = store.journals().await.map_err(|error| Error::ReadJournal(namespace.clone(), error))?;
-    if journals.contains_key(name) {
-        Ok(())
-    } else {
-        Err(Error::FindJournal { namespace, name: name.into(), others: journals.into_keys().collect() })
-    }
 }
 
 pub async fn refuse_if_it_would_migrate_again(cluster: &Cluster, name: &str) -> Result<(), Error> {

@@ -2,7 +2,11 @@
 
 use clap::Args;
 
-use crate::api::{ALL_NAMESPACES, InventoryKind, is_object_name, is_release_pattern};
+use crate::{
+    api::{ALL_NAMESPACES, InventoryKind, is_object_name, is_release_pattern},
+    cluster::Cluster,
+    drivers::{Deployer, Error, Namespaces, ReleaseName},
+};
 
 #[derive(Args)]
 pub struct DeployerArgs {
@@ -17,13 +21,11 @@ pub struct DeployerArgs {
     pub inventory: Option<(InventoryKind, String)>,
 }
 
-#[derive(Clone)]
-pub struct ReleaseName {
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
 impl DeployerArgs {
+    pub async fn read(&self, cluster: &Cluster, namespaces: Namespaces<'_>) -> Result<Deployer, Error> {
+        Deployer::read(cluster, &self.helm_release, self.inventory.clone(), namespaces).await
+    }
+
     pub fn is_given(&self) -> bool {
         !self.helm_release.is_empty() || self.inventory.is_some()
     }

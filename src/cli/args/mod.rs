@@ -12,13 +12,14 @@ use tracing::level_filters::LevelFilter;
 
 use self::values::{bytes, fix_hold, kind_and_name, manager_name, mode, object_name, rate, revert_hold, some_time};
 pub use self::{
-    deployer::{DeployerArgs, ReleaseName},
+    deployer::DeployerArgs,
     diff::{DiffArgs, DiffFormat},
 };
 use crate::{
     api::{Acceptable, LabelSelector, Mode, Pattern, parse_pattern},
     audit::PastedPath,
     common::text,
+    drivers::ReleaseName,
     probe::Gate,
     tools::ToolName,
 };

@@ -13,8 +13,6 @@ use crate::{
     cli::{
         Error,
         args::{AuditArgs, Format},
-        deployer::{Deployer, Namespaces},
-        one_object,
         output::{self, Page},
     },
     cluster::{Cluster, Connection, Discovery},
@@ -22,6 +20,7 @@ use crate::{
         check::Check,
         text::{count, near_miss, some_of},
     },
+    drivers::{self, Namespaces},
     engine::audit::{Applied, Diagnosed, ManifestAudit, Past, Skipped, Wanted},
     object::ObjectKey,
     probe::Manifests,
@@ -32,7 +31,7 @@ use crate::{
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
     let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
-    let deployer = Deployer::read(&cluster, &args.deployer, namespaces).await?;
+    let deployer = args.deployer.read(&cluster, namespaces).await?;
     let manifests = Arc::new(deployer.manifests(args.folders.files(&args.manifests))?.unwrap_or_default());
     let applied = Applied {
         manifests: &manifests,
@@ -41,7 +40,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         earlier: if args.partial { Earlier::NoOne } else { Earlier::Named(&args.from) },
         dry_runs: args.results.dry_runs(false),
     };
-    let reader = one_object::reader(&cluster).await?;
+    let reader = drivers::reader(&cluster).await?;
     let mut wanted = wanted(&manifests, &args.kinds, &reader.discovery)?;
     if let Some(inventory) = &deployer.inventory {
         keep_those_in(inventory, &mut wanted);

@@ -10,11 +10,11 @@ use crate::{
     cli::{
         Error,
         args::{AuditArgs, Format},
-        deployer::{Deployer, Namespaces},
         output,
     },
     cluster::{Cluster, Connection, Reader},
     common::{check::Check, text::count},
+    drivers::Namespaces,
     engine::audit::{KindsAudit, Pace, Past, Scope, Skipped},
     object::{GroupKind, Metadata},
 };
@@ -30,7 +30,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     for name in &args.kinds {
         kinds.extend(reader.discovery.by_name_or_category(name)?);
     }
-    let deployer = Deployer::read(&cluster, &args.deployer, Namespaces::One(args.namespace.as_deref())).await?;
+    let deployer = args.deployer.read(&cluster, Namespaces::One(args.namespace.as_deref())).await?;
     let inventory = deployer.inventory.as_ref();
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
     let namespace = (!args.all_namespaces && inventory.is_none()).then(|| namespace.to_owned());

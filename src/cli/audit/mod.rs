@@ -19,6 +19,7 @@ use crate::{
     audit::Suggestion,
     cluster::{Cluster, Connection},
     common::{check::Check, text::printable},
+    drivers,
     engine::audit::Skipped,
 };
 
@@ -68,7 +69,7 @@ async fn join_kind_and_name(args: &mut AuditArgs, connection: &Connection) -> Re
     }
     let mut is_object = !args.path.is_empty() || !args.objects.is_empty();
     if !is_object {
-        let reader = one_object::reader(&Cluster::connect(connection).await?).await?;
+        let reader = drivers::reader(&Cluster::connect(connection).await?).await?;
         is_object = one_object::is_kind_and_name(&reader, (kind, name), args.namespace.as_deref()).await?;
     }
     if is_object {

@@ -11,6 +11,7 @@ use crate::{
     cli::{Error, args::AuditArgs, one_object, output},
     cluster::{Cluster, Connection},
     common::check::Check,
+    drivers,
     engine::audit::{ObjectAudit, Pruned},
     object::GroupKind,
     sources,
@@ -121,7 +122,7 @@ async fn read(args: &AuditArgs, named: (&str, &str), connection: &Connection) ->
         let dump = sources::read_dumps(args.folders.files(&args.objects))?;
         return Ok(ObjectAudit::of_dumped(one_object::find_in(dump, named, namespace)?));
     }
-    let reader = one_object::reader(&Cluster::connect(connection).await?).await?;
+    let reader = drivers::reader(&Cluster::connect(connection).await?).await?;
     let (resource, key) = one_object::locate(&reader, named, namespace).await?;
     let audit = ObjectAudit::run(&reader, &args.state.store(&reader.cluster), &resource, &key).await;
     audit.map_err(|error| one_object::read_error(&resource, &key, error))

@@ -4,16 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     api::{ManagerPattern, Mode},
-    cli::{
-        Error,
-        args::DiffArgs,
-        deployer::{Deployer, Namespaces},
-        given::read_files,
-        in_cluster::InCluster,
-        output,
-    },
+    cli::{Error, args::DiffArgs, given::read_files, output},
     cluster::{Cluster, Reader},
     diff::{Applies, DeployedObjects, Diffed},
+    drivers::{Deployer, InCluster, Namespaces},
     migration::plan::Migration,
     object::{GroupKind, ObjectKey, ObjectSet},
     probe::{Deployed, Doubt, Evaluation, Manifests, NotWorkedOut},
@@ -41,7 +35,7 @@ impl Input {
     pub async fn read(args: &DiffArgs, reader: &Reader) -> Result<Self, Error> {
         let cluster = &reader.cluster;
         let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
-        let deployer = Deployer::read(cluster, &args.deployer, namespaces).await?;
+        let deployer = args.deployer.read(cluster, namespaces).await?;
         let mut input = Self::default();
         let mut migrations = Vec::new();
         if !args.filename.is_empty() {

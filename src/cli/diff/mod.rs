@@ -15,12 +15,13 @@ use super::{
     args::{DiffArgs, DiffFormat},
     gate,
     given::require_one_reader_of_stdin,
-    one_object, output,
+    output,
 };
 use crate::{
     cluster::{Cluster, Connection},
     common::text::count,
     diff::{Definitions, Diffed, drop_doubts_within_limits},
+    drivers,
     engine::{audit::Past, diff::Diff},
     probe::{Evaluation, Gate, Outcome},
     tools::helm::APPLIED_AGAIN,
@@ -60,7 +61,7 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
     }
     require_one_reader_of_stdin(&[&args.manifests, &args.deployed, &args.filename])?;
     let cluster = Cluster::connect(connection).await?;
-    let reader = one_object::reader(&cluster).await?;
+    let reader = drivers::reader(&cluster).await?;
     let Input { deployments, unread } = Input::read(&args, &reader).await?;
     let past = if args.no_journal { Past::default() } else { Past::read(&args.state.store(&cluster)).await };
     let migrations = deployments.first().map(|first| first.applies.migrations.clone()).unwrap_or_default();

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::{
-    cli::{Error, one_object},
     cluster::{Cluster, Unserved},
+    drivers::{self, Error},
     migration::follow::{Aftermath, LastApply},
     object::{GroupKind, Metadata, ObjectKey, Uid},
     ssa::{Entries, KindModel},
@@ -22,7 +22,7 @@ pub struct Migrated {
 
 /// Lists each kind and namespace that the journal has objects of.
 pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<String>) -> Result<Vec<Migrated>, Error> {
-    let reader = one_object::reader(cluster).await?;
+    let reader = drivers::reader(cluster).await?;
     let mut migrated = Vec::new();
     for id in history.open_kinds() {
         let resource = match reader.find(&id).await {

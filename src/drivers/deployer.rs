@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Error, Exit, args::DeployerArgs, output};
+use super::Error;
 use crate::{
-    api::{ALL_NAMESPACES, InventoryReference, ReleaseReference},
+    api::{ALL_NAMESPACES, InventoryKind, InventoryReference, ReleaseReference},
     cluster::Cluster,
     common::text::some_of,
     probe::{Deployed, Manifests},
@@ -19,6 +19,12 @@ pub struct Deployer {
     pub gaps: Vec<String>,
     /// That of `-n`, or the context's.
     namespace: String,
+}
+
+#[derive(Clone)]
+pub struct ReleaseName {
+    pub namespace: Option<String>,
+    pub name: String,
 }
 
 /// The flags `-n` and `-A`.
@@ -36,7 +42,12 @@ impl<'a> Namespaces<'a> {
 
 impl Deployer {
     /// Fails if the flags name something, and nothing is found.
-    pub async fn read(cluster: &Cluster, args: &DeployerArgs, namespaces: Namespaces<'_>) -> Result<Self, Error> {
+    pub async fn read(
+        cluster: &Cluster,
+        helm_releases: &[ReleaseName],
+        inventory: Option<(InventoryKind, String)>,
+        namespaces: Namespaces<'_>,
+    ) -> Result<Self, Error> {
         let (namespace, to_search) = match namespaces {
             Namespaces::One(Some(namespace)) => (namespace, namespace),
             Namespaces::One(None) => (cluster.default_namespace(), cluster.default_namespace()),
@@ -44,7 +55,7 @@ impl Deployer {
         };
         let mut deployer =
             Self { releases: Vec::new(), inventory: None, gaps: Vec::new(), namespace: namespace.into() };
-        if let Some((kind, name)) = args.inventory.clone() {
+        if let Some((kind, name)) = inventory {
             let inventory =
                 Inventory::read(cluster, &InventoryReference { kind, namespace: namespace.into(), name }).await?;
             deployer.gaps.extend(inventory.trouble().map(|trouble| trouble.to_string()));
@@ -53,7 +64,7 @@ impl Deployer {
         let mut records = Records::default();
         let mut releases = BTreeMap::new();
         let mut troubles = Vec::new();
-        for wanted in &args.helm_release {
+        for wanted in helm_releases {
             let namespace = wanted.namespace.as_deref().unwrap_or(to_search).into();
             let (found, trouble) =
                 records.find(cluster, &ReleaseReference { namespace, name: wanted.name.clone() }).await;
@@ -109,14 +120,10 @@ impl Deployer {
         Ok((!self.releases.is_empty()).then_some(manifests))
     }
 
-    /// Says on standard error what could not be read. The command goes on without that, and then fails.
-    pub fn report_troubles(&self) -> Exit {
+    /// What could not be read.
+    pub fn troubles(&self) -> Vec<String> {
         let of_release =
             |release: &FoundRelease| Some(Error::ReadRelease(release.key.clone(), release.trouble()?).to_string());
-        let troubles: Vec<_> = self.gaps.iter().cloned().chain(self.releases.iter().filter_map(of_release)).collect();
-        for trouble in &troubles {
-            output::note(&format!("error: {trouble}"));
-        }
-        if troubles.is_empty() { Exit::Done } else { Exit::Error }
+        self.gaps.iter().cloned().chain(self.releases.iter().filter_map(of_release)).collect()
     }
 }

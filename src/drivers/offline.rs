@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::report::{self, PassResult, ReadFrom, Tense};
+use super::{PassResult, ReadFrom, Tense, pass_result::reconcile};
 use crate::{
     api::{Counts, Mode, StaleVersions},
     common::text::some_of,
@@ -82,7 +82,7 @@ pub fn plan(mut migrations: Vec<Migration>, objects: &[DumpedObject]) -> Vec<Pas
         }
     };
     let mut outcomes: Vec<_> = migrations.iter().map(plan_one).collect();
-    report::reconcile(&mut outcomes);
+    reconcile(&mut outcomes);
     outcomes
 }
 

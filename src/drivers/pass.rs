@@ -5,12 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Error,
-    in_cluster::InCluster,
-    output,
-    report::{self, PassResult, ReadFrom, Tense},
-};
+use super::{Error, InCluster, PassResult, ReadFrom, Tense, pass_result::reconcile};
 use crate::{
     api::{Mode, Reason},
     cluster::Cluster,
@@ -26,21 +21,31 @@ use crate::{
 /// How long trouble that may pass is waited out.
 const PATIENCE: Duration = Duration::from_secs(45);
 
+/// Is given a migration's name when its run starts, and returns what is told of that run's progress.
+pub type OnRun = fn(&str) -> Box<dyn Fn(&Progress) + Send>;
+
 pub struct Pass {
+    on_run: OnRun,
     cluster: Cluster,
     engine: Arc<Engine>,
     interrupted: CancellationToken,
 }
 
 impl Pass {
-    pub fn new(cluster: Cluster, settings: Settings, interrupted: CancellationToken) -> Self {
-        Self { engine: Engine::new(cluster.clone(), settings, Following::ListOnce, None), cluster, interrupted }
+    pub fn new(cluster: Cluster, settings: Settings, interrupted: CancellationToken, on_run: OnRun) -> Self {
+        Self { engine: Engine::new(cluster.clone(), settings, Following::ListOnce, None), cluster, interrupted, on_run }
     }
 
     /// One that writes only while it has the Lease.
-    pub fn in_turn(cluster: Cluster, settings: Settings, interrupted: CancellationToken, turn: &Election) -> Self {
+    pub fn in_turn(
+        cluster: Cluster,
+        settings: Settings,
+        interrupted: CancellationToken,
+        turn: &Election,
+        on_run: OnRun,
+    ) -> Self {
         let engine = Engine::new(cluster.clone(), settings, Following::ListOnce, Some(turn.fence()));
-        Self { engine, cluster, interrupted }
+        Self { engine, cluster, interrupted, on_run }
     }
 
     /// `activity` says what the command does with a migration in each mode.
@@ -69,7 +74,7 @@ impl Pass {
             peers.note_planned(&outcome.migration.name, outcome.rows.iter().filter_map(Row::unwritten));
             outcomes.push(outcome);
         }
-        report::reconcile(&mut outcomes);
+        reconcile(&mut outcomes);
         Ok(outcomes)
     }
 
@@ -82,7 +87,7 @@ impl Pass {
     ) -> PassResult {
         let (mut run, work) = Run::new(&self.engine, migration.clone(), activity, totals);
         let follow = async {
-            let finished = self.interrupted.run_until_cancelled(follow(&mut run)).await;
+            let finished = self.interrupted.run_until_cancelled(follow(&mut run, self.on_run)).await;
             run.stop();
             finished.unwrap_or_else(|| run.progress())
         };
@@ -119,8 +124,8 @@ impl Pass {
 }
 
 /// Returns when the run can get no further.
-async fn follow(run: &mut Run) -> Progress {
-    let bar = output::progress_bar(&run.migration.name);
+async fn follow(run: &mut Run, on_run: OnRun) -> Progress {
+    let on_progress = on_run(&run.migration.name);
     let mut stuck_since = None;
     loop {
         let progress = run.progress();
@@ -128,13 +133,7 @@ async fn follow(run: &mut Run) -> Progress {
         if stuck_since.is_some_and(|since| !progress.is_retrying || since.elapsed() > PATIENCE) {
             return progress;
         }
-        bar.set_length((progress.done + progress.backlog).unsigned_abs());
-        bar.set_position(progress.done.unsigned_abs());
-        bar.set_message(if progress.is_retrying {
-            progress.message
-        } else {
-            format!("{} scanned", progress.summary.scanned)
-        });
+        on_progress(&progress);
         timeout(Duration::from_secs(1), run.changed()).await.ok();
     }
 }
