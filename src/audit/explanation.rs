@@ -82,12 +82,16 @@ pub fn explain(
         stuck.iter().map(|leaf| (part_around(leaf, legacy, &applied), Some(applier.manager.clone())))
     });
     let mut parts: BTreeMap<_, _> = stuck_parts.chain(unowned_parts.iter().map(|path| (path.clone(), None))).collect();
-    let natures = explanation.natures(kind, evidence, parts.keys(), &unowned_parts)?;
-    let with_nature = |wanted| -> FieldSet {
-        natures.iter().filter(|(_, nature)| **nature == wanted).map(|(path, _)| path.clone()).collect()
+    let leftover_kinds = explanation.leftover_kinds(kind, evidence, parts.keys(), &unowned_parts)?;
+    let with_kind = |wanted| -> FieldSet {
+        leftover_kinds
+            .iter()
+            .filter(|(_, leftover_kind)| **leftover_kind == wanted)
+            .map(|(path, _)| path.clone())
+            .collect()
     };
-    let defaults = with_nature(LeftoverKind::Default);
-    let removable = with_nature(LeftoverKind::Removable);
+    let defaults = with_kind(LeftoverKind::Default);
+    let removable = with_kind(LeftoverKind::Removable);
     // A dry run removes a part whole, so the defaults inside it are guessed by name. Don't guess where every field
     // looks like a default: one of them is not, or the server would have put the part back.
     let owned = entries.all_fields();
@@ -114,7 +118,7 @@ pub fn explain(
     // A field that someone has set by hand may be one that the object can't do without. The apply can still change it.
     let by_hand = shadows.iter().filter(|shadow| Role::of(shadow.legacy) == Role::Person);
     let by_hand: FieldSet = by_hand.map(|shadow| &shadow.legacy.fields).sum();
-    let by_hand = with_nature(LeftoverKind::Required).intersection(&by_hand);
+    let by_hand = with_kind(LeftoverKind::Required).intersection(&by_hand);
     let annotators: Vec<_> = shadows
         .iter()
         .filter(|shadow| shadow.is_beside_an_annotator())
@@ -213,7 +217,7 @@ impl Explanation {
 
     /// A key that someone wrote into a map is no default, so an object with only such needs no dry run. Nor is a part of
     /// the status, which a dry run would ignore.
-    fn natures<'p>(
+    fn leftover_kinds<'p>(
         &mut self,
         kind: &KindModel,
         evidence: &Evidence,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{ManifestSource, ReleaseReference},
-    migration::{ownership::Verdict, plan::Subject},
+    migration::{ownership::Classification, plan::Subject},
     object::{GroupKind, ObjectKey},
     probe::Manifests,
 };
@@ -85,7 +85,7 @@ impl Grouping<'_> {
         let is_unaffected = |CurableObject { kind, object, cured, .. }: &CurableObject| {
             let verdict =
                 planner.classify(kind, &Subject::new(&planner, kind, object, Default::default()), Timestamp::now());
-            matches!(verdict, Verdict::Write(change, _) if change.after.same_ownership(cured, None))
+            matches!(verdict, Classification::Write(change, _) if change.after.same_ownership(cured, None))
         };
         changed.flat_map(|group| &group.objects).copied().all(is_unaffected).then_some(())?;
         Some(Group { cure, objects: [a.objects.as_slice(), &b.objects].concat() })

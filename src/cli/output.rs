@@ -100,7 +100,7 @@ pub fn yaml(data: &impl Serialize) -> io::Result<String> {
 }
 
 /// A progress bar that is told how many of how many are done, and goes when it is dropped.
-pub fn headway(title: &str) -> impl Fn(usize, usize) + Sync + use<> {
+pub fn on_progress(title: &str) -> impl Fn(usize, usize) + Sync + use<> {
     let bar = progress_bar(title);
     move |done, all| {
         bar.set_length(all as u64);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Applies;
+use super::DiffRequest;
 use crate::{
     common::text::printable,
     object::{GroupKind, Masked, Metadata, ObjectKey},
@@ -48,7 +48,7 @@ impl Definitions {
     }
 }
 
-impl Applies {
+impl DiffRequest {
     /// The error is the result, where no dry run can add to it.
     pub fn creation(&self, kind: &KindModel, key: &ObjectKey) -> Result<Creation, Box<Evaluation>> {
         let namespace = key.namespace().unwrap_or_default().into();

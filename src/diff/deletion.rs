@@ -1,6 +1,6 @@
 //! What was applied last, and what becomes of an object that is no longer among the manifests.
 
-use super::Applies;
+use super::DiffRequest;
 use crate::{
     object::{GroupKind, Metadata, ObjectKey, ObjectSet},
     probe::{Evaluation, Manifests, Outcome},
@@ -39,7 +39,7 @@ impl DeployedObjects {
     }
 }
 
-impl Applies {
+impl DiffRequest {
     /// For a live object that was deployed, and is not among the manifests any more.
     pub fn deletion(&self, kind: &GroupKind, object: &Metadata, pruning: Pruning) -> Evaluation {
         let marks = object.marks();

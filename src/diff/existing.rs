@@ -1,6 +1,6 @@
 //! The apply of a manifest to a live object.
 
-use super::Applies;
+use super::DiffRequest;
 use crate::{
     migration::follow::{Inherited, attribution},
     probe::{Attribution, Evaluated, Evaluation, Evidence, Need, NotWorkedOut, Start, evaluate},
@@ -17,7 +17,7 @@ pub struct Journalled<'a> {
     pub written_by: &'a dyn Fn(&str) -> i64,
 }
 
-impl Applies {
+impl DiffRequest {
     /// The evidence's object is whole.
     pub fn to_existing(&self, kind: &KindModel, past: Journalled<'_>, evidence: &Evidence) -> Result<Evaluation, Need> {
         let object = &evidence.object().metadata;

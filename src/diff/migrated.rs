@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Applies, Diffed, Journalled};
+use super::{DiffRequest, Diffed, Journalled};
 use crate::{
     migration::plan::{Decision, Migration, MigrationPlan, Past, PeerRole, Plan, Planner, State, Subject},
     probe::{Doubt, Evidence, Need},
@@ -23,7 +23,7 @@ pub(super) struct Migrated<'a> {
     pub doubts: Vec<Doubt>,
 }
 
-impl Applies {
+impl DiffRequest {
     /// Each is planned as `plan` does it, from the result of those before it.
     pub(super) fn migrated(
         &self,

@@ -35,7 +35,7 @@ use crate::{
 
 /// What is applied, by whom and how, and after which migrations.
 #[derive(Clone)]
-pub struct Applies {
+pub struct DiffRequest {
     pub manifests: Arc<Manifests>,
     /// The Helm release that all the manifests are part of, if that is known.
     pub release: Option<Arc<Release>>,
@@ -46,7 +46,7 @@ pub struct Applies {
     pub dry_runs: DryRuns,
 }
 
-impl Applies {
+impl DiffRequest {
     fn applier(&self) -> Applier {
         self.tool.applier(self.release.as_ref(), |manager| manager == self.manager)
     }

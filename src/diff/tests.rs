@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Applies, Journalled};
+use super::{DiffRequest, Journalled};
 use crate::{
     fixtures::{Story, config_map, deployment, short},
     probe::{DryRuns, Evaluation},
@@ -10,7 +10,7 @@ use crate::{
 };
 
 fn diffed(story: &Story, manifest: &Value) -> Evaluation {
-    let applies = Applies {
+    let applies = DiffRequest {
         manifests: story.manifests(manifest),
         release: None,
         manager: "app".into(),

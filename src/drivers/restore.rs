@@ -9,7 +9,7 @@ use super::{Error, reader, require_known};
 use crate::{
     api::{Pattern, SKIP_ANNOTATION},
     cluster::{ApiError, Cluster, Resource, retried, with_retries},
-    engine::audit::Headway,
+    engine::audit::OnProgress,
     migration::{
         backup::Backup,
         restore::{self, NotRestoredReason, Restoration, Wanted},
@@ -78,14 +78,14 @@ pub async fn restore(
     cluster: &Cluster,
     request: &Restore,
     interrupted: &CancellationToken,
-    headway: Headway<'_>,
+    on_progress: OnProgress<'_>,
 ) -> Result<Report, Error> {
     let mut report = Report { dry_run: request.dry_run, ..Default::default() };
     let (backups, history) = read_backups(request, &mut report.unreadable).await?;
     let reader = reader(cluster).await?;
     let all = backups.len();
     for (done, ((id, key), backups)) in backups.iter().enumerate().take_while(|_| !interrupted.is_cancelled()) {
-        headway(done, all);
+        on_progress(done, all);
         let impossible = |reason, message: &str| Restoration::impossible(backups, &request.paths, reason, message);
         let restoration = match &reader.find(id).await {
             Err(why) => impossible(NotRestoredReason::Failed, &why.to_string()),

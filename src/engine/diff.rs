@@ -8,10 +8,10 @@ use std::{
 
 use futures::{Stream, StreamExt, stream};
 
-use super::audit::{Headway, Past};
+use super::audit::{JournalsRead, OnProgress};
 use crate::{
     cluster::{ApiError, Member, Reader, Resource, Unserved, retried},
-    diff::{Applies, Definitions, DeployedObjects, Diffed, Journalled, Pruning, doubt_objects_of_changed_crds},
+    diff::{Definitions, DeployedObjects, DiffRequest, Diffed, Journalled, Pruning, doubt_objects_of_changed_crds},
     object::{GroupKind, ObjectKey},
     probe::{Doubt, Evaluation, NoDryRun, NotWorkedOut, Outcome, Probe},
     sources::{LeftOut, WhyLeftOut},
@@ -22,10 +22,10 @@ const KINDS_AT_ONCE: usize = 8;
 
 pub struct Diff<'a> {
     pub reader: &'a Reader,
-    pub applies: &'a Applies,
+    pub applies: &'a DiffRequest,
     pub definitions: &'a Definitions,
     /// It tells whose values a migration has handed to the applier.
-    pub past: &'a Past,
+    pub past: &'a JournalsRead,
 }
 
 impl Diff<'_> {
@@ -34,7 +34,7 @@ impl Diff<'_> {
         &self,
         left_out: Vec<LeftOut>,
         deployed: Option<&DeployedObjects>,
-        headway: Headway<'_>,
+        on_progress: OnProgress<'_>,
     ) -> Vec<Diffed> {
         let mut next = self.keys_of(self.applies.manifests.iter());
         let mut gone = deployed.map(|deployed| self.keys_of(deployed.objects.names())).unwrap_or_default();
@@ -54,7 +54,7 @@ impl Diff<'_> {
             let mut applied = pin!(self.apply_all(next));
             while let Some(object) = applied.next().await {
                 objects.push(object);
-                headway(objects.len(), all);
+                on_progress(objects.len(), all);
             }
         };
         tokio::join!(fetch_schemas, apply);

@@ -274,7 +274,7 @@ impl RunState {
     fn follow(&mut self, target: TargetId, object: &Metadata) {
         let kind = self.kinds.get(&target).map(|kind| &kind.resource.model);
         match kind.and_then(|kind| self.context.journal.follow(object, kind)) {
-            Some(aftermath) => self.followed.set(target, object.key(), aftermath),
+            Some(follow_up) => self.followed.set(target, object.key(), follow_up),
             None if self.context.journal.has_written(Uid::of(&object.uid)) => self.followed.keep(target, &object.key()),
             None => {}
         }

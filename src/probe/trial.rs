@@ -6,7 +6,7 @@ use super::{Evidence, Need, NoDryRun};
 use crate::{
     object::Metadata,
     ssa::{self, Conflict, Entries, FieldSet, KindModel, LAST_APPLIED, LAST_APPLIED_KEY, Origin, Path, Refusal},
-    tools::{Applies, Request},
+    tools::{Request, ToolResult},
 };
 
 /// One object at one version.
@@ -81,7 +81,7 @@ impl<'a> Trial<'a> {
     }
 
     fn work_out(&self, entries: &Entries, manager: &str, request: &Request) -> Prediction {
-        let Applies { first, conflicts, second, first_is_stored } =
+        let ToolResult { first, conflicts, second, first_is_stored } =
             match request.apply(self.kind, self.live, entries, manager) {
                 Ok(applies) => applies,
                 Err(refusal) => return Prediction { refusal: Some(refusal.to_string()), ..self.unchanged() },

@@ -98,7 +98,7 @@ impl History {
     pub fn pruned(&self, object: &Metadata, kind: &KindModel) -> BTreeSet<Path> {
         let entries = Entries::parse(&object.managed_fields).unwrap_or_default();
         let inheritance = self.inheritance(&object.uid, &entries);
-        inheritance.map(|(inheritance, last)| inheritance.aftermath(last, &entries, kind).pruned).unwrap_or_default()
+        inheritance.map(|(inheritance, last)| inheritance.follow_up(last, &entries, kind).pruned).unwrap_or_default()
     }
 }
 

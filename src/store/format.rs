@@ -316,12 +316,12 @@ mod tests {
         assert_eq!(serde_json::json!(record), serde_json::from_str::<serde_json::Value>(sample).unwrap());
         let intent = record.unpack(&record.intents[0]);
         let kind = KindModel::by_name("", "ConfigMap", "v1");
-        let aftermath = intent.inheritance(|| None).unwrap().aftermath(
+        let follow_up = intent.inheritance(|| None).unwrap().follow_up(
             intent.last_apply(),
             &intent.rewrite().unwrap().after,
             &kind,
         );
-        assert_eq!(aftermath.awaited.to_go[0].path.to_string(), ".data.stale");
+        assert_eq!(follow_up.awaited.to_go[0].path.to_string(), ".data.stale");
         assert!(intent.same_second && record.markers.applied == [IntentId(4_100_000_000_000_000)]);
     }
 
@@ -333,7 +333,7 @@ mod tests {
         let (inheritance, last) = (intent.inheritance(|| None).unwrap(), intent.last_apply());
         let entries = intent.rewrite().unwrap().after;
         let kind = KindModel::by_name("", "ConfigMap", "v1");
-        let to_go = inheritance.aftermath(last, &entries, &kind).awaited.to_go;
+        let to_go = inheritance.follow_up(last, &entries, &kind).awaited.to_go;
         let to_go: Vec<_> = to_go.iter().map(|effect| format!("{} {}", effect.effect, effect.path)).collect();
         assert_eq!(to_go, ["Removed .data.stale", "Overwritten .data.keep"]);
         assert_eq!(inheritance.inherited("m", last, &entries, &kind)[0].taken_from_others.paths().len(), 2);
@@ -349,8 +349,8 @@ mod tests {
         assert!(held.is_backed_up && !written.is_backed_up && record.markers.backed_up == [written.id]);
         let kind = KindModel::by_name("", "ConfigMap", "v1");
         let entries = written.rewrite().unwrap().after;
-        let aftermath = written.inheritance(|| None).unwrap().aftermath(written.last_apply(), &entries, &kind);
-        assert!(aftermath.awaited.has_no_forecast() && aftermath.overwritable.len() == 1);
+        let follow_up = written.inheritance(|| None).unwrap().follow_up(written.last_apply(), &entries, &kind);
+        assert!(follow_up.awaited.has_no_forecast() && follow_up.overwritable.len() == 1);
 
         record.markers.drop_old_sightings();
         let left: Vec<_> = record.markers.sightings.iter().map(|one| one.sighting.scaled_by.as_deref()).collect();

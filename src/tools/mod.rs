@@ -1,7 +1,7 @@
 //! All that we know of other programs: one file for each tool that applies, and `roles` for any manager. Pure.
 //!
 //! ```text
-//! a manifest ─ skipped? ─ normalised ─ with the tool's labels ─► Request ─ its takeover, and `ssa::apply` ─► Applies
+//! a manifest ─ skipped? ─ normalised ─ with the tool's labels ─► Request ─ its takeover, and `ssa::apply` ─► ToolResult
 //! ```
 //!
 //! `config/samples` has a migration for each tool.
@@ -27,7 +27,7 @@ use serde_json::Value;
 
 pub use self::{
     marks::{Marks, SKIP_ANNOTATION, is_tracking_annotation},
-    request::{Applier, Applies, Live, Request},
+    request::{Applier, Live, Request, ToolResult},
     roles::{
         OWN_MANAGER, RESTORE_MANAGER, Role, SHARED_NAMES, can_be_named, hashed_family, is_by_hand, is_history,
         is_shared_name, is_system_name,

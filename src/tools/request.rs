@@ -36,7 +36,7 @@ pub struct Request {
 }
 
 /// What a tool's applies make of an object, before the server's defaults, validation and admission.
-pub struct Applies {
+pub struct ToolResult {
     /// The result of the first apply. If the server rejects it, the tool stops, and has taken nothing over.
     pub first: Value,
     /// None if the tool forces.
@@ -125,7 +125,13 @@ impl Request {
     }
 
     /// `live` is the object at the manifest's version.
-    pub fn apply(&self, kind: &KindModel, live: &Value, entries: &Entries, manager: &str) -> Result<Applies, Refusal> {
+    pub fn apply(
+        &self,
+        kind: &KindModel,
+        live: &Value,
+        entries: &Entries,
+        manager: &str,
+    ) -> Result<ToolResult, Refusal> {
         let apply = |object: &Value, entries: &Entries| ssa::apply(kind, object, entries, manager, &self.sent);
         let mut entries = entries.clone();
         let rule = self.takeover.map(|takeover| takeover.0);
@@ -144,7 +150,7 @@ impl Request {
             }
         }
         let conflicts = if self.forces { Vec::new() } else { first.conflicts };
-        Ok(Applies { first: first.object, conflicts, second, first_is_stored })
+        Ok(ToolResult { first: first.object, conflicts, second, first_is_stored })
     }
 }
 

@@ -67,11 +67,11 @@ impl ManifestApply<'_> {
         others.retain(|path| !clashes.contains(path));
         let pruned = self.with_emptied_parents(clashes);
         let is_owned = |path: &Path| !self.owners(path).is_empty();
-        let (natures, why_guessed) = self.search.classify(&Vec::from_iter(&pruned), &others, is_owned)?;
+        let (kinds, why_guessed) = self.search.classify(&Vec::from_iter(&pruned), &others, is_owned)?;
         let is_guess = why_guessed.is_some();
         let may_advise = !is_guess && !self.trial.evidence.object().metadata.is_skipped();
         doubts.extend(why_guessed.map(Doubt::GuessedDefaults));
-        let fates = others.into_iter().zip(natures).filter_map(|(path, nature)| match nature {
+        let fates = others.into_iter().zip(kinds).filter_map(|(path, leftover_kind)| match leftover_kind {
             LeftoverKind::Default => None,
             _ if path.value_in(result).is_none() => Some((Fate::Goes, path)),
             _ if blocks_deletion(path, self.trial.live) => Some((Fate::BlocksDeletion, path)),

@@ -31,7 +31,7 @@ pub struct Predecessors<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-enum Standing {
+enum PredecessorKind {
     Known,
     Guessed,
     Possible,
@@ -67,25 +67,34 @@ pub fn predecessors<'a>(
         return found;
     }
     for entry in others() {
-        let standing =
-            if to.earlier.names(entry) { Standing::Known } else { standing(entry, entries, applier, sent, kind) };
-        match standing {
-            Standing::Known => found.entries.push(entry),
-            Standing::Guessed => {
+        let predecessor_kind = if to.earlier.names(entry) {
+            PredecessorKind::Known
+        } else {
+            predecessor_kind(entry, entries, applier, sent, kind)
+        };
+        match predecessor_kind {
+            PredecessorKind::Known => found.entries.push(entry),
+            PredecessorKind::Guessed => {
                 found.entries.push(entry);
                 found.guessed.push(entry);
             }
-            Standing::Possible => found.possible.push(entry),
-            Standing::Other => {}
+            PredecessorKind::Possible => found.possible.push(entry),
+            PredecessorKind::Other => {}
         }
     }
     found
 }
 
-fn standing(entry: &Entry, entries: &Entries, applier: &str, sent: &FieldSet, kind: &KindModel) -> Standing {
+fn predecessor_kind(
+    entry: &Entry,
+    entries: &Entries,
+    applier: &str,
+    sent: &FieldSet,
+    kind: &KindModel,
+) -> PredecessorKind {
     // A manifest that only labels or annotates is no heir to anyone's content.
     if is_system_name(&entry.manager) || (is_only_metadata(sent) && !is_only_metadata(&entry.fields)) {
-        return Standing::Other;
+        return PredecessorKind::Other;
     }
     let Overlap { sent, owned, shared } = Overlap::new(sent, &kind.as_stored(&entry.fields), kind);
     let is_succession = tools::known_succession(&entry.manager, entry.operation, applier).is_some();
@@ -93,14 +102,14 @@ fn standing(entry: &Entry, entries: &Entries, applier: &str, sent: &FieldSet, ki
     let last_apply = entries.applied_by(applier, "").and_then(|own| own.time);
     let has_stopped = last_apply.is_none_or(|last| entry.time.is_some_and(|written| written < last));
     match Role::of(entry) {
-        Role::Person | Role::Controller => Standing::Other,
-        _ if entry.manager == applier || is_succession => Standing::Known,
+        Role::Person | Role::Controller => PredecessorKind::Other,
+        _ if entry.manager == applier || is_succession => PredecessorKind::Known,
         // With content of its own and none in common, the manifest is a part that is added to the deployer's object.
-        Role::Deployer if shared > 0 || is_only_metadata(&entry.fields) => Standing::Known,
-        Role::Deployer => Standing::Other,
-        Role::Unknown if shared * 2 <= sent => Standing::Other,
-        Role::Unknown if shared * 2 > owned && has_stopped => Standing::Guessed,
-        Role::Unknown => Standing::Possible,
+        Role::Deployer if shared > 0 || is_only_metadata(&entry.fields) => PredecessorKind::Known,
+        Role::Deployer => PredecessorKind::Other,
+        Role::Unknown if shared * 2 <= sent => PredecessorKind::Other,
+        Role::Unknown if shared * 2 > owned && has_stopped => PredecessorKind::Guessed,
+        Role::Unknown => PredecessorKind::Possible,
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
 /// The CRD's limit on `legacyManagers`.
 const MOST_MANAGERS: usize = 64;
 
-type Grounds<'a> = Vec<(&'a GroupKind, &'a Finding)>;
+type FindingsByKind<'a> = Vec<(&'a GroupKind, &'a Finding)>;
 
 /// What an audit was limited to.
 #[derive(Clone, Copy)]
@@ -42,9 +42,9 @@ pub fn suggest(
     passed_over: impl Fn(&str),
 ) -> Vec<Suggestion> {
     let families = Families::new(kinds);
-    let mut stale = Grounds::new();
-    let mut scaled = Grounds::new();
-    let mut pairs: BTreeMap<_, Grounds<'_>> = BTreeMap::new();
+    let mut stale = FindingsByKind::new();
+    let mut scaled = FindingsByKind::new();
+    let mut pairs: BTreeMap<_, FindingsByKind<'_>> = BTreeMap::new();
     for (kind, finding) in kinds.iter().flat_map(|kind| kind.findings.iter().map(|finding| (&kind.id, finding))) {
         match &finding.concern {
             Concern::RemovedVersion { .. } => stale.push((kind, finding)),
@@ -106,7 +106,7 @@ pub fn suggest(
     )
 }
 
-fn relabel(evidence: &Grounds<'_>) -> Draft {
+fn relabel(evidence: &FindingsByKind<'_>) -> Draft {
     let lines = vec![
         format!("Entries name versions that the server no longer has, on {}.", where_seen(evidence)),
         "Applies to those objects fail or lose entries until the entries are relabelled.".into(),
@@ -116,7 +116,7 @@ fn relabel(evidence: &Grounds<'_>) -> Draft {
     Draft { name: "removed-versions".into(), evidence: lines, spec }
 }
 
-fn drop_scale(evidence: &Grounds<'_>) -> Draft {
+fn drop_scale(evidence: &FindingsByKind<'_>) -> Draft {
     let lines = vec![
         format!("`kubectl scale` owns the replicas of objects such as {}.", examples(evidence)),
         "Once that entry is dropped, the next apply sets them to the manifest's number, if it has one.".into(),
@@ -193,16 +193,16 @@ impl Families {
     }
 }
 
-fn kinds_in(evidence: &Grounds<'_>) -> BTreeSet<ShortTarget> {
+fn kinds_in(evidence: &FindingsByKind<'_>) -> BTreeSet<ShortTarget> {
     evidence.iter().map(|(kind, _)| ShortTarget::new((*kind).clone(), Vec::new())).collect()
 }
 
-fn where_seen(evidence: &Grounds<'_>) -> String {
+fn where_seen(evidence: &FindingsByKind<'_>) -> String {
     let objects: u64 = evidence.iter().map(|(_, finding)| finding.objects).sum();
     format!("{}, such as {}", count(objects, "object"), examples(evidence))
 }
 
-fn examples(evidence: &Grounds<'_>) -> String {
+fn examples(evidence: &FindingsByKind<'_>) -> String {
     let firsts =
         evidence.iter().filter_map(|(kind, finding)| Some(format!("{} {}", kind.kind, finding.examples.first()?)));
     some_of(firsts.take(3).collect::<BTreeSet<_>>(), 3)

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, slice};
 
-use super::{Grounds, kinds_in, where_seen};
+use super::{FindingsByKind, kinds_in, where_seen};
 use crate::{
     api::{Action, ManagerPattern},
     audit::{
@@ -20,7 +20,7 @@ pub struct Pair<'a> {
     pub legacy: &'a str,
     pub operation: Operation,
     pub target: &'a str,
-    pub evidence: &'a Grounds<'a>,
+    pub evidence: &'a FindingsByKind<'a>,
     pub from: &'a [String],
 }
 
@@ -112,7 +112,7 @@ impl Pair<'_> {
 }
 
 /// What to do about the stuck fields that a release leaves.
-fn left_stuck(target: &str, evidence: &Grounds<'_>, next: &NextStep) -> Vec<String> {
+fn left_stuck(target: &str, evidence: &FindingsByKind<'_>, next: &NextStep) -> Vec<String> {
     let Some((kind, (object, path))) =
         evidence.iter().find_map(|(kind, finding)| Some((kind, finding.sample.as_ref()?)))
     else {
@@ -129,7 +129,7 @@ fn left_stuck(target: &str, evidence: &Grounds<'_>, next: &NextStep) -> Vec<Stri
 }
 
 /// The first two of each finding, and how many more there are.
-fn stuck(evidence: &Grounds<'_>) -> Option<String> {
+fn stuck(evidence: &FindingsByKind<'_>) -> Option<String> {
     let findings = || evidence.iter().map(|(_, finding)| finding);
     let firsts = findings().flat_map(|finding| finding.stuck_paths.iter().take(2)).map(|stuck| &stuck.path);
     let firsts: BTreeSet<_> = firsts.collect();

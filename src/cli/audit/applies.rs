@@ -21,7 +21,7 @@ use crate::{
         text::{count, near_miss, some_of},
     },
     drivers::{self, Namespaces},
-    engine::audit::{Applied, Diagnosed, ManifestAudit, Past, Skipped, Wanted},
+    engine::audit::{AuditRequest, Diagnosed, JournalsRead, ManifestAudit, Skipped, Wanted},
     object::ObjectKey,
     probe::Manifests,
     sources::Inventory,
@@ -33,7 +33,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     let namespaces = Namespaces::new(args.namespace.as_deref(), args.all_namespaces);
     let deployer = args.deployer.read(&cluster, namespaces).await?;
     let manifests = Arc::new(deployer.manifests(args.folders.files(&args.manifests))?.unwrap_or_default());
-    let applied = Applied {
+    let applied = AuditRequest {
         manifests: &manifests,
         manager: args.to.as_deref().or(deployer.inventory.as_ref().map(Inventory::manager)),
         tool: args.tool.choice(),
@@ -48,13 +48,13 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
             return Err(Error::FindInInventory(inventory.reference.to_string()));
         }
     }
-    let past = Past::read(&args.state.store(&cluster)).await;
+    let past = JournalsRead::read(&args.state.store(&cluster)).await;
     if let Some(what) = past.unchecked()
         && args.verbose
     {
         output::note(&format!("note: not checked: {what}."));
     }
-    let mut applies = ManifestAudit::run(&reader, &past, applied, &wanted, &output::headway("objects")).await;
+    let mut applies = ManifestAudit::run(&reader, &past, applied, &wanted, &output::on_progress("objects")).await;
     if !deployer.releases.is_empty() {
         applies.judge_releases(&reader, &past, applied, &deployer.releases).await;
     }
@@ -86,7 +86,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
     Ok(applies.check())
 }
 
-fn add_fixes(applies: &mut ManifestAudit, applied: Applied<'_>, args: &AuditArgs, next: &NextStep) {
+fn add_fixes(applies: &mut ManifestAudit, applied: AuditRequest<'_>, args: &AuditArgs, next: &NextStep) {
     for object in &mut applies.objects {
         let key = object.key();
         let Diagnosis { apply_manager, leftovers, has_applied, .. } = &mut object.diagnosis;
@@ -128,7 +128,7 @@ fn keep_those_in(inventory: &Inventory, wanted: &mut Wanted<'_>) {
 }
 
 /// Each release gets migrations of its own, so that it can be migrated, upgraded and reverted by itself.
-fn suggestions(applies: &ManifestAudit, applied: Applied<'_>, args: &AuditArgs) -> Vec<Suggestion> {
+fn suggestions(applies: &ManifestAudit, applied: AuditRequest<'_>, args: &AuditArgs) -> Vec<Suggestion> {
     let mut by_release = BTreeMap::new();
     for object in &applies.objects {
         let Some(curable) = &object.diagnosis.curable else { continue };

@@ -15,14 +15,14 @@ use crate::{
     cluster::{Cluster, Connection, Reader},
     common::{check::Check, text::count},
     drivers::Namespaces,
-    engine::audit::{KindsAudit, Pace, Past, Scope, Skipped},
+    engine::audit::{JournalsRead, KindsAudit, Pace, Scope, Skipped},
     object::{GroupKind, Metadata},
 };
 
 pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -> Result<Check, Error> {
     let cluster = Cluster::connect(connection).await?;
     let reader = Reader::of_all_kinds(&cluster).await.map_err(Error::Discover)?;
-    let past = Past::read(&args.state.store(&cluster)).await;
+    let past = JournalsRead::read(&args.state.store(&cluster)).await;
     if let Some(what) = past.unchecked() {
         output::note(&format!("warning: not checked: {what}."));
     }
@@ -49,7 +49,7 @@ pub async fn audit(args: &AuditArgs, connection: &Connection, next: &NextStep) -
         scope.unavailable.retain(|group| places.keys().any(|kind| kind.group == *group));
         scope.namespaces = Some(places.into_values().flatten().filter(|name| !name.is_empty()).collect());
     }
-    let mut audit = KindsAudit::run(&reader, &past, &scope, Pace::Hurried, &output::headway("kinds")).await;
+    let mut audit = KindsAudit::run(&reader, &past, &scope, Pace::Hurried, &output::on_progress("kinds")).await;
     audit.namespace = namespace;
     audit.inventory = inventory.map(|inventory| inventory.reference.clone());
     audit.skipped.extend(deployer.gaps.iter().map(|gap| Skipped { name: "some objects".into(), reason: gap.clone() }));

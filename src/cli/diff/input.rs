@@ -6,7 +6,7 @@ use crate::{
     api::{ManagerPattern, Mode},
     cli::{Error, args::DiffArgs, given::read_files, output},
     cluster::{Cluster, Reader},
-    diff::{Applies, DeployedObjects, Diffed},
+    diff::{DeployedObjects, DiffRequest, Diffed},
     drivers::{Deployer, InCluster, Namespaces},
     migration::plan::Migration,
     object::{GroupKind, ObjectKey, ObjectSet},
@@ -26,7 +26,7 @@ pub struct Input {
 
 /// Manifests that are applied together.
 pub struct Deployment {
-    pub applies: Applies,
+    pub applies: DiffRequest,
     pub left_out: Vec<LeftOut>,
     pub deployed: Option<DeployedObjects>,
 }
@@ -67,7 +67,7 @@ impl Input {
         for release in &deployer.releases {
             self.unread.extend(release.trouble().map(|trouble| of_release(&release.key, unread_source(&trouble))));
             let Ok(revision) = &release.revision else { continue };
-            let applies = Applies {
+            let applies = DiffRequest {
                 manifests: revision.manifests.clone().into(),
                 manager: planning.manager(Some(revision.release.manager))?,
                 ..in_release(shared.clone(), Some(&revision.release))
@@ -114,8 +114,8 @@ fn of_release(key: &ObjectKey, diff: Evaluation) -> Diffed {
     Diffed::new(GroupKind { group: String::new(), kind: "Helm release".into() }, key, diff)
 }
 
-fn in_release(applies: Applies, release: Option<&Arc<Release>>) -> Applies {
-    Applies { release: release.cloned(), ..applies }
+fn in_release(applies: DiffRequest, release: Option<&Arc<Release>>) -> DiffRequest {
+    DiffRequest { release: release.cloned(), ..applies }
 }
 
 /// The migrations of `-f`.
@@ -155,7 +155,7 @@ impl Planning<'_> {
         Ok(())
     }
 
-    async fn applies(&self, manifests: Manifests, usual_manager: Option<&str>) -> Result<Applies, Error> {
+    async fn applies(&self, manifests: Manifests, usual_manager: Option<&str>) -> Result<DiffRequest, Error> {
         let manifests = Arc::new(manifests);
         let manager = self.manager(usual_manager)?;
         let mut migrations = self.migrations.clone();
@@ -187,7 +187,7 @@ impl Planning<'_> {
             }
         }
         let migrations = migrations.into_iter().map(Arc::new).collect();
-        Ok(Applies {
+        Ok(DiffRequest {
             manifests,
             release: None,
             manager,

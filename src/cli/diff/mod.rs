@@ -22,7 +22,7 @@ use crate::{
     common::text::count,
     diff::{Definitions, Diffed, drop_doubts_within_limits},
     drivers,
-    engine::{audit::Past, diff::Diff},
+    engine::{audit::JournalsRead, diff::Diff},
     probe::{Evaluation, Gate, Outcome},
     tools::helm::APPLIED_AGAIN,
 };
@@ -63,13 +63,14 @@ pub async fn diff(args: DiffArgs, connection: &Connection) -> Result<Exit, Error
     let cluster = Cluster::connect(connection).await?;
     let reader = drivers::reader(&cluster).await?;
     let Input { deployments, unread } = Input::read(&args, &reader).await?;
-    let past = if args.no_journal { Past::default() } else { Past::read(&args.state.store(&cluster)).await };
+    let past =
+        if args.no_journal { JournalsRead::default() } else { JournalsRead::read(&args.state.store(&cluster)).await };
     let migrations = deployments.first().map(|first| first.applies.migrations.clone()).unwrap_or_default();
     let mut objects = Vec::new();
     for Deployment { applies, left_out, deployed } in deployments {
         let definitions = &Definitions::among(&applies.manifests);
         let diff = Diff { reader: &reader, applies: &applies, definitions, past: &past };
-        objects.extend(diff.run(left_out, deployed.as_ref(), &output::headway("objects")).await);
+        objects.extend(diff.run(left_out, deployed.as_ref(), &output::on_progress("objects")).await);
     }
     objects.extend(unread);
     for migration in migrations {

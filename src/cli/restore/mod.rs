@@ -21,7 +21,7 @@ pub async fn restore(args: RestoreArgs, connection: &Connection) -> Result<Exit,
         allow_unchecked: args.allow_unchecked,
     };
     let interrupted = signals::interruption()?;
-    let report = restore::restore(&cluster, &request, &interrupted, &output::headway("objects")).await?;
+    let report = restore::restore(&cluster, &request, &interrupted, &output::on_progress("objects")).await?;
     output::show(args.output, &report, || table::render(&report, &args.name, &args.state.next_step(connection)))?;
     for line in report.unreadable.iter() {
         output::note(&format!("warning: {line}"));

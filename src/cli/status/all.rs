@@ -57,7 +57,7 @@ pub async fn list(inquiry: &Inquiry, args: &ResultArgs) -> Result<Exit, Error> {
         Err(ApiError::NoSuchResource) => {}
         Err(error) => list.errors.push(Error::ListMigrations(error).to_string()),
     }
-    let headway = output::headway("migrations");
+    let on_progress = output::on_progress("migrations");
     let all = lines.len();
     for (name, mut line) in lines {
         let read = |report: &Report<'_>| {
@@ -67,9 +67,9 @@ pub async fn list(inquiry: &Inquiry, args: &ResultArgs) -> Result<Exit, Error> {
         let errors = inquiry.report(&name, read).await.unwrap_or_else(|error| vec![error.to_string()]);
         list.errors.extend(errors.iter().map(|error| format!("{name}: {error}")));
         list.migrations.push(Line { name, ..line });
-        headway(list.migrations.len(), all);
+        on_progress(list.migrations.len(), all);
     }
-    drop(headway);
+    drop(on_progress);
     output::show(args.output, &list, || render(&list, store.namespace()))?;
     for error in &list.errors {
         output::note(&format!("error: {error}"));

@@ -110,11 +110,11 @@ impl Inquiry {
         let mut tally = Tally::default();
         for one in &mut migrated {
             let judged = judged.remove(&(one.id.clone(), one.key.clone()));
-            one.aftermath.awaited = one.aftermath.awaits(judged.as_ref(), stops_when_settled).clone();
+            one.follow_up.awaited = one.follow_up.awaits(judged.as_ref(), stops_when_settled).clone();
         }
-        for Migrated { id, key, aftermath, .. } in &migrated {
-            let followed = Alike::group(&id.kind, once((key, aftermath)), 1);
-            let awaited = Alike::group(&id.kind, once((key, &aftermath.awaited)), 1);
+        for Migrated { id, key, follow_up, .. } in &migrated {
+            let followed = Alike::group(&id.kind, once((key, follow_up)), 1);
+            let awaited = Alike::group(&id.kind, once((key, &follow_up.awaited)), 1);
             summary = [summary, tally.add_followed(followed, awaited)].into_iter().sum();
         }
         for ((id, key), awaited) in &judged {
@@ -186,18 +186,18 @@ async fn work_left(
 
 impl Migrated {
     fn row(&self) -> Row<'_> {
-        let Self { id, key, is_deleted, aftermath, .. } = self;
+        let Self { id, key, is_deleted, follow_up, .. } = self;
         Row {
             id,
             namespace: key.namespace(),
             name: key.name(),
-            state: if *is_deleted { Stage::Deleted } else { aftermath.stage() },
-            next_apply: Some(aftermath.awaited.to_go.as_slice()).filter(|to_go| {
-                !aftermath.is_unreadable
-                    && (aftermath.awaited.is_empty() || aftermath.awaited.is_harmless || !to_go.is_empty())
+            state: if *is_deleted { Stage::Deleted } else { follow_up.stage() },
+            next_apply: Some(follow_up.awaited.to_go.as_slice()).filter(|to_go| {
+                !follow_up.is_unreadable
+                    && (follow_up.awaited.is_empty() || follow_up.awaited.is_harmless || !to_go.is_empty())
             }),
-            pruned: &aftermath.pruned,
-            unexpected: &aftermath.unexpected,
+            pruned: &follow_up.pruned,
+            unexpected: &follow_up.unexpected,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::{
     cluster::{Cluster, Unserved},
     drivers::{self, Error},
-    migration::follow::{Aftermath, LastApply},
+    migration::follow::{FollowUp, LastApply},
     object::{GroupKind, Metadata, ObjectKey, Uid},
     ssa::{Entries, KindModel},
     store::History,
@@ -17,7 +17,7 @@ pub struct Migrated {
     pub is_deleted: bool,
     /// Otherwise it is here since an apply has taken values while it was held.
     pub is_written: bool,
-    pub aftermath: Aftermath,
+    pub follow_up: FollowUp,
 }
 
 /// Lists each kind and namespace that the journal has objects of.
@@ -45,7 +45,7 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
                 let collection = resource.collection(namespace);
                 let add = |live: &mut HashMap<_, _>, object: Metadata| {
                     if history.has_intents_on(&object.uid) {
-                        live.insert(Uid::of(&object.uid), aftermath(history, &resource.model, &object));
+                        live.insert(Uid::of(&object.uid), follow_up(history, &resource.model, &object));
                     }
                 };
                 match reader.scan(&collection, HashMap::new, add).await {
@@ -58,10 +58,10 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
             }
             for (key, uid) in objects {
                 let is_deleted = !live.contains_key(uid);
-                let (is_written, aftermath) =
-                    live.remove(uid).unwrap_or_else(|| (history.has_written(*uid), Aftermath::default()));
-                if is_written || aftermath.has_lost_while_held {
-                    migrated.push(Migrated { id: id.clone(), key: key.clone(), is_deleted, is_written, aftermath });
+                let (is_written, follow_up) =
+                    live.remove(uid).unwrap_or_else(|| (history.has_written(*uid), FollowUp::default()));
+                if is_written || follow_up.has_lost_while_held {
+                    migrated.push(Migrated { id: id.clone(), key: key.clone(), is_deleted, is_written, follow_up });
                 }
             }
         }
@@ -71,16 +71,16 @@ pub async fn follow(cluster: &Cluster, history: &History, errors: &mut Vec<Strin
 }
 
 /// Also tells whether a write that was intended has come.
-fn aftermath(history: &History, kind: &KindModel, object: &Metadata) -> (bool, Aftermath) {
+fn follow_up(history: &History, kind: &KindModel, object: &Metadata) -> (bool, FollowUp) {
     let uid = Uid::of(&object.uid);
     let Ok(entries) = Entries::parse(&object.managed_fields) else {
-        return (history.may_have_written(uid), Aftermath::unreadable());
+        return (history.may_have_written(uid), FollowUp::unreadable());
     };
     let inheritance = history.inheritance(&object.uid, &entries);
-    let mut aftermath = inheritance.map(|(all, last)| all.aftermath(last, &entries, kind)).unwrap_or_default();
+    let mut follow_up = inheritance.map(|(all, last)| all.follow_up(last, &entries, kind)).unwrap_or_default();
     if let Some((mut held, _)) = history.held(uid) {
         held.observe(&entries, LastApply::default());
-        aftermath.add_lost_while_held(held.lost());
+        follow_up.add_lost_while_held(held.lost());
     }
-    (history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries)), aftermath)
+    (history.open_intents(&object.uid).iter().any(|open| open.was_written(&entries)), follow_up)
 }

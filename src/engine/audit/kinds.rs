@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::{Headway, Past, Skipped, census::FEW_NAMESPACES};
+use super::{JournalsRead, OnProgress, Skipped, census::FEW_NAMESPACES};
 use crate::{
     api::InventoryReference,
     audit::{KindSurvey, MaybeEmpty, Surveyor},
@@ -58,7 +58,7 @@ pub struct KindsAudit {
 /// The scan of one kind.
 struct KindScan<'a> {
     reader: &'a Reader,
-    past: &'a Past,
+    past: &'a JournalsRead,
     scope: &'a Scope<'a>,
     pace: Pace<'a>,
     kind: &'a ServedKind,
@@ -104,7 +104,13 @@ impl Pace<'_> {
 }
 
 impl KindsAudit {
-    pub async fn run(reader: &Reader, past: &Past, scope: &Scope<'_>, pace: Pace<'_>, headway: Headway<'_>) -> Self {
+    pub async fn run(
+        reader: &Reader,
+        past: &JournalsRead,
+        scope: &Scope<'_>,
+        pace: Pace<'_>,
+        on_progress: OnProgress<'_>,
+    ) -> Self {
         let mut audit = Self::default();
         for group in &scope.unavailable {
             let reason = "the API group is unavailable; see `kubectl get apiservices`".into();
@@ -113,7 +119,7 @@ impl KindsAudit {
         let mut kinds = scope.kinds.clone();
         kinds.sort_by_key(|kind| &kind.id);
         kinds.dedup_by_key(|kind| &kind.id);
-        headway(0, kinds.len());
+        on_progress(0, kinds.len());
         let mut scans = Vec::new();
         for kind in &kinds {
             scans.push(KindScan { reader, past, scope, pace, kind }.run());
@@ -121,7 +127,7 @@ impl KindsAudit {
         let at_once = if matches!(pace, Pace::Hurried) { KINDS_AT_ONCE } else { 1 };
         let mut results = stream::iter(scans).buffered(at_once).enumerate();
         while let Some((position, result)) = results.next().await {
-            headway(position + 1, kinds.len());
+            on_progress(position + 1, kinds.len());
             audit.add(&kinds[position].id, result);
         }
         audit

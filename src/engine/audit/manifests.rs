@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, pin::pin, sync::Arc};
 use futures::{StreamExt, stream};
 use serde::{Serialize, Serializer};
 
-use super::{Headway, Past, ReleaseVerdict, Skipped, Verdict, Wanted, autoscaled::Autoscaled, census::Census};
+use super::{
+    JournalsRead, OnProgress, ReleaseVerdict, Skipped, Verdict, Wanted, autoscaled::Autoscaled, census::Census,
+};
 use crate::{
     audit::{Diagnosis, Earlier, LiveObjects, Surroundings, To, diagnose},
     cluster::{ApiError, Member, Reader},
@@ -49,7 +51,7 @@ pub struct Diagnosed {
 
 /// Which manifests are applied, by whom and how.
 #[derive(Clone, Copy)]
-pub struct Applied<'a> {
+pub struct AuditRequest<'a> {
     pub manifests: &'a Arc<Manifests>,
     /// `None` is the manager of each manifest's release.
     pub manager: Option<&'a str>,
@@ -58,7 +60,7 @@ pub struct Applied<'a> {
     pub dry_runs: DryRuns,
 }
 
-impl<'a> Applied<'a> {
+impl<'a> AuditRequest<'a> {
     pub fn release_of(&self, kind: &GroupKind, key: &ObjectKey) -> Option<&'a Arc<Release>> {
         self.manifests.first(kind, key)?.release.as_ref()
     }
@@ -90,16 +92,16 @@ impl Diagnosed {
 impl ManifestAudit {
     pub async fn run(
         reader: &Reader,
-        past: &Past,
-        applied: Applied<'_>,
+        past: &JournalsRead,
+        applied: AuditRequest<'_>,
         wanted: &Wanted<'_>,
-        headway: Headway<'_>,
+        on_progress: OnProgress<'_>,
     ) -> Self {
         let Census { batches, absent, skipped, live, managers } = Census::take(reader, wanted).await;
         let mut audit = Self { absent, skipped, live, managers, ..Self::default() };
         let autoscaled = &Autoscaled::find(reader, applied.manifests, &batches).await;
         let all = batches.iter().map(|batch| batch.keys.len()).sum();
-        headway(0, all);
+        on_progress(0, all);
         let examine = |member: Member| async move {
             let resource = member.resource.clone();
             let object = (resource.group_kind(), member.key.clone());
@@ -117,7 +119,7 @@ impl ManifestAudit {
         let mut diagnoses = pin!(members.map(examine).buffer_unordered(OBJECTS_AT_ONCE).enumerate());
         let mut unread = Vec::new();
         while let Some((position, (object, diagnosis))) = diagnoses.next().await {
-            headway(position + 1, all);
+            on_progress(position + 1, all);
             match diagnosis {
                 Ok(mut diagnosis) => {
                     diagnosis.evaluation.doubts.extend(autoscaled.doubt(&object.1, &diagnosis));

@@ -14,7 +14,7 @@ use serde::Serialize;
 pub use self::{
     census::Wanted,
     kinds::{KindsAudit, Pace, Scope},
-    manifests::{Applied, Diagnosed, ManifestAudit},
+    manifests::{AuditRequest, Diagnosed, ManifestAudit},
     object::{ObjectAudit, Pruned},
     releases::{ReleaseVerdict, Verdict},
     standing::{Gap, Scan},
@@ -22,7 +22,7 @@ pub use self::{
 use crate::store::{Histories, Journals, Store};
 
 /// Is told how many of how many are done.
-pub type Headway<'a> = &'a (dyn Fn(usize, usize) + Sync);
+pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 #[derive(Serialize)]
 pub struct Skipped {
@@ -33,13 +33,13 @@ pub struct Skipped {
 
 /// What migrations have written, which tells what an applier has only inherited.
 #[derive(Default)]
-pub struct Past {
+pub struct JournalsRead {
     pub histories: Histories,
     /// Why some or all are missing. Completes "since ...".
     pub unread: Option<String>,
 }
 
-impl Past {
+impl JournalsRead {
     pub async fn read(store: &Store) -> Self {
         Self::of(&Journals::new(store.clone())).await
     }

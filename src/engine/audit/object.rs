@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Past;
+use super::JournalsRead;
 use crate::{
     api::Notice,
     audit::{Explanation, explain},
@@ -36,7 +36,7 @@ pub struct Pruned {
 
 impl ObjectAudit {
     pub async fn run(reader: &Reader, store: &Store, resource: &Resource, key: &ObjectKey) -> Result<Self, ApiError> {
-        let past = Past::read(store).await;
+        let past = JournalsRead::read(store).await;
         let histories = &past.histories;
         let kind = &resource.model;
         let question =

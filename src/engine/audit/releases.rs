@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
-use super::{Applied, Diagnosed, ManifestAudit, Past};
+use super::{AuditRequest, Diagnosed, JournalsRead, ManifestAudit};
 use crate::{
     audit::Diagnosis,
     cluster::{Discovery, Reader},
     common::text::count,
-    diff::{Applies, Definitions},
+    diff::{Definitions, DiffRequest},
     engine::diff::Diff,
     object::ObjectKey,
     probe::{Change, DryRuns, Evaluation, NotWorkedOut, Outcome},
@@ -67,8 +67,8 @@ impl ManifestAudit {
     pub async fn judge_releases(
         &mut self,
         reader: &Reader,
-        past: &Past,
-        applied: Applied<'_>,
+        past: &JournalsRead,
+        applied: AuditRequest<'_>,
         releases: &[FoundRelease],
     ) {
         self.try_creations(reader, past, applied).await;
@@ -89,11 +89,11 @@ impl ManifestAudit {
         self.releases = releases.iter().map(judge).collect();
     }
 
-    async fn try_creations(&mut self, reader: &Reader, past: &Past, applied: Applied<'_>) {
+    async fn try_creations(&mut self, reader: &Reader, past: &JournalsRead, applied: AuditRequest<'_>) {
         let definitions = &Definitions::among(applied.manifests);
         let attempts = self.absent.iter().map(|object @ (kind, key)| async move {
             let release = applied.release_of(kind, key);
-            let applies = Applies {
+            let applies = DiffRequest {
                 manifests: applied.manifests.clone(),
                 release: release.cloned(),
                 manager: applied.to(release).manager.into(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kube::core::{Selector, SelectorExt};
 
-use super::{KindsAudit, Pace, Past, Scope, Skipped};
+use super::{JournalsRead, KindsAudit, Pace, Scope, Skipped};
 use crate::{
     api::{AuditReason, AuditSpec, Reason, Target},
     audit::{Coverage, Figures, NextStep},
@@ -56,7 +56,7 @@ impl Scan {
         if !spec.targets.is_empty() {
             scan.narrow(&mut scope, &reader, &spec.targets);
         }
-        let past = engine.throttle.in_background(Past::of(&engine.journals_for_audits)).await;
+        let past = engine.throttle.in_background(JournalsRead::of(&engine.journals_for_audits)).await;
         scan.notes.extend(past.unchecked().map(|what| format!("Not checked: {what}.")));
         let audit = KindsAudit::run(&reader, &past, &scope, Pace::Background(&engine.throttle), &|_, _| {}).await;
         scan.add_gaps(&audit, &scope, !spec.targets.is_empty());

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     engine::tracker::TargetId,
-    migration::follow::{Aftermath, Stage},
+    migration::follow::{FollowUp, Stage},
     object::ObjectKey,
 };
 
@@ -21,9 +21,9 @@ pub struct Followed {
 #[derive(Default)]
 struct Objects {
     /// With whether the latest list, or an event since, has shown it.
-    by_key: HashMap<ObjectKey, (Arc<Aftermath>, bool)>,
-    /// How many have each aftermath. They all share the copy that is the key.
-    counts: HashMap<Arc<Aftermath>, i64>,
+    by_key: HashMap<ObjectKey, (Arc<FollowUp>, bool)>,
+    /// How many objects have each follow-up. They all share the copy that is the key.
+    counts: HashMap<Arc<FollowUp>, i64>,
 }
 
 impl Followed {
@@ -31,12 +31,12 @@ impl Followed {
         Self { stops_when_settled, ..Self::default() }
     }
 
-    pub fn set(&mut self, target: TargetId, object: ObjectKey, aftermath: Aftermath) {
+    pub fn set(&mut self, target: TargetId, object: ObjectKey, follow_up: FollowUp) {
         self.forget(target, &object);
-        let is_awaited = !aftermath.awaits(None, self.stops_when_settled).is_empty();
-        if aftermath.stage() != Stage::Settled || is_awaited || !aftermath.overwritable.is_empty() {
+        let is_awaited = !follow_up.awaits(None, self.stops_when_settled).is_empty();
+        if follow_up.stage() != Stage::Settled || is_awaited || !follow_up.overwritable.is_empty() {
             let Objects { by_key, counts } = self.targets.entry(target).or_default();
-            let shared = counts.entry(aftermath.into());
+            let shared = counts.entry(follow_up.into());
             by_key.insert(object, (shared.key().clone(), true));
             *shared.or_default() += 1;
         }
@@ -52,7 +52,7 @@ impl Followed {
     pub fn forget(&mut self, target: TargetId, object: &ObjectKey) {
         let Some(Objects { by_key, counts }) = self.targets.get_mut(&target) else { return };
         let counted =
-            by_key.remove(object).map(|(aftermath, _)| counts.entry(aftermath).and_modify(|objects| *objects -= 1));
+            by_key.remove(object).map(|(follow_up, _)| counts.entry(follow_up).and_modify(|objects| *objects -= 1));
         if let Some(Entry::Occupied(objects)) = counted
             && *objects.get() == 0
         {
@@ -80,11 +80,11 @@ impl Followed {
         self.targets.remove(&target);
     }
 
-    pub(super) fn of(&self, target: TargetId) -> impl Iterator<Item = (&ObjectKey, &Aftermath)> {
+    pub(super) fn of(&self, target: TargetId) -> impl Iterator<Item = (&ObjectKey, &FollowUp)> {
         self.targets
             .get(&target)
             .into_iter()
             .flat_map(|objects| &objects.by_key)
-            .map(|(key, (aftermath, _))| (key, &**aftermath))
+            .map(|(key, (follow_up, _))| (key, &**follow_up))
     }
 }

@@ -48,9 +48,9 @@ impl<'a> Snapshot<'a> {
         }
         let stops_when_settled = self.migration.spec.stops_when_settled();
         let by_journal =
-            self.followed.of(id).filter_map(move |(key, aftermath)| match target.outcome_of(key).and_then(judged) {
+            self.followed.of(id).filter_map(move |(key, follow_up)| match target.outcome_of(key).and_then(judged) {
                 Some(awaited) if !awaited.is_empty() => None,
-                awaited => Some((key, aftermath.awaits(awaited, stops_when_settled))),
+                awaited => Some((key, follow_up.awaits(awaited, stops_when_settled))),
             });
         // Looking at every object takes time, so first see whether any is awaited.
         let has_any = target.outcomes().any(|(outcome, _)| judged(outcome).is_some_and(|awaited| !awaited.is_empty()));
@@ -74,9 +74,9 @@ impl<'a> Snapshot<'a> {
             if self.migration.manifests.is_some() {
                 continue;
             }
-            for (key, aftermath) in self.followed.of(id) {
-                let to_go: FieldSet = aftermath.awaited.to_go.iter().map(|effect| effect.path.clone()).collect();
-                for path in aftermath.overwritable.iter().filter(|path| !to_go.covers(path)) {
+            for (key, follow_up) in self.followed.of(id) {
+                let to_go: FieldSet = follow_up.awaited.to_go.iter().map(|effect| effect.path.clone()).collect();
+                for path in follow_up.overwritable.iter().filter(|path| !to_go.covers(path)) {
                     let effect = Effect::new(EffectKind::Overwritten, path.clone());
                     outlook.overwritable.entry((kind.clone(), effect)).or_default().add(key);
                 }

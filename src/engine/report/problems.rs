@@ -6,7 +6,7 @@ use super::{Snapshot, Tally};
 use crate::{
     api::{Notice, Problem},
     common::text,
-    migration::{follow::Aftermath, plan::State},
+    migration::{follow::FollowUp, plan::State},
     object::ObjectKey,
 };
 
@@ -51,8 +51,8 @@ pub(super) fn problems(snapshot: &Snapshot<'_>, tally: &Tally<'_>) -> Vec<Proble
     let unexpected = tally.followed.iter().filter(|group| !group.what.unexpected.is_empty());
     let unexpected: BTreeMap<_, _> =
         unexpected.flat_map(|group| group.examples.iter().map(|key| ((group.kind, *key), group.what))).collect();
-    let of_aftermath = |((kind, key), aftermath): (_, &Aftermath)| Some(problem(kind, key, "", &aftermath.notice()?));
-    samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_aftermath).collect());
+    let of_follow_up = |((kind, key), follow_up): (_, &FollowUp)| Some(problem(kind, key, "", &follow_up.notice()?));
+    samples.push(unexpected.into_iter().take(PROBLEM_SAMPLES).filter_map(of_follow_up).collect());
     for of_one_reason in tally.still_failing_samples.values() {
         let first = of_one_reason.iter().take(PROBLEM_SAMPLES);
         samples.push(first.map(|((kind, key), notice)| problem(kind, key, "", notice)).collect());

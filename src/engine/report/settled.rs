@@ -10,7 +10,7 @@ use crate::{
         text::{clip, count, printable, some_of},
     },
     migration::{
-        follow::{Aftermath, Awaited},
+        follow::{Awaited, FollowUp},
         plan::still_conflicts,
     },
     tools::HOW_TO_CAUSE_AN_APPLY,
@@ -90,7 +90,7 @@ fn sentence(phrase: &str) -> String {
     format!("{}{rest}{}", first.to_uppercase(), if rest.ends_with('?') { "" } else { "." })
 }
 
-fn unreadable(followed: &[Alike<'_, Aftermath>]) -> Option<String> {
+fn unreadable(followed: &[Alike<'_, FollowUp>]) -> Option<String> {
     let groups = || followed.iter().filter(|group| group.what.is_unreadable);
     let objects: i64 = groups().map(|group| group.objects).sum();
     let names = groups().flat_map(|group| group.examples.iter().map(|key| format!("{} {key}", group.kind)));
@@ -128,7 +128,7 @@ fn awaited(objects: i64, groups: &[Alike<'_, Awaited>]) -> String {
     )
 }
 
-impl Aftermath {
+impl FollowUp {
     pub fn notice(&self) -> Option<Notice> {
         if self.unexpected.is_empty() {
             return None;

@@ -12,7 +12,7 @@ use crate::{
     common::{check::Check, text::count},
     engine::tracker::Target,
     migration::{
-        follow::{Aftermath, Awaited},
+        follow::{Awaited, FollowUp},
         forecast::WarningKind,
         plan::{Consequence, Outcome, Preview, State, still_conflicts},
     },
@@ -30,7 +30,7 @@ pub struct Tally<'a> {
     pub problems: Vec<Problem>,
     /// Of the objects that would be written, each with how many objects share it.
     pub previews: Vec<(&'a Preview, i64)>,
-    pub followed: Vec<Alike<'a, Aftermath>>,
+    pub followed: Vec<Alike<'a, FollowUp>>,
     pub awaited: Vec<Alike<'a, Awaited>>,
     /// What the next apply removes from the objects that are migrated, would be, or wait for approval.
     pub removals: Removals<'a>,
@@ -109,7 +109,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Adds objects that have been migrated, and those whose apply is awaited. Returns their counts.
-    pub fn add_followed(&mut self, followed: Vec<Alike<'a, Aftermath>>, awaited: Vec<Alike<'a, Awaited>>) -> Counts {
+    pub fn add_followed(&mut self, followed: Vec<Alike<'a, FollowUp>>, awaited: Vec<Alike<'a, Awaited>>) -> Counts {
         let mut counts = Counts::default();
         for group in &followed {
             group.what.count_in(&mut counts, group.objects);
@@ -125,8 +125,8 @@ impl<'a> Tally<'a> {
 
     /// Whether an apply has taken a value from a migrated object, or may yet.
     pub(super) fn has_value_at_risk(&self) -> bool {
-        let has_loss = |aftermath: &Aftermath| {
-            !(aftermath.pruned.is_empty() && aftermath.unexpected.is_empty() && aftermath.overwritable.is_empty())
+        let has_loss = |follow_up: &FollowUp| {
+            !(follow_up.pruned.is_empty() && follow_up.unexpected.is_empty() && follow_up.overwritable.is_empty())
         };
         self.followed.iter().any(|group| has_loss(group.what))
             || self.awaited.iter().any(|group| !group.what.to_go.is_empty() || group.what.has_no_forecast())
@@ -146,7 +146,7 @@ impl<'a> Tally<'a> {
         self.problems.iter().find(is_wanted).map(|problem| problem.message.as_str())
     }
 
-    fn add(&mut self, target: &'a Target, followed: Vec<Alike<'a, Aftermath>>, awaited: Vec<Alike<'a, Awaited>>) {
+    fn add(&mut self, target: &'a Target, followed: Vec<Alike<'a, FollowUp>>, awaited: Vec<Alike<'a, Awaited>>) {
         let mut counts =
             Counts { scanned: target.members().len() as i64, pending: target.pending(), ..Default::default() };
         self.backlog += target.pending();

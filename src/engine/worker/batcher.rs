@@ -10,7 +10,7 @@ use tokio::{
 use super::{
     Assignment,
     backing_up::BackedUp,
-    writer::{Prepared, Then},
+    writer::{Then, ToCommit},
 };
 use crate::{
     engine::{
@@ -32,7 +32,7 @@ const CHECK_EVERY: Duration = Duration::from_millis(10);
 /// Bounds the memory of a batch whose objects have very many fields.
 const BATCH_BYTES: usize = 2 << 20;
 
-type Item<Basis> = (Assignment, Prepared<Basis>);
+type Item<Basis> = (Assignment, ToCommit<Basis>);
 
 pub async fn journal_all<Basis>(
     context: &Context,

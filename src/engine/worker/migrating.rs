@@ -64,7 +64,7 @@ fn may_adopt(context: &Context, planner: &Planner, object: &Metadata) -> bool {
 fn by_entries(planner: &Planner, kind: &KindModel, object: &Metadata, manifest: &Check) -> (Observation, bool) {
     let now = Timestamp::now();
     let version = Version::of(object, planner.legacy_size(kind, object));
-    let decision = Decision::from_verdict(planner.classify(kind, &object.into(), now), now);
+    let decision = Decision::from_classification(planner.classify(kind, &object.into(), now), now);
     let has_legacy = !matches!(decision, Ok(Decision::Skip));
     let observation = match decision {
         Ok(decision) if Judgement::is_due(planner, kind, &object.into(), &decision) => {

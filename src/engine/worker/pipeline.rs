@@ -9,7 +9,7 @@ use super::{
     batcher,
     planning::{Planned, plan_throttled},
     result::finish,
-    writer::{Prepared, Then, Writer},
+    writer::{Then, ToCommit, Writer},
 };
 use crate::{
     engine::{
@@ -54,7 +54,7 @@ pub async fn write_all<T: Task>(context: &Context, task: &T, journal: &Recorder,
             let planned =
                 plan_throttled(context, task, &mut work, |plan, kind, evidence| plan.commit(kind, evidence)).await;
             match planned.map(|planned| writer.prepare(&work, planned)) {
-                Ok(Prepared { intent: None, backup: None, caught_up: None, then: Then::Report(observation) }) => {
+                Ok(ToCommit { intent: None, backup: None, caught_up: None, then: Then::Report(observation) }) => {
                     finish(context, work, Ok(observation))
                 }
                 Ok(prepared) => drop(to_batcher.send((work, prepared)).await.ok()),

@@ -55,7 +55,7 @@ pub struct PlannedWrite<Basis> {
 }
 
 /// What must be stored for an object, and what follows that.
-pub struct Prepared<Basis> {
+pub struct ToCommit<Basis> {
     pub intent: Option<Arc<Intent>>,
     pub backup: Option<Box<Backup>>,
     /// The object, if the journal is then to note that its earlier writes have a backup.
@@ -69,7 +69,7 @@ pub enum Then<Basis> {
 }
 
 impl<T: Task> Writer<'_, T> {
-    pub fn prepare(&self, work: &Assignment, planned: Planned<T::Basis, (Decision, ToStore)>) -> Prepared<T::Basis> {
+    pub fn prepare(&self, work: &Assignment, planned: Planned<T::Basis, (Decision, ToStore)>) -> ToCommit<T::Basis> {
         let Planned {
             object,
             basis,
@@ -80,7 +80,7 @@ impl<T: Task> Writer<'_, T> {
             |next| Observation::new(self.context.version_of(&work.kind.resource.model, &object.metadata), next);
         let caught_up = catches_up.then(|| Uid::of(&object.metadata.uid));
         let report =
-            |backup, observation| Prepared { intent: None, backup, caught_up, then: Then::Report(observation) };
+            |backup, observation| ToCommit { intent: None, backup, caught_up, then: Then::Report(observation) };
         let after = match decision {
             Decision::Skip => return report(backup, observed(Next::Forget)),
             Decision::Leave(state, recheck) => {
@@ -92,7 +92,7 @@ impl<T: Task> Writer<'_, T> {
                     let forecast = Some(RawJson::of(&unprotected));
                     Arc::new(Intent { forecast, is_hold: true, ..self.intent(work, object.metadata, entries) })
                 });
-                return Prepared { intent, backup, caught_up, then };
+                return ToCommit { intent, backup, caught_up, then };
             }
             Decision::Judged(outcome, recheck) => {
                 let losses = outcome.preview.iter().flat_map(|preview| preview.losses());
@@ -109,7 +109,7 @@ impl<T: Task> Writer<'_, T> {
             Decision::Write(entries, _) if self.task.claim(&object.metadata) => entries,
             Decision::Write(_, recheck) => {
                 let then = Then::Report(observed(Next::Leave(State::WaitingForLimit.into(), recheck)));
-                return Prepared { intent: None, backup: None, caught_up: None, then };
+                return ToCommit { intent: None, backup: None, caught_up: None, then };
             }
         };
         let size = object.size();
@@ -125,7 +125,7 @@ impl<T: Task> Writer<'_, T> {
         let must_be_seen = overwrites || self.context.planner().migration.spec.stops_when_settled();
         let delay = if intent.same_second && must_be_seen { Duration::from_secs(1) } else { Duration::ZERO };
         let write = PlannedWrite { intent: intent.clone(), size, planned_at: Instant::now(), delay, manifest, basis };
-        Prepared { intent: Some(intent), backup, caught_up, then: Then::Write(write) }
+        ToCommit { intent: Some(intent), backup, caught_up, then: Then::Write(write) }
     }
 
     fn intent(&self, work: &Assignment, object: Metadata, after: Vec<WireEntry>) -> Intent {
@@ -227,7 +227,7 @@ impl<T: Task> Writer<'_, T> {
     async fn plan_again(&self, work: &mut Assignment) -> Result<Then<T::Basis>, Halt> {
         let planned =
             plan(&self.context.engine, self.task, work, |plan, kind, evidence| plan.commit(kind, evidence)).await?;
-        let Prepared { intent, backup, then, .. } = self.prepare(work, planned);
+        let ToCommit { intent, backup, then, .. } = self.prepare(work, planned);
         self.backed_up.store(self.context, backup.as_deref().as_slice()).await?;
         self.journal.record(intent.as_slice()).await?;
         Ok(then)

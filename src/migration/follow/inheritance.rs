@@ -174,7 +174,7 @@ impl Inheritance {
 
     /// Adds a later write's, which found the entries `between`.
     pub fn then(self, last: LastApply, between: &Entries, mut next: Self, kind: &KindModel) -> Self {
-        let so_far = self.aftermath(last, between, kind);
+        let so_far = self.follow_up(last, between, kind);
         next.adopted = next.adopted.union(&self.adopted);
         (next.pruned, next.unexpected) = (so_far.pruned.into_iter().collect(), so_far.unexpected.into_iter().collect());
         let still_taken = self.taken_from_others(last, between, kind);

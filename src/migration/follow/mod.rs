@@ -2,16 +2,16 @@
 //! removed is in no entry any more.
 //!
 //! ```text
-//! a write + what was expected ─► Inheritance ─ + the entries now ─► Aftermath
+//! a write + what was expected ─► Inheritance ─ + the entries now ─► FollowUp
 //! a hold + what is unprotected ─► Held ───────┘
 //! ```
 
-mod aftermath;
+mod follow_up;
 mod held;
 mod inheritance;
 #[cfg(test)]
 mod tests;
 
-pub use aftermath::{Aftermath, Awaited, Stage};
+pub use follow_up::{Awaited, FollowUp, Stage};
 pub use held::{Held, Unprotected};
 pub use inheritance::{Expected, Inheritance, Inherited, LastApply, OfApplier, attribution, without_inherited};

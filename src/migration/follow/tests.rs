@@ -65,7 +65,7 @@ fn the_entries_tell_what_has_become_of_an_inheritance() {
         ("no forecast, untouched", false, last(false), &[("app", 10, "keep stale default sent")], AwaitingApply),
         ("no forecast, applied", false, last(false), &[("app", 11, "keep")], Pruned),
     ] {
-        assert_eq!(inheritance(has_forecast).aftermath(last, &entries(now), &kind()).stage(), expected, "{what}");
+        assert_eq!(inheritance(has_forecast).follow_up(last, &entries(now), &kind()).stage(), expected, "{what}");
     }
 }
 
@@ -81,8 +81,8 @@ fn a_second_write_keeps_what_the_first_is_awaiting_or_has_lost() {
 
         let both = inheritance(true).then(last(false), &rewrite.before, second, &kind());
 
-        let aftermath = both.aftermath(LastApply::new(&rewrite.after.to_wire(), false), &rewrite.after, &kind());
-        assert_eq!((aftermath.awaited.to_go.len(), aftermath.unexpected.len()), (awaited, unexpected));
+        let follow_up = both.follow_up(LastApply::new(&rewrite.after.to_wire(), false), &rewrite.after, &kind());
+        assert_eq!((follow_up.awaited.to_go.len(), follow_up.unexpected.len()), (awaited, unexpected));
     }
 }
 

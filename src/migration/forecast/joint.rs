@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Forecast, Sender};
+use super::{Forecast, SentManifest};
 use crate::{
     migration::ownership::{Rewrite, Sequence, Transfer, TransferAction},
     ssa::{Entries, FieldSet, KindModel},
@@ -25,12 +25,12 @@ impl Joint {
         transfers: &[Transfer],
         then: &Sequence<'_>,
         kind: &KindModel,
-        sender: Option<&Sender>,
+        sent_manifest: Option<&SentManifest>,
     ) -> Option<Self> {
         let later = then.transfers.iter().filter(|(name, _)| *name == own).map(|(_, transfer)| transfer);
         let share = handed_over(transfers.iter().chain(later));
         let rewrite = Rewrite { before: before.clone(), after: Entries::parse(&then.entries).ok()? };
-        let mut whole = Forecast::new(&rewrite, kind, sender);
+        let mut whole = Forecast::new(&rewrite, kind, sent_manifest);
         whole.applies.retain(|apply| apply.roots.iter().any(|root| !share.at(root).is_empty()));
         Some(Self { ours: whole.clone().only(&share), whole, others: then.others(own) })
     }

@@ -8,5 +8,5 @@ mod warning;
 
 pub use effect::{Effect, EffectKind};
 pub use joint::{Joint, handed_over};
-pub use next_apply::{Forecast, Sender};
+pub use next_apply::{Forecast, SentManifest};
 pub use warning::{Exposure, Warning, WarningKind};

@@ -36,7 +36,7 @@ pub(super) struct NextApply {
 }
 
 /// A manifest, and the managers that are taken to apply it.
-pub struct Sender {
+pub struct SentManifest {
     pub apply: Arc<Apply>,
     /// Each with what it would replace.
     pub managers: BTreeMap<String, Arc<Attribution>>,
@@ -53,15 +53,16 @@ pub(super) struct WithManifest {
 }
 
 impl Forecast {
-    pub fn new(rewrite: &Rewrite, kind: &KindModel, sender: Option<&Sender>) -> Self {
+    pub fn new(rewrite: &Rewrite, kind: &KindModel, sent_manifest: Option<&SentManifest>) -> Self {
         if kind.versions.is_none() {
             return Self { applies: Vec::new(), gap: Some(NoForecast::NoCluster) };
         }
         let mut forecast = Self::default();
-        let is_sender = |entry: &Entry| {
-            entry.subresource.is_empty() && sender.is_some_and(|sender| sender.managers.contains_key(&entry.manager))
+        let sends_the_manifest = |entry: &Entry| {
+            entry.subresource.is_empty()
+                && sent_manifest.is_some_and(|sent_manifest| sent_manifest.managers.contains_key(&entry.manager))
         };
-        if let Some(Sender { apply, managers }) = sender
+        if let Some(SentManifest { apply, managers }) = sent_manifest
             && let Some(schema) = kind.schema(&apply.api_version)
         {
             for (manager, attribution) in managers {
@@ -71,7 +72,7 @@ impl Forecast {
                 forecast.applies.push(NextApply::of_manifest(&target, apply, attribution, rewrite, schema, kind));
             }
         }
-        for target in rewrite.after.iter().filter(|entry| entry.is_apply() && !is_sender(entry)) {
+        for target in rewrite.after.iter().filter(|entry| entry.is_apply() && !sends_the_manifest(entry)) {
             match (rewrite.before.like(target), kind.schema(&target.api_version)) {
                 (Some(old), _) if old.fields == target.fields => {}
                 (None, _) => forecast.gap = Some(NoForecast::NotAppliedYet(printable(&target.manager).into())),

@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub enum Verdict {
+pub enum Classification {
     /// No entry matches.
     Untouched,
     Retained(Retention),
@@ -42,26 +42,26 @@ pub fn classify<'a>(
     kind: &KindModel,
     rivals: impl FnOnce() -> Vec<Peer<'a>>,
     now: Timestamp,
-) -> Verdict {
+) -> Classification {
     let rules = own.rules;
     let has_legacy = wire.iter().any(|entry| rules.is_legacy(entry));
     if !has_legacy
         && own.adoptable.is_empty()
         && !wire.iter().any(|entry| kind.may_cure(&entry.api_version, rules.stale_versions))
     {
-        return Verdict::Untouched;
+        return Classification::Untouched;
     }
     let before = match Entries::parse(wire) {
         Ok(before) => before,
-        Err(unreadable) => return Verdict::Held(holds::unreadable(&unreadable)),
+        Err(unreadable) => return Classification::Held(holds::unreadable(&unreadable)),
     };
     let Handover { entries: after, transfers, wait, mut holds } = Handover::run(&before, own, kind, now);
     if transfers.is_empty() && holds.is_empty() {
         let takeover = rules.taken_over(&before, Takeover::possible).map(|(tool, _)| tool);
         return match wait {
-            Some(wait) => Verdict::Waiting(wait, takeover),
-            None if has_legacy => Verdict::Retained(Retention::Remnant(takeover)),
-            None => Verdict::Untouched,
+            Some(wait) => Classification::Waiting(wait, takeover),
+            None if has_legacy => Classification::Retained(Retention::Remnant(takeover)),
+            None => Classification::Untouched,
         };
     }
     // A legacy entry at a removed version holds the object too, since we can't tell what its paths meant there.
@@ -71,8 +71,8 @@ pub fn classify<'a>(
     holds.extend(before.iter().find_map(|entry| dispute(entry, &before, own, &rivals, now)));
     holds.extend(after.is_empty().then(holds::erases_tracking));
     match holds.into_iter().min_by_key(|hold| hold.reason) {
-        Some(hold) => Verdict::Held(hold),
-        None => Verdict::Write(Rewrite { before, after }, transfers),
+        Some(hold) => Classification::Held(hold),
+        None => Classification::Write(Rewrite { before, after }, transfers),
     }
 }
 

@@ -17,7 +17,7 @@ mod tests;
 mod undo;
 mod versions;
 
-pub use classify::{Retention, Rewrite, Verdict, classify};
+pub use classify::{Classification, Retention, Rewrite, classify};
 pub use dispute::Peer;
 pub use edits::Sighting;
 pub use handover::{Transfer, TransferAction};

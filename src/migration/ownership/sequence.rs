@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Peer, Transfer, Verdict, classify};
+use super::{Classification, Peer, Transfer, classify};
 use crate::ssa::{KindModel, WireEntry};
 
 /// What some migrations make of an object's entries.
@@ -19,7 +19,7 @@ impl<'a> Sequence<'a> {
     pub fn in_turn(entries: &[WireEntry], peers: &[Peer<'a>], kind: &KindModel, now: Timestamp) -> Self {
         let mut sequence = Self { entries: entries.into(), transfers: Vec::new() };
         for peer in peers {
-            if let Verdict::Write(rewrite, transfers) = classify(&sequence.entries, peer, kind, Vec::new, now) {
+            if let Classification::Write(rewrite, transfers) = classify(&sequence.entries, peer, kind, Vec::new, now) {
                 sequence.entries = rewrite.after.to_wire();
                 sequence.transfers.extend(transfers.into_iter().map(|transfer| (peer.name, transfer)));
             }

@@ -36,14 +36,14 @@ fn peer(rules: &Rules) -> Peer<'_> {
     Peer { name: "any", rules, sent: None, adoptable: FieldSet::default() }
 }
 
-fn verdict_among(entries: &Entries, rules: &Rules, rivals: &[&Rules]) -> Verdict {
+fn classify_among(entries: &Entries, rules: &Rules, rivals: &[&Rules]) -> Classification {
     let rivals = || rivals.iter().map(|rules| peer(rules)).collect();
     classify(&entries.to_wire(), &peer(rules), &kind(), rivals, Timestamp::now())
 }
 
 fn rewrite(entries: &Entries, rules: &Rules) -> Option<Rewrite> {
-    match verdict_among(entries, rules, &[]) {
-        Verdict::Write(rewrite, _) => Some(rewrite),
+    match classify_among(entries, rules, &[]) {
+        Classification::Write(rewrite, _) => Some(rewrite),
         _ => None,
     }
 }
@@ -130,7 +130,7 @@ fn a_kept_leaf_stays_with_the_ancestors_that_the_target_lacks() {
     let rules = rules(json!({"legacyManagers": [{"name": "old"}], "targetManager": "app", "keep": [".spec.a"]}));
     let after = rewrite(&before, &rules).unwrap().after;
     assert_eq!(texts(after.fields_like(&update("old", json!({}))).paths()), [".spec.a", ".spec.a.kept"]);
-    assert!(matches!(verdict_among(&after, &rules, &[]), Verdict::Retained(_)));
+    assert!(matches!(classify_among(&after, &rules, &[]), Classification::Retained(_)));
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn migrations_that_disagree_hold_and_those_that_wait_do_not() {
     ]);
     let rename =
         |from, to| rules(json!({"legacyManagers": [{"name": from, "operations": ["Apply"]}], "targetManager": to}));
-    let is_held = |rivals: &[&Rules]| matches!(verdict_among(&entries, &rename("a", "b"), rivals), Verdict::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget);
+    let is_held = |rivals: &[&Rules]| matches!(classify_among(&entries, &rename("a", "b"), rivals), Classification::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget);
     assert!(is_held(&[&rename("a", "c")]));
     assert!(is_held(&[&rename("b", "c"), &rename("c", "a")]));
     assert!(!is_held(&[&rename("a", "b"), &rename("b", "c")]));
@@ -160,7 +160,7 @@ fn migrations_that_disagree_hold_and_those_that_wait_do_not() {
 #[test]
 fn an_entry_with_an_unknown_part_holds_only_an_object_that_we_would_write() {
     let odd = WireEntry::read(r#"{"manager":"x","operation":"Update","apiVersion":"v1","fieldsType":"FieldsV2"}"#);
-    let verdict = |legacy| {
+    let classification = |legacy| {
         classify(
             std::slice::from_ref(&odd),
             &peer(&rules(json!({"legacyManagers": [{"name": legacy}]}))),
@@ -169,8 +169,8 @@ fn an_entry_with_an_unknown_part_holds_only_an_object_that_we_would_write() {
             Timestamp::now(),
         )
     };
-    assert!(matches!(verdict("x"), Verdict::Held(hold) if hold.reason == ObjectReason::Unreadable));
-    assert!(matches!(verdict("y"), Verdict::Untouched));
+    assert!(matches!(classification("x"), Classification::Held(hold) if hold.reason == ObjectReason::Unreadable));
+    assert!(matches!(classification("y"), Classification::Untouched));
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Migration, Recheck, forecasts::Forecasts, handed::Handed, next_apply, preview::further_removals};
+use super::{
+    Migration, Recheck, forecasts::Forecasts, next_apply, others_values::OthersValues, preview::further_removals,
+};
 use crate::{
     api::{
         Acceptable::{DeletesForeignFields, DeletesMostFields},
@@ -89,7 +91,7 @@ pub(super) fn expected(
 ) -> Result<Option<Expected>, Need> {
     let own = &forecasts.own;
     let of_applier = |changes: &[Change], effects: &[Effect]| {
-        let all = of_applier(&forecasts.handed, changes, effects);
+        let all = of_applier(&forecasts.others_values, changes, effects);
         // An apply is awaited only from a manager that the journal names, here or by what it inherits.
         let is_awaited = migration.spec.stops_when_settled() && !rewrite.has_heir();
         (all.has_losses() || !all.taken_from_others.is_empty() || is_awaited).then_some(all)
@@ -120,17 +122,17 @@ pub(super) fn expected(
     }))
 }
 
-fn of_applier(handed: &Handed, changes: &[Change], effects: &[Effect]) -> OfApplier {
+fn of_applier(others_values: &OthersValues, changes: &[Change], effects: &[Effect]) -> OfApplier {
     let paths = |is_wanted: &dyn Fn(&Change) -> bool| -> FieldSet {
         changes.iter().filter(|change| is_wanted(change)).map(|change| change.path.clone()).collect()
     };
     let is_further = |change: &Change| change.removes && !effects.iter().any(|effect| effect.tells_of(change));
     OfApplier {
-        applier: handed.applier.clone(),
+        applier: others_values.applier.clone(),
         removed: paths(&|change| is_further(change) && change.effect == ChangeKind::Removed),
         changed: paths(&|change| is_further(change) && change.effect == ChangeKind::Changed),
         overwritten: paths(&|change| change.overwrites),
-        taken_from_others: handed.fields.clone(),
+        taken_from_others: others_values.fields.clone(),
     }
 }
 

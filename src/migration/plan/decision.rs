@@ -9,7 +9,7 @@ use strum::Display;
 use super::Preview;
 use crate::{
     api::{Counts, Notice},
-    migration::ownership::{Retention, Rewrite, Transfer, Verdict, Wait},
+    migration::ownership::{Classification, Retention, Rewrite, Transfer, Wait},
     ssa::WireEntry,
     tools::{Takeover, flux},
 };
@@ -77,15 +77,20 @@ pub enum ReportedState {
 
 impl Decision {
     /// The decision that follows from the entries alone, or else the rewrite that has yet to pass the checks.
-    pub fn from_verdict(verdict: Verdict, now: Timestamp) -> Result<Self, (Rewrite, Vec<Transfer>)> {
+    pub fn from_classification(
+        classification: Classification,
+        now: Timestamp,
+    ) -> Result<Self, (Rewrite, Vec<Transfer>)> {
         let leave = |state| Ok(Self::Leave(state, Recheck::Never));
-        match verdict {
-            Verdict::Untouched => Ok(Self::Skip),
-            Verdict::Retained(why) => leave(State::Retained(why)),
-            Verdict::Waiting(Wait::ForTarget, takeover) => leave(State::WaitingForTarget(takeover)),
-            Verdict::Waiting(Wait::Until(due), _) => Ok(Self::Leave(State::WaitingForAge, Recheck::at(due, now))),
-            Verdict::Held(hold) => leave(State::Held(hold.into())),
-            Verdict::Write(rewrite, transfers) => Err((rewrite, transfers)),
+        match classification {
+            Classification::Untouched => Ok(Self::Skip),
+            Classification::Retained(why) => leave(State::Retained(why)),
+            Classification::Waiting(Wait::ForTarget, takeover) => leave(State::WaitingForTarget(takeover)),
+            Classification::Waiting(Wait::Until(due), _) => {
+                Ok(Self::Leave(State::WaitingForAge, Recheck::at(due, now)))
+            }
+            Classification::Held(hold) => leave(State::Held(hold.into())),
+            Classification::Write(rewrite, transfers) => Err((rewrite, transfers)),
         }
     }
 

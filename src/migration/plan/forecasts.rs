@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Planner, Subject, handed::Handed};
+use super::{Planner, Subject, others_values::OthersValues};
 use crate::{
     api::ManagerPattern,
     migration::{
         follow::{Inherited, without_inherited},
-        forecast::{Forecast, Joint, Sender, handed_over},
+        forecast::{Forecast, Joint, SentManifest, handed_over},
         ownership::{Rewrite, Sequence, Transfer},
     },
     probe::Apply,
@@ -18,7 +18,7 @@ use crate::{
 
 pub(super) struct Forecasts {
     pub own: Forecast,
-    pub handed: Handed,
+    pub others_values: OthersValues,
     /// With the peers' writes too. The first migration to write must find a danger that only their sum has, since its
     /// write hides that from the others.
     pub joint: Vec<Joint>,
@@ -45,11 +45,11 @@ impl Forecasts {
         let name = &planner.migration.name;
         let rules = &planner.migration.rules;
         let apply = planner.migration.apply(kind, object).ok();
-        let sender = apply.map(|apply| sender(planner, kind, object, apply, rewrite));
-        let sender = sender.as_ref();
-        let own = Forecast::new(rewrite, kind, sender);
+        let sent_manifest = apply.map(|apply| sent_manifest(planner, kind, object, apply, rewrite));
+        let sent_manifest = sent_manifest.as_ref();
+        let own = Forecast::new(rewrite, kind, sent_manifest);
         let mut forecasts = Self {
-            handed: Handed::new(planner, kind, object, rewrite, &own),
+            others_values: OthersValues::new(planner, kind, object, rewrite, &own),
             own,
             joint: Vec::new(),
             waived: None,
@@ -57,7 +57,7 @@ impl Forecasts {
             widened: None,
             together_with: BTreeSet::new(),
         };
-        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, rewrite, transfers, sender);
+        let applied = forecasts.add_inherited(name, kind, &object.past.inherited, rewrite, transfers, sent_manifest);
         forecasts.applied = applied.clone();
         let mut everyone = planner.peers.of(kind, object, |_| true);
         if everyone.is_empty() && !rules.has_min_age() {
@@ -71,15 +71,21 @@ impl Forecasts {
         let at_last = everyone.iter().any(|one| one.rules.has_min_age()).then(|| until(Timestamp::MAX));
         for then in [&soon].into_iter().chain(at_last.as_ref().filter(|later| later.entries != soon.entries)) {
             if !then.transfers.is_empty() {
-                forecasts.joint.extend(Joint::new(before, name, transfers, then, kind, sender));
+                forecasts.joint.extend(Joint::new(before, name, transfers, then, kind, sent_manifest));
             }
         }
 
         let Ok(actual) = Entries::parse(&object.managed_fields) else { return forecasts };
         let assumes_earlier_writes = !actual.same_ownership(&rewrite.before, None);
         if (assumes_earlier_writes || !soon.transfers.is_empty())
-            && let Some(Joint { ours, others, .. }) =
-                Joint::new(&without_inherited(&actual, &object.past.inherited), name, transfers, &soon, kind, sender)
+            && let Some(Joint { ours, others, .. }) = Joint::new(
+                &without_inherited(&actual, &object.past.inherited),
+                name,
+                transfers,
+                &soon,
+                kind,
+                sent_manifest,
+            )
         {
             let mut widened = forecasts.own.clone();
             if assumes_earlier_writes {
@@ -102,7 +108,7 @@ impl Forecasts {
         inherited: &[Inherited],
         rewrite: &Rewrite,
         transfers: &[Transfer],
-        sender: Option<&Sender>,
+        sent_manifest: Option<&SentManifest>,
     ) -> Entries {
         let share = if inherited.is_empty() { FieldSet::default() } else { handed_over(transfers) };
         let is_touched = |one: &&Inherited| {
@@ -117,7 +123,7 @@ impl Forecasts {
         }
         self.waived = touched.iter().all(|one| one.waives_for.contains(name)).then(|| self.own.clone());
         // A manifest tells what is sent, so its forecast is right as it is.
-        if sender.is_none() {
+        if sent_manifest.is_none() {
             self.own = Forecast::new(&Rewrite { before: applied.clone(), after: rewrite.after.clone() }, kind, None)
                 .only(&share);
         }
@@ -126,8 +132,9 @@ impl Forecasts {
         }
         let then = Sequence { entries: rewrite.after.to_wire(), transfers: Vec::new() };
         let others = touched.iter().map(|one| one.migration.clone()).collect();
-        self.joint
-            .extend(Joint::new(&applied, name, transfers, &then, kind, sender).map(|joint| Joint { others, ..joint }));
+        self.joint.extend(
+            Joint::new(&applied, name, transfers, &then, kind, sent_manifest).map(|joint| Joint { others, ..joint }),
+        );
         applied
     }
 
@@ -143,13 +150,13 @@ impl Forecasts {
 }
 
 /// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
-pub(super) fn sender(
+pub(super) fn sent_manifest(
     planner: &Planner,
     kind: &KindModel,
     object: &Subject<'_>,
     apply: Apply,
     rewrite: &Rewrite,
-) -> Sender {
+) -> SentManifest {
     let migration = &planner.migration;
     let named = migration.rules.target_name().filter(|name| !ManagerPattern(name).is_wildcard());
     let appliers = rewrite.after.iter().filter(|entry| entry.is_apply() && entry.subresource.is_empty());
@@ -157,5 +164,5 @@ pub(super) fn sender(
     let found =
         appliers.map(|entry| entry.manager.as_str()).filter(|manager| migration.rules.gives_to(manager, &entries));
     let with_attribution = |manager: &str| (manager.to_owned(), planner.attribution(kind, object, manager).into());
-    Sender { apply: apply.into(), managers: named.into_iter().chain(found).map(with_attribution).collect() }
+    SentManifest { apply: apply.into(), managers: named.into_iter().chain(found).map(with_attribution).collect() }
 }

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use super::{
-    Decision, Detail, Outcome, Planner, Preview, Recheck, State, Subject, Unmigrated, forecasts::sender, next_apply,
+    Decision, Detail, Outcome, Planner, Preview, Recheck, State, Subject, Unmigrated, forecasts::sent_manifest,
+    next_apply,
 };
 use crate::{
     common::check::Check,
@@ -82,11 +83,11 @@ fn forecast(
         return Err(Evaluation::rejected(Refusal::lost_version(entry).to_string()).into());
     }
     let unchanged = Rewrite { before: entries.clone(), after: entries };
-    let sender = sender(planner, kind, object, apply, &unchanged);
-    if sender.managers.is_empty() {
+    let sent_manifest = sent_manifest(planner, kind, object, apply, &unchanged);
+    if sent_manifest.managers.is_empty() {
         return Err(Evaluation::unchecked(NotWorkedOut::NoApplier).into());
     }
-    Ok(Forecast::new(&unchanged, kind, Some(&sender)))
+    Ok(Forecast::new(&unchanged, kind, Some(&sent_manifest)))
 }
 
 /// The apply that has yet to remove or overwrite something. `None` unless it is known to succeed.

@@ -55,7 +55,7 @@ type Hold = (Notice, Recheck);
 
 impl MigrationPlan {
     pub fn new(planner: &Arc<Planner>, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Self {
-        match Decision::from_verdict(planner.classify(kind, object, now), now) {
+        match Decision::from_classification(planner.classify(kind, object, now), now) {
             Ok(decision) if Judgement::is_due(planner, kind, object, &decision) => {
                 Self::Judged(Judgement::new(planner, kind, object, decision, now).into())
             }
@@ -179,7 +179,7 @@ impl Proposal {
     fn hold(&self, hold: Notice, recheck: Recheck, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
         let recheck = if recheck == Recheck::Never { self.recheck } else { recheck };
         if self.is_unprotected(kind, evidence)? {
-            return Ok(Decision::hold(holds::not_stopping(&hold, &self.forecasts.handed.applier), recheck));
+            return Ok(Decision::hold(holds::not_stopping(&hold, &self.forecasts.others_values.applier), recheck));
         }
         Ok(Decision::hold(hold, recheck))
     }
@@ -258,9 +258,9 @@ impl Proposal {
         if self.planner.migration.spec.backup != BackupLevel::None {
             return Ok(self.saving(kind, evidence)?.hold.is_some());
         }
-        let Forecasts { own, handed, .. } = &self.forecasts;
+        let Forecasts { own, others_values, .. } = &self.forecasts;
         let is_blind = matches!(own.gap, Some(NoForecast::NotAppliedYet(_)));
-        let may_overwrite = !own.has_manifest() && !handed.fields.is_empty();
+        let may_overwrite = !own.has_manifest() && !others_values.fields.is_empty();
         let removes = preview.effects.iter().flatten().any(|effect| !effect.is_harmless() && !effect.path.is_status());
         Ok(is_blind || may_overwrite || removes || !preview.further_effects().is_empty())
     }

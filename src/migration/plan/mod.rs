@@ -14,11 +14,11 @@ mod decision;
 #[cfg(test)]
 mod forecast_tests;
 mod forecasts;
-mod handed;
 mod judgement;
 mod migrate;
 mod migration;
 mod next_apply;
+mod others_values;
 mod peers;
 mod planner;
 mod preflight;

@@ -9,7 +9,7 @@ use crate::{
     api::ObjectReason,
     migration::{
         follow,
-        ownership::{Retention, Sequence, Verdict, classify, holds},
+        ownership::{Classification, Retention, Sequence, classify, holds},
     },
     object::Metadata,
     probe::{Attribution, DryRuns},
@@ -37,21 +37,21 @@ impl Planner {
         Self { migration, peers, detail, fits_journal: |_, _| true, dry_runs }
     }
 
-    pub fn classify(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Verdict {
+    pub fn classify(&self, kind: &KindModel, object: &Subject<'_>, now: Timestamp) -> Classification {
         let rules = &self.migration.rules;
         if object.is_skipped() {
-            return Verdict::Untouched;
+            return Classification::Untouched;
         }
         if self.migration.leaves_to_flux(kind, object) {
             let has_legacy = object.managed_fields.iter().any(|entry| rules.is_legacy(entry));
-            return if has_legacy { Verdict::Retained(Retention::FluxMerge) } else { Verdict::Untouched };
+            return if has_legacy { Classification::Retained(Retention::FluxMerge) } else { Classification::Untouched };
         }
         let own = self.migration.as_peer(kind, object, &object.past.adopted);
         if own.sent.is_none()
             && (self.legacy_size(kind, object) > 0 || !own.adoptable.is_empty())
             && let Some(hold) = self.migration.apply(kind, object).err().as_ref().and_then(holds::invalid_manifest)
         {
-            return Verdict::Held(hold);
+            return Classification::Held(hold);
         }
         let rivals = || self.peers.of(kind, object, |role| *role != PeerRole::Draft);
         let classify = |entries: &[WireEntry]| classify(entries, &own, kind, rivals, now);
@@ -59,11 +59,11 @@ impl Planner {
             return classify(&earlier.entries);
         }
         match classify(&object.managed_fields) {
-            write @ Verdict::Write(..) => write,
-            Verdict::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget => Verdict::Held(hold),
+            write @ Classification::Write(..) => write,
+            Classification::Held(hold) if hold.reason == ObjectReason::AmbiguousTarget => Classification::Held(hold),
             // Drafts have no order, so we assume that the others go first only where that ends a wait or a hold.
             alone => match self.after_drafts(kind, object, now).map(|drafts| classify(&drafts.entries)) {
-                Some(write @ Verdict::Write(..)) => write,
+                Some(write @ Classification::Write(..)) => write,
                 _ => alone,
             },
         }

@@ -55,7 +55,7 @@ impl Saving {
             capture.add_losses(kind, &probed, &evaluation.changes);
             with_manifest = Some(probed);
         }
-        capture.add_others_values(kind, &forecasts.handed.applier, &forecasts.handed.fields);
+        capture.add_others_values(kind, &forecasts.others_values.applier, &forecasts.others_values.fields);
         capture.add_open(kind, &open_to_an_apply(migration, kind, rewrite, forecasts), &rewrite.after);
         if has_unowned_replicas(kind, &evidence.object().metadata.managed_fields)
             && let Some(live) = evidence.values(kind, &kind.api_version)?
@@ -123,8 +123,10 @@ fn sent_unchanged(paths: &FieldSet, sent: &FieldSet, probed: &Probed<'_>) -> Fie
 /// With no manifest at hand, those among the paths whose present value the applier has applied itself. Who applies a
 /// Secret's `stringData` keeps that entry when someone else changes the value, so it proves nothing there.
 fn applied_as_they_are(paths: &FieldSet, kind: &KindModel, forecasts: &Forecasts, meant_to_go: &FieldSet) -> FieldSet {
-    let Some(entry) = forecasts.applied.applied_by(&forecasts.handed.applier, "") else { return FieldSet::default() };
-    let of_others: FieldSet = forecasts.handed.others.iter().map(|other| &other.fields).sum();
+    let Some(entry) = forecasts.applied.applied_by(&forecasts.others_values.applier, "") else {
+        return FieldSet::default();
+    };
+    let of_others: FieldSet = forecasts.others_values.others.iter().map(|other| &other.fields).sum();
     let as_strings = kind.with_stored_forms(&entry.fields).difference(&of_others);
     let applied = entry.fields.union(&as_strings);
     paths.paths().into_iter().filter(|path| applied.at(path).is_member() && !meant_to_go.covers(path)).collect()

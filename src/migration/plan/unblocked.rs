@@ -15,7 +15,7 @@ pub(super) fn open_to_an_apply(
     rewrite: &Rewrite,
     forecasts: &Forecasts,
 ) -> FieldSet {
-    let applier = &forecasts.handed.applier;
+    let applier = &forecasts.others_values.applier;
     let own = rewrite.after.applied_by(applier, "").map_or(FieldSet::empty(), |entry| &entry.fields);
     let others: Vec<_> = rewrite.after.iter().filter(|entry| !entry.is_applied_by(applier)).collect();
     let as_strings = kind.with_stored_forms(own).difference(own);
@@ -29,7 +29,7 @@ pub(super) fn open_to_an_apply(
     let mut open = Vec::new();
     for entry in others.iter().filter(|entry| entry.subresource.is_empty()) {
         let is_taken_over = is_taken_over(entry);
-        let is_someone_else = forecasts.handed.others.iter().any(|other| other.same_identity(entry));
+        let is_someone_else = forecasts.others_values.others.iter().any(|other| other.same_identity(entry));
         for leaf in entry.fields.difference(own).leaves() {
             let is_sent_as_a_string = as_strings.at(&leaf).is_member();
             let is_open = if is_sent_as_a_string {

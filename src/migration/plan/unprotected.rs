@@ -42,7 +42,7 @@ pub(super) fn unprotected(
     evidence: &Evidence,
 ) -> Result<Unprotected, Need> {
     let mut removable = Vec::new();
-    let mut overwritable = forecasts.handed.fields.leaves();
+    let mut overwritable = forecasts.others_values.fields.leaves();
     if let Some(Evaluated { evaluation, probed: Some(_) }) =
         forecasts.own.evaluate(kind, DryRuns::OfChanges, evidence)?
     {
@@ -57,7 +57,7 @@ pub(super) fn unprotected(
     }
     overwritable.retain(|path| *path != *LAST_APPLIED);
     let all = Unprotected {
-        applier: forecasts.handed.applier.clone(),
+        applier: forecasts.others_values.applier.clone(),
         removable: removable.into_iter().collect(),
         overwritable: overwritable.into_iter().collect(),
     };

@@ -15,7 +15,7 @@ pub struct Guard<'a> {
     pub entries: &'a Entries,
 }
 
-pub enum Verdict<'a> {
+pub enum GuardResult<'a> {
     Passed(Passed<'a>),
     /// Why these losses may not be put back together.
     Refused(String),
@@ -39,22 +39,22 @@ pub fn restored(live: &Value, losses: &[&Loss]) -> Value {
 }
 
 impl<'a> Guard<'a> {
-    pub fn check(&self, losses: &[&Loss]) -> Result<Verdict<'a>, Need> {
+    pub fn check(&self, losses: &[&Loss]) -> Result<GuardResult<'a>, Need> {
         let Trial { kind, live, .. } = self.search.trial;
         if let Some(entry) = self.entries.at_lost_version(kind).filter(|_| !losses.is_empty()) {
-            return Ok(Verdict::Refused(format!(
+            return Ok(GuardResult::Refused(format!(
                 "any write would erase the object's entries, since {entry} names a version that the CRD has lost; \
                  first run a migration with `staleVersions: Relabel`"
             )));
         }
         let stored = match self.search.probe(&restored(live, losses))? {
             Probe::Passed(stored) => stored,
-            Probe::Rejected(why) => return Ok(Verdict::Refused(format!("the server refuses it: {why}"))),
-            Probe::NotMade(why) => return Ok(Verdict::Unchecked(why)),
+            Probe::Rejected(why) => return Ok(GuardResult::Refused(format!("the server refuses it: {why}"))),
+            Probe::NotMade(why) => return Ok(GuardResult::Unchecked(why)),
         };
         // The server may also accept a value and not keep it, as when its field has left the schema.
         if !losses.iter().all(|loss| loss.is_back_in(stored, live)) {
-            return Ok(Verdict::Refused(NOT_KEPT.into()));
+            return Ok(GuardResult::Refused(NOT_KEPT.into()));
         }
         let listed: FieldSet = losses.iter().map(|loss| loss.path.clone()).collect();
         let others = ssa::changes_outside(self.schema, live, stored, &listed).into_iter().map(|change| change.path);
@@ -63,14 +63,14 @@ impl<'a> Guard<'a> {
             match checked(self.is_dependent_default(path, &listed))? {
                 Checked::Done(true) => {}
                 Checked::Done(false) => {
-                    return Ok(Verdict::Refused(format!(
+                    return Ok(GuardResult::Refused(format!(
                         "the write would also change {path}, as a mutating webhook may"
                     )));
                 }
-                Checked::Skipped(why) => return Ok(Verdict::Unchecked(why)),
+                Checked::Skipped(why) => return Ok(GuardResult::Unchecked(why)),
             }
         }
-        Ok(Verdict::Passed(Passed { stored, dependent_defaults: others }))
+        Ok(GuardResult::Passed(Passed { stored, dependent_defaults: others }))
     }
 
     fn is_dependent_default(&self, path: &Path, listed: &FieldSet) -> Result<bool, Stop> {

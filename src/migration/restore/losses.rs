@@ -117,7 +117,7 @@ impl Losses {
         let replaced: Vec<_> = paths.filter(|path| present(path, trial.live).is_some()).collect();
         // A value that comes back only from its alias is no default.
         let aliases: Vec<Path> = replaced.iter().filter_map(|path| trial.kind.alias_of(path)).collect();
-        let natures = checked(search.try_removing(&Vec::from_iter(&aliases), &replaced))?.or_else(|_| {
+        let kinds = checked(search.try_removing(&Vec::from_iter(&aliases), &replaced))?.or_else(|_| {
             let can_guess = !entries.is_empty() && entries.in_another_form(trial.kind, trial.api_version).is_none();
             replaced
                 .iter()
@@ -130,7 +130,7 @@ impl Losses {
                 })
                 .collect()
         });
-        let set = replaced.into_iter().zip(natures).filter(|(_, nature)| *nature != LeftoverKind::Default);
+        let set = replaced.into_iter().zip(kinds).filter(|(_, leftover_kind)| *leftover_kind != LeftoverKind::Default);
         let set: Vec<_> = set.map(|(path, _)| path.clone()).collect();
         self.found.retain(|loss| !set.contains(&loss.path));
         let message =
@@ -153,8 +153,9 @@ impl Losses {
             let (Some(old), Some(now)) = (fields_in(&loss.saved), fields_in(trial.live)) else { continue };
             let new = now.keys().filter(|name| !old.contains_key(*name)).map(|name| parent.join(Element::field(name)));
             let unowned: Vec<Path> = new.filter(|path| !entries.own(trial.kind, path)).collect();
-            let natures = checked(search.try_removing(&[], &Vec::from_iter(&unowned)))?.or_else(|_| Vec::new());
-            let defaults = unowned.into_iter().zip(natures).filter(|(_, nature)| *nature == LeftoverKind::Default);
+            let kinds = checked(search.try_removing(&[], &Vec::from_iter(&unowned)))?.or_else(|_| Vec::new());
+            let defaults =
+                unowned.into_iter().zip(kinds).filter(|(_, leftover_kind)| *leftover_kind == LeftoverKind::Default);
             loss.displaces = defaults.map(|(path, _)| path).collect();
         }
         Ok(())

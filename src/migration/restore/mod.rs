@@ -138,7 +138,7 @@ pub fn plan(
         let message = "its entries can't be read, so we can't tell what was set since";
         return Ok(Restoration::impossible(backups, wanted.paths, NotRestoredReason::Failed, message));
     };
-    let request = Request { kind, backups, wanted, evidence, entries };
+    let request = RestorePlanner { kind, backups, wanted, evidence, entries };
     let own_version = backups.first().map(|newest| kind.readable_version(&newest.api_version));
     let Some(own_version) = own_version.filter(|version| *version != kind.api_version) else {
         return request.through(&kind.api_version, |_| true);
@@ -162,7 +162,7 @@ pub fn plan(
     Ok(restoration)
 }
 
-struct Request<'a> {
+struct RestorePlanner<'a> {
     kind: &'a KindModel,
     backups: &'a [Backup],
     wanted: Wanted<'a>,
@@ -170,7 +170,7 @@ struct Request<'a> {
     entries: Entries,
 }
 
-impl Request<'_> {
+impl RestorePlanner<'_> {
     /// What a write through this version can restore of the paths that it is `meant_for`.
     fn through(&self, api_version: &str, meant_for: impl Fn(&Path) -> bool) -> Result<Restoration, Need> {
         let Self { kind, backups, wanted, evidence, entries } = self;

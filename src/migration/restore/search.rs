@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     NotRestored, NotRestoredReason, Restoration,
-    guard::{Guard, NOT_KEPT, Passed, Verdict, restored},
+    guard::{Guard, GuardResult, NOT_KEPT, Passed, restored},
     losses::{Loss, Losses, present},
 };
 use crate::{
@@ -17,30 +17,30 @@ pub fn restoration(guard: &Guard<'_>, losses: Losses) -> Result<Restoration, Nee
     let mut restoration = Restoration { not_restored, overwritten, ..Default::default() };
     let all_but = |refused: &[&Path]| Vec::from_iter(found.iter().filter(|loss| !refused.contains(&&loss.path)));
     let why = match guard.check(&all_but(&[]))? {
-        Verdict::Passed(passed) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),
-        Verdict::Refused(why) => why,
-        Verdict::Unchecked(why) => {
+        GuardResult::Passed(passed) => return Ok(restoration.with_passed(guard, &all_but(&[]), passed)),
+        GuardResult::Refused(why) => why,
+        GuardResult::Unchecked(why) => {
             restoration.unchecked = Some(why.to_string());
             return Ok(restoration.with_write(&guard.search.trial, &all_but(&[]), None));
         }
     };
     let all: Vec<_> = found.iter().map(|loss| &loss.path).collect();
     let passes = |refused: &[&Path]| match guard.check(&all_but(refused))? {
-        Verdict::Passed(_) => Ok(true),
-        Verdict::Refused(_) => Ok(false),
-        Verdict::Unchecked(why) => Err(Stop::Unchecked(why)),
+        GuardResult::Passed(_) => Ok(true),
+        GuardResult::Refused(_) => Ok(false),
+        GuardResult::Unchecked(why) => Err(Stop::Unchecked(why)),
     };
     // If the search can't finish, nothing is known to pass.
     let mut refused = checked(smallest(&[], &all, &passes))?.or_else(|_| all.clone());
     match guard.check(&all_but(&refused))? {
-        Verdict::Passed(passed) => restoration = restoration.with_passed(guard, &all_but(&refused), passed),
-        Verdict::Refused(_) | Verdict::Unchecked(_) => refused = all,
+        GuardResult::Passed(passed) => restoration = restoration.with_passed(guard, &all_but(&refused), passed),
+        GuardResult::Refused(_) | GuardResult::Unchecked(_) => refused = all,
     }
     for path in &refused {
         let others: Vec<_> = refused.iter().copied().filter(|other| other != path).collect();
         let message = match guard.check(&all_but(&others))? {
-            Verdict::Refused(its_own) => its_own,
-            Verdict::Passed(_) | Verdict::Unchecked(_) => why.clone(),
+            GuardResult::Refused(its_own) => its_own,
+            GuardResult::Passed(_) | GuardResult::Unchecked(_) => why.clone(),
         };
         let path = (*path).clone();
         let reason = NotRestoredReason::Refused;

@@ -2,14 +2,14 @@
 
 use super::Recorder;
 use crate::{
-    migration::{follow::Aftermath, plan::Past},
+    migration::{follow::FollowUp, plan::Past},
     object::{Metadata, Uid},
     ssa::{Entries, FieldSet, KindModel},
 };
 
 impl Recorder {
     /// `None` if it was neither written nor held, or if a newer state of it is known.
-    pub fn follow(&self, object: &Metadata, kind: &KindModel) -> Option<Aftermath> {
+    pub fn follow(&self, object: &Metadata, kind: &KindModel) -> Option<FollowUp> {
         let state = &mut *self.state.lock();
         let uid = Uid::of(&object.uid);
         let revision = object.revision().map(u64::from);
@@ -19,17 +19,17 @@ impl Recorder {
             None if state.held.contains_key(&uid) => {}
             None => return None,
         }
-        let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(Aftermath::unreadable()) };
-        let mut aftermath = Aftermath::default();
+        let Ok(entries) = Entries::parse(&object.managed_fields) else { return Some(FollowUp::unreadable()) };
+        let mut follow_up = FollowUp::default();
         if let Some(followed) = state.inheritances.of(uid) {
-            aftermath = followed.inheritance().aftermath(followed.last, &entries, kind);
-            if aftermath.has_applied && aftermath.unexpected.is_empty() && !followed.last.is_followed_up {
+            follow_up = followed.inheritance().follow_up(followed.last, &entries, kind);
+            if follow_up.has_applied && follow_up.unexpected.is_empty() && !followed.last.is_followed_up {
                 followed.last.is_followed_up = true;
                 state.unsaved.note_apply(followed.id);
             }
         }
-        aftermath.add_lost_while_held(state.lost_while_held(object, &entries));
-        Some(aftermath)
+        follow_up.add_lost_while_held(state.lost_while_held(object, &entries));
+        Some(follow_up)
     }
 
     /// Whether something was handed over on the object with no backup.
@@ -56,7 +56,7 @@ impl Recorder {
         Past {
             unsaved: if last.is_backed_up { Vec::new() } else { inherited.clone() },
             inherited,
-            has_applied: inheritance.aftermath(last, &entries, kind).has_applied,
+            has_applied: inheritance.follow_up(last, &entries, kind).has_applied,
             adopted: inheritance.adopted,
             sighting,
             unread_journals: None,

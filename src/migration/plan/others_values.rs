@@ -7,7 +7,7 @@ use crate::{
     ssa::{Entry, FieldSet, KindModel, STATUS},
 };
 
-pub(super) struct Handed {
+pub(super) struct OthersValues {
     /// The manager whose next apply can then replace them with no conflict. Empty if that is not known.
     pub applier: String,
     /// What people, controllers, unknown managers and hot fixes lose in the write.
@@ -16,7 +16,7 @@ pub(super) struct Handed {
     pub others: Vec<Entry>,
 }
 
-impl Handed {
+impl OthersValues {
     pub fn new(
         planner: &Planner,
         kind: &KindModel,

@@ -15,7 +15,7 @@ use crate::{
 
 /// It does not name its object, so that alike objects can share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Aftermath {
+pub struct FollowUp {
     /// The object's entries can't be read, so nothing else here is known.
     pub is_unreadable: bool,
     pub has_applied: bool,
@@ -64,7 +64,7 @@ pub enum Stage {
     Deleted,
 }
 
-impl Aftermath {
+impl FollowUp {
     pub fn unreadable() -> Self {
         Self { is_unreadable: true, ..Self::default() }
     }
@@ -102,41 +102,41 @@ impl Aftermath {
 }
 
 impl Inheritance {
-    pub fn aftermath(&self, last: LastApply, entries: &Entries, kind: &KindModel) -> Aftermath {
+    pub fn follow_up(&self, last: LastApply, entries: &Entries, kind: &KindModel) -> FollowUp {
         // If the server has erased every entry, nothing is known, and no apply will remove anything.
         if entries.is_empty() {
-            return Aftermath::default();
+            return FollowUp::default();
         }
         let owned = kind.as_stored(&entries.all_fields());
         // A field that someone has put back is no longer missing.
         let still_gone =
             |paths: &FieldSet| paths.paths().into_iter().filter(|path| owned.at(path).is_empty()).collect();
-        let mut aftermath = Aftermath {
+        let mut follow_up = FollowUp {
             has_applied: true,
             pruned: still_gone(&self.pruned),
             unexpected: still_gone(&self.unexpected),
             overwritable: self.taken_from_others(last, entries, kind).leaves().into_iter().collect(),
             ..Default::default()
         };
-        aftermath.overwritable.remove(&LAST_APPLIED);
+        follow_up.overwritable.remove(&LAST_APPLIED);
         for heir in &self.heirs {
             let now = entries.applied_by(&heir.manager, &heir.subresource);
             if heir.has_applied(last, entries, &owned, kind) {
-                self.add_pruned(&mut aftermath, &heir.gone(&owned, now, kind), &owned, last);
+                self.add_pruned(&mut follow_up, &heir.gone(&owned, now, kind), &owned, last);
             } else {
-                aftermath.has_applied = false;
-                aftermath.unseen.is_harmless = true;
-                aftermath.unseen.managers.insert(heir.manager.clone());
+                follow_up.has_applied = false;
+                follow_up.unseen.is_harmless = true;
+                follow_up.unseen.managers.insert(heir.manager.clone());
                 if let Some(now) = now {
-                    self.add_awaited(&mut aftermath, heir, now, entries);
+                    self.add_awaited(&mut follow_up, heir, now, entries);
                 }
-                self.add_awaited_by_manifest(&mut aftermath.awaited, heir);
+                self.add_awaited_by_manifest(&mut follow_up.awaited, heir);
             }
         }
-        aftermath
+        follow_up
     }
 
-    fn add_pruned(&self, aftermath: &mut Aftermath, gone: &[Path], owned: &FieldSet, last: LastApply) {
+    fn add_pruned(&self, follow_up: &mut FollowUp, gone: &[Path], owned: &FieldSet, last: LastApply) {
         for leaf in gone.iter().filter(|leaf| !LAST_APPLIED.starts_with(leaf)) {
             let (is_real, is_unexpected) = self.expected.as_ref().map_or((true, false), |expected| {
                 let is_announced = [&expected.removed, &expected.changed]
@@ -145,8 +145,8 @@ impl Inheritance {
                 let is_unexpected = !is_announced && !expected.named.covers(leaf) && !last.is_followed_up;
                 (is_announced || is_unexpected, is_unexpected)
             });
-            aftermath.pruned.extend(is_real.then(|| lost_item(leaf, owned)));
-            aftermath.unexpected.extend(is_unexpected.then(|| lost_item(leaf, owned)));
+            follow_up.pruned.extend(is_real.then(|| lost_item(leaf, owned)));
+            follow_up.unexpected.extend(is_unexpected.then(|| lost_item(leaf, owned)));
         }
     }
 
@@ -162,7 +162,7 @@ impl Inheritance {
         awaited.managers.insert(heir.manager.clone());
     }
 
-    fn add_awaited(&self, aftermath: &mut Aftermath, heir: &Heir, now: &Entry, entries: &Entries) {
+    fn add_awaited(&self, follow_up: &mut FollowUp, heir: &Heir, now: &Entry, entries: &Entries) {
         let given = heir.new.union(&heir.shared);
         let is_shared =
             |path: &Path| entries.iter().any(|other| !other.same_identity(now) && other.fields.at(path).is_member());
@@ -181,25 +181,25 @@ impl Inheritance {
                         !now.fields.at(path).is_empty() && !is_shared(path)
                     }
                 };
-                let known = aftermath.awaited.to_go.len();
+                let known = follow_up.awaited.to_go.len();
                 for (effect, paths) in
                     [(EffectKind::Removed, &expected.removed), (EffectKind::Changed, &expected.changed)]
                 {
                     let to_go = paths.paths().into_iter().filter(is_to_go);
-                    aftermath.awaited.to_go.extend(to_go.map(|path| Effect::new(effect, path)));
+                    follow_up.awaited.to_go.extend(to_go.map(|path| Effect::new(effect, path)));
                 }
                 let others = entries.iter().filter(|other| !other.same_identity(now) && heir.subresource.is_empty());
                 for other in others {
                     let paths: BTreeSet<_> =
                         expected.conflicts.intersection(&other.fields).paths().into_iter().collect();
                     if !paths.is_empty() {
-                        aftermath.awaited.conflicts.insert(Dispute::new(other, Role::of(other), paths));
+                        follow_up.awaited.conflicts.insert(Dispute::new(other, Role::of(other), paths));
                     }
                 }
-                aftermath.awaited.to_go.len() > known || !aftermath.awaited.conflicts.is_empty()
+                follow_up.awaited.to_go.len() > known || !follow_up.awaited.conflicts.is_empty()
             }
         };
-        aftermath.awaited.managers.extend(is_awaited.then(|| heir.manager.clone()));
+        follow_up.awaited.managers.extend(is_awaited.then(|| heir.manager.clone()));
     }
 }
 
