@@ -179,7 +179,7 @@ impl<'a> Tally<'a> {
             let previews = target.objects().filter_map(|(key, outcome, _)| Some((key, preview(outcome?)?)));
             for group in Alike::group(&target.kind().kind, previews, PROBLEM_SAMPLES) {
                 self.removals.add(&group, group.what.effects.iter().flatten());
-                // A judgement that is here fails, and what the journal says of its apply is counted already.
+                // A preview with a note is of a failing apply, so skip it. What the journal says of it is counted already.
                 if group.what.note.is_none() {
                     self.removals.add(&group, &group.what.further_effects());
                 }

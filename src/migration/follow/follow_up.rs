@@ -13,7 +13,7 @@ use crate::{
     tools::Role,
 };
 
-/// It does not name its object, so that alike objects can share one.
+/// What has happened to one object since its write. It does not name the object, so that alike objects can share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FollowUp {
     /// The object's entries can't be read, so nothing else here is known.
@@ -34,11 +34,11 @@ pub struct FollowUp {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Awaited {
     pub managers: BTreeSet<String>,
-    /// What that is, where there was a forecast.
+    /// What those applies are to remove or overwrite. Empty if there was no forecast.
     pub to_go: Vec<Effect>,
     /// What that apply was forecast to conflict with, and still would.
     pub conflicts: BTreeSet<Dispute>,
-    /// They are to remove nothing, and only `stopWhenSettled` waits for them.
+    /// The applies are forecast to remove nothing, so only `stopWhenSettled` waits for them.
     pub is_harmless: bool,
 }
 
@@ -69,7 +69,8 @@ impl FollowUp {
         Self { is_unreadable: true, ..Self::default() }
     }
 
-    /// What is awaited in the end. A judgement knows today's manifest, so what it has `judged` counts before the journal.
+    /// The applies that `Settled` waits for. A judgement knows today's manifest, so its `judged` replaces the journal's
+    /// forecast. With `stopWhenSettled`, a harmless apply is awaited too.
     pub fn awaits<'a>(&'a self, judged: Option<&'a Awaited>, stops_when_settled: bool) -> &'a Awaited {
         let awaited = judged.unwrap_or(&self.awaited);
         if awaited.is_empty() && stops_when_settled { &self.unseen } else { awaited }
@@ -94,7 +95,8 @@ impl FollowUp {
         }
     }
 
-    /// What is awaited is counted apart, since a judgement may know better.
+    /// Counts the objects as pruned or unexpected. Awaited ones are counted elsewhere, since a judgement may overrule
+    /// the journal.
     pub fn count_in(&self, counts: &mut Counts, objects: i64) {
         counts.pruned += if self.pruned.is_empty() { 0 } else { objects };
         counts.unexpected += if self.unexpected.is_empty() { 0 } else { objects };

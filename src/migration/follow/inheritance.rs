@@ -20,7 +20,7 @@ pub struct Expected {
     pub is_missing: bool,
     pub removed: FieldSet,
     pub changed: FieldSet,
-    /// All that it said the apply may remove, also the harmless.
+    /// Every path that the forecast named, also the harmless ones. To remove any other is unexpected.
     pub named: FieldSet,
     /// Where the manifest's apply still conflicts after the write.
     #[serde(skip_serializing_if = "FieldSet::is_empty")]
@@ -39,7 +39,7 @@ pub struct Expected {
 pub struct OfApplier {
     /// Empty if no one applies the object yet, and the migration names no target.
     pub applier: String,
-    /// These two have the removals that the write does not cause, such as those inside an atomic value.
+    /// `removed` and `changed` are losses that the write does not cause, such as those inside an atomic value.
     pub removed: FieldSet,
     pub changed: FieldSet,
     pub overwritten: FieldSet,
@@ -68,7 +68,7 @@ pub struct LastApply {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Inheritance {
     pub(super) heirs: Vec<Heir>,
-    /// `None` is no forecast.
+    /// The forecast at the time of the writes. `None` if there was none.
     pub(super) expected: Option<Expected>,
     of_applier: Option<OfApplier>,
     /// The fields that had no owner before.
@@ -84,7 +84,7 @@ pub(super) struct Heir {
     pub manager: String,
     pub subresource: String,
     pub api_version: String,
-    /// What it did not apply before.
+    /// The fields that it was given, and had not applied before.
     pub new: FieldSet,
     /// Fields that it already applied, but could not remove while a legacy manager owned them too.
     pub shared: FieldSet,
@@ -98,7 +98,7 @@ pub struct Inherited {
     pub manager: String,
     pub subresource: String,
     pub fields: FieldSet,
-    /// These two are as in `Expected`.
+    /// As `Expected::waives_for`.
     pub waives_for: BTreeSet<String>,
     pub taken_from_others: FieldSet,
 }
@@ -113,7 +113,8 @@ impl LastApply {
         Self::new(entries, false).second >= second(Some(now))
     }
 
-    /// An apply that changes no value leaves the time alone, and so can't be seen.
+    /// Whether the entry shows an apply after our write. An apply that changes no value leaves the entry's time alone,
+    /// and so can't be seen.
     pub(super) fn is_before(self, entry: Option<&Entry>, has_lost_fields: bool) -> bool {
         let by_time = |entry: &Entry| {
             let time = second(entry.time);
@@ -172,7 +173,7 @@ impl Inheritance {
         }
     }
 
-    /// Adds a later write's, which found the entries `between`.
+    /// Adds what a later write to the same object has handed over. `between` are the entries that that write found.
     pub fn then(self, last: LastApply, between: &Entries, mut next: Self, kind: &KindModel) -> Self {
         let so_far = self.follow_up(last, between, kind);
         next.adopted = next.adopted.union(&self.adopted);
@@ -204,7 +205,8 @@ impl Inheritance {
         next
     }
 
-    /// `None` unless this heir is the one that applies the object itself.
+    /// What the heir's apply takes besides what it inherited. `None` unless it applies the object itself, and not a
+    /// subresource.
     pub(super) fn of_applier(&self, heir: &Heir) -> Option<&OfApplier> {
         self.of_applier.as_ref().filter(|own| heir.is_applier(&own.applier))
     }

@@ -43,14 +43,14 @@ impl Effect {
         Self { effect, path, old: None, new: None, items: Vec::new() }
     }
 
-    /// What a status says of a change: nothing unless it removes or overwrites.
+    /// The effects that a status lists for a change: one if it removes, one if it overwrites, and none otherwise.
     pub fn of(change: &Change) -> impl Iterator<Item = Self> {
         let removal = if change.effect == ChangeKind::Removed { EffectKind::Removed } else { EffectKind::Changed };
         let kinds = [change.removes.then_some(removal), change.overwrites.then_some(EffectKind::Overwritten)];
         kinds.into_iter().flatten().map(|kind| Self::new(kind, change.path.clone()))
     }
 
-    /// Whether this names the same loss, though perhaps by a larger or a smaller part.
+    /// Whether this effect already reports the change. It does if it is harmful, and one path lies within the other.
     pub fn tells_of(&self, change: &Change) -> bool {
         !self.is_harmless() && (change.path.starts_with(&self.path) || self.path.starts_with(&change.path))
     }
@@ -69,12 +69,12 @@ impl Effect {
         self.effect == EffectKind::Redefaulted
     }
 
-    /// Only client-side apply reads the last-applied annotation, and server-side apply replaces that.
+    /// Whether it is about the last-applied annotation. Only client-side apply reads that, so losing it is harmless.
     pub fn is_bookkeeping(&self) -> bool {
         self.path == *LAST_APPLIED
     }
 
-    /// An alias changes with its field, and a counter with what it counts. Neither is the migration's doing.
+    /// Whether the server makes this change by itself: an alias follows its field, and a counter what it counts.
     fn is_servers_own(&self, kind: &KindModel) -> bool {
         kind.is_counter(&self.path) || (self.effect == EffectKind::Changed && kind.is_alias(&self.path))
     }
@@ -126,7 +126,7 @@ impl Forecast {
         walk.effects
     }
 
-    /// With no look at the object, so everything counts as removed, and of a map only the keys that have an owner.
+    /// The effects from the entries alone. Every path counts as removed, and for a map each key that the target owns.
     pub fn effects_by_entries(&self, kind: &KindModel) -> Vec<Effect> {
         let is_map = |path: &Path| {
             kind.current_schema().is_some_and(|schema| schema.is_map(path)) || *path == LAST_APPLIED.parent()

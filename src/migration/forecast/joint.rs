@@ -42,7 +42,7 @@ pub fn handed_over<'a>(transfers: impl IntoIterator<Item = &'a Transfer>) -> Fie
 }
 
 impl Forecast {
-    /// Counts as its own only the paths that have any of these fields in them.
+    /// Keeps in `roots` only the paths that contain any of these fields. The others move to `besides`.
     pub fn only(mut self, fields: &FieldSet) -> Self {
         for apply in &mut self.applies {
             apply.besides.extend(apply.roots.extract_if(.., |root| fields.at(root).is_empty()));
@@ -50,7 +50,7 @@ impl Forecast {
         self
     }
 
-    /// Returns whether that adds a path.
+    /// Adds the other forecast's applies. Returns whether they remove a path that this one did not.
     pub fn include(&mut self, other: Forecast) -> bool {
         let known: FieldSet = self.roots().cloned().collect();
         let adds = other.roots().any(|root| !known.at(root).is_member());

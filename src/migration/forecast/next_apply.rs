@@ -23,7 +23,7 @@ pub struct Forecast {
 #[derive(Clone, Debug)]
 pub(super) struct NextApply {
     pub target: Entry,
-    /// Each goes with its whole subtree, whoever owns the rest of it.
+    /// The paths that the apply removes. Each goes with all that is in it, whoever owns that.
     pub roots: Vec<Path>,
     /// What the same apply removes because of other writes. A probe must leave that out too.
     pub besides: Vec<Path>,
@@ -38,7 +38,7 @@ pub(super) struct NextApply {
 /// A manifest, and the managers that are taken to apply it.
 pub struct SentManifest {
     pub apply: Arc<Apply>,
-    /// Each with what it would replace.
+    /// For each, whose values it finds in the object.
     pub managers: BTreeMap<String, Arc<Attribution>>,
 }
 
@@ -48,7 +48,7 @@ pub(super) struct WithManifest {
     pub attribution: Arc<Attribution>,
     /// What the apply removes even without the migration, since the manifest has dropped it.
     pub pruned_anyway: FieldSet,
-    /// The entries that it finds with the migration and without it.
+    /// The entries before and after the migration.
     pub rewrite: Rewrite,
 }
 
@@ -132,7 +132,8 @@ impl Forecast {
         shared.filter(|path| !self.roots().any(|root| path.starts_with(root))).collect::<FieldSet>().leaves()
     }
 
-    /// Whether a target looks like a partial applier. `really_goes` can clear a field that the server puts back.
+    /// The hold, if a target would lose more fields than it applies, as one that manages only a part does. A field for
+    /// which `really_goes` is false is a default, and is not counted.
     pub fn most_fields(&self, really_goes: impl Fn(&Path) -> bool) -> Option<Notice> {
         self.applies.iter().find_map(|apply| {
             let going = apply.going(&really_goes);
@@ -143,7 +144,7 @@ impl Forecast {
         })
     }
 
-    /// Like `most_fields`, however few they are.
+    /// Whether a target loses more fields than it applies. Unlike `most_fields`, it has no minimum.
     pub fn removes_more_than_it_applies(&self, really_goes: impl Fn(&Path) -> bool) -> bool {
         self.applies.iter().any(|apply| apply.going(&really_goes).len() > apply.applied.leaves().len())
     }
@@ -213,7 +214,7 @@ impl NextApply {
         going
     }
 
-    /// The main resource ignores a subresource's fields, and we hold no rights on subresources.
+    /// Whether a dry run can show this apply. One to a subresource can't be tried, since we hold no rights there.
     pub fn can_be_probed(&self) -> bool {
         self.target.subresource.is_empty()
     }

@@ -70,7 +70,8 @@ impl Forecast {
         Some(kind.readable_version(&apply.target.api_version)).filter(|version| *version != manifest.apply.api_version)
     }
 
-    /// The manifest is applied. An applier with none sends what it owns today, so it only removes what it has inherited.
+    /// The object after the next applies. An applier with no manifest is taken to send what it owns today, so it
+    /// removes only what it has inherited.
     pub fn predict(&self, trial: &Trial<'_>) -> Prediction {
         let removed_by_others = self.removed_by_others();
         match self.with_manifest() {
@@ -96,7 +97,7 @@ impl Forecast {
         }
     }
 
-    /// With only what the apply removes because of other writes, or anyway.
+    /// The object after the same applies if this migration had not written, and the others had.
     pub fn predict_without_ours(&self, trial: &Trial<'_>) -> Prediction {
         self.predict_without_migration(trial).without(&self.besides())
     }

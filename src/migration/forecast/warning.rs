@@ -70,8 +70,7 @@ impl Rewrite {
         self.overwritable(transfers).into_iter().chain(self.takeover(rules)).collect()
     }
 
-    /// An owner makes an apply of another value conflict. A field that is dropped, or released ahead of the
-    /// apply, has none.
+    /// Warns of fields that are left with no owner. An apply can then change them with no conflict.
     fn overwritable(&self, transfers: &[Transfer]) -> Option<Warning> {
         let dropped = transfers
             .iter()

@@ -81,7 +81,8 @@ pub(super) fn check_overwrites(
     Ok((!unapproved.is_empty()).then(|| (holds::unapproved_overwrite(&unapproved), recheck)))
 }
 
-/// `None` if there is nothing to journal. With no preflight and no manifest, it uses a probe only if a hold has needed one.
+/// The forecast to journal with a write, or `None` if there is nothing to follow. With no preflight and no manifest it
+/// asks for no dry run, and uses one only if a hold has already needed it.
 pub(super) fn expected(
     migration: &Migration,
     kind: &KindModel,
@@ -92,7 +93,7 @@ pub(super) fn expected(
     let own = &forecasts.own;
     let of_applier = |changes: &[Change], effects: &[Effect]| {
         let all = of_applier(&forecasts.others_values, changes, effects);
-        // An apply is awaited only from a manager that the journal names, here or by what it inherits.
+        // `stopWhenSettled` must wait for an apply. If no manager inherits a field, the journal names the applier here.
         let is_awaited = migration.spec.stops_when_settled() && !rewrite.has_heir();
         (all.has_losses() || !all.taken_from_others.is_empty() || is_awaited).then_some(all)
     };
@@ -136,7 +137,8 @@ fn of_applier(others_values: &OthersValues, changes: &[Change], effects: &[Effec
     }
 }
 
-/// The server fills in no annotation, and no key of a ConfigMap or Secret, so those need no probe.
+/// Whether the server may put back a default for something that is removed. It never does for an annotation, or for a
+/// key of a ConfigMap or Secret, so those need no dry run.
 pub(super) fn may_have_defaults(kind: &KindModel, forecast: &Forecast) -> bool {
     let is_only_keys = kind.is_secret() || (kind.group.is_empty() && kind.kind == "ConfigMap");
     let is_key =

@@ -10,7 +10,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Consequence {
     Rejected,
-    /// With no manifest, so one that sends more than the target owns today may pass.
+    /// The apply is rejected if the target sends only what it owns today. Its real manifest may pass.
     RejectedAsOwned,
     Conflicts,
     /// The manifest is rejected or conflicts.
@@ -21,7 +21,7 @@ pub enum Consequence {
     /// The manifest is rejected with the migration, and not without it.
     BreaksManifest,
     RemovesFields,
-    /// It replaces a value that a person, a controller or an unknown manager has set.
+    /// The apply replaces a value that someone else has set.
     Overwrites,
     LacksBackup,
     RollsOut,
@@ -32,9 +32,9 @@ pub enum Consequence {
     AssumesOthers,
     NoForecast,
     Warns(WarningKind),
-    /// It has a warning beside which "removes nothing" would mislead.
+    /// A value can be overwritten or taken over, so a report must not say "removes nothing".
     RisksValue,
-    /// It exposes, spares, or warns of anything but removing more than the target applies.
+    /// There is a warning that has no line of its own in a summary.
     OtherWarning,
 }
 

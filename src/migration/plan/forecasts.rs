@@ -19,8 +19,8 @@ use crate::{
 pub(super) struct Forecasts {
     pub own: Forecast,
     pub others_values: OthersValues,
-    /// With the peers' writes too. The first migration to write must find a danger that only their sum has, since its
-    /// write hides that from the others.
+    /// The forecasts for this write together with the peers' next ones. Some dangers come only from several writes, and
+    /// the first write hides them from the others. So the first migration must find them.
     pub joint: Vec<Joint>,
     /// The forecast with inherited fields counted as applied, so that losing them causes no hold. Set only if each
     /// earlier write whose fields this rewrite touches names this migration in `Expected::waives_for`.
@@ -100,7 +100,8 @@ impl Forecasts {
         forecasts
     }
 
-    /// What a target has only inherited is not what it sends. Returns the entries before the rewrite, without that.
+    /// Corrects the forecasts for fields that a target has inherited through earlier writes: it owns those, but does
+    /// not send them. Returns the entries before the rewrite, without those fields.
     fn add_inherited(
         &mut self,
         name: &str,
@@ -138,18 +139,18 @@ impl Forecasts {
         applied
     }
 
-    /// The one that the holds on foreign fields and on most fields go by.
+    /// The forecast by which `DeletesForeignFields` and `DeletesMostFields` are decided.
     pub fn held_to(&self) -> &Forecast {
         self.waived.as_ref().unwrap_or(&self.own)
     }
 
-    /// The one that a preview shows.
+    /// The forecast that a preview shows, which includes what the peers add.
     pub fn shown(&self) -> &Forecast {
         self.widened.as_ref().unwrap_or(&self.own)
     }
 }
 
-/// The manifest is the target's. With no name for that, it is taken to be that of each manager that is given fields.
+/// Decides who applies the manifest: the named target, and each applier that the migration gives fields to.
 pub(super) fn sent_manifest(
     planner: &Planner,
     kind: &KindModel,

@@ -22,12 +22,13 @@ pub struct Judgement {
     recheck: Recheck,
     detail: Detail,
     dry_runs: DryRuns,
-    /// The error is the result, where no request can add to it.
+    /// If the apply can't be worked out, the error is its final evaluation.
     forecast: Result<Forecast, Box<Evaluation>>,
 }
 
 impl Judgement {
-    /// Whether an object needs one, if its entries alone lead to this decision. A held object gets none: its hold is reported instead.
+    /// Whether the object's manifest is to be judged. That needs a cluster and a manifest. A held object is not judged,
+    /// since its hold is reported instead.
     pub fn is_due(planner: &Planner, kind: &KindModel, object: &Subject<'_>, decision: &Decision) -> bool {
         let has_cluster = kind.versions.is_some();
         has_cluster
@@ -48,7 +49,8 @@ impl Judgement {
         Self { state, recheck, detail, dry_runs, forecast: forecast(planner, kind, object, now) }
     }
 
-    /// For an object whose manifest was found to apply on the way to its write. The journal has what that loses.
+    /// The outcome for an object that was just written, and whose manifest passed on the way. It needs no new request,
+    /// and the journal already has what that apply removes.
     pub fn passed(decision: Decision) -> (Outcome, Recheck) {
         let (state, recheck) = state_after(decision);
         let preview = preview_of(Evaluation::of(probe::Outcome::Unchanged));

@@ -26,7 +26,7 @@ use crate::{
 pub enum MigrationPlan {
     /// The entries alone decide.
     Decided(Decision),
-    /// They do, but the object's manifest is still to be judged.
+    /// The entries need no write, and the object's manifest is still to be judged.
     Judged(Box<Judgement>),
     Proposed(Box<Proposal>),
     /// The entries alone hold the object, but its next apply is forced. The proposal only tells what is at risk: it
@@ -131,7 +131,8 @@ impl Plan for MigrationPlan {
             return None;
         }
         let probe = match need {
-            // Where no hold has needed a probe, the forecast for the journal may.
+            // The forecast for the journal may need a probe even though no hold did. If so, combine that with the dry
+            // run.
             Need::DryRun(_) => {
                 &approval::expected(migration, kind, &proposal.rewrite, &proposal.forecasts, evidence).err()?
             }
@@ -201,7 +202,8 @@ impl Proposal {
         }
         for Joint { whole, ours, others } in &self.forecasts.joint {
             let hold = match self.foreign_fields(ours) {
-                // A peer's removals may be what makes the probe invalid, and every default would then count against us.
+                // If the joint apply is invalid, a peer's removals may be the cause, and no default can be told from a
+                // loss. That is no reason to hold this write.
                 None => self.most_fields(kind, whole, evidence, |probe| !is_invalid(probe))?,
                 hold => hold,
             };
@@ -270,7 +272,8 @@ impl Proposal {
         forecast.foreign_fields().filter(|_| !is_accepted).map(|hold| (hold, Recheck::Never))
     }
 
-    /// Probes only if the hold would apply with every default counted. There is no hold if `counts` returns false for the dry run.
+    /// The hold `DeletesMostFields`. It asks for a dry run only if the hold would apply with every default counted as
+    /// lost. There is no hold if `counts` returns false for that dry run.
     fn most_fields(
         &self,
         kind: &KindModel,
@@ -301,7 +304,8 @@ impl Proposal {
         }
     }
 
-    /// The preflight of the write has already asked admission about the object as it is.
+    /// With preflight, the dry run of the write has already asked admission about the unchanged object, so that is not
+    /// asked again.
     fn dry_runs(&self) -> DryRuns {
         if self.planner.migration.spec.preflight { DryRuns::OfChanges } else { self.planner.dry_runs }
     }

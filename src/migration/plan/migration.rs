@@ -24,7 +24,7 @@ pub struct Migration {
     pub rules: Rules,
     /// From `spec.manifests` or the command line. `None` if there are none, or they are not known yet.
     pub manifests: Option<Arc<Manifests>>,
-    /// Likewise, the objects of `spec.inventories` or of the command line's.
+    /// The objects of `spec.inventories`, or of the command line's inventory. `None` as for `manifests`.
     pub inventory: Option<Arc<ObjectSet>>,
     /// Why some releases' or inventories' objects are missing from those two.
     pub unread_sources: Vec<Blocker>,
@@ -85,7 +85,8 @@ impl Migration {
         }
     }
 
-    /// Whether other manifests in the place of `spec.manifests` would widen it to other releases.
+    /// Whether only the Helm releases in `spec.manifests` limit its scope. Other manifests in their place would then
+    /// widen it.
     pub fn has_only_releases_for_scope(&self) -> bool {
         self.spec.targets.is_empty() && self.spec.manifests.iter().flatten().any(|source| source.helm_release.is_some())
     }
@@ -111,7 +112,7 @@ impl Migration {
         own == others && self.is_in_inventory(kind, key) == other.is_in_inventory(kind, key)
     }
 
-    /// With no inventory, every object is.
+    /// Whether the inventory lists the object. With no inventory, it is true for every object.
     pub fn is_in_inventory(&self, kind: &GroupKind, key: &ObjectKey) -> bool {
         self.inventory.as_ref().is_none_or(|all| all.contains(kind, key.namespace().unwrap_or_default(), key.name()))
     }
@@ -135,7 +136,7 @@ impl Migration {
         in_manifests.or(in_inventory) == Some(true) && in_inventory != Some(false)
     }
 
-    /// What a command's flags say counts before the spec.
+    /// Sets the tool from a command's flags. A flag that is given replaces the spec's setting.
     pub fn choose_tool(&mut self, choice: ToolChoice) {
         self.spec.tool = choice.tool.or(self.spec.tool);
         self.spec.force_conflicts = choice.force_conflicts.then_some(true).or(self.spec.force_conflicts);
@@ -200,12 +201,12 @@ impl Migration {
         manifests.apply(kind, object, Some(&live), self.rules.tool, is_applier)
     }
 
-    /// A manifest that can't be used stands in for nothing, so its object waits for the target as if it had none.
-    /// `adopted` are the unowned fields that this migration is known to have adopted on the object.
+    /// The migration's rules and manifest for one object. A manifest that can't be used counts as none, so the object
+    /// then waits for the target. `adopted` are the unowned fields that this migration has already adopted there.
     pub(super) fn as_peer(&self, kind: &KindModel, object: &Subject<'_>, adopted: &FieldSet) -> Peer<'_> {
         let sent = match self.apply(kind, object) {
             Ok(apply) => Some(apply.fields.clone()),
-            // With no cluster there is no schema, but the migration itself will have one.
+            // A dump has no schema to read the manifest with. Count it as present, since the real run will have one.
             Err(NoApply::NotWorkedOut(NotWorkedOut::NoSchema)) if kind.versions.is_none() => Some(FieldSet::default()),
             Err(_) => None,
         };

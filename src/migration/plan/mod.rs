@@ -60,14 +60,14 @@ use crate::{
 /// What is stored before a write besides its entries, or for a held object.
 #[derive(Default)]
 pub struct ToStore {
-    /// `None` is no forecast.
+    /// The forecast for the journal. `None` if there is none.
     pub expected: Option<Expected>,
     pub backup: Option<Backup>,
     /// With this backup, or with none, all that earlier writes have put at risk is saved.
     pub catches_up: bool,
-    /// For a held object whose next apply goes ahead all the same.
+    /// What to watch on a held object whose next apply goes ahead in spite of the hold.
     pub unprotected: Option<Unprotected>,
-    /// Not stored: whether the manifest applies after the write. Where that has passed, no judgement need follow.
+    /// Whether the manifest applies after the write. It is not stored. If it has passed, the object needs no judgement.
     pub manifest: Check,
 }
 
@@ -96,9 +96,9 @@ pub trait Plan: Send + Sync {
 
     fn decide(&self, kind: &KindModel, evidence: &Evidence) -> Result<Decision, Need> {
         match (evidence.not_allowed(), self.check(kind, evidence)) {
-            // A judgement says by itself what it could not check.
+            // A judgement reports a forbidden request as a doubt, so its decision stands.
             (None, decision) | (_, decision @ Ok(Decision::Judged(..))) => decision,
-            // A check that could not run is no pass.
+            // Otherwise a forbidden request fails the object, since a check that could not run is no pass.
             (Some(not_allowed), _) => Ok(Decision::Leave(State::Failed(not_allowed.clone().into()), Recheck::Retry)),
         }
     }

@@ -13,7 +13,7 @@ use crate::{
 
 pub struct RevertPlan {
     migration: Arc<Migration>,
-    /// Or the hold that forbids it.
+    /// The entries to write back, or the hold that forbids the revert.
     reversal: Result<Reversal, Notice>,
 }
 

@@ -21,9 +21,9 @@ pub struct Subject<'a> {
 pub struct Past {
     /// The unowned fields that this migration has adopted.
     pub adopted: FieldSet,
-    /// By any migration.
+    /// What any migration has handed over, and the target has not applied since.
     pub inherited: Vec<Inherited>,
-    /// Why there may be more of that.
+    /// Why `inherited` may be incomplete. Completes "since ...".
     pub unread_journals: Option<String>,
     /// The target has applied since this migration wrote the object.
     pub has_applied: bool,
