@@ -307,7 +307,6 @@ spec:
                 default: 0s
                 description: Entries written more recently than this wait, such as `30m`, `24h` or `7d`.
                 maxLength: 32
-                nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                 type: string
               mode:

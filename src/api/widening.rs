@@ -6,7 +6,7 @@ use super::{ALL_NAMESPACES, InvalidSpec, Spec};
 
 /// The fields that set a limit, at any depth of a spec. A template that has nothing to put there leaves a null, and to
 /// read that as "left out" would lift the limit.
-pub(super) const LIMITS: [&str; 17] = [
+pub(super) const LIMITS: [&str; 16] = [
     "allowOverwrites",
     "allowRemovals",
     "editsBefore",
@@ -16,7 +16,6 @@ pub(super) const LIMITS: [&str; 17] = [
     "matchExpressions",
     MATCH_LABELS,
     "maxObjects",
-    "minAge",
     "mode",
     "names",
     "namespaceSelector",
@@ -30,7 +29,7 @@ pub(super) const LIMITS: [&str; 17] = [
 pub(super) const MATCH_LABELS: &str = "matchLabels";
 
 /// `written` is what the author wrote at `field`, such as `spec`, and `stored` what is there now. A limit that has been
-/// set since is no slip any more. `mode` and `minAge` always have a value, so that tells nothing.
+/// set since is no slip any more. `mode` always has a value, so that tells nothing.
 pub fn refuse_null_limits(written: &Value, stored: &Value, field: &str) -> Result<(), InvalidSpec> {
     for (position, item) in written.as_array().into_iter().flatten().enumerate() {
         refuse_null_limits(item, &stored[position], &format!("{field}[{position}]"))?;
@@ -39,7 +38,7 @@ pub fn refuse_null_limits(written: &Value, stored: &Value, field: &str) -> Resul
     for (name, inner) in written.as_object().into_iter().flatten() {
         let field = format!("{field}.{name}");
         let is_limit = has_labels || LIMITS.contains(&name.as_str());
-        let is_unset = stored[name].is_null() || ["mode", "minAge"].contains(&name.as_str());
+        let is_unset = stored[name].is_null() || name == "mode";
         if inner.is_null() && is_limit && is_unset {
             let problem = "is null, as when a template has nothing to put there, and would set no limit; give it a \
                            value, or take the line out if you mean that";

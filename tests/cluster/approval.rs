@@ -146,16 +146,14 @@ fn each_gate_fails_on_its_own_danger_alone() {
         let spec = config_maps(json!({"targets": targets, "allowRemovals": allowed, "accept": ["DeletesMostFields"]}));
         let manifests =
             if position < 2 { String::new() } else { format!("--manifests next.json -n {}", cluster.namespace) };
-        // With no manifests there is no check for conflicts, and none for a rollout with a rejected probe.
-        let unchecked = if position < 2 {
-            "conflict"
-        } else if danger == "rejection" {
-            "rollout"
-        } else {
-            ""
+        // With no manifests there is no check for conflicts. What a rejected manifest does once it is corrected is not known.
+        let unchecked = match danger {
+            "removal" | "no-forecast" => &["conflict"][..],
+            "rejection" => &["removal", "rollout", "conflict"],
+            _ => &[],
         };
-        let others = Vec::from_iter(dangers.into_iter().filter(|other| ![danger, unchecked].contains(other))).join(",");
-        cluster.cli_with(&format!("plan {manifests} --fail-on {others}"), &spec).ok();
+        let others = Vec::from_iter(dangers.into_iter().filter(|other| *other != danger && !unchecked.contains(other)));
+        cluster.cli_with(&format!("plan {manifests} --fail-on {}", others.join(",")), &spec).ok();
         let failed = cluster.cli_with(&format!("plan {manifests} --fail-on {danger}"), &spec).exits(3);
         assert_mentions(failed.stderr, &[&format!("--fail-on {danger} fails for 1 object")]);
     }

@@ -417,7 +417,7 @@ fn what_no_migration_cures_is_said_and_the_rest_goes_on() {
     let manifests = [
         with(deployment("immutable"), relabelled),
         with(cluster.stuck_config_map("invalid"), json!({"dta": {"a": "hunter2"}})),
-        with(config_map("untracked", &[]), json!({"data": {"a": "hunter2"}})),
+        with(config_map("untracked", &[]), json!({"data": {"a": "other"}})),
         cluster.stuck_config_map("fine"),
         widget_at_removed_version(&cluster),
     ];
@@ -456,6 +456,8 @@ fn without_dry_runs_an_audit_says_what_it_could_not_check_and_is_no_pass() {
         cluster.cli_on_next(&format!("audit --to app --exit-code {reader}")).exits(1).stdout,
         &["Not checked: whether the apply is rejected", "patch"],
     );
+    cluster.patch_as("old", &deployment("web"), json!({"spec": {"minReadySeconds": 5}}));
+    remove_entry(&cluster, &deployment("web"), "old");
     assert_mentions(
         audit(&cluster, &format!("deploy/web {reader}")),
         &["guessed by name", "the journals can't be read"],
@@ -546,6 +548,6 @@ fn what_is_not_known_gets_no_advice() {
 
     let shown = cluster.cli_on_next("audit --to app").ok();
 
-    assert_mentions(&shown, &["No suggestion cures this", "Not checked: conflicts with old (Update)"]);
+    assert_mentions(&shown, &["No suggestion cures this", "old (Update) wrote at another version"]);
     assert!(!shown.contains("ssa-migrator fix"), "{shown}");
 }

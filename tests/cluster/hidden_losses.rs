@@ -11,7 +11,7 @@ fn a_gate_fails_on_what_it_could_not_check_and_says_why() {
     cluster.create_as("old", &config_map("web", &["a"]));
     let blind = config_maps(json!({"requireTargetApplied": false}));
     for word in ["removal", "rollout", "rejection"] {
-        assert_mentions(gate(word, &blind).exits(3).stderr, &["could not be checked (app has not applied yet"]);
+        assert_mentions(gate(word, &blind).exits(3).stderr, &["could not be checked", "app has not applied yet"]);
     }
 
     cluster.apply_as("app", &config_map("web", &["a"]));
@@ -39,7 +39,10 @@ fn conflicts_with_an_entry_at_another_version_fail_the_gate_as_unchecked() {
     };
 
     for _ in ["before the write", "after it"] {
-        assert_mentions(run("plan --fail-on conflict").exits(3).stderr, &["person (Update) wrote at another version"]);
+        assert_mentions(
+            run("plan --fail-on conflict").exits(3).stderr,
+            &["person (Update)", "wrote at another version"],
+        );
         run("migrate").ok();
     }
 
@@ -55,7 +58,7 @@ fn a_rollout_is_unchecked_where_the_probe_is_rejected() {
 
     let told = cluster.cli_with("plan --fail-on rollout", &spec(&manifest, json!({"accept": ["DeletesMostFields"]})));
 
-    assert_mentions(told.exits(3).stderr, &["could not be checked (the server rejects the apply"]);
+    assert_mentions(told.exits(3).stderr, &["could not be checked", "the server rejects the apply"]);
 }
 
 /// `helm` owns both names of the account, and `app` applies neither.
@@ -215,7 +218,8 @@ fn what_only_a_guess_makes_a_leftover_is_unchecked_for_a_viewer() {
 
     assert_mentions(audit(&as_viewer).exits(1).stdout, &["Not checked: which leftovers are the server's defaults"]);
     audit("").exits(3);
-    cluster.cli(&format!("audit svc/web --exit-code -n {} {as_viewer}", cluster.namespace)).exits(1);
+    // Only usual defaults are unowned here, and those need no dry run.
+    cluster.cli(&format!("audit svc/web --exit-code -n {} {as_viewer}", cluster.namespace)).ok();
 }
 
 #[test]

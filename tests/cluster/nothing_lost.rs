@@ -339,7 +339,6 @@ fn a_null_that_would_lift_a_limit_is_refused_however_it_is_applied() {
     for (field, value, null) in [
         ("namespaces", json!(["elsewhere"]), Value::Null),
         ("allowRemovals", json!([]), Value::Null),
-        ("minAge", json!("1h"), Value::Null),
         ("namespaceSelector", team(json!("a")), team(Value::Null)),
     ] {
         let limited = manifest("m", &config_maps(json!({field: value})));
