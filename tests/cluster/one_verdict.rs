@@ -280,7 +280,8 @@ fn a_migration_cures_no_more_objects_than_its_limit() {
 
 #[test]
 fn a_kind_that_the_server_does_not_list_yet_is_not_gone() {
-    let cluster = Cluster::shared();
+    // The error names only a few groups, so no other test's may be there.
+    let cluster = Cluster::fresh(&[]);
     cluster.install(&widget_crd(&cluster.group(), &[("v1", strings(&["a"]))]));
     let widget = applied(&cluster, "app", widget(&cluster.group(), "v1", "w", json!({"a": "x"})));
     cluster.write_file("now.json", widget.to_string());
